@@ -1,0 +1,45 @@
+AC_PREREQ([2.69])
+AC_INIT([braid], m4_esyscmd_s([cat VERSION]))
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_SUBST([CONFIGURE_DEPENDENCIES], ['$(top_srcdir)/VERSION'])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CXX
+AC_PROG_LN_S
+AM_PROG_AR
+LT_INIT([disable-static pic-only])
+AC_LANG([C++])
+BRAID_COMPILER_FLAGS
+
+PKG_CHECK_MODULES([FMT], [fmt >= 8])
+PKG_CHECK_MODULES([CLI11], [CLI11 >= 2])
+PKG_CHECK_MODULES([JSON], [nlohmann_json >= 3])
+PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check="no (Check was not found)"])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+
+AC_ARG_WITH([libfabric],
+  [AS_HELP_STRING([--without-libfabric], [leave out the libfabric back end])], [], [with_libfabric=check])
+AS_CASE([$with_libfabric],
+  [no], [have_ofi="no (--without-libfabric)"],
+  [yes], [PKG_CHECK_MODULES([FABRIC], [libfabric >= 1.17], [have_ofi=yes])],
+  [check], [PKG_CHECK_MODULES([FABRIC], [libfabric >= 1.17], [have_ofi=yes],
+                              [have_ofi="no (libfabric 1.17 or later was not found)"])],
+  [AC_MSG_ERROR([--with-libfabric takes no folder; set PKG_CONFIG_PATH=$with_libfabric/lib/pkgconfig])])
+AM_CONDITIONAL([HAVE_OFI], [test "$have_ofi" = yes])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+cat <<SUMMARY
+
+braid $PACKAGE_VERSION will be built as follows:
+  prefix               $prefix
+  net plugin           ABI v6 to v12, for NCCL and RCCL
+  libfabric back end   $have_ofi
+  braid command        yes
+  tests                $have_check
+  sanitizer            $enable_sanitizer
+  warnings as errors   $enable_werror
+SUMMARY

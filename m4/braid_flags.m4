@@ -1,0 +1,29 @@
+# BRAID_COMPILER_FLAGS: sets BRAID_CXXFLAGS and SANITIZER_FLAGS from the options below.
+AC_DEFUN([BRAID_COMPILER_FLAGS], [
+  AC_ARG_ENABLE([werror],
+    [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])], [], [enable_werror=no])
+  AC_ARG_ENABLE([sanitizer],
+    [AS_HELP_STRING([--enable-sanitizer=address|thread], [build with ASan and UBSan, or with TSan])],
+    [], [enable_sanitizer=no])
+
+  BRAID_CXXFLAGS="-std=c++20 -pthread -Wall -Wextra -Wshadow -Wno-missing-field-initializers"
+  BRAID_CXXFLAGS="$BRAID_CXXFLAGS -fvisibility=hidden -fvisibility-inlines-hidden"
+  AS_IF([test "$enable_werror" = yes], [BRAID_CXXFLAGS="$BRAID_CXXFLAGS -Werror"])
+  AS_CASE([$enable_sanitizer],
+    [no], [SANITIZER_FLAGS=],
+    [address], [SANITIZER_FLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"],
+    [thread], [SANITIZER_FLAGS=-fsanitize=thread],
+    [AC_MSG_ERROR([--enable-sanitizer takes address or thread])])
+
+  AC_MSG_CHECKING([whether $CXX compiles C++20])
+  braid_saved_flags=$CXXFLAGS
+  CXXFLAGS="$CXXFLAGS -std=c++20"
+  AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <span>]], [[return std::span<int>().size();]])],
+    [AC_MSG_RESULT([yes])],
+    [AC_MSG_RESULT([no])
+     AC_MSG_ERROR([braid needs a C++20 compiler; name one with CXX=])])
+  CXXFLAGS=$braid_saved_flags
+
+  AC_SUBST([BRAID_CXXFLAGS])
+  AC_SUBST([SANITIZER_FLAGS])
+])

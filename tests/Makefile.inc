@@ -1,0 +1,26 @@
+# Tests run against an installation under stage/, so that they see what a user sees.
+TEST_PREFIX = $(abs_builddir)/stage$(prefix)
+AM_TESTS_ENVIRONMENT = export TEST_PREFIX='$(TEST_PREFIX)' TEST_BUILDDIR='$(abs_builddir)' \
+  TEST_SRCDIR='$(abs_srcdir)' TEST_SANITIZER='$(SANITIZER_FLAGS)';
+TEST_EXTENSIONS = .test .sh
+TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests $(CHECK_CFLAGS)
+TEST_MODULE_LINK = $(MODULE_LINK) -rpath /nowhere
+
+if HAVE_CHECK
+check_LTLIBRARIES += tests/libsuite.la
+tests_libsuite_la_SOURCES = tests/suite.cpp tests/suite.h
+tests_libsuite_la_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_libsuite_la_LIBADD = $(CHECK_LIBS)
+endif
+
+check_DATA = stage.stamp
+CLEANFILES += stage.stamp
+stage.stamp: $(bin_PROGRAMS) $(lib_LTLIBRARIES)
+	$(AM_V_GEN)$(MAKE) -s install DESTDIR='$(abs_builddir)/stage' >/dev/null 2>stage.log && touch $@
+clean-local:
+	rm -rf stage stage.log
+
+include tests/unit/Makefile.inc
+include tests/functional/Makefile.inc
+include tests/standin/Makefile.inc
+include tests/gpu/Makefile.inc
