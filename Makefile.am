@@ -15,6 +15,12 @@ check_PROGRAMS =
 CLEANFILES =
 TESTS =
 
+include src/base/Makefile.inc
+include src/core/Makefile.inc
+include src/control/Makefile.inc
+include src/host/Makefile.inc
+include src/ofi/Makefile.inc
+include src/abi/Makefile.inc
 include src/cli/Makefile.inc
 include tests/Makefile.inc
 include bench/Makefile.inc

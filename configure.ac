@@ -13,7 +13,7 @@ LT_INIT([disable-static pic-only])
 AC_LANG([C++])
 BRAID_COMPILER_FLAGS
 
-PKG_CHECK_MODULES([FMT], [fmt >= 8])
+PKG_CHECK_MODULES([FMT], [fmt >= 9])
 PKG_CHECK_MODULES([CLI11], [CLI11 >= 2])
 PKG_CHECK_MODULES([JSON], [nlohmann_json >= 3])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check="no (Check was not found)"])

@@ -1,0 +1,59 @@
+#include "abi/caller.h"
+
+#include <dlfcn.h>
+
+#include <atomic>
+
+#include "base/log.h"
+#include "host/machine.h"
+
+namespace braid::abi {
+namespace {
+
+std::atomic<braid_nccl_logger> current_logger = nullptr;
+std::atomic<int> level_shift = 0;
+
+void write_line(log::Level level, const char* line) {
+  const braid_nccl_logger logger = current_logger;
+  if (logger == nullptr) return;
+  if (level == log::Level::warning)
+    logger(BRAID_NCCL_LOG_WARN + level_shift, ~0UL, "braid", 0, "braid: %s", line);
+  else
+    logger(BRAID_NCCL_LOG_INFO + level_shift, BRAID_NCCL_LOG_INIT | BRAID_NCCL_LOG_NET, "braid", 0, "braid: %s", line);
+}
+
+bool named_for_rccl(const std::filesystem::path& library) { return library.filename().string().starts_with("librccl"); }
+
+}  // namespace
+
+Caller Caller::owning(braid_nccl_logger logger) {
+  Caller caller{.library = host::library_of(reinterpret_cast<const void*>(logger))};
+  if (void* library = ::dlopen(caller.library.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {
+    if (auto* get_version = reinterpret_cast<int (*)(int*)>(::dlsym(library, "ncclGetVersion")))
+      get_version(&caller.version);
+    ::dlclose(library);
+  }
+  caller.rccl = named_for_rccl(caller.library) || named_for_rccl(own_library());
+  std::error_code ignored;
+  caller.library = std::filesystem::weakly_canonical(caller.library, ignored);
+  return caller;
+}
+
+bool Caller::shifts_log_levels() const {
+  // ROCm 7.1 and 7.2 both ship RCCL 2.27.7. Only the end of the file's name tells them apart.
+  return rccl && (version == 0 || version >= 22707) && !library.extension().string().starts_with(".701");
+}
+
+bool Caller::forgets_plugin_name() const { return version >= 22803 && version < 23003; }
+
+void log_to(braid_nccl_logger logger, const Caller& caller) {
+  current_logger = logger;
+  level_shift = caller.shifts_log_levels() ? 1 : 0;
+  log::set_sink(write_line);
+}
+
+std::filesystem::path own_library() { return host::library_of(&current_logger); }
+
+std::filesystem::path own_folder() { return std::filesystem::canonical(own_library()).parent_path(); }
+
+}  // namespace braid::abi

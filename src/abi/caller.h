@@ -1,0 +1,32 @@
+// The NCCL or RCCL that loaded us, and the differences between their releases.
+#pragma once
+
+#include <braid/nccl_net.h>
+
+#include <filesystem>
+
+namespace braid::abi {
+
+struct Caller {
+  bool rccl = false;
+  int version = 0;  ///< As ncclGetVersion gives it, or 0 if unknown.
+  std::filesystem::path library;
+
+  /// The logger is the one thing of its own that the caller hands over.
+  static Caller owning(braid_nccl_logger logger);
+
+  /// From ROCm 7.2, RCCL has an ERROR level that moves the others up by one.
+  bool shifts_log_levels() const;
+  /// When the last communicator goes, these releases unload the plugin and forget its name. The next communicator
+  /// then opens the default name, whatever NCCL_NET_PLUGIN says.
+  bool forgets_plugin_name() const;
+};
+
+/// Sends our log lines to the caller's logger.
+void log_to(braid_nccl_logger logger, const Caller& caller);
+
+/// The name under which this library was opened, and the folder where it really is.
+std::filesystem::path own_library();
+std::filesystem::path own_folder();
+
+}  // namespace braid::abi

@@ -1,0 +1,159 @@
+#include "abi/engine.h"
+
+#include <random>
+#include <thread>
+
+#include "base/log.h"
+#include "host/machine.h"
+
+namespace braid::abi {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kSettlingPeriod = 1ms;
+constexpr Duration kSteadyPeriod = 40ms;
+/// How long closing waits for small messages that were reported sent. A live peer answers at once, a dead one is
+/// noticed at once, so only a stopped one takes this long.
+constexpr Duration kLinger = 500ms;
+
+}  // namespace
+
+std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::Device& device, int traffic_class,
+                                     std::shared_ptr<control::Attendant> attendant) {
+  std::random_device random;
+  Identity identity{.id = uint64_t{random()} << 32 | random(),
+                    .host = host::host_name(),
+                    .device = device.name,
+                    .backend = network.backend_name,
+                    .mover = network.backend->mover(),
+                    .chunk_bytes = network.chunk_bytes,
+                    .nics = device.nics};
+  auto links = std::make_unique<control::Links>(identity.id, device.nics, network.tuning.peer_timeout);
+  auto port = network.backend->open_port(device.nics, traffic_class);
+  return std::unique_ptr<Engine>(
+      new Engine(std::move(identity), network.tuning, std::move(port), std::move(links), std::move(attendant)));
+}
+
+Engine::Engine(Identity identity, const Tuning& tuning, std::unique_ptr<Port> port,
+               std::unique_ptr<control::Links> links, std::shared_ptr<control::Attendant> attendant)
+    : Station(std::move(identity), tuning, std::move(port), std::move(links)),
+      control_fd_(static_cast<control::Links&>(control()).fd()),
+      attendant_(std::move(attendant)) {
+  attendant_->add(*this, control_fd_);
+}
+
+Engine::~Engine() {
+  attendant_->remove(control_fd_);
+  for (const Time deadline = read_clock() + kLinger; has_undelivered() && read_clock() < deadline;) {
+    attend();
+    if (has_undelivered()) std::this_thread::sleep_for(100us);
+  }
+  shut_down();
+}
+
+std::unique_lock<PoliteLock> Engine::enter() {
+  std::unique_lock lock(lock_);
+  set_time(read_clock());
+  return lock;
+}
+
+Duration Engine::attend() noexcept {
+  try {
+    const auto lock = enter();
+    serve();
+    return unsettled() ? kSettlingPeriod : kSteadyPeriod;
+  } catch (const std::exception& error) {
+    log::warn("{} cannot serve its control links: {}", identity().name(), error.what());
+    return 1s;
+  }
+}
+
+Listener& Engine::listen(void* handle) {
+  const auto lock = enter();
+  Handle made;
+  Listener& listener = Station::listen(made);
+  made.write(handle);
+  return listener;
+}
+
+Sender* Engine::connect(const void* handle) {
+  const Handle read = Handle::read(handle);
+  const auto lock = enter();
+  poll();
+  return Station::connect(read);
+}
+
+Receiver* Engine::accept(Listener& listener) {
+  const auto lock = enter();
+  poll();
+  return Station::accept(listener);
+}
+
+void Engine::close(Listener& listener) {
+  const auto lock = enter();
+  Station::close(listener);
+}
+
+void Engine::close(Connection& connection) {
+  Regions left_registered;
+  const auto lock = enter();
+  if (auto entry = regions_.extract(&connection)) left_registered = std::move(entry.mapped());
+  Station::close(connection);
+}
+
+bool Engine::unused() {
+  const auto lock = enter();
+  return Station::unused();
+}
+
+Region& Engine::register_memory(Connection& connection, std::span<std::byte> memory) {
+  std::unique_ptr<Region> region = port().register_memory(memory, !connection.sends());
+  const auto lock = enter();
+  const Region* key = region.get();
+  return *(regions_[&connection][key] = std::move(region));
+}
+
+void Engine::deregister(Connection& connection, Region& region) {
+  Regions::node_type released;
+  const auto lock = enter();
+  released = regions_[&connection].extract(&region);
+  if (!released) throw Error(Fault::argument, "deregMr was given a handle that is not registered with this comm");
+  connection.release(region);
+}
+
+template <class Post>
+Request* Engine::post(Post attempt) {
+  const std::unique_lock lock(lock_, std::try_to_lock);
+  if (!lock) return nullptr;
+  set_time(read_clock());
+  Request* request = attempt();
+  // A refused post may be the only call that NCCL repeats.
+  if (request == nullptr)
+    poll();
+  else
+    start();
+  return request;
+}
+
+Request* Engine::send(Sender& sender, std::span<std::byte> message, int tag, const Region* region) {
+  return post([&] { return sender.send(message, tag, region); });
+}
+
+Request* Engine::receive(Receiver& receiver, std::span<const Receiver::Posted> group) {
+  return post([&] { return receiver.receive(group); });
+}
+
+bool Engine::test(Request& request, int* sizes) {
+  const std::unique_lock lock(lock_, std::try_to_lock);
+  if (!lock) return false;
+  Connection& connection = *request.connection;
+  if (connection.finish(request, sizes)) return true;
+  set_time(read_clock());
+  poll();
+  if (connection.finish(request, sizes)) return true;
+  connection.raise_failure();
+  return false;
+}
+
+}  // namespace braid::abi

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+
+#include "base/polite_lock.h"
+#include "control/attendant.h"
+#include "control/links.h"
+#include "core/station.h"
+#include "host/network.h"
+
+namespace braid::abi {
+
+/// A station on a real machine: it adds the lock, the clock and the attendant's visits that the core does without.
+/// Any thread may call it. The data calls never wait for the lock; they report "not yet".
+class Engine final : Station, control::Attendant::Client {
+ public:
+  static std::unique_ptr<Engine> open(const host::Network& network, const host::Device& device, int traffic_class,
+                                      std::shared_ptr<control::Attendant> attendant);
+  ~Engine();
+
+  static Engine& of(Listener& listener) { return static_cast<Engine&>(*listener.station); }
+  static Engine& of(Connection& connection) { return static_cast<Engine&>(connection.peer().station()); }
+
+  Listener& listen(void* handle);
+  Sender* connect(const void* handle);
+  Receiver* accept(Listener& listener);
+  void close(Listener& listener);
+  void close(Connection& connection);
+  /// Whether no listener or connection is open, or being made.
+  bool unused();
+
+  Region& register_memory(Connection& connection, std::span<std::byte> memory);
+  void deregister(Connection& connection, Region& region);
+
+  Request* send(Sender& sender, std::span<std::byte> message, int tag, const Region* region);
+  Request* receive(Receiver& receiver, std::span<const Receiver::Posted> group);
+  bool test(Request& request, int* sizes);
+
+ private:
+  using Regions = std::map<const Region*, std::unique_ptr<Region>>;
+
+  Engine(Identity identity, const Tuning& tuning, std::unique_ptr<Port> port, std::unique_ptr<control::Links> links,
+         std::shared_ptr<control::Attendant> attendant);
+  Duration attend() noexcept override;
+  std::unique_lock<PoliteLock> enter();
+  template <class Post>
+  Request* post(Post attempt);
+
+  PoliteLock lock_;
+  int control_fd_;
+  std::shared_ptr<control::Attendant> attendant_;
+  std::map<const Connection*, Regions> regions_;
+};
+
+}  // namespace braid::abi

@@ -1,0 +1,166 @@
+#include "abi/plugin.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+
+namespace braid::abi {
+
+/// Frees the state when the library is unloaded. While anything is open the library is pinned, so this is then the
+/// process exiting, with NCCL's threads perhaps still calling, and the state must stay.
+struct Unloader {
+  ~Unloader() {
+    Plugin& plugin = Plugin::get();
+    const std::unique_lock lock(plugin.mutex_, std::try_to_lock);
+    if (!lock || plugin.pin_ != nullptr) return;
+    plugin.devices_ = decltype(plugin.devices_)();
+    plugin.network_.reset();
+    plugin.attendant_.reset();
+  }
+};
+
+Plugin& Plugin::get() {
+  alignas(Plugin) static std::byte storage[sizeof(Plugin)];
+  static auto* const plugin = new (storage) Plugin;
+  static const Unloader unloader;
+  return *plugin;
+}
+
+void Plugin::start(braid_nccl_logger logger) {
+  const Caller caller = Caller::owning(logger);
+  log_to(logger, caller);
+  if (network_) return;
+
+  const Environment environment = read_environment();
+  for (const std::string& warning : misspelt_settings(environment)) log::warn("{}", warning);
+  network_ = std::make_unique<host::Network>(parse_settings(environment), own_folder());
+  std::string names;
+  for (const host::Device& device : network_->devices) {
+    names += formatted(" [{}]{}:{}", devices_.size(), device.name, to_text(device.nics.front().ip));
+    devices_.push_back(std::make_unique<DeviceEntry>(DeviceEntry{device, {static_cast<int>(devices_.size())}}));
+  }
+  log::info("version {} on {} ({}), {} workers, {} paths, devices{}", PACKAGE_VERSION, network_->backend_name,
+            network_->backend->description(), network_->workers, network_->tuning.paths_per_pair, names);
+  if (caller.forgets_plugin_name() && !environment.contains("NCCL_NET_PLUGIN_REF_COUNT")) take_default_name(caller);
+}
+
+// The loader matches a name against libraries already loaded before it searches, so NCCL will get this one, which leads
+// back here. That keeps this library loaded, so finalize must do the forgetting that an unload would have done.
+void Plugin::take_default_name(const Caller& caller) {
+  const auto file = own_folder() / "braid/default" / (caller.rccl ? "librccl-net.so" : "libnccl-net.so");
+  holds_default_name_ = holds_default_name_ || ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL) != nullptr;
+}
+
+Context& Plugin::init(braid_nccl_logger logger, int traffic_class) {
+  const std::lock_guard lock(mutex_);
+  start(logger);
+  if (traffic_class < BRAID_NET_UNSET || traffic_class > UINT8_MAX)
+    throw Error(Fault::argument, "the communicator's traffic class is {}; set it to 0 to 255, or leave it unset",
+                traffic_class);
+  Context& context = contexts_.emplace_back(Context{traffic_class});
+  update_pin();
+  return context;
+}
+
+void Plugin::init_shared(braid_nccl_logger logger) {
+  const std::lock_guard lock(mutex_);
+  start(logger);
+}
+
+void Plugin::finalize(Context* context) {
+  std::unique_lock lock(mutex_);
+  // Some releases finalize after a failed init, with whatever the pointer held.
+  const auto found = std::ranges::find_if(contexts_, [&](const Context& open) { return &open == context; });
+  if (found == contexts_.end()) return;
+  lock.unlock();
+  found->engines.clear();
+  lock.lock();
+  contexts_.erase(found);
+  if (contexts_.empty() && holds_default_name_) devices_.resize(network_->devices.size());
+  update_pin();
+}
+
+// No thread may outlive the library, and on abort NCCL unloads it without closing everything.
+void Plugin::update_pin() {
+  const bool in_use = !contexts_.empty() || !shared_.engines.empty();
+  if (in_use && pin_ == nullptr) pin_ = ::dlopen(own_library().c_str(), RTLD_NOW | RTLD_NOLOAD);
+  if (!in_use && pin_ != nullptr) ::dlclose(std::exchange(pin_, nullptr));
+}
+
+int Plugin::device_count() {
+  const std::lock_guard lock(mutex_);
+  return static_cast<int>(devices_.size());
+}
+
+const DeviceEntry& Plugin::checked_device(int number) const {
+  if (number < 0 || static_cast<size_t>(number) >= devices_.size())
+    throw Error(Fault::argument, "there is no device {}; `braid info` lists the {} that there are", number,
+                devices_.size());
+  return *devices_[number];
+}
+
+const DeviceEntry& Plugin::device(int number) {
+  const std::lock_guard lock(mutex_);
+  return checked_device(number);
+}
+
+int Plugin::join_devices(std::span<const int> members) {
+  const std::lock_guard lock(mutex_);
+  std::vector<Nic> nics;
+  for (const int member : members) {
+    for (const Nic& nic : checked_device(member).device.nics) {
+      if (std::ranges::count(nics, nic.name, &Nic::name) > 0)
+        throw Error(Fault::argument, "cannot join {} with itself; check NCCL_NET_FORCE_MERGE", nic.name);
+      nics.push_back(nic);
+    }
+  }
+  if (nics.empty() || nics.size() > kMaxNics)
+    throw Error(Fault::argument, "cannot join {} NICs into a device, which has 1 to {}; check NCCL_NET_FORCE_MERGE",
+                nics.size(), kMaxNics);
+
+  for (size_t i = network_->devices.size(); i < devices_.size(); ++i)
+    if (std::ranges::equal(devices_[i]->members, members)) return static_cast<int>(i);
+  DeviceEntry entry{host::make_device(std::move(nics)), {members.begin(), members.end()}};
+  // NCCL keys its topology by name, and some releases ask for a device of one member.
+  while (std::ranges::any_of(devices_, [&](const auto& other) { return other->device.name == entry.device.name; }))
+    entry.device.name += '+';
+  devices_.push_back(std::make_unique<DeviceEntry>(std::move(entry)));
+  return static_cast<int>(devices_.size()) - 1;
+}
+
+Engine& Plugin::engine(Context* context, int device, int traffic_class) {
+  const host::Device& chosen = checked_device(device).device;
+  const std::pair key{device, context != nullptr ? context->traffic_class : traffic_class};
+  auto& engines = (context != nullptr ? *context : shared_).engines;
+  if (const auto found = engines.find(key); found != engines.end()) return *found->second;
+
+  auto attendant = attendant_.lock();
+  if (!attendant) attendant_ = attendant = std::make_shared<control::Attendant>();
+  Engine& engine = *engines.emplace(key, Engine::open(*network_, chosen, key.second, attendant)).first->second;
+  update_pin();
+  return engine;
+}
+
+void Plugin::drop_unused_engines() {
+  std::erase_if(shared_.engines, [](const auto& entry) { return entry.second->unused(); });
+  update_pin();
+}
+
+Listener& Plugin::listen(Context* context, int device, void* handle) {
+  const std::lock_guard lock(mutex_);
+  return engine(context, device, BRAID_NET_UNSET).listen(handle);
+}
+
+Sender* Plugin::connect(Context* context, int device, int traffic_class, const void* handle) {
+  const std::lock_guard lock(mutex_);
+  try {
+    return engine(context, device, traffic_class).connect(handle);
+  } catch (...) {
+    drop_unused_engines();
+    throw;
+  }
+}
+
+}  // namespace braid::abi

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <mutex>
+
+#include "abi/caller.h"
+#include "abi/engine.h"
+
+namespace braid::abi {
+
+/// One communicator's share of the plugin. Tables before v11 have one for the whole process.
+struct Context {
+  int traffic_class = BRAID_NET_UNSET;
+  std::map<std::pair<int, int>, std::unique_ptr<Engine>> engines;  ///< By device and traffic class.
+};
+
+struct DeviceEntry {
+  host::Device device;
+  std::vector<int> members;  ///< The devices that it was made of, or its own number.
+};
+
+/// The process-wide state behind every table: settings, back end, devices and contexts. Not on the data path.
+class Plugin {
+ public:
+  static Plugin& get();
+
+  Context& init(braid_nccl_logger logger, int traffic_class);
+  void finalize(Context* context);
+  /// For tables that have no context. They have no finalize either, so an engine ends with its last comm.
+  void init_shared(braid_nccl_logger logger);
+
+  int device_count();
+  /// The entry never moves.
+  const DeviceEntry& device(int number);
+  int join_devices(std::span<const int> members);
+
+  /// A null context is the shared one. `traffic_class` counts only there.
+  Listener& listen(Context* context, int device, void* handle);
+  Sender* connect(Context* context, int device, int traffic_class, const void* handle);
+  template <class Comm>
+  void close(Comm& comm) {
+    Engine::of(comm).close(comm);
+    const std::lock_guard lock(mutex_);
+    drop_unused_engines();
+  }
+
+ private:
+  friend struct Unloader;
+
+  void start(braid_nccl_logger logger);
+  void take_default_name(const Caller& caller);
+  const DeviceEntry& checked_device(int number) const;
+  Engine& engine(Context* context, int device, int traffic_class);
+  void drop_unused_engines();
+  void update_pin();
+
+  std::mutex mutex_;
+  std::unique_ptr<host::Network> network_;
+  std::vector<std::unique_ptr<DeviceEntry>> devices_;
+  std::weak_ptr<control::Attendant> attendant_;
+  std::list<Context> contexts_;
+  Context shared_;
+  void* pin_ = nullptr;
+  bool holds_default_name_ = false;
+};
+
+}  // namespace braid::abi

@@ -1,0 +1,16 @@
+noinst_LTLIBRARIES += src/base/libbase.la
+src_base_libbase_la_SOURCES = \
+  src/base/clock.h \
+  src/base/descriptor.h \
+  src/base/error.h \
+  src/base/fixed_queue.h \
+  src/base/format.cpp src/base/format.h \
+  src/base/handoff_queue.h \
+  src/base/ip_address.cpp src/base/ip_address.h \
+  src/base/log.cpp src/base/log.h \
+  src/base/polite_lock.h \
+  src/base/poller.h \
+  src/base/settings.cpp src/base/settings.h src/base/settings_table.cpp \
+  src/base/text.cpp src/base/text.h \
+  src/base/thread.h \
+  src/base/work_list.h

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <braid/nccl_net.h>
+
+#include <cerrno>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include "base/format.h"
+
+namespace braid {
+
+/// Whose fault an error is, in NCCL's terms.
+enum class Fault {
+  system = BRAID_NCCL_SYSTEM_ERROR,
+  internal = BRAID_NCCL_INTERNAL_ERROR,
+  argument = BRAID_NCCL_INVALID_ARGUMENT,
+  usage = BRAID_NCCL_INVALID_USAGE,
+  remote = BRAID_NCCL_REMOTE_ERROR,
+};
+
+/// One line for the operator: the cause, both ends and the next step. Caught at the plugin ABI.
+class Error : public std::runtime_error {
+ public:
+  template <class... Args>
+  Error(Fault fault, fmt::format_string<Args...> format, Args&&... args)
+      : std::runtime_error(formatted(format, std::forward<Args>(args)...)), fault_(fault) {}
+
+  Fault fault() const { return fault_; }
+
+ private:
+  Fault fault_;
+};
+
+/// An errno value in words, with the limit to raise where it stands for one.
+inline std::string describe_errno(int code) {
+  std::string text = std::generic_category().message(code);
+  if (code == EMFILE) text += "; raise `ulimit -n`";
+  return text;
+}
+
+/// Returns the result of a system call, or throws if it failed.
+inline int checked(int result, const char* doing) {
+  if (result < 0) throw Error(Fault::system, "cannot {}: {}", doing, describe_errno(errno));
+  return result;
+}
+
+}  // namespace braid

@@ -1,0 +1,9 @@
+#include "base/format.h"
+
+namespace braid {
+
+std::string format_list(fmt::string_view pattern, fmt::format_args arguments) {
+  return fmt::vformat(pattern, arguments);
+}
+
+}  // namespace braid

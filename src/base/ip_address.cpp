@@ -1,0 +1,60 @@
+#include "base/ip_address.h"
+
+#include <arpa/inet.h>
+
+#include <cstring>
+
+#include "base/format.h"
+
+namespace braid {
+namespace {
+constexpr IpAddress kMapped{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+constexpr size_t kIpv4Offset = 12;
+}  // namespace
+
+bool is_ipv4(const IpAddress& ip) { return same_subnet(ip, kMapped, 8 * kIpv4Offset); }
+
+bool is_link_local(const IpAddress& ip) { return same_subnet(ip, {0xfe, 0x80}, 10); }
+
+bool same_subnet(const IpAddress& a, const IpAddress& b, int prefix) {
+  for (size_t i = 0; i < a.size() && prefix > 0; ++i, prefix -= 8)
+    if ((a[i] ^ b[i]) >> std::max(8 - prefix, 0) != 0) return false;
+  return true;
+}
+
+std::string to_text(const IpAddress& ip) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  return is_ipv4(ip) ? inet_ntop(AF_INET, &ip[kIpv4Offset], text.data(), text.size())
+                     : inet_ntop(AF_INET6, ip.data(), text.data(), text.size());
+}
+
+std::string to_text(const SocketAddress& address) { return formatted("{} port {}", to_text(address.ip), address.port); }
+
+SocketAddress from_sockaddr(const sockaddr& address) {
+  SocketAddress result{kMapped};
+  if (address.sa_family == AF_INET) {
+    const auto& v4 = reinterpret_cast<const sockaddr_in&>(address);
+    std::memcpy(&result.ip[kIpv4Offset], &v4.sin_addr, sizeof v4.sin_addr);
+    result.port = ntohs(v4.sin_port);
+  } else {
+    const auto& v6 = reinterpret_cast<const sockaddr_in6&>(address);
+    std::memcpy(result.ip.data(), &v6.sin6_addr, sizeof v6.sin6_addr);
+    result.port = ntohs(v6.sin6_port);
+  }
+  return result;
+}
+
+socklen_t to_sockaddr(const SocketAddress& address, sockaddr_storage& out) {
+  if (is_ipv4(address.ip)) {
+    sockaddr_in v4{.sin_family = AF_INET, .sin_port = htons(address.port)};
+    std::memcpy(&v4.sin_addr, &address.ip[kIpv4Offset], sizeof v4.sin_addr);
+    std::memcpy(&out, &v4, sizeof v4);
+    return sizeof v4;
+  }
+  sockaddr_in6 v6{.sin6_family = AF_INET6, .sin6_port = htons(address.port)};
+  std::memcpy(&v6.sin6_addr, address.ip.data(), sizeof v6.sin6_addr);
+  std::memcpy(&out, &v6, sizeof v6);
+  return sizeof v6;
+}
+
+}  // namespace braid

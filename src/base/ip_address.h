@@ -1,0 +1,30 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+namespace braid {
+
+/// An IPv6 address, or an IPv4 one in its mapped form.
+using IpAddress = std::array<uint8_t, 16>;
+
+struct SocketAddress {
+  IpAddress ip{};
+  uint16_t port = 0;
+};
+
+bool is_ipv4(const IpAddress& ip);
+bool is_link_local(const IpAddress& ip);
+/// `prefix` counts bits of the 128-bit form.
+bool same_subnet(const IpAddress& a, const IpAddress& b, int prefix);
+std::string to_text(const IpAddress& ip);
+std::string to_text(const SocketAddress& address);
+
+SocketAddress from_sockaddr(const sockaddr& address);
+/// Fills `out` and returns the length used.
+socklen_t to_sockaddr(const SocketAddress& address, sockaddr_storage& out);
+
+}  // namespace braid

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "base/format.h"
+
+namespace braid::log {
+
+enum class Level { warning, info };
+
+using Sink = void (*)(Level level, const char* line);
+
+/// Lines are dropped until a sink is set.
+void set_sink(Sink sink);
+
+/// Writes one line. Control characters, which a peer or a setting may have supplied, become `?`.
+void write(Level level, std::string line);
+
+template <class... Args>
+void warn(fmt::format_string<Args...> format, Args&&... args) {
+  write(Level::warning, formatted(format, std::forward<Args>(args)...));
+}
+
+template <class... Args>
+void info(fmt::format_string<Args...> format, Args&&... args) {
+  write(Level::info, formatted(format, std::forward<Args>(args)...));
+}
+
+}  // namespace braid::log

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/clock.h"
+
+namespace braid {
+
+using Environment = std::map<std::string, std::string, std::less<>>;
+
+Environment read_environment();
+
+/// The value of every setting. Empty text and a missing number mean that braid chooses.
+struct Settings {
+  std::string backend;
+  std::string nics;
+  std::string mover;
+  std::string socket_ifname;
+  std::string socket_family;
+  std::optional<uint64_t> paths;
+  std::optional<uint64_t> workers;
+  std::optional<uint64_t> worker_spin_ns;
+  std::optional<uint64_t> chunk_bytes;
+  std::optional<uint64_t> eager_bytes;
+  std::optional<uint64_t> peer_timeout_ns;
+};
+
+/// A row of the one table from which parsing, `braid info` and the manual's settings page come.
+struct Setting {
+  enum class Type { text, choice, count, size, duration };
+
+  std::string_view name;
+  Type type;
+  std::variant<std::string Settings::*, std::optional<uint64_t> Settings::*> field;
+  /// For a number, its lowest and highest value as a user would type them. For a choice, all the choices.
+  std::vector<std::string_view> range;
+  /// The default as a user would type it, or empty where braid chooses; `automatic` then says how.
+  std::string_view preset;
+  std::string_view automatic;
+  std::string_view meaning;
+
+  /// What it accepts, in words.
+  std::string accepts() const;
+  /// What the environment says, without blanks or quotes around it. Empty if it is not set.
+  std::string_view given(const Environment& environment) const;
+};
+
+std::span<const Setting> setting_table();
+
+/// Throws an Error that names the first bad setting.
+Settings parse_settings(const Environment& environment);
+
+/// A warning for each variable that looks like one of ours but is not, with the nearest real name.
+std::vector<std::string> misspelt_settings(const Environment& environment);
+
+}  // namespace braid

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/control.h"
+
+namespace braid::control {
+
+/// One line of JSON, with its newline.
+std::string encode(const Message& message);
+std::optional<Message> decode(std::string_view line);
+
+}  // namespace braid::control

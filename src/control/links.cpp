@@ -1,0 +1,190 @@
+#include "control/links.h"
+
+#include <cstring>
+
+#include "base/log.h"
+#include "control/codec.h"
+#include "control/socket.h"
+
+namespace braid::control {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How long an address gets before the next one is tried.
+constexpr Duration kDialTime = 3s;
+/// Above the ledgers of kMaxConnections / 4 connections with every receive open.
+constexpr size_t kLongestLine = 256 << 20;
+
+}  // namespace
+
+Links::Links(uint64_t station, const std::vector<Nic>& nics, Duration timeout)
+    : station_(station), timeout_(timeout), next_id_(nics.size()) {
+  for (const Nic& nic : nics) {
+    listeners_.push_back(listen_on(addresses_.emplace_back(SocketAddress{nic.ip})));
+    poller_.watch(listeners_.back().get(), EPOLLIN, listeners_.size() - 1);
+  }
+}
+
+LinkId Links::dial(std::span<const SocketAddress> addresses, const Greeting& greeting) {
+  const LinkId id = next_id_++;
+  Link& link = links_[id] = {.state = Link::State::dialling, .untried = {addresses.begin(), addresses.end()}};
+  link.unsent.assign(reinterpret_cast<const char*>(&greeting), sizeof greeting);
+  unproven_.push_back(id);
+  dial_next(id, link);
+  return id;
+}
+
+void Links::dial_next(LinkId id, Link& link) {
+  while (!link.untried.empty()) {
+    int error = 0;
+    poller_.forget(link.socket.get());
+    link.socket = start_connecting(link.untried.front(), error);
+    link.where = to_text(link.untried.front());
+    link.untried.pop_front();
+    link.deadline.reset();
+    link.failure = error == 0 ? "" : describe_errno(error);
+    if (error != 0) continue;
+    configure_link(link.socket.get(), timeout_);
+    return poller_.watch(link.socket.get(), EPOLLIN | EPOLLOUT, id);
+  }
+}
+
+void Links::accept_all(int listener) {
+  for (;;) {
+    Descriptor socket(::accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    if (socket.get() < 0) {
+      if (errno != EAGAIN && errno != ECONNABORTED && !std::exchange(warned_, true))
+        log::warn("cannot accept a control link: {}", describe_errno(errno));
+      return;
+    }
+    configure_link(socket.get(), timeout_);
+    poller_.watch(socket.get(), EPOLLIN, next_id_);
+    unproven_.push_back(next_id_);
+    links_[next_id_++] = {.state = Link::State::stranger, .socket = std::move(socket)};
+  }
+}
+
+void Links::send(LinkId id, const Message& message) {
+  const auto found = links_.find(id);
+  if (found == links_.end()) return;
+  found->second.unsent += encode(message);
+  if (found->second.state == Link::State::open) write(id, found->second);
+}
+
+void Links::close(LinkId id) {
+  const auto found = links_.find(id);
+  if (found == links_.end()) return;
+  poller_.forget(found->second.socket.get());
+  // A forked child may hold a copy of the descriptor, and the peer must see the end all the same.
+  ::shutdown(found->second.socket.get(), SHUT_WR);
+  links_.erase(found);
+}
+
+// A write error is left for read to find, so that what the peer said last is delivered first.
+void Links::write(LinkId id, Link& link) {
+  const ssize_t sent = ::send(link.socket.get(), link.unsent.data(), link.unsent.size(), MSG_NOSIGNAL);
+  if (sent >= 0 || errno != EAGAIN) link.unsent.erase(0, static_cast<size_t>(sent));
+  poller_.rewatch(link.socket.get(), link.unsent.empty() ? EPOLLIN : EPOLLIN | EPOLLOUT, id);
+}
+
+void Links::read(Link& link) {
+  std::array<char, 16 << 10> block;
+  const size_t wanted = link.state == Link::State::stranger ? sizeof(Greeting) : kLongestLine;
+  while (link.unread.size() < wanted) {
+    const ssize_t got = ::recv(link.socket.get(), block.data(), block.size(), 0);
+    if (got < 0 && errno == EAGAIN) return;
+    if (got <= 0) {
+      link.failure = got == 0 ? "closed" : describe_errno(errno);
+      return;
+    }
+    link.unread.append(block.data(), static_cast<size_t>(got));
+  }
+  if (link.state == Link::State::open) link.failure = "a message is too long";
+}
+
+void Links::on_ready(LinkId id, Link& link) {
+  if (link.state == Link::State::dialling) {
+    int error = 0;
+    socklen_t length = sizeof error;
+    ::getsockopt(link.socket.get(), SOL_SOCKET, SO_ERROR, &error, &length);
+    if (error != 0) {
+      link.failure = describe_errno(error);
+      return dial_next(id, link);
+    }
+    link.state = Link::State::open;
+  }
+  if (!link.unsent.empty()) write(id, link);
+  read(link);
+}
+
+// Any event may close the link, so it is looked up again after each.
+void Links::deliver(LinkId id, ControlEvents& events) {
+  if (Link& link = links_.at(id); link.state == Link::State::stranger) {
+    if (link.unread.size() < sizeof(Greeting)) return link.failure.empty() ? void() : close(id);
+    Greeting greeting;
+    std::memcpy(&greeting, link.unread.data(), sizeof greeting);
+    if (greeting.magic != kMagic || greeting.to_station != station_) return close(id);
+    link.unread.erase(0, sizeof greeting);
+    link.state = Link::State::open;
+    events.on_greeting(id, greeting);
+  }
+  if (!links_.contains(id)) return;
+
+  std::string& unread = links_.at(id).unread;
+  const size_t whole = unread.rfind('\n') + 1;
+  const std::string lines = unread.substr(0, whole);
+  unread.erase(0, whole);
+  for (size_t start = 0; start < whole;) {
+    const size_t end = lines.find('\n', start);
+    const auto message = decode(std::string_view(lines).substr(start, end - start));
+    if (!message) {
+      links_.at(id).failure = "a message cannot be read";
+      break;
+    }
+    events.on_message(id, *message);
+    if (!links_.contains(id)) return;
+    start = end + 1;
+  }
+
+  const Link& link = links_.at(id);
+  if (link.failure.empty()) return;
+  const std::string cause =
+      formatted("control link{}{}: {}", link.where.empty() ? "" : " to ", link.where, link.failure);
+  close(id);
+  events.on_closed(id, cause);
+}
+
+void Links::expire(Time now) {
+  std::erase_if(unproven_, [&](LinkId id) {
+    const auto found = links_.find(id);
+    if (found == links_.end() || found->second.state == Link::State::open) return true;
+    Link& link = found->second;
+    if (!link.deadline) link.deadline = now + (link.state == Link::State::stranger ? timeout_ : kDialTime);
+    if (now < *link.deadline) return false;
+    if (link.state == Link::State::stranger)
+      close(id);
+    else
+      dial_next(id, link);
+    return false;
+  });
+}
+
+void Links::poll(ControlEvents& events, Time now) {
+  for (const epoll_event& event : poller_.wait(0)) {
+    const LinkId id = event.data.u64;
+    if (id < listeners_.size()) {
+      accept_all(listeners_[id].get());
+    } else if (const auto found = links_.find(id); found != links_.end()) {
+      on_ready(id, found->second);
+      deliver(id, events);
+    }
+  }
+  expire(now);
+  // A dial that failed at once has no event.
+  for (const LinkId id : std::vector(unproven_))
+    if (const auto found = links_.find(id); found != links_.end() && !found->second.failure.empty())
+      deliver(id, events);
+}
+
+}  // namespace braid::control

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "base/poller.h"
+#include "core/control.h"
+
+namespace braid::control {
+
+/// Control links over TCP. A link starts with the dialler's Greeting; lines of JSON follow in both directions.
+class Links final : public Control {
+ public:
+  /// Listens on each NIC. Whoever dials without naming `station` is dropped in silence.
+  Links(uint64_t station, const std::vector<Nic>& nics, Duration timeout);
+
+  /// Readable when poll has something to do.
+  int fd() const { return poller_.fd(); }
+
+  std::vector<SocketAddress> addresses() const override { return addresses_; }
+  LinkId dial(std::span<const SocketAddress> addresses, const Greeting& greeting) override;
+  void send(LinkId id, const Message& message) override;
+  void close(LinkId id) override;
+  void poll(ControlEvents& events, Time now) override;
+
+ private:
+  struct Link {
+    enum class State { dialling, stranger, open };
+    State state;
+    Descriptor socket;
+    std::deque<SocketAddress> untried;
+    std::string where;  ///< The address dialled, for errors.
+    std::string unsent;
+    std::string unread;
+    std::string failure;
+    std::optional<Time> deadline;
+  };
+
+  void dial_next(LinkId id, Link& link);
+  void accept_all(int listener);
+  void on_ready(LinkId id, Link& link);
+  void write(LinkId id, Link& link);
+  void read(Link& link);
+  void deliver(LinkId id, ControlEvents& events);
+  void expire(Time now);
+
+  uint64_t station_;
+  Duration timeout_;
+  Poller poller_;
+  std::vector<SocketAddress> addresses_;
+  std::vector<Descriptor> listeners_;  ///< Their ids in the poller are their positions here; links' ids follow.
+  std::map<LinkId, Link> links_;
+  LinkId next_id_;
+  std::vector<LinkId> unproven_;  ///< Dialling, or strangers.
+  bool warned_ = false;
+};
+
+}  // namespace braid::control

@@ -1,0 +1,96 @@
+// What a fabric must supply. A back end only moves bytes: it knows nothing of connections, grants or retries.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/ip_address.h"
+#include "core/limits.h"
+
+namespace braid {
+
+using Bytes = std::span<const std::byte>;
+using PathAddress = std::vector<uint8_t>;
+
+enum class Mover { write, tagged };
+
+struct Nic {
+  std::string name;
+  IpAddress ip{};
+  int prefix = 0;  ///< Of its subnet, in the 128-bit form.
+};
+
+/// Registered memory. Destroying it is no fence: a write under way may go on.
+struct Region {
+  virtual ~Region() = default;
+  std::span<std::byte> memory;
+  uint64_t address = 0;                   ///< What a peer calls the first byte.
+  std::array<uint64_t, kMaxNics> keys{};  ///< One for each NIC of the port.
+};
+
+struct Chunk {
+  std::span<std::byte> bytes;
+  const Region* region;
+  uint32_t ticket;   ///< The immediate or the tag.
+  uint32_t cookie;   ///< Comes back in on_sent.
+  uint64_t address;  ///< Of the destination; write mover only, like the key.
+  uint64_t key;
+};
+
+class PathEvents {
+ public:
+  /// A chunk is in the peer's memory, or a frame has left ours.
+  virtual void on_sent(uint32_t /*cookie*/) {}
+  virtual void on_frame(Bytes /*frame*/) {}
+  /// `cause` is a string constant.
+  virtual void on_error(const char* cause) = 0;
+
+ protected:
+  ~PathEvents() = default;
+};
+
+/// Arrivals are not reported by path, because a shared endpoint cannot tell where they came from.
+class Arrivals {
+ public:
+  virtual void on_written(uint32_t ticket) = 0;
+  virtual void on_received(uint32_t ticket, size_t length) = 0;
+
+ protected:
+  ~Arrivals() = default;
+};
+
+/// One end of a reliable pipe. Nothing blocks: a post that returns false did nothing and may be tried again.
+/// No event of the path is reported once it is destroyed.
+class Path {
+ public:
+  enum class Role { notes, sending, receiving };
+
+  virtual ~Path() = default;
+  virtual PathAddress address() const = 0;
+  virtual void connect(const PathAddress& peer) = 0;
+  /// Frames arrive and complete in the order posted. Chunks may do so in any.
+  virtual bool send_frame(Bytes frame, uint32_t cookie) = 0;
+  virtual bool send_chunk(const Chunk& chunk) = 0;
+  /// Tagged mover only.
+  virtual bool receive_chunk(const Chunk& chunk) = 0;
+  /// On return the path touches memory no more. The next poll reports what it can of what happened before.
+  virtual void fence() = 0;
+};
+
+/// The NICs of one device, as opened by one context. Only register_memory may be called by two threads at once.
+class Port {
+ public:
+  virtual ~Port() = default;
+  /// `index` tells paths of one role to one peer apart, so that they can be spread over threads or routes.
+  virtual std::unique_ptr<Path> open_path(Path::Role role, size_t nic, size_t index, PathEvents& events) = 0;
+  virtual std::unique_ptr<Region> register_memory(std::span<std::byte> memory, bool written_by_peer) = 0;
+  /// The only call that reports events.
+  virtual void poll(Arrivals& arrivals) = 0;
+};
+
+}  // namespace braid

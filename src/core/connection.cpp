@@ -1,0 +1,76 @@
+#include "core/connection.h"
+
+#include "core/peer.h"
+#include "core/station.h"
+
+namespace braid {
+
+std::string Connection::name() const {
+  const std::string here = peer_.station().identity().name();
+  return sends() ? here + " -> " + peer_.name() : peer_.name() + " -> " + here;
+}
+
+void Connection::fail(const Error& error) {
+  if (!failure_) failure_ = error;
+}
+
+void Connection::raise_failure() {
+  if (!failure_) return;
+  if (std::exchange(raised_, true)) throw Error(failure_->fault(), "");
+  throw *failure_;
+}
+
+void Connection::fail_oversize(size_t size, size_t capacity, int tag) {
+  fail(Error(Fault::usage,
+             "{}: a send of {} bytes with tag {} met a receive of {}; check that all ranks call the same collective "
+             "with the same count and NCCL settings",
+             name(), size, tag, capacity));
+}
+
+void Connection::check_buffer(const void* data, size_t size, const Region* region) const {
+  if (size == 0) return;
+  const auto offset = [&] {
+    return reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(region->memory.data());
+  };
+  if (region == nullptr || size > region->memory.size() || offset() > region->memory.size() - size)
+    throw Error(Fault::argument, "{}: {} bytes at {} lie outside their registration; pass the handle that regMr gave",
+                name(), size, data);
+}
+
+void Connection::on_close(const message::Close& close) {
+  farewell_sent_ = true;
+  if (accepted())
+    farewell_ = close;
+  else
+    fail(Error(Fault::remote, "{}: the connection was refused: {}", name(), close.cause));
+}
+
+void Connection::release(const Region& region) {
+  if (!uses(region)) return;
+  fail(Error(Fault::usage, "{}: {} aborted with requests open; see its log", name(), peer_.station().identity().host));
+  say_farewell();
+  abandon();
+}
+
+void Connection::close() {
+  say_farewell();
+  abandon();
+}
+
+void Connection::say_farewell() {
+  if (!accepted() || std::exchange(farewell_sent_, true)) return;
+  peer_.send(message::Close{remote(), failed() ? failure_->what() : "", peer_.notes().end(), completed_receives()});
+}
+
+void Connection::tick() {
+  if (failed()) return say_farewell();
+  if (!farewell_ || peer_.notes().received() < farewell_->frames) return;
+  const Time now = peer_.station().now();
+  if (!drained_by_) drained_by_ = now + peer_.station().tuning().drain_time;
+  if (now < *drained_by_) return;
+  fail(farewell_->cause.empty()
+           ? Error(Fault::remote, "{}: {} has closed the connection; see its log", name(), peer_.name())
+           : Error(Fault::remote, "{}", farewell_->cause));
+}
+
+}  // namespace braid

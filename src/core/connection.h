@@ -1,0 +1,84 @@
+#pragma once
+
+#include <optional>
+
+#include "base/error.h"
+#include "base/work_list.h"
+#include "core/control.h"
+#include "core/notes.h"
+
+namespace braid {
+
+class Connection;
+class Peer;
+
+/// What NCCL holds between a post and the `test` that reports it done.
+struct Request {
+  Connection* connection = nullptr;
+};
+
+/// What the two ends of a connection have in common: their names for each other, and how they end.
+class Connection : public Listed {
+ public:
+  /// The outcome of one step of the work that a connection owes.
+  enum class Step { idle, advanced, blocked };
+
+  Connection(Peer& peer, ConnectionId id) : peer_(peer), id_(id) {}
+  virtual ~Connection() = default;
+
+  Peer& peer() const { return peer_; }
+  ConnectionId id() const { return id_; }
+  ConnectionId remote() const { return *remote_; }
+  bool accepted() const { return remote_.has_value(); }
+  void set_remote(ConnectionId remote) { remote_ = remote; }
+
+  virtual bool sends() const = 0;
+  /// If the request is done, reports its sizes, frees it and returns true.
+  virtual bool finish(Request& request, int* sizes) = 0;
+  virtual Step step() = 0;
+  /// Returns false for a note that makes no sense.
+  virtual bool on_note(NoteKind kind, Bytes note) = 0;
+  virtual void on_close(const message::Close& close);
+
+  /// Ends all access to a region. If an open request uses it, the connection fails.
+  void release(const Region& region);
+  /// Ends all access to memory, and tells the other end.
+  void close();
+  void tick();
+
+  /// Requests that are not done by now never will be.
+  void fail(const Error& error);
+  bool failed() const { return failure_.has_value(); }
+  /// Throws the failure, if there is one. Only the first throw has a message, so that it is logged once.
+  void raise_failure();
+
+ protected:
+  /// Whether an open request uses the region.
+  virtual bool uses(const Region& region) const = 0;
+  /// Fences the paths that could touch the memory of open requests.
+  virtual void abandon() = 0;
+  virtual Sequence completed_receives() const { return 0; }
+
+  /// Whether nothing new may be started.
+  bool halted() const { return failed() || farewell_.has_value(); }
+  void fail_oversize(size_t size, size_t capacity, int tag);
+  /// Throws unless the region holds the bytes.
+  void check_buffer(const void* data, size_t size, const Region* region) const;
+  /// "sender -> receiver".
+  std::string name() const;
+
+  Peer& peer_;
+
+ private:
+  void say_farewell();
+
+  ConnectionId id_;
+  std::optional<ConnectionId> remote_;
+  std::optional<Error> failure_;
+  bool raised_ = false;
+  bool farewell_sent_ = false;
+  std::optional<message::Close> farewell_;  ///< The other end's.
+  std::optional<Time> drained_by_;
+};
+
+}  // namespace braid

@@ -1,0 +1,119 @@
+// What stations say to each other over the control link, and what the core needs of that link.
+#pragma once
+
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/handle.h"
+#include "core/ledger.h"
+#include "core/tuning.h"
+
+namespace braid {
+namespace message {
+
+/// Each end's first message.
+struct Hello {
+  Identity identity;
+};
+
+struct Connect {
+  uint64_t token = 0;
+  ConnectionId sender = 0;
+};
+
+struct Accept {
+  ConnectionId sender = 0;
+  ConnectionId receiver = 0;
+};
+
+/// Refuses a connection, or ends one.
+struct Close {
+  ConnectionId connection = 0;  ///< As the reader knows it.
+  std::string cause;            ///< Empty for an orderly close.
+  Sequence frames = 0;          ///< Frames before this one were sent earlier, and may still be on their way.
+  Sequence completed = 0;       ///< From a receiver, its last ledger: receives before this one are complete.
+};
+
+/// One end of the path for notes. An end that sees a later epoch than its own follows it.
+struct NotePath {
+  Epoch epoch = 0;
+  PathAddress address;
+};
+
+struct PathEnd {
+  size_t nic = 0;  ///< The receiver's.
+  PathAddress address;
+};
+
+/// From a sender: fence the paths that I sent on, and open these instead.
+struct Fence {
+  Epoch epoch = 0;
+  std::vector<PathEnd> paths;
+};
+
+struct BufferLedger {
+  Sequence receive = 0;
+  size_t buffer = 0;
+  Ledger chunks;
+  size_t size = 0;  ///< Only a sender knows it.
+};
+
+struct ConnectionLedger {
+  ConnectionId connection = 0;  ///< As the reader knows it.
+  Sequence next_receive = 0;    ///< From a receiver: buffers of earlier receives are complete unless listed.
+  std::vector<BufferLedger> buffers;
+};
+
+/// The answer to a Fence: the old paths can write no more, and this is what arrived.
+struct Fenced {
+  Epoch epoch = 0;
+  std::vector<PathAddress> addresses;
+  std::vector<ConnectionLedger> ledgers;
+};
+
+/// The answer to Fenced: chunks known to be delivered. A fence can swallow their completions, and their source may be
+/// gone, so they are announced and not sent again.
+struct Resume {
+  Epoch epoch = 0;
+  std::vector<ConnectionLedger> delivered;
+};
+
+/// From a receiver that fenced its paths unasked.
+struct PathsLost {
+  Epoch epoch = 0;
+};
+
+}  // namespace message
+
+using Message = std::variant<message::Hello, message::Connect, message::Accept, message::Close, message::NotePath,
+                             message::Fence, message::Fenced, message::Resume, message::PathsLost>;
+
+using LinkId = uint64_t;
+
+class ControlEvents {
+ public:
+  /// A link was dialled by someone who knows this station's id.
+  virtual void on_greeting(LinkId link, const Greeting& greeting) = 0;
+  virtual void on_message(LinkId link, const Message& message) = 0;
+  virtual void on_closed(LinkId link, const std::string& cause) = 0;
+
+ protected:
+  ~ControlEvents() = default;
+};
+
+/// A station's control links. Nothing blocks, and messages on one link arrive in order.
+class Control {
+ public:
+  virtual ~Control() = default;
+  virtual std::vector<SocketAddress> addresses() const = 0;
+  /// Tries the addresses in turn. A failure is reported by a later poll.
+  virtual LinkId dial(std::span<const SocketAddress> addresses, const Greeting& greeting) = 0;
+  virtual void send(LinkId link, const Message& message) = 0;
+  virtual void close(LinkId link) = 0;
+  /// The only call that reports events.
+  virtual void poll(ControlEvents& events, Time now) = 0;
+};
+
+}  // namespace braid

@@ -1,0 +1,47 @@
+#include "core/handle.h"
+
+#include <cstddef>
+#include <cstring>
+
+#include "base/error.h"
+
+namespace braid {
+namespace {
+
+/// FNV-1a.
+uint32_t checksum_of(const Handle& handle) {
+  uint32_t sum = 2166136261;
+  for (const std::byte b : std::as_bytes(std::span(&handle, 1)).first(offsetof(Handle, checksum)))
+    sum = (sum ^ std::to_integer<uint32_t>(b)) * 16777619;
+  return sum;
+}
+
+}  // namespace
+
+ShortName ShortName::of(std::string_view name) {
+  ShortName result;
+  name.copy(result.characters.data(), result.characters.size());
+  return result;
+}
+
+std::string ShortName::text() const { return {characters.data(), strnlen(characters.data(), characters.size())}; }
+
+void Handle::write(void* to) const {
+  Handle sealed = *this;
+  sealed.checksum = checksum_of(sealed);
+  std::memcpy(to, &sealed, sizeof sealed);
+}
+
+Handle Handle::read(const void* from) {
+  Handle handle;
+  std::memcpy(&handle, from, sizeof handle);
+  if (handle.magic != kMagic)
+    throw Error(Fault::usage, "the peer's handle was not made by braid; set NCCL_NET=braid on every rank");
+  if (handle.checksum != checksum_of(handle) || handle.address_count == 0 ||
+      handle.address_count > handle.addresses.size())
+    throw Error(Fault::argument, "the peer's handle is damaged; pass all {} bytes from listen to connect unchanged",
+                sizeof handle);
+  return handle;
+}
+
+}  // namespace braid

@@ -1,0 +1,58 @@
+#include "core/inbound.h"
+
+#include "core/peer.h"
+#include "core/receiver.h"
+#include "core/station.h"
+
+namespace braid {
+
+std::optional<size_t> Inbound::post(const Chunk& chunk) {
+  if (!resumed_ || paths_.empty()) return {};
+  const size_t path = next_path_ % paths_.size();
+  if (!paths_[path]->receive_chunk(chunk)) return {};
+  next_path_ = path + 1;
+  return path;
+}
+
+void Inbound::close() {
+  if (paths_.empty()) return;
+  for (const auto& path : paths_) path->fence();
+  peer_.station().collect();
+  paths_.clear();
+  resumed_ = failed_ = false;
+  peer_.for_each<Receiver>([](Receiver& receiver) { receiver.on_paths_closed(); });
+}
+
+void Inbound::retire() {
+  if (paths_.empty()) return;
+  close();
+  peer_.send(message::PathsLost{epoch_});
+}
+
+void Inbound::tick() {
+  if (failed_) retire();
+}
+
+void Inbound::on_fence(const message::Fence& fence) {
+  close();
+  Station& station = peer_.station();
+  epoch_ = fence.epoch;
+  message::Fenced fenced{epoch_};
+  for (const message::PathEnd& end : fence.paths) {
+    if (end.nic >= station.identity().nics.size() || paths_.size() == kMaxPaths)
+      throw Error(Fault::remote, "it asked for a path that cannot exist");
+    paths_.push_back(station.port().open_path(Path::Role::receiving, end.nic, paths_.size(), *this));
+    paths_.back()->connect(end.address);
+    fenced.addresses.push_back(paths_.back()->address());
+  }
+  peer_.for_each<Receiver>([&](Receiver& receiver) { fenced.ledgers.push_back(receiver.ledger()); });
+  peer_.send(fenced);
+}
+
+void Inbound::on_resume(const message::Resume& resume) {
+  for (const message::ConnectionLedger& delivered : resume.delivered)
+    if (auto* receiver = peer_.find<Receiver>(delivered.connection)) receiver->on_resume(delivered);
+  resumed_ = resume.epoch == epoch_ && !paths_.empty();
+}
+
+}  // namespace braid

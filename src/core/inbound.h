@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/control.h"
+
+namespace braid {
+
+class Peer;
+
+/// The paths on which chunks come from one peer. The sender decides when they are built.
+class Inbound final : PathEvents {
+ public:
+  explicit Inbound(Peer& peer) : peer_(peer) {}
+
+  Epoch epoch() const { return epoch_; }
+  /// Posts a tagged receive, and returns the path that its grant must name; none for now.
+  std::optional<size_t> post(const Chunk& chunk);
+
+  /// Fences the paths unasked, and tells the sender.
+  void retire();
+  void close();
+  void on_fence(const message::Fence& fence);
+  void on_resume(const message::Resume& resume);
+  void tick();
+
+ private:
+  void on_error(const char* /*cause*/) override { failed_ = true; }
+
+  Peer& peer_;
+  Epoch epoch_ = 0;
+  std::vector<std::unique_ptr<Path>> paths_;
+  size_t next_path_ = 0;
+  bool resumed_ = false;  ///< Until then, a buffer may yet be announced, which would leave its tagged receive posted.
+  bool failed_ = false;
+};
+
+}  // namespace braid

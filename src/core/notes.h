@@ -1,0 +1,79 @@
+// Notes are the small messages of the data path. They travel in order, several to a frame, on a path of their own.
+#pragma once
+
+#include <bit>
+#include <cstring>
+#include <optional>
+
+#include "core/backend.h"
+
+namespace braid {
+
+static_assert(std::endian::native == std::endian::little, "notes are sent as they lie in memory");
+
+enum class NoteKind : uint32_t { grant, ask, size, eager };
+
+struct NoteHeader {
+  NoteKind kind;
+  uint32_t length;          ///< Of what follows.
+  ConnectionId connection;  ///< As the reader knows it.
+};
+
+/// Lets the sender fill the buffers of one receive. A GrantedBuffer follows for each, with a key for each NIC.
+struct GrantNote {
+  static constexpr NoteKind kKind = NoteKind::grant;
+  Sequence receive;
+  Sequence early_seen;  ///< How many early messages the receiver had seen. It leaves out buffers that they filled.
+  Epoch epoch;          ///< Of the paths that a tagged grant names.
+};
+
+struct GrantedBuffer {
+  uint64_t address;
+  uint32_t capacity;
+  int32_t tag;
+  uint32_t index;
+  uint32_t path;
+};
+
+/// Turns grants on or off. A stream of small messages needs none, and each would cost as much as the message.
+struct AskNote {
+  static constexpr NoteKind kKind = NoteKind::ask;
+  uint64_t wanted;
+};
+
+/// The size of a written message that is shorter than its buffer.
+struct SizeNote {
+  static constexpr NoteKind kKind = NoteKind::size;
+  Sequence receive;
+  uint32_t buffer;
+  uint32_t size;
+};
+
+/// A small message, whose bytes follow. An early one was sent before its grant: it belongs in the first open buffer
+/// with its tag, in `receive` or later. Any other names its buffer.
+struct EagerNote {
+  static constexpr NoteKind kKind = NoteKind::eager;
+  static constexpr uint32_t kEarly = ~uint32_t{0};
+  Sequence receive;
+  uint32_t buffer;
+  int32_t tag;
+};
+
+/// Takes a T from the front of `bytes`, if there is one.
+template <class T>
+std::optional<T> take(Bytes& bytes) {
+  if (bytes.size() < sizeof(T)) return {};
+  T value;
+  std::memcpy(&value, bytes.data(), sizeof value);
+  bytes = bytes.subspan(sizeof value);
+  return value;
+}
+
+/// Stores a T and returns the place after it.
+template <class T>
+std::byte* put(std::byte* at, const T& value) {
+  std::memcpy(at, &value, sizeof value);
+  return at + sizeof value;
+}
+
+}  // namespace braid

@@ -1,0 +1,227 @@
+#include "core/receiver.h"
+
+#include <algorithm>
+
+#include "core/peer.h"
+#include "core/station.h"
+
+namespace braid {
+
+Receiver::Receiver(Peer& peer, ConnectionId id, ConnectionId sender)
+    : Connection(peer, id),
+      oldest_(peer.station().tuning().first_sequence),
+      next_grant_(oldest_),
+      next_(oldest_),
+      early_seen_(oldest_),
+      granting_(peer.identity().mover == Mover::tagged) {
+  set_remote(sender);
+  for (Receive& receive : receives_) receive.connection = this;
+}
+
+Receiver::~Receiver() {
+  Stash& stash = peer_.stash();
+  while (stashed_.first != Stash::kNone) {
+    const Stash::Entry entry = stash.take(stashed_, {});
+    peer_.notes().return_credit(Stash::blocks_for(stash.size_of(entry)));
+    stash.release(entry, nullptr);
+  }
+}
+
+Request* Receiver::receive(std::span<const Posted> group) {
+  // What was stashed before the sender went away can still be received; `test` reports the failure for the rest.
+  if (stashed_.first == Stash::kNone) raise_failure();
+  for (const Posted& posted : group) check_buffer(posted.memory.data(), posted.memory.size(), posted.region);
+  Receive& receive = at(next_);
+  if (receive.taken) return nullptr;
+
+  receive.taken = true;
+  receive.number = next_++;
+  receive.count = receive.open = static_cast<uint8_t>(group.size());
+  for (size_t i = 0; i < group.size(); ++i) {
+    Buffer& buffer = receive.buffers[i] = {.posted = group[i], .open = true};
+    buffer.posted.memory = group[i].memory.first(std::min(group[i].memory.size(), kMaxMessageBytes));
+    unstash(receive, buffer);
+  }
+  if (granting_) peer_.wake(*this);
+  return &receive;
+}
+
+bool Receiver::finish(Request& request, int* sizes) {
+  auto& receive = static_cast<Receive&>(request);
+  if (receive.open > 0) return false;
+  if (sizes != nullptr)
+    for (const Buffer& buffer : receive.group()) *sizes++ = static_cast<int>(*buffer.size);
+  receive.taken = false;
+  return true;
+}
+
+Connection::Step Receiver::step() {
+  next_grant_ = std::max(next_grant_, oldest_);
+  if (!granting_ || halted() || next_grant_ == next_) return Step::idle;
+  if (at(next_grant_).open > 0 && !grant(at(next_grant_))) return Step::blocked;
+  ++next_grant_;
+  return Step::advanced;
+}
+
+bool Receiver::grant(Receive& receive) {
+  Inbound& inbound = peer_.inbound();
+  for (size_t i = 0; i < receive.count; ++i) {
+    Buffer& buffer = receive.buffers[i];
+    if (!buffer.open || buffer.exposed) continue;
+    if (peer_.identity().mover == Mover::tagged) {
+      const auto path =
+          inbound.post({buffer.posted.memory, buffer.posted.region, make_ticket(id(), receive.number, i, 0, false)});
+      if (!path) return false;
+      buffer.path = static_cast<uint8_t>(*path);
+    }
+    buffer.exposed = true;
+  }
+
+  const size_t nics = peer_.station().identity().nics.size();
+  std::byte* room = peer_.notes().add(remote(), GrantNote{receive.number, early_seen_, inbound.epoch()},
+                                      receive.open * (sizeof(GrantedBuffer) + nics * sizeof(uint64_t)));
+  if (room == nullptr) return false;
+  for (uint32_t i = 0; i < receive.count; ++i) {
+    const Buffer& buffer = receive.buffers[i];
+    if (!buffer.open) continue;
+    const auto& [memory, tag, region] = buffer.posted;
+    const uint64_t address = memory.empty() ? 0 : region->address + (memory.data() - region->memory.data());
+    room = put(room, GrantedBuffer{address, static_cast<uint32_t>(memory.size()), tag, i, buffer.path});
+    for (size_t nic = 0; nic < nics; ++nic) room = put(room, memory.empty() ? uint64_t{0} : region->keys[nic]);
+  }
+  return true;
+}
+
+bool Receiver::on_note(NoteKind kind, Bytes note) {
+  if (failed()) return true;
+  if (kind == NoteKind::eager) {
+    const auto eager = take<EagerNote>(note);
+    return eager && on_eager(*eager, note);
+  }
+  if (kind == NoteKind::ask) {
+    const auto ask = take<AskNote>(note);
+    if (!ask) return false;
+    granting_ = ask->wanted != 0;
+    peer_.wake(*this);
+    return true;
+  }
+  const auto size = take<SizeNote>(note);
+  if (kind != NoteKind::size || !size) return false;
+  // A Resume may have overtaken this note and completed the buffer.
+  if (Buffer* buffer = open_buffer(size->receive, size->buffer); buffer != nullptr && fits(*buffer, size->size))
+    settle(at(size->receive), *buffer);
+  return true;
+}
+
+Receiver::Buffer* Receiver::open_buffer(Sequence number, size_t index) {
+  Receive& receive = at(number);
+  const bool open = receive.number == number && index < receive.count && receive.buffers[index].open;
+  return open ? &receive.buffers[index] : nullptr;
+}
+
+bool Receiver::on_eager(const EagerNote& note, Bytes message) {
+  const auto fill = [&](Receive& receive, Buffer& buffer) {
+    if (!fits(buffer, message.size())) return true;
+    copy_lines(buffer.posted.memory.data(), message);
+    complete(receive, buffer);
+    return true;
+  };
+  if (note.buffer != EagerNote::kEarly) {
+    Buffer* buffer = open_buffer(note.receive, note.buffer);
+    return buffer != nullptr && fill(at(note.receive), *buffer);
+  }
+
+  ++early_seen_;
+  for (Sequence number = std::max(note.receive, oldest_); number < next_; ++number)
+    for (Buffer& buffer : at(number).group())
+      if (buffer.open && buffer.posted.tag == note.tag) return fill(at(number), buffer);
+  return peer_.stash_message(stashed_, note.tag, message);
+}
+
+void Receiver::unstash(Receive& receive, Buffer& buffer) {
+  Stash& stash = peer_.stash();
+  const Stash::Entry entry = stash.take(stashed_, buffer.posted.tag);
+  if (entry == Stash::kNone) return;
+  const size_t size = stash.size_of(entry);
+  const bool wanted = fits(buffer, size);
+  stash.release(entry, wanted ? buffer.posted.memory.data() : nullptr);
+  peer_.notes().return_credit(Stash::blocks_for(size));
+  if (wanted) complete(receive, buffer);
+}
+
+bool Receiver::fits(Buffer& buffer, size_t size) {
+  const bool fitting = size <= buffer.posted.memory.size();
+  if (fitting)
+    buffer.size = size;
+  else
+    fail_oversize(size, buffer.posted.memory.size(), buffer.posted.tag);
+  return fitting;
+}
+
+void Receiver::on_chunk(Ticket ticket, std::optional<size_t> length) {
+  Receive& receive = receives_[ticket.receive];
+  Buffer* buffer = open_buffer(receive.number, ticket.buffer);
+  if (buffer == nullptr) return;
+  if (ticket.fills) length = buffer->posted.memory.size();
+  if (length && !fits(*buffer, *length)) return;
+  buffer->ledger.add(ticket.chunk);
+  settle(receive, *buffer);
+}
+
+void Receiver::settle(Receive& receive, Buffer& buffer) {
+  if (!buffer.size) return;
+  const Identity& sender = peer_.identity();
+  if (buffer.ledger.covers(sender.cut(*buffer.size).count())) complete(receive, buffer);
+}
+
+void Receiver::complete(Receive& receive, Buffer& buffer) {
+  buffer.open = false;
+  --receive.open;
+  while (oldest_ < next_ && at(oldest_).open == 0) ++oldest_;
+}
+
+void Receiver::on_paths_closed() {
+  if (peer_.identity().mover != Mover::tagged) return;
+  for (Receive& receive : receives_)
+    for (Buffer& buffer : receive.group()) buffer.exposed = false;
+  next_grant_ = oldest_;
+  peer_.wake(*this);
+}
+
+message::ConnectionLedger Receiver::ledger() const {
+  message::ConnectionLedger ledger{remote(), next_};
+  for (Sequence number = oldest_; number < next_; ++number)
+    for (size_t i = 0; i < at(number).count; ++i)
+      if (const Buffer& buffer = at(number).buffers[i]; buffer.open)
+        ledger.buffers.push_back({number, i, buffer.ledger});
+  return ledger;
+}
+
+void Receiver::on_resume(const message::ConnectionLedger& delivered) {
+  for (const message::BufferLedger& known : delivered.buffers) {
+    Buffer* buffer = open_buffer(known.receive, known.buffer);
+    if (buffer == nullptr || !fits(*buffer, known.size)) continue;
+    buffer->ledger.add(known.chunks);
+    settle(at(known.receive), *buffer);
+  }
+}
+
+template <class Predicate>
+bool Receiver::any_open_buffer(Predicate matches) const {
+  return std::ranges::any_of(receives_, [&](const Receive& receive) {
+    return std::ranges::any_of(receive.group(), [&](const Buffer& buffer) { return buffer.open && matches(buffer); });
+  });
+}
+
+bool Receiver::uses(const Region& region) const {
+  return any_open_buffer([&](const Buffer& buffer) { return buffer.posted.region == &region; });
+}
+
+void Receiver::abandon() {
+  if (any_open_buffer([](const Buffer& buffer) { return buffer.exposed; })) peer_.inbound().retire();
+  // The sender hears of the close before it gets new paths, so nothing can come for these buffers again.
+  for (Receive& receive : receives_)
+    for (Buffer& buffer : receive.group()) buffer.exposed = false;
+}
+
+}  // namespace braid

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <array>
+
+#include "core/connection.h"
+#include "core/stash.h"
+
+namespace braid {
+
+/// The receiving end of a connection: grants posted buffers and keeps their ledgers.
+class Receiver final : public Connection {
+ public:
+  struct Posted {
+    std::span<std::byte> memory;
+    int tag;
+    const Region* region;
+  };
+
+  Receiver(Peer& peer, ConnectionId id, ConnectionId sender);
+  ~Receiver() override;
+
+  /// Returns null if there is no room now.
+  Request* receive(std::span<const Posted> group);
+
+  bool sends() const override { return false; }
+  bool finish(Request& request, int* sizes) override;
+  Step step() override;
+  bool on_note(NoteKind kind, Bytes note) override;
+
+  /// `length` is given by the tagged mover only.
+  void on_chunk(Ticket ticket, std::optional<size_t> length);
+  /// The paths are fenced: receives posted on them are gone, and must be posted and granted again.
+  void on_paths_closed();
+  message::ConnectionLedger ledger() const;
+  void on_resume(const message::ConnectionLedger& delivered);
+
+ private:
+  struct Buffer {
+    Posted posted{};
+    bool open = false;
+    bool exposed = false;  ///< A path may write to it.
+    uint8_t path = 0;
+    std::optional<uint32_t> size;
+    Ledger ledger;
+  };
+
+  struct Receive : Request {
+    bool taken = false;
+    uint8_t count = 0;
+    uint8_t open = 0;  ///< Buffers.
+    Sequence number = 0;
+    std::array<Buffer, kMaxGroup> buffers;
+
+    std::span<Buffer> group() { return {buffers.data(), count}; }
+    std::span<const Buffer> group() const { return {buffers.data(), count}; }
+  };
+
+  bool uses(const Region& region) const override;
+  void abandon() override;
+  Sequence completed_receives() const override { return oldest_; }
+
+  Receive& at(Sequence number) { return receives_[number % kMaxReceives]; }
+  const Receive& at(Sequence number) const { return receives_[number % kMaxReceives]; }
+  Buffer* open_buffer(Sequence number, size_t index);
+  template <class Predicate>
+  bool any_open_buffer(Predicate matches) const;
+  bool grant(Receive& receive);
+  bool on_eager(const EagerNote& note, Bytes message);
+  bool fits(Buffer& buffer, size_t size);
+  void unstash(Receive& receive, Buffer& buffer);
+  void settle(Receive& receive, Buffer& buffer);
+  void complete(Receive& receive, Buffer& buffer);
+
+  std::array<Receive, kMaxReceives> receives_;
+  Sequence oldest_;      ///< Earlier receives are complete.
+  Sequence next_grant_;  ///< Earlier receives have been granted, or needed no grant.
+  Sequence next_;
+  Sequence early_seen_;
+  Stash::Queue stashed_;
+  bool granting_;
+};
+
+}  // namespace braid

@@ -1,0 +1,283 @@
+#include "core/sender.h"
+
+#include <algorithm>
+
+#include "core/peer.h"
+#include "core/station.h"
+
+namespace braid {
+namespace {
+
+/// Grants are turned off after this many small sends in a row. Turning them on again costs one round trip.
+constexpr uint32_t kQuietStreak = 32;
+
+}  // namespace
+
+Sender::Sender(Peer& peer, ConnectionId id)
+    : Connection(peer, id),
+      next_grant_(peer.station().tuning().first_sequence),
+      completed_(next_grant_),
+      early_sent_(next_grant_),
+      early_placed_(next_grant_) {
+  for (Send& send : sends_) {
+    send.connection = this;
+    free_.push(index_of(send));
+  }
+}
+
+void Sender::on_accept(ConnectionId receiver) {
+  set_remote(receiver);
+  keys_.resize(kMaxSends * peer_.identity().nics.size());
+}
+
+Request* Sender::send(std::span<std::byte> message, int tag, const Region* region) {
+  raise_failure();
+  if (message.size() > kMaxMessageBytes)
+    throw Error(Fault::argument, "{}: a message of {} bytes is over the limit of {}; send it in pieces", name(),
+                message.size(), kMaxMessageBytes);
+  check_buffer(message.data(), message.size(), region);
+  if (free_.empty() || halted()) return nullptr;
+
+  Send& send = sends_[free_.pop()];
+  send = {{this}, Send::State::waiting};
+  send.tag = tag;
+  send.data = message.data();
+  send.region = region;
+  send.cut = peer_.station().identity().cut(message.size());
+  small_streak_ =
+      is_small(send) && std::exchange(streak_tag_, tag) == tag ? std::min(small_streak_ + 1, kQuietStreak) : 0;
+
+  const size_t found = offered_.find([&](Index target) { return targets_[target].buffer.tag == tag; });
+  if (found < offered_.size())
+    match(send, offered_.take(found));
+  else
+    waiting_.push(index_of(send));
+  peer_.wake(*this);
+  return &send;
+}
+
+bool Sender::finish(Request& request, int* sizes) {
+  Send& send = static_cast<Send&>(request);
+  const bool left = send.state == Send::State::copied && send.number < peer_.notes().handed_over();
+  if (!left && send.state != Send::State::done) return false;
+  if (sizes != nullptr) *sizes = static_cast<int>(send.cut.size());
+  send.state = Send::State::free;
+  free_.push(index_of(send));
+  return true;
+}
+
+bool Sender::on_note(NoteKind kind, Bytes note) {
+  const auto grant = take<GrantNote>(note);
+  return kind == NoteKind::grant && grant && (halted() || on_grant(*grant, note));
+}
+
+bool Sender::on_grant(const GrantNote& grant, Bytes buffers) {
+  if (grant.early_seen > early_sent_) return false;
+  const bool repeated = grant.receive < next_grant_;
+  next_grant_ = std::max(next_grant_, grant.receive + 1);
+  early_placed_ = std::max(early_placed_, grant.early_seen);
+
+  const size_t nics = peer_.identity().nics.size();
+  while (const auto buffer = take<GrantedBuffer>(buffers)) {
+    if (buffer->index >= kMaxGroup || buffers.size() < nics * sizeof(uint64_t) || offered_.full()) return false;
+    const Index place = place_of(grant.receive, buffer->index);
+    for (size_t nic = 0; nic < nics; ++nic) keys_[place * nics + nic] = *take<uint64_t>(buffers);
+    Target& target = targets_[place];
+    if (!repeated) target = {.receive = grant.receive};
+    target.buffer = *buffer;
+    target.epoch = grant.epoch;
+    if (!repeated) offer(place);
+  }
+  peer_.wake(*this);
+  return true;
+}
+
+void Sender::offer(Index target) {
+  const int tag = targets_[target].buffer.tag;
+  if (early_placed_ < early_sent_ && tag == early_tag_) {
+    ++early_placed_;
+    return;
+  }
+  const size_t found = waiting_.find([&](Index send) { return sends_[send].tag == tag; });
+  if (found < waiting_.size())
+    match(sends_[waiting_.take(found)], target);
+  else
+    offered_.push(target);
+}
+
+void Sender::match(Send& send, Index target) {
+  const GrantedBuffer& buffer = targets_[target].buffer;
+  if (send.cut.size() > buffer.capacity) return fail_oversize(send.cut.size(), buffer.capacity, send.tag);
+  send.state = Send::State::matched;
+  send.target = target;
+  send.number = targets_[target].receive;
+  ready_.push(index_of(send));
+}
+
+bool Sender::is_small(const Send& send) const {
+  const Station& station = peer_.station();
+  return station.identity().mover == Mover::write && send.cut.size() <= station.tuning().eager_bytes;
+}
+
+bool Sender::may_go_early(const Send& send) const {
+  return is_small(send) && (early_placed_ == early_sent_ || send.tag == early_tag_) &&
+         peer_.notes().has_credit(Stash::blocks_for(send.cut.size()));
+}
+
+bool Sender::copy(Send& send, const EagerNote& note) {
+  std::byte* room = peer_.notes().add(remote(), note, send.cut.size());
+  if (room == nullptr) return false;
+  std::copy_n(send.data, send.cut.size(), room);
+  send.state = Send::State::copied;
+  send.number = peer_.notes().end() - 1;
+  return true;
+}
+
+Connection::Step Sender::step() {
+  if (halted()) return Step::idle;
+  const Step ready = step_ready();
+  const Step waiting = step_waiting();
+  if (ready == Step::advanced || waiting == Step::advanced) return Step::advanced;
+  return ready == Step::idle ? waiting : ready;
+}
+
+Connection::Step Sender::step_waiting() {
+  if (!waiting_.empty() && may_go_early(sends_[waiting_.front()])) {
+    Send& send = sends_[waiting_.front()];
+    if (!copy(send, {next_grant_, EagerNote::kEarly, send.tag})) return Step::blocked;
+    waiting_.pop();
+    peer_.notes().spend_credit(Stash::blocks_for(send.cut.size()));
+    early_tag_ = send.tag;
+    ++early_sent_;
+    return Step::advanced;
+  }
+  const bool wanted = !waiting_.empty() || (asked_ && small_streak_ < kQuietStreak);
+  if (wanted == asked_) return Step::idle;
+  if (peer_.notes().add(remote(), AskNote{wanted}) == nullptr) return Step::blocked;
+  asked_ = wanted;
+  if (wanted) small_streak_ = 0;
+  return Step::advanced;
+}
+
+Connection::Step Sender::step_ready() {
+  if (ready_.empty()) return Step::idle;
+  Send& send = sends_[ready_.front()];
+  Target& target = targets_[send.target];
+  const auto size = static_cast<uint32_t>(send.cut.size());
+
+  if (send.state == Send::State::matched) {
+    if (is_small(send)) {
+      if (!copy(send, {send.number, target.buffer.index, send.tag})) return Step::blocked;
+      ready_.pop();
+      return Step::advanced;
+    }
+    const bool needs_size = peer_.station().identity().mover == Mover::write && size != target.buffer.capacity;
+    if (needs_size && peer_.notes().add(remote(), SizeNote{send.number, target.buffer.index, size}) == nullptr)
+      return Step::blocked;
+    send.state = Send::State::moving;
+    target.send = &send;
+    target.size = size;
+    target.moved = true;
+  }
+
+  if (!post_chunk(send)) return Step::blocked;
+  do ++send.next_chunk;
+  while (send.next_chunk < send.cut.count() && send.delivered.has(send.next_chunk));
+  if (send.next_chunk == send.cut.count()) ready_.pop();
+  return Step::advanced;
+}
+
+bool Sender::post_chunk(Send& send) {
+  Outbound& outbound = peer_.outbound();
+  const Target& target = targets_[send.target];
+  const size_t offset = send.cut.offset(send.next_chunk);
+  const size_t length = send.cut.length(send.next_chunk);
+  const bool tagged = peer_.station().identity().mover == Mover::tagged;
+  const auto path = tagged ? outbound.named(target.epoch, target.buffer.path, length) : outbound.pick(length);
+  if (!path) return false;
+
+  const bool fills = !tagged && send.cut.size() == target.buffer.capacity;
+  const Chunk chunk{
+      .bytes = {send.data + offset, length},
+      .region = send.region,
+      .ticket = make_ticket(remote(), send.number, target.buffer.index, send.next_chunk, fills),
+      .cookie = static_cast<uint32_t>(id() % kMaxConnections << 16 | index_of(send) << 8 | send.next_chunk),
+      .address = target.buffer.address + offset,
+      .key = keys_[send.target * peer_.identity().nics.size() + outbound.remote_nic(*path)],
+  };
+  if (!outbound.post(*path, chunk)) return false;
+  ++send.in_flight;
+  return true;
+}
+
+size_t Sender::on_sent(uint32_t cookie) {
+  Send& send = sends_[cookie >> 8 & 0xff];
+  const size_t chunk = cookie & 0xff;
+  --send.in_flight;
+  send.delivered.add(chunk);
+  settle(send);
+  return send.cut.length(chunk);
+}
+
+void Sender::settle(Send& send) {
+  if (send.state != Send::State::moving || send.in_flight > 0) return;
+  if (!send.delivered.covers(send.cut.count()) && send.number >= completed_) return;
+  send.state = Send::State::done;
+  if (Target& target = targets_[send.target]; target.send == &send) target.send = nullptr;
+}
+
+void Sender::on_close(const message::Close& close) {
+  Connection::on_close(close);
+  completed_ = close.completed;
+  for (Send& send : sends_) settle(send);
+}
+
+void Sender::on_paths_closed() {
+  for (Send& send : sends_) {
+    send.in_flight = 0;
+    settle(send);
+  }
+}
+
+message::ConnectionLedger Sender::recover(const message::ConnectionLedger& ledger) {
+  message::ConnectionLedger known{.connection = remote()};
+  std::array<bool, kMaxSends> unfinished{};
+  for (const message::BufferLedger& open : ledger.buffers) {
+    const Target& target = targets_[place_of(open.receive, open.buffer % kMaxGroup)];
+    if (target.receive != open.receive || !target.moved) continue;
+    const Ledger delivered = target.send != nullptr ? target.send->delivered : Ledger::full(kMaxChunks);
+    known.buffers.push_back({open.receive, open.buffer, delivered, target.size});
+    if (target.send == nullptr) continue;
+    target.send->delivered.add(open.chunks);
+    unfinished[index_of(*target.send)] = true;
+  }
+
+  std::vector<Index> again;
+  for (Send& send : sends_) {
+    if (send.state == Send::State::moving && send.number < ledger.next_receive && !unfinished[index_of(send)])
+      send.delivered = Ledger::full(kMaxChunks);
+    settle(send);
+    if (send.state != Send::State::moving && send.state != Send::State::matched) continue;
+    for (send.next_chunk = 0; send.delivered.has(send.next_chunk);) ++send.next_chunk;
+    again.push_back(index_of(send));
+  }
+  std::ranges::stable_sort(again, {}, [&](Index send) { return sends_[send].number; });
+  ready_.clear();
+  for (const Index send : again) ready_.push(send);
+  peer_.wake(*this);
+  return known;
+}
+
+bool Sender::uses(const Region& region) const {
+  using enum Send::State;
+  return std::ranges::any_of(sends_, [&](const Send& send) {
+    return (send.state == waiting || send.state == matched || send.state == moving) && send.region == &region;
+  });
+}
+
+void Sender::abandon() {
+  if (std::ranges::any_of(sends_, [](const Send& send) { return send.in_flight > 0; }))
+    peer_.outbound().retire("a connection was aborted");
+}
+
+}  // namespace braid

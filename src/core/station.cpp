@@ -1,0 +1,219 @@
+#include "core/station.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+
+namespace braid {
+namespace {
+
+Error version_error(const Peer& peer, uint32_t version) {
+  return peer.error(Fault::usage, formatted("they speak wire versions {} and {}; install the same release of braid "
+                                            "on every host",
+                                            kWireVersion, version));
+}
+
+}  // namespace
+
+Station::Station(Identity identity, const Tuning& tuning, std::unique_ptr<Port> port, std::unique_ptr<Control> control)
+    : identity_(std::move(identity)),
+      tuning_(tuning),
+      port_(std::move(port)),
+      control_(std::move(control)),
+      random_(identity_.id) {}
+
+Station::~Station() = default;
+
+Listener& Station::listen(Handle& handle) {
+  const std::vector<SocketAddress> addresses = control_->addresses();
+  handle = {.address_count = static_cast<uint16_t>(std::min(addresses.size(), handle.addresses.size())),
+            .station = identity_.id,
+            .token = random_(),
+            .host = ShortName::of(identity_.host)};
+  std::copy_n(addresses.begin(), handle.address_count, handle.addresses.begin());
+  return listeners_[handle.token] = {this, handle.token};
+}
+
+Sender* Station::connect(const Handle& handle) {
+  auto attempt = connecting_.find(handle.token);
+  if (attempt == connecting_.end()) {
+    Peer* known = live_peer(handle.station);
+    Peer& peer = known != nullptr && handle.version == kWireVersion ? *known : dial(handle);
+    attempt = connecting_.emplace(handle.token, &add_connection<Sender>(peer)).first;
+    peer.send(message::Connect{handle.token, attempt->second->id()});
+  }
+  Sender& sender = *attempt->second;
+  if (sender.accepted() && sender.peer().ready()) {
+    connecting_.erase(attempt);
+    return &sender;
+  }
+  try {
+    sender.raise_failure();
+  } catch (const Error&) {
+    connecting_.erase(attempt);
+    close(sender);
+    throw;
+  }
+  return nullptr;
+}
+
+Receiver* Station::accept(Listener& listener) {
+  if (listener.arrived.empty()) {
+    if (listener.failure) throw *listener.failure;
+    // No deadline: the rank that will connect may only be late.
+    if (!listener.warn_at) listener.warn_at = now_ + tuning_.peer_timeout;
+    if (now_ >= *listener.warn_at) {
+      log::warn("{} has waited {:.0f} s for a rank to connect, and goes on waiting; see the other ranks' logs",
+                identity_.name(), seconds(tuning_.peer_timeout));
+      listener.warn_at = Time::max();
+    }
+    return nullptr;
+  }
+  Receiver* receiver = listener.arrived.front();
+  if (!receiver->peer().ready()) {
+    receiver->raise_failure();
+    return nullptr;
+  }
+  listener.arrived.pop_front();
+  return receiver;
+}
+
+Receiver& Station::admit(Peer& peer, const message::Connect& connect) {
+  const auto listener = listeners_.find(connect.token);
+  if (listener == listeners_.end())
+    throw Error(Fault::remote, "the handle is stale, as its listener has been closed; see the log on {}",
+                identity_.host);
+  auto& receiver = add_connection<Receiver>(peer, connect.sender);
+  listener->second.arrived.push_back(&receiver);
+  return receiver;
+}
+
+template <class End, class... Args>
+End& Station::add_connection(Peer& peer, Args... args) {
+  if (free_places_.empty()) {
+    if (table_.size() == kMaxConnections)
+      throw Error(Fault::system, "{} has {} connections open, which is the limit; use fewer channels", identity_.name(),
+                  kMaxConnections);
+    free_places_.push_back(table_.size());
+    table_.push_back({nullptr, tuning_.first_sequence / kMaxConnections * kMaxConnections + table_.size()});
+  }
+  Place& place = table_[free_places_.front()];
+  auto connection = std::make_unique<End>(peer, place.next_id, args...);
+  End& result = *connection;
+  peer.attach(result);
+  place = {std::move(connection), place.next_id + kMaxConnections};
+  free_places_.pop_front();
+  return result;
+}
+
+void Station::close(Listener& listener) {
+  for (Receiver* receiver : listener.arrived) close(*receiver);
+  listeners_.erase(listener.token);
+}
+
+void Station::close(Connection& connection) {
+  connection.close();
+  connection.peer().detach(connection);
+  const size_t place = connection.id() % kMaxConnections;
+  table_[place].connection.reset();
+  free_places_.push_back(place);
+}
+
+void Station::shut_down() {
+  for (Peer& peer : peers_) peer.fail(peer.error(Fault::usage, "the communicator was destroyed"));
+}
+
+void Station::pump(bool flush) {
+  working_.visit([&](Peer& peer) { return peer.pump(flush); });
+}
+
+void Station::poll() {
+  pump(true);
+  collect();
+  pump(true);
+}
+
+void Station::on_chunk(uint32_t ticket, std::optional<size_t> length) {
+  const auto chunk = std::bit_cast<Ticket>(ticket);
+  Connection* connection = connection_at(chunk.connection);
+  if (connection != nullptr && !connection->sends()) static_cast<Receiver*>(connection)->on_chunk(chunk, length);
+}
+
+void Station::serve() {
+  control_->poll(*this, now_);
+  collect();
+  for (Peer& peer : peers_) peer.tick();
+  pump(true);
+  peers_.remove_if([&](Peer& peer) {
+    if (peer.finished()) working_.remove(peer);
+    return peer.finished();
+  });
+}
+
+bool Station::unsettled() const { return std::ranges::any_of(peers_, &Peer::unsettled); }
+
+bool Station::has_undelivered() const { return std::ranges::any_of(peers_, &Peer::has_undelivered); }
+
+Peer* Station::live_peer(uint64_t id) {
+  const auto found = peers_by_id_.find(id);
+  return found == peers_by_id_.end() || found->second->failure() ? nullptr : found->second;
+}
+
+Peer& Station::dial(const Handle& handle) {
+  // Addresses on one of our subnets first: the others may lead nowhere, and take long to say so.
+  std::vector<SocketAddress> addresses(handle.control_addresses().begin(), handle.control_addresses().end());
+  std::ranges::stable_partition(addresses, [&](const SocketAddress& address) {
+    return std::ranges::any_of(identity_.nics,
+                               [&](const Nic& nic) { return same_subnet(nic.ip, address.ip, nic.prefix); });
+  });
+  const LinkId link = control_->dial(addresses, {.to_station = handle.station,
+                                                 .from_station = identity_.id,
+                                                 .token = handle.token,
+                                                 .host = ShortName::of(identity_.host)});
+  Peer& peer = peers_.emplace_back(*this, handle.station, handle.host.text(), link);
+  links_[link] = {&peer, 0, handle.version};
+  if (handle.version == kWireVersion) peers_by_id_[handle.station] = &peer;
+  return peer;
+}
+
+void Station::on_greeting(LinkId link, const Greeting& greeting) {
+  const bool compatible = greeting.version == kWireVersion;
+  Peer* peer = compatible ? live_peer(greeting.from_station) : nullptr;
+  if (peer == nullptr) peer = &peers_.emplace_back(*this, greeting.from_station, greeting.host.text(), link);
+  links_[link] = {peer, greeting.token, greeting.version};
+  if (compatible)
+    peers_by_id_[greeting.from_station] = peer;
+  else
+    peer->fail(version_error(*peer, greeting.version));
+}
+
+void Station::on_message(LinkId link, const Message& message) {
+  const auto [peer, token, version] = links_.at(link);
+  if (version == kWireVersion)
+    peer->on_message(message);
+  else
+    peer->fail(version_error(*peer, version));
+}
+
+void Station::on_closed(LinkId link, const std::string& cause) {
+  const auto [peer, token, version] = links_.at(link);
+  if (version != kWireVersion) return peer->fail(version_error(*peer, version));
+  const char* meaning = peer->ready() ? "has exited, destroyed its communicator or become unreachable; see its log"
+                                      : "cannot be reached, or its handle is stale; see its log and check BRAID_NICS";
+  peer->fail_after_draining(peer->error(Fault::remote, formatted("{} {} ({})", peer->identity().host, meaning, cause)));
+}
+
+void Station::on_peer_closed(Peer& peer) {
+  std::erase_if(links_, [&](const auto& entry) {
+    const auto& [id, link] = entry;
+    if (link.peer != &peer) return false;
+    control_->close(id);
+    if (const auto listener = listeners_.find(link.token); listener != listeners_.end() && !peer.ready())
+      listener->second.failure = peer.failure();
+    return true;
+  });
+  if (const auto named = peers_by_id_.find(peer.identity().id); named != peers_by_id_.end() && named->second == &peer)
+    peers_by_id_.erase(named);
+}
+
+}  // namespace braid

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <deque>
+#include <list>
+#include <map>
+#include <memory>
+#include <random>
+#include <vector>
+
+#include "core/peer.h"
+#include "core/receiver.h"
+#include "core/sender.h"
+
+namespace braid {
+
+struct Listener {
+  Station* station = nullptr;
+  uint64_t token = 0;
+  std::deque<Receiver*> arrived;
+  std::optional<Error> failure;
+  std::optional<Time> warn_at;
+};
+
+/// One context's presence on one device: its listeners, connections and peers.
+///
+/// It does no I/O and reads no clock. It acts through its port and its control links, and is told the time, so the same
+/// code runs on a fabric and in the simulator. The caller keeps two threads from entering it at once.
+class Station : Arrivals, ControlEvents {
+ public:
+  Station(Identity identity, const Tuning& tuning, std::unique_ptr<Port> port, std::unique_ptr<Control> control);
+  ~Station();
+  Station(const Station&) = delete;
+  Station& operator=(const Station&) = delete;
+
+  // Setting up and closing.
+  Listener& listen(Handle& handle);
+  /// These two return null until the connection is ready, and throw if it never will be.
+  Sender* connect(const Handle& handle);
+  Receiver* accept(Listener& listener);
+  void close(Listener& listener);
+  void close(Connection& connection);
+  /// Closes every path, so that no memory is touched any more.
+  void shut_down();
+  /// Whether no listener or connection is open, or being made.
+  bool unused() const { return listeners_.empty() && free_places_.size() == table_.size(); }
+
+  // Making progress.
+  void set_time(Time now) { now_ = now; }
+  /// The data path: posts what is waiting and takes in what has come.
+  void poll();
+  /// Starts newly posted work, but lets notes gather until the next poll.
+  void start() { pump(false); }
+  /// Everything else: control messages, repairs and deadlines. It polls too.
+  void serve();
+  /// Whether serve should be called again soon.
+  bool unsettled() const;
+  bool has_undelivered() const;
+
+  // For its parts.
+  const Identity& identity() const { return identity_; }
+  const Tuning& tuning() const { return tuning_; }
+  Time now() const { return now_; }
+  Port& port() { return *port_; }
+  Control& control() { return *control_; }
+  Connection* connection_at(size_t place) const {
+    return place < table_.size() ? table_[place].connection.get() : nullptr;
+  }
+  /// Takes in events without starting anything.
+  void collect() { port_->poll(*this); }
+  void wake(Peer& peer) { working_.add(peer); }
+  /// Makes the receiving end for a listener, or throws the reason to refuse.
+  Receiver& admit(Peer& peer, const message::Connect& connect);
+  void on_peer_closed(Peer& peer);
+
+ private:
+  struct Place {
+    std::unique_ptr<Connection> connection;
+    ConnectionId next_id;
+  };
+  struct Link {
+    Peer* peer;
+    uint64_t token;  ///< Of the listener for which it was dialled.
+    uint32_t version;
+  };
+
+  void on_written(uint32_t ticket) override { on_chunk(ticket, {}); }
+  void on_received(uint32_t ticket, size_t length) override { on_chunk(ticket, length); }
+  void on_chunk(uint32_t ticket, std::optional<size_t> length);
+  void on_greeting(LinkId link, const Greeting& greeting) override;
+  void on_message(LinkId link, const Message& message) override;
+  void on_closed(LinkId link, const std::string& cause) override;
+
+  void pump(bool flush);
+  Peer* live_peer(uint64_t id);
+  Peer& dial(const Handle& handle);
+  template <class End, class... Args>
+  End& add_connection(Peer& peer, Args... args);
+
+  Identity identity_;
+  Tuning tuning_;
+  Time now_{};
+  std::unique_ptr<Port> port_;
+  std::unique_ptr<Control> control_;
+  std::mt19937_64 random_;
+  std::list<Peer> peers_;
+  std::map<uint64_t, Peer*> peers_by_id_;
+  std::map<LinkId, Link> links_;
+  WorkList<Peer> working_;
+  std::vector<Place> table_;
+  std::deque<size_t> free_places_;
+  std::map<uint64_t, Listener> listeners_;
+  std::map<uint64_t, Sender*> connecting_;  ///< By the listener's token.
+};
+
+}  // namespace braid

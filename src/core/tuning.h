@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "core/backend.h"
+#include "core/ledger.h"
+
+namespace braid {
+
+/// What a station tells each peer about itself.
+struct Identity {
+  uint64_t id = 0;  ///< Random. It is also the secret that the control link asks for.
+  std::string host;
+  std::string device;
+  std::string backend;
+  Mover mover = Mover::write;
+  uint32_t chunk_bytes = 0;  ///< How it cuts what it sends.
+  std::vector<Nic> nics;
+
+  std::string name() const { return host + "/" + device; }
+  Cut cut(size_t size) const { return {size, mover == Mover::write ? chunk_bytes : kMaxMessageBytes}; }
+};
+
+/// What a station decides alone.
+struct Tuning {
+  size_t paths_per_pair = 1;
+  size_t eager_bytes = kMaxEagerBytes;
+  size_t note_ring_bytes = 1 << 20;
+  size_t stash_blocks = 256;
+  size_t path_queue_bytes = 4 << 20;
+  Duration peer_timeout{};
+  /// After a peer says that it has closed, or dies, what it sent before gets this long to land.
+  Duration drain_time = std::chrono::milliseconds(300);
+  /// Where every counter starts, on both ends. Only tests change it.
+  Sequence first_sequence = 0;
+};
+
+}  // namespace braid

@@ -1,0 +1,76 @@
+#include "host/machine.h"
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <fstream>
+
+#include "base/text.h"
+
+namespace braid::host {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// What NCCL's own sockets assume where the kernel gives no speed.
+constexpr int kUnknownMegabits = 10000;
+
+/// One control group's quota in CPUs, under version 2 or version 1.
+std::optional<double> quota_of(const fs::path& group) {
+  double quota = 0;
+  double period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
+}
+
+}  // namespace
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return split(name.data(), '.').front();
+}
+
+size_t usable_cpus(const fs::path& root) {
+  std::array<cpu_set_t, 8> mask{};
+  double cpus = ::sched_getaffinity(0, sizeof mask, mask.data()) == 0 ? CPU_COUNT_S(sizeof mask, mask.data()) : 1;
+  std::ifstream groups(root / "proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const auto fields = split(line, ':');
+    if (fields.size() != 3) continue;
+    for (fs::path group = fs::path(fields[2]).relative_path();; group = group.parent_path()) {
+      cpus = std::min(cpus, quota_of(root / "sys/fs/cgroup" / fields[1] / group).value_or(cpus));
+      if (group.empty()) break;
+    }
+  }
+  return static_cast<size_t>(std::ceil(cpus));
+}
+
+NicFacts nic_facts(const std::string& name, const fs::path& root) {
+  const fs::path nic = root / "sys/class/net" / name;
+  NicFacts facts;
+  if (!(std::ifstream(nic / "speed") >> facts.megabits) || facts.megabits <= 0) facts.megabits = kUnknownMegabits;
+  // NCCL wants a path that ends in a bus id, and a virtio NIC sits one level below its PCI function.
+  std::error_code ignored;
+  for (fs::path device = fs::canonical(nic / "device", ignored); device.has_relative_path();
+       device = device.parent_path()) {
+    if (fs::read_symlink(device / "subsystem", ignored).filename() != "pci") continue;
+    facts.pci_path = device;
+    break;
+  }
+  return facts;
+}
+
+fs::path library_of(const void* address) {
+  Dl_info info{};
+  return ::dladdr(address, &info) != 0 && info.dli_fname != nullptr ? info.dli_fname : "";
+}
+
+}  // namespace braid::host

@@ -1,0 +1,76 @@
+#include "host/nic_choice.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "host/machine.h"
+
+namespace braid::host {
+namespace {
+
+using Devices = std::vector<std::vector<Nic>>;
+
+std::string names_of(const std::vector<Nic>& nics) {
+  std::string names;
+  for (const Nic& nic : nics) names += (names.empty() ? "" : ", ") + nic.name;
+  return names;
+}
+
+Devices named_devices(const std::vector<Nic>& present, const std::string& setting) {
+  Devices devices;
+  std::set<std::string> seen;
+  for (const std::string& device : split(setting, ',')) {
+    auto& members = devices.emplace_back();
+    for (const std::string& name : split(device, '+')) {
+      const auto nic = std::ranges::find(present, name, &Nic::name);
+      if (nic == present.end())
+        throw Error(Fault::usage,
+                    "BRAID_NICS names {:?}, but the usable NICs of {} are {}; correct it or bring that one up",
+                    name.substr(0, 80), host_name(), names_of(present));
+      if (!seen.insert(name).second) throw Error(Fault::usage, "BRAID_NICS names {} twice; name each NIC once", name);
+      members.push_back(*nic);
+    }
+    if (members.size() > kMaxNics)
+      throw Error(Fault::usage, "BRAID_NICS joins {} NICs into one device; join at most {}", members.size(), kMaxNics);
+  }
+  return devices;
+}
+
+/// One device for each NIC that passes a filter in NCCL's syntax.
+Devices filtered_devices(const std::vector<Nic>& present, std::string_view filter) {
+  const bool exclude = filter.starts_with('^');
+  if (exclude) filter.remove_prefix(1);
+  const bool exact = filter.starts_with('=');
+  if (exact) filter.remove_prefix(1);
+  const std::vector<std::string> patterns = split(filter, ',');
+  Devices devices;
+  for (const Nic& nic : present) {
+    const bool listed = std::ranges::any_of(patterns, [&](const std::string& pattern) {
+      return !pattern.empty() && (exact ? nic.name == pattern : nic.name.starts_with(pattern));
+    });
+    if (listed != exclude) devices.push_back({nic});
+  }
+  return devices;
+}
+
+}  // namespace
+
+Devices choose_nics(const std::vector<Nic>& present, const Settings& settings) {
+  if (!settings.nics.empty()) return named_devices(present, settings.nics);
+  if (!settings.socket_ifname.empty()) {
+    Devices devices = filtered_devices(present, settings.socket_ifname);
+    if (devices.empty())
+      throw Error(Fault::usage,
+                  "NCCL_SOCKET_IFNAME={:.80} selects none of the usable NICs of {}, which are {}; correct it",
+                  settings.socket_ifname, host_name(), names_of(present));
+    return devices;
+  }
+  // The order in which NCCL's own sockets fall back.
+  for (const char* filter : {"ib", "^docker,lo,virbr", "docker", "lo"})
+    if (Devices devices = filtered_devices(present, filter); !devices.empty()) return devices;
+  return filtered_devices(present, "virbr");
+}
+
+}  // namespace braid::host

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "ofi/worker.h"
+
+namespace braid::ofi {
+
+class OfiPath;
+
+using Workers = std::deque<Worker>;
+
+/// Notes use the port's own lane, on the caller's thread. Chunks use the workers' lanes, if there are workers.
+class OfiPort final : public Port {
+ public:
+  OfiPort(std::vector<const Interface*> interfaces, Mover mover, int traffic_class, std::shared_ptr<Workers> workers);
+  ~OfiPort() override;
+
+  std::unique_ptr<Path> open_path(Path::Role role, size_t nic, size_t index, PathEvents& events) override;
+  std::unique_ptr<Region> register_memory(std::span<std::byte> memory, bool written_by_peer) override;
+  void poll(Arrivals& arrivals) override;
+
+ private:
+  friend class OfiPath;
+
+  std::vector<const Interface*> interfaces_;
+  std::vector<Owned<fi_info>> infos_;  ///< With this port's traffic class.
+  Mover mover_;
+  std::shared_ptr<Workers> workers_;
+  std::deque<Channel> channels_;  ///< One for each worker.
+  Inbox inbox_;
+  Lane lane_;
+  std::unordered_map<EndpointId, OfiPath*> paths_;
+};
+
+}  // namespace braid::ofi
