@@ -29,6 +29,8 @@ AS_CASE([$with_libfabric],
   [AC_MSG_ERROR([--with-libfabric takes no folder; set PKG_CONFIG_PATH=$with_libfabric/lib/pkgconfig])])
 AM_CONDITIONAL([HAVE_OFI], [test "$have_ofi" = yes])
 
+BRAID_NCCL
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 
@@ -40,6 +42,7 @@ braid $PACKAGE_VERSION will be built as follows:
   libfabric back end   $have_ofi
   braid command        yes
   tests                $have_check
+  GPU tests, benchmark $have_nccl
   sanitizer            $enable_sanitizer
   warnings as errors   $enable_werror
 SUMMARY
