@@ -9,6 +9,7 @@ pkginclude_HEADERS = include/braid/nccl_net.h
 EXTRA_DIST = LICENSE VERSION doc scripts
 bin_PROGRAMS =
 lib_LTLIBRARIES =
+noinst_PROGRAMS =
 noinst_LTLIBRARIES =
 check_LTLIBRARIES =
 check_PROGRAMS =

@@ -1,0 +1,23 @@
+EXTRA_DIST += bench/compare.py bench/isolate.sh bench/launch.py bench/mps.py bench/plot.py bench/report.py \
+  bench/transports.py
+
+if HAVE_NCCL
+HARNESS_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/bench $(NCCL_CPPFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS)
+
+noinst_LTLIBRARIES += bench/libharness.la
+bench_libharness_la_SOURCES = \
+  bench/harness/communicator.cpp bench/harness/communicator.h \
+  bench/harness/gpu.cpp bench/harness/gpu.h \
+  bench/harness/job.cpp bench/harness/job.h \
+  bench/harness/operations.cpp bench/harness/operations.h \
+  bench/harness/pattern.cpp bench/harness/pattern.h \
+  bench/harness/workbench.cpp bench/harness/workbench.h
+bench_libharness_la_CPPFLAGS = $(HARNESS_CPPFLAGS)
+bench_libharness_la_LIBADD = $(NCCL_LIBS)
+
+noinst_PROGRAMS += bench/time-collectives
+bench_time_collectives_SOURCES = bench/time_collectives.cpp
+bench_time_collectives_CPPFLAGS = $(HARNESS_CPPFLAGS)
+bench_time_collectives_LDFLAGS = $(NCCL_RPATH)
+bench_time_collectives_LDADD = bench/libharness.la
+endif

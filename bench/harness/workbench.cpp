@@ -1,0 +1,110 @@
+#include "harness/workbench.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <numeric>
+#include <stdexcept>
+
+namespace harness {
+namespace {
+
+/// All ones is a NaN in every element type.
+constexpr int kPoison = 0xff;
+constexpr auto kGuard = [] {
+  std::array<std::byte, 256> guard{};
+  guard.fill(std::byte{kPoison});
+  return guard;
+}();
+
+/// The output is read back through a window that holds the longest run of a pattern.
+constexpr size_t kWindowBytes = Pattern::kPeriod * kFloat.bytes;
+
+size_t total_bytes(const Pattern::Runs& runs) {
+  return std::accumulate(runs.begin(), runs.end(), size_t{0}, [](size_t sum, auto run) { return sum + run.size(); });
+}
+
+DeviceMemory allocate_buffer(size_t largest_bytes, int ranks) {
+  const size_t rounding = ranks * kFloat.bytes;
+  return allocate_on_device(largest_bytes + rounding + kGuard.size());
+}
+
+}  // namespace
+
+Workbench::Workbench(Communicator& communicator, size_t largest_bytes, uint64_t salt)
+    : communicator_(communicator),
+      largest_bytes_(largest_bytes),
+      iteration_(salt << 32),
+      stream_(make_stream()),
+      input_(allocate_buffer(largest_bytes, communicator.ranks())),
+      output_(allocate_buffer(largest_bytes, communicator.ranks())),
+      window_(allocate_pinned(kWindowBytes)) {}
+
+void Workbench::select(const std::string& operation, const ElementType& type, size_t bytes) {
+  description_ = fmt::format("{} of {} bytes of {}", operation, bytes, type.name);
+  if (bytes > largest_bytes_) throw std::invalid_argument(description_ + " does not fit the buffers");
+  pattern_ = &Pattern::of(type, communicator_.ranks());
+  plan_ = operations().at(operation)({.comm = communicator_.get(),
+                                      .rank = communicator_.rank(),
+                                      .ranks = communicator_.ranks(),
+                                      .stream = stream(),
+                                      .input = input_.get(),
+                                      .output = output_.get(),
+                                      .type = type,
+                                      .count = (bytes + type.bytes - 1) / type.bytes,
+                                      .seed = scramble(iteration_, 1)});
+}
+
+void Workbench::refill() {
+  ++iteration_;
+  std::byte* input = input_.get();
+  for (const auto run : pattern_->bytes({{communicator_.rank(), 0, plan_.input_count}}, iteration_)) {
+    require(cudaMemcpyAsync(input, run.data(), run.size(), cudaMemcpyHostToDevice, stream()), "filling the input");
+    input += run.size();
+  }
+  expected_ = pattern_->bytes(plan_.output, iteration_);
+  expected_.emplace_back(kGuard);
+  require(cudaMemsetAsync(output_.get(), kPoison, total_bytes(expected_), stream()), "poisoning the output");
+}
+
+void Workbench::verify() {
+  try {
+    communicator_.wait(stream());
+    compare_output();
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(fmt::format("{}: {}", description_, error.what()));
+  }
+}
+
+void Workbench::check(const std::string& operation, const ElementType& type, size_t bytes) {
+  select(operation, type, bytes);
+  refill();
+  enqueue();
+  verify();
+}
+
+void Workbench::compare_output() {
+  const size_t total = total_bytes(expected_);
+  size_t offset = 0;
+  std::span<const std::byte> unread;
+  for (const auto run : expected_) {
+    if (unread.size() < run.size()) {
+      unread = {window_.get(), std::min(kWindowBytes, total - offset)};
+      require(cudaMemcpyAsync(window_.get(), output_.get() + offset, unread.size(), cudaMemcpyDeviceToHost, stream()),
+              "reading the output");
+      require(cudaStreamSynchronize(stream()), "reading the output");
+    }
+    if (std::memcmp(run.data(), unread.data(), run.size()) != 0) {
+      const auto [wanted, found] = std::mismatch(run.begin(), run.end(), unread.begin());
+      throw std::runtime_error(fmt::format("byte {} of an output of {} is {:#04x}, not {:#04x} ({:#04x} is poison)",
+                                           offset + (wanted - run.begin()), total - kGuard.size(),
+                                           std::to_integer<int>(*found), std::to_integer<int>(*wanted), kPoison));
+    }
+    unread = unread.subspan(run.size());
+    offset += run.size();
+  }
+}
+
+}  // namespace harness

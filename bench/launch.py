@@ -1,0 +1,189 @@
+"""Starts ranks on one GPU. Each claims a host of its own, so NCCL sends every byte between them over the network."""
+
+import argparse
+import math
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import mps
+
+Environment = dict[str, str]
+
+# The user's environment overrides these.
+DEFAULTS = {
+    "NCCL_SOCKET_IFNAME": "lo",
+    "NCCL_DEBUG": "INFO",
+    "NCCL_DEBUG_SUBSYS": "INIT,NET",
+    "NCCL_RAS_ENABLE": "0",  # All ranks would ask for the same port.
+}
+POLL_SECONDS = 0.02
+
+
+class Failure(Exception):
+    """A launch went wrong. Others can go on."""
+
+
+class OutOfTime(Failure):
+    """The deadline of the whole run has passed."""
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    source = Path(__file__).resolve().parent.parent
+    parser.add_argument(
+        "--prefix", type=Path, default=os.environ.get("TEST_PREFIX"), metavar="DIR", help="where braid is installed"
+    )
+    parser.add_argument(
+        "--programs",
+        type=Path,
+        default=os.environ.get("TEST_BUILDDIR", source / "build" if (source / "build").is_dir() else source),
+        metavar="DIR",
+        help="the build folder, or one with copies of its GPU programs (default: %(default)s)",
+    )
+    parser.add_argument("--logs", type=Path, metavar="DIR", help="keep the logs of all ranks here")
+    parser.add_argument("--deadline", type=float, default=math.inf, metavar="S", help="seconds for the whole run")
+
+
+def find_program(programs: Path, name: str) -> Path | None:
+    places = (programs / folder / name for folder in (".", "bench", "tests/gpu"))
+    return next((place.resolve() for place in places if place.is_file()), None)
+
+
+def combine(*layers: Environment) -> Environment:
+    """Later layers win, except that library paths add up, with the later in front."""
+    combined: Environment = {}
+    for layer in layers:
+        libraries = ":".join(filter(None, (part.get("LD_LIBRARY_PATH") for part in (layer, combined))))
+        combined |= layer | ({"LD_LIBRARY_PATH": libraries} if libraries else {})
+    return combined
+
+
+def host_of(rank: int) -> str:
+    return f"host{rank}"
+
+
+@dataclass
+class Machine:
+    folder: Path
+    service: mps.Mps | None
+    deadline: float  # On the monotonic clock. Moving it ends the launches that are being waited for.
+
+
+@contextmanager
+def open_machine(logs: Path | None, seconds: float) -> Iterator[Machine]:
+    """Sets up what all launches share, with MPS where it is installed."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    deadline = time.monotonic() + seconds
+    with ExitStack() as stack:
+        # The path of a socket has to be short, so MPS's cannot be under `logs`.
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="braid-", ignore_cleanup_errors=True)))
+        folder = (logs or scratch).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        service = mps.Mps(scratch, folder) if mps.installed() else None
+        if service:
+            stack.callback(service.close)
+        yield Machine(folder, service, deadline)
+
+
+class Launch:
+    """The processes of one job. Leaving the `with` block ends those that still run."""
+
+    def __init__(self, machine: Machine, name: str, command: list[str], ranks: int, environment: Environment) -> None:
+        self._machine = machine
+        self._processes: list[subprocess.Popen[bytes]] = []
+        self._folder = machine.folder / re.sub(r"[^\w-]", "-", name)
+        # What an earlier run published there would be taken for this one's.
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._folder.mkdir()
+        job = {"WORLD_SIZE": str(ranks), "RENDEZVOUS": str(self._folder)}
+        shared = combine(
+            DEFAULTS, dict(os.environ), machine.service.environment if machine.service else {}, environment, job
+        )
+        try:
+            for rank in range(ranks):
+                with self._log_file(rank).open("wb") as log:
+                    own = shared | {"RANK": str(rank), "NCCL_HOSTID": host_of(rank)}
+                    self._processes.append(
+                        subprocess.Popen(command, bufsize=0, env=own, stdin=subprocess.PIPE, stdout=log, stderr=log)
+                    )
+        except OSError as error:
+            self.stop()
+            raise Failure(f"cannot start {command[0]}: {error.strerror}") from error
+
+    def __enter__(self) -> "Launch":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def tell(self, line: str) -> None:
+        for process in self._processes:
+            assert process.stdin
+            with suppress(BrokenPipeError):  # The next wait says how it died.
+                process.stdin.write(f"{line}\n".encode())
+
+    def end_input(self) -> None:
+        for process in self._processes:
+            assert process.stdin
+            process.stdin.close()
+
+    def collect(self, topic: str, seconds: float) -> list[str]:
+        """What each rank has published under this topic."""
+        files = [self._folder / f"{topic}.{rank}" for rank in range(len(self._processes))]
+        self._wait(lambda: all(file.exists() for file in files), seconds)
+        return [file.read_text() for file in files]
+
+    def finish(self, seconds: float) -> None:
+        """Waits for every rank to succeed."""
+        self.end_input()
+        self._wait(lambda: all(process.poll() == 0 for process in self._processes), seconds)
+
+    def logs(self) -> list[str]:
+        return [self._log_file(rank).read_text(errors="replace") for rank in range(len(self._processes))]
+
+    def failure(self, reason: str) -> Failure:
+        """The reason, with each rank's first complaints and last lines."""
+        report = [reason]
+        for rank, log in enumerate(self.logs()):
+            lines = [re.sub(r"^.*?NCCL (?=INFO|WARN)", "", line)[:200] for line in log.splitlines() if line.strip()]
+            complaints = [line for line in lines[:-4] if re.search("^WARN|^error|failure", line)]
+            report += [f"    rank {rank}: {line}" for line in complaints[:2] + lines[-4:]]
+        return Failure("\n".join(report))
+
+    def stop(self) -> None:
+        running = [process for process in self._processes if process.poll() is None]
+        if running and self._machine.service:
+            self._machine.service.detach([process.pid for process in running])
+        self.end_input()
+        # Asking first lets an mpirun take its ranks with it.
+        for end in (subprocess.Popen.terminate, subprocess.Popen.kill):
+            for process in running:
+                end(process)
+            for process in running:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(3)
+
+    def _log_file(self, rank: int) -> Path:
+        return self._folder / f"rank{rank}.log"
+
+    def _wait(self, done: Callable[[], bool], seconds: float) -> None:
+        limit = time.monotonic() + seconds
+        while not done():
+            for rank, process in enumerate(self._processes):
+                if status := process.poll():
+                    how = f"exited with {status}" if status > 0 else f"was killed: {signal.strsignal(-status)}"
+                    raise self.failure(f"rank {rank} {how}")
+            if time.monotonic() > self._machine.deadline:
+                raise OutOfTime(self.failure("the deadline passed"))
+            if time.monotonic() > limit:
+                raise self.failure(f"not done after {seconds:g} s")
+            time.sleep(POLL_SECONDS)

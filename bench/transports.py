@@ -1,0 +1,44 @@
+"""The environment that makes NCCL use each network. All set NCCL_NET, so that none can fall back on another."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from launch import Environment, combine
+
+
+@dataclass(frozen=True)
+class Transport:
+    name: str
+    family: str  # braid, sockets, tuned or aws: the report compares braid's with the best of each other family.
+    environment: Environment
+
+
+def braid(prefix: Path | None) -> Transport:
+    """With no prefix, the library has to be on the loader's path."""
+    path = {"LD_LIBRARY_PATH": str(prefix.resolve() / "lib")} if prefix else {}
+    return Transport("braid", "braid", {"NCCL_NET": "braid", "NCCL_NET_PLUGIN": "braid"} | path)
+
+
+def variant(name: str, base: Transport, settings: Environment) -> Transport:
+    return Transport(name, base.family, combine(base.environment, settings))
+
+
+def sockets() -> Transport:
+    return Transport("sockets", "sockets", {"NCCL_NET": "Socket", "NCCL_NET_PLUGIN": "none"})
+
+
+def tuned_sockets(threads: int, sockets_each: int) -> Transport:
+    tuning = {"NCCL_SOCKET_NTHREADS": str(threads), "NCCL_NSOCKS_PERTHREAD": str(sockets_each)}
+    return Transport(f"sockets-{threads}x{sockets_each}", "tuned", sockets().environment | tuning)
+
+
+def aws_ofi_nccl(library: Path) -> Transport:
+    environment = {
+        "NCCL_NET": "Libfabric",
+        "NCCL_NET_PLUGIN": str(library.resolve()),
+        "FI_PROVIDER": "tcp",
+        "FI_TCP_IFACE": os.environ.get("NCCL_SOCKET_IFNAME", "lo"),
+        "OFI_NCCL_EXCLUDE_TCP_IF": "docker0",
+    }
+    return Transport("aws-ofi-nccl", "aws", environment)
