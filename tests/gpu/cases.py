@@ -1,0 +1,52 @@
+"""Every case of tests/gpu/run. The slow ones come first, so that the quick ones fill the gaps beside them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import checks
+
+WRITE = {"BRAID_MOVER": "write"}
+TAGGED = {"BRAID_MOVER": "tagged"}
+
+# LL moves half as much in far smaller messages, so it would take most of the run to reach the largest size.
+LL_SIZES = "--largest 33554436"
+MEDIUM_SIZES = "--largest 67108868"
+TREE_OPERATIONS = "--operations all-reduce"  # NCCL has no other tree.
+NCCL_TESTS = ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce", "sendrecv", "alltoall"]
+
+
+@dataclass(frozen=True)
+class Case:
+    check: Callable[[checks.Setting], None]
+    seconds: float = 60
+
+
+def scenario(arguments: str, environment: dict[str, str] | None = None, seconds: float = 60) -> Case:
+    return Case(partial(checks.scenario, arguments=arguments, environment=environment or {}), seconds)
+
+
+def forced(algorithm: str, protocol: str, arguments: str, environment: dict[str, str] | None = None) -> Case:
+    return Case(lambda setting: checks.forced(setting, algorithm, protocol, arguments, environment or {}), 90)
+
+
+CASES = {
+    "wrap": scenario("wrap", seconds=180),
+    "training": Case(checks.training, 120),
+    "sweep-write": scenario("sweep", WRITE, 120),
+    "sweep-tagged": scenario("sweep", TAGGED, 120),
+    "ring-ll": forced("Ring", "LL", LL_SIZES),
+    "ring-ll-tagged": forced("Ring", "LL", LL_SIZES, TAGGED),
+    "ring-simple": forced("Ring", "Simple", MEDIUM_SIZES),
+    "tree-ll": forced("Tree", "LL", f"{TREE_OPERATIONS} {LL_SIZES}"),
+    "tree-simple": forced("Tree", "Simple", TREE_OPERATIONS),
+    "abort-write": scenario("abort", WRITE),
+    "abort-tagged": scenario("abort", TAGGED),
+    "communicators": scenario("communicators"),
+    "reload": Case(checks.reloaded),
+    "stay-loaded": scenario("one-after-another", {"NCCL_NET_PLUGIN_REF_COUNT": "1"}),
+    "graphs": scenario(f"graphs {MEDIUM_SIZES}"),
+    **{f"nccl-tests-{name}": Case(partial(checks.nccl_test, operation=name)) for name in NCCL_TESTS},
+    **{f"abi-v{version}": Case(partial(checks.one_table, version=version)) for version in checks.FIRST_NCCL},
+    "all-reduce": scenario(f"sweep --operations all-reduce {MEDIUM_SIZES}"),
+}

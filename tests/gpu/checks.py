@@ -1,0 +1,134 @@
+"""The ways to run a case. Each returns if all is well, and raises Failure or Skip otherwise."""
+
+import importlib.util
+import json
+import math
+import re
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import launch
+import transports
+from launch import Environment, Failure, Launch, Machine
+
+# The first NCCL that loads each version of the ABI.
+FIRST_NCCL = {6: 21304, 7: 21901, 8: 22003, 9: 22403, 10: 22602, 11: 22803, 12: 23003}
+
+OPEN_MPI = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    # MPI only introduces the ranks, and is kept away from libfabric and the NICs.
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_osc": "sm",
+}
+
+
+class Skip(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Where one case runs, and with how many ranks."""
+
+    machine: Machine
+    name: str
+    ranks: int
+    seconds: float
+    transport: transports.Transport
+    prefix: Path | None
+    verifier: Path
+    nccl_version: int
+    nccl_tests: Path | None
+
+    def launch(self, command: list[str], environment: Environment, processes: int = 0) -> Launch:
+        environment = launch.combine(self.transport.environment, environment)
+        return Launch(self.machine, self.name, command, processes or self.ranks, environment)
+
+
+def scenario(setting: Setting, arguments: str, environment: Environment, logged: str = "") -> None:
+    """Runs a scenario of verify-collectives. `logged` is a pattern that rank 0's log must contain."""
+    with setting.launch([str(setting.verifier), *arguments.split()], environment) as ranks:
+        ranks.finish(setting.seconds)
+        if not re.search(logged, ranks.logs()[0]):
+            raise ranks.failure(f"NCCL did not log '{logged}'")
+
+
+def forced(setting: Setting, algorithm: str, protocol: str, arguments: str, environment: Environment) -> None:
+    """A sweep in which NCCL has no choice, unless the plugin overrides it, which the log would show."""
+    choice = {
+        "NCCL_ALGO": algorithm,
+        "NCCL_PROTO": protocol,
+        "NCCL_ALLOC_P2P_NET_LL_BUFFERS": "1" if protocol == "LL" else "0",
+        "NCCL_DEBUG": "INFO",
+        "NCCL_DEBUG_SUBSYS": "INIT,NET,TUNING",
+    }
+    scenario(setting, f"sweep {arguments}", environment | choice, f"(?i)Algo {algorithm} proto {protocol}\\b")
+
+
+def reloaded(setting: Setting) -> None:
+    """NCCL 2.28 and 2.29 forget NCCL_NET_PLUGIN when they unload the plugin, and then open the default name."""
+    if not setting.prefix:
+        raise Skip("needs --prefix")
+    scenario(setting, "one-after-another", {"LD_LIBRARY_PATH": str(setting.prefix.resolve() / "lib/braid/default")})
+
+
+def one_table(setting: Setting, version: int) -> None:
+    if setting.transport.family != "braid":
+        raise Skip("only for braid")
+    if setting.nccl_version < FIRST_NCCL[version]:
+        raise Skip(f"NCCL {setting.nccl_version} does not know v{version}")
+    environment = {
+        "NCCL_NET_PLUGIN": str(setting.verifier.with_name(f"one-table-v{version}.so")),
+        "NCCL_DEBUG": "INFO",
+        "NCCL_DEBUG_SUBSYS": "INIT,NET",
+    }
+    scenario(setting, "sweep --largest 8388612", environment, rf"Loaded net plugin braid \(v{version}\)")
+
+
+def _losses(setting: Setting, transport: transports.Transport) -> list[list[float]]:
+    # Left alone, NCCL picks these by the network's speed and latency, and with them the order of its additions.
+    same_order = {"NCCL_ALGO": "Ring", "NCCL_PROTO": "Simple", "NCCL_MIN_NCHANNELS": "2", "NCCL_MAX_NCHANNELS": "2"}
+    command = [sys.executable, "-u", str(Path(__file__).with_name("train.py"))]
+    name = f"{setting.name}-{transport.name}"
+    with Launch(setting.machine, name, command, setting.ranks, transport.environment | same_order) as ranks:
+        ranks.finish(setting.seconds)
+        return [json.loads(text) for text in ranks.collect("losses", 0)]
+
+
+def training(setting: Setting) -> None:
+    if importlib.util.find_spec("torch") is None:
+        raise Skip("PyTorch is not installed")
+    found = _losses(setting, setting.transport)
+    wanted = _losses(setting, transports.sockets())
+    for rank, (ours, theirs) in enumerate(zip(found, wanted, strict=True)):
+        if ours != theirs:
+            raise Failure(f"rank {rank} had the losses {ours}, but over sockets {theirs}")
+        if not (math.isfinite(ours[0]) and ours[-1] < ours[0]):
+            raise Failure(f"rank {rank} learnt nothing: {ours}")
+
+
+def nccl_test(setting: Setting, operation: str) -> None:
+    if not setting.nccl_tests:
+        raise Skip("needs --nccl-tests")
+    if not shutil.which("mpirun"):
+        raise Skip("mpirun is not on the PATH")
+    program = [str(setting.nccl_tests.resolve() / f"{operation}_perf"), *"-b 8 -e 128M -f 8 -w 1 -n 2 -c 1".split()]
+    command = ["mpirun"]
+    for rank in range(setting.ranks):
+        command += ["-n", "1", "env", f"NCCL_HOSTID={launch.host_of(rank)}", *program, ":"]
+    environment = OPEN_MPI | {"NCCL_TESTS_DEVICE": "0", "NCCL_DEBUG": "WARN"}
+    with setting.launch(command[:-1], environment, processes=1) as job:
+        job.finish(setting.seconds)
+        log = job.logs()[0]
+        # Binaries without this MPI would each run alone, and pass.
+        if not re.search(rf"# +Rank +{setting.ranks - 1} ", log):
+            raise job.failure(f"the ranks did not form one job of {setting.ranks}")
+        # The footer is the sum of all #wrong columns.
+        if not re.search(r"Out of bounds values *: 0 OK", log):
+            raise job.failure("#wrong is not 0")
