@@ -1,0 +1,17 @@
+// Measures one message size between two connected processes.
+#pragma once
+
+#include "cli/bench.h"
+#include "cli/channel.h"
+
+namespace braid::cli {
+
+struct Sample {
+  double latency_seconds = 0;  ///< Half of a round trip.
+  double messages_per_second = 0;
+};
+
+/// Both sides call this, and both get the figures of the one that leads.
+Sample measure(const CommPair& comms, const Channel& peer, bool leads, const Plan& plan, size_t size);
+
+}  // namespace braid::cli

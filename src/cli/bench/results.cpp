@@ -1,0 +1,87 @@
+#include "cli/bench/results.h"
+
+#include <algorithm>
+
+namespace braid::cli {
+namespace {
+
+std::string size_text(uint64_t size) {
+  const char* unit = "B";
+  for (const char* larger : {"KiB", "MiB", "GiB"}) {
+    if (size == 0 || size % 1024 != 0) break;
+    size /= 1024;
+    unit = larger;
+  }
+  return fmt::format("{} {}", size, unit);
+}
+
+std::string table(const BenchResults& results, const Metric& metric) {
+  std::string text = fmt::format("\n{}\n{:>12}", metric.title, "size");
+  for (size_t plugin = 0; plugin < results.plugins.size(); ++plugin) {
+    text += fmt::format("{:>16.15}{:>8}{}", results.label(plugin), "spread", plugin ? "   ratio" : "");
+  }
+  for (size_t size = 0; size < results.plan.sizes.size(); ++size) {
+    text += fmt::format("\n{:>12}", size_text(results.plan.sizes[size]));
+    for (size_t plugin = 0; plugin < results.plugins.size(); ++plugin) {
+      const Figure figure = results.figure(plugin, size, metric);
+      const bool varies = figure.rounds.size() > 1 && figure.median > 0;
+      text += fmt::format("{:>16.{}f}{:>8}", figure.median, metric.decimals,
+                          varies ? fmt::format("{:.0f}%", 100 * (figure.max - figure.min) / figure.median) : "-");
+      if (plugin) text += fmt::format("{:>8}", figure.ratio ? fmt::format("{:.2f}x", *figure.ratio) : "-");
+    }
+  }
+  return text + "\n";
+}
+
+}  // namespace
+
+constexpr std::array<Metric, 3> kMetrics{{
+    {"latency_us", "Latency: half a round trip, in microseconds", 2,
+     [](const Sample& sample, uint64_t /*size*/) { return sample.latency_seconds * 1e6; }},
+    {"messages_per_second", "Message rate: messages a second", 0,
+     [](const Sample& sample, uint64_t /*size*/) { return sample.messages_per_second; }},
+    {"gigabytes_per_second", "Bandwidth: GB/s", 3,
+     [](const Sample& sample, uint64_t size) { return sample.messages_per_second * static_cast<double>(size) / 1e9; }},
+}};
+
+Figure BenchResults::figure(size_t plugin, size_t size_index, const Metric& metric) const {
+  const auto summarise = [&](const PluginResults& results) {
+    Figure one;
+    for (const auto& round : results.rounds) one.rounds.push_back(metric.of(round[size_index], plan.sizes[size_index]));
+    std::vector<double> sorted = one.rounds;
+    std::sort(sorted.begin(), sorted.end());
+    one.median = (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
+    one.min = sorted.front();
+    one.max = sorted.back();
+    return one;
+  };
+  Figure own = summarise(plugins[plugin]);
+  if (const double first = summarise(plugins.front()).median; first > 0) own.ratio = own.median / first;
+  return own;
+}
+
+std::string BenchResults::label(size_t plugin) const {
+  const std::string& name = plugins[plugin].target.name;
+  return plugins.size() == 1 ? name : fmt::format("{}:{}", plugin + 1, name);
+}
+
+std::string progress_line(uint64_t size, const Sample& sample) {
+  const auto& [latency, rate, bandwidth] = kMetrics;
+  return fmt::format("{:>10} {:>10.2f} us {:>9.0f} msg/s {:>7.3f} GB/s", size_text(size), latency.of(sample, size),
+                     rate.of(sample, size), bandwidth.of(sample, size));
+}
+
+std::string to_text(const BenchResults& results) {
+  std::string text;
+  for (size_t plugin = 0; plugin < results.plugins.size(); ++plugin) {
+    const Target& target = results.plugins[plugin].target;
+    text += fmt::format("{} is {}, ABI v{}\n", results.label(plugin), target.path, target.versions.back());
+  }
+  text += fmt::format("Between two {}, with no wrong byte. Medians of {} round{}; spread is (max - min) / median.\n",
+                      results.two_hosts ? "hosts" : "local processes", results.plan.rounds,
+                      results.plan.rounds == 1 ? "" : "s");
+  for (const Metric& metric : kMetrics) text += table(results, metric);
+  return text;
+}
+
+}  // namespace braid::cli

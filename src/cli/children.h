@@ -1,0 +1,23 @@
+// Runs a plugin's code in child processes, so that a crash, an exit or a hang becomes an outcome.
+#pragma once
+
+#include <chrono>
+#include <functional>
+
+#include "cli/channel.h"
+#include "cli/outcome.h"
+
+namespace braid::cli {
+
+using Seconds = std::chrono::duration<double>;
+
+/// The child is killed once it has gone `timeout` without note_progress(). The caller must have only one thread.
+Outcome run_child(Seconds timeout, const std::function<void()>& job);
+
+/// The same for two children with a channel between them. One of them is told that it leads.
+Outcome run_children(Seconds timeout, const std::function<void(const Channel& peer, bool leads)>& job);
+
+/// Ends this child as a killed process ends, with no clean-up, and lets the other carry on.
+[[noreturn]] void vanish();
+
+}  // namespace braid::cli

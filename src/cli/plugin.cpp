@@ -1,0 +1,57 @@
+#include "cli/plugin.h"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "cli/outcome.h"
+#include "cli/trail.h"
+
+namespace braid::cli {
+
+Plugin::Plugin(std::string path) : path_(std::move(path)) {
+  const InCall mark("dlopen");
+  library_ = dlopen(path_.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!library_)
+    throw BadInput(fmt::format("cannot load the plugin: {}; check --plugin and LD_LIBRARY_PATH", dlerror()));
+  if (versions().empty()) {
+    dlclose(library_);
+    throw BadInput(fmt::format("{} exports none of ncclNetPlugin_v{} to _v{}; give --plugin a net plugin", path_,
+                               kOldestAbi, kNewestAbi));
+  }
+}
+
+Plugin::~Plugin() {
+  const InCall mark("dlclose");
+  if (unload_) dlclose(library_);
+}
+
+std::vector<int> Plugin::versions() const {
+  std::vector<int> found;
+  for (int version = kOldestAbi; version <= kNewestAbi; ++version) {
+    if (table(version)) found.push_back(version);
+  }
+  return found;
+}
+
+std::unique_ptr<Net> Plugin::net(int version) const {
+  std::unique_ptr<Net> adapter = table(version) ? Net::adapt(version, table(version)) : nullptr;
+  if (!adapter) {
+    throw BadInput(
+        fmt::format("{} does not export ABI v{}; give --abi one of {}", path_, version, fmt::join(versions(), ", ")));
+  }
+  return adapter;
+}
+
+bool Plugin::is_loaded(const std::string& path) {
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD);
+  if (library) dlclose(library);
+  return library != nullptr;
+}
+
+const void* Plugin::table(int version) const {
+  return dlsym(library_, fmt::format("ncclNetPlugin_v{}", version).c_str());
+}
+
+}  // namespace braid::cli

@@ -1,0 +1,34 @@
+// Finds the plugin that a subcommand is to work on.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/children.h"
+
+namespace braid::cli {
+
+/// The options that every subcommand which drives a plugin has.
+struct DriveOptions {
+  int abi = 0;  ///< 0 if none was chosen.
+  int device = 0;
+  double timeout_seconds = 20;
+  bool verbose = false;
+  bool json = false;
+
+  Seconds timeout() const { return Seconds(timeout_seconds); }
+};
+
+struct Target {
+  std::string path;
+  std::string name;           ///< From its table.
+  std::vector<int> versions;  ///< Those it exports, oldest first, or just the chosen one.
+};
+
+/// braid's own net plugin, in the installation that this program belongs to.
+std::string default_plugin();
+
+/// Loads `file`, or the default plugin if that is empty, in a child. Ends the process if it is unusable.
+Target find_target(const std::string& file, const DriveOptions& options);
+
+}  // namespace braid::cli
