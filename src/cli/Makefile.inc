@@ -20,6 +20,16 @@ braid_SOURCES = \
   src/cli/bench/rendezvous.cpp src/cli/bench/rendezvous.h \
   src/cli/bench/results.cpp src/cli/bench/results.h \
   src/cli/bench/ring.cpp src/cli/bench/ring.h \
+  src/cli/check.cpp src/cli/check.h \
+  src/cli/check/cases.cpp src/cli/check/cases.h \
+  src/cli/check/census.cpp src/cli/check/census.h \
+  src/cli/check/closing.cpp \
+  src/cli/check/connecting.cpp \
+  src/cli/check/describing.cpp \
+  src/cli/check/messaging.cpp \
+  src/cli/check/requesting.cpp \
+  src/cli/check/subject.cpp src/cli/check/subject.h \
+  src/cli/check/traffic.cpp src/cli/check/traffic.h \
   src/cli/json.cpp src/cli/json.h \
   src/cli/main.cpp \
   src/cli/target.cpp src/cli/target.h

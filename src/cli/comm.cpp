@@ -122,7 +122,7 @@ std::unique_ptr<Comm> Listener::try_accept() {
   return comm ? std::make_unique<Comm>(context_.net, comm, Comm::End::receive) : nullptr;
 }
 
-std::unique_ptr<Comm> Dialer::try_connect(void** device_handle) {
+std::unique_ptr<Comm> Dialer::try_connect() {
   void* comm = nullptr;
   hint_unknown_traffic(context_);
   require_success(context_.net.connect(context_.raw, device_, &context_.config, handle_.data(), &comm, device_handle),

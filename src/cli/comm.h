@@ -95,14 +95,15 @@ class Dialer {
   Dialer& operator=(const Dialer&) = delete;
 
   /// NULL until the connection is ready.
-  std::unique_ptr<Comm> try_connect() { return try_connect(&device_handle_); }
-  std::unique_ptr<Comm> try_connect(void** device_handle);
+  std::unique_ptr<Comm> try_connect();
+
+  void** device_handle = &no_device_handle_;  ///< The last argument of connect.
 
  private:
   Context& context_;
   int device_;
   Handle handle_;
-  void* device_handle_ = nullptr;
+  void* no_device_handle_ = nullptr;
 };
 
 class Registration {

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "cli/bench.h"
+#include "cli/check.h"
 #include "cli/outcome.h"
 
 namespace braid::cli {
@@ -64,12 +65,24 @@ CLI::App* add_bench(CLI::App& app, BenchOptions& options) {
   return command;
 }
 
+CLI::App* add_check(CLI::App& app, CheckOptions& options) {
+  CLI::App* command = app.add_subcommand("check", "Test a net plugin against NCCL's contract, with no GPU");
+  command->add_option("--plugin", options.plugin, "A net plugin (default: braid's)")->type_name("FILE");
+  command->add_option("--case", options.cases, "Run only these cases")->delimiter(',')->type_name("LIST");
+  command->add_option("--exclude", options.excluded, "Leave out these cases")->delimiter(',')->type_name("LIST");
+  command->add_flag("--list", options.list, "List the cases and run none");
+  add_drive_options(*command, options, "The ABI version to test (default: each that the plugin exports)");
+  return command;
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Inspect, check and measure network plugins for NCCL and RCCL.", "braid");
   app.set_version_flag("--version", "braid " PACKAGE_VERSION);
   app.require_subcommand(0, 1);
   BenchOptions bench_options;
   const CLI::App* bench = add_bench(app, bench_options);
+  CheckOptions check_options;
+  const CLI::App* check = add_check(app, check_options);
 
   try {
     app.parse(argc, argv);
@@ -81,6 +94,7 @@ int run(int argc, char** argv) {
         fmt::format("{}; see `braid {}--help`", error.what(), chosen.empty() ? "" : chosen.front()->get_name() + " "));
   }
   if (*bench) return run_bench(bench_options);
+  if (*check) return run_check(check_options);
   throw BadInput("no subcommand was given; see `braid --help`");
 }
 

@@ -5,3 +5,12 @@ tests_standin_libnccl_net_standin_la_SOURCES = \
   tests/standin/net/stream.cpp tests/standin/net/stream.h \
   tests/standin/net/tables.cpp
 tests_standin_libnccl_net_standin_la_LDFLAGS = $(TEST_MODULE_LINK)
+
+CLI_TESTS = \
+  tests/functional/cli_bench.sh \
+  tests/functional/cli_bench_hosts.sh \
+  tests/functional/cli_check.sh \
+  tests/functional/cli_check_defects.sh \
+  tests/functional/cli_usage.sh
+TESTS += $(CLI_TESTS)
+EXTRA_DIST += $(CLI_TESTS) tests/functional/cli_common.bash

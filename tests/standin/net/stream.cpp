@@ -18,6 +18,7 @@ namespace {
 /// State that only defects use.
 bool ever_tested = false;
 char* last_filled = nullptr;
+Stream* lagging = nullptr;
 
 }  // namespace
 
@@ -58,6 +59,8 @@ int Stream::test(Request* request, int* done, int* sizes) {
   ever_tested = true;
   progress();
   const bool early = sends_ && defect("send_done_early");
+  if (early) lagging = this;
+  if (lagging) lagging->progress();
   *done = (request->done || early) && !defect("hangs");
   if (!*done) return error_;
   if (!sizes && defect("needs_sizes")) std::raise(SIGABRT);

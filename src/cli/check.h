@@ -1,0 +1,36 @@
+// braid check: a conformance suite for any net plugin.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/check/cases.h"
+#include "cli/target.h"
+
+namespace braid::cli {
+
+struct CheckOptions : DriveOptions {
+  std::string plugin;
+  std::vector<std::string> cases;  ///< Empty for all.
+  std::vector<std::string> excluded;
+  bool list = false;
+};
+
+struct CaseResult {
+  const Case* what;
+  int abi;
+  Outcome outcome;
+  Seconds took;
+};
+
+struct CheckResults {
+  size_t count(Status status) const;
+
+  Target target;
+  std::vector<CaseResult> cases;
+};
+
+/// Returns the exit status.
+int run_check(const CheckOptions& options);
+
+}  // namespace braid::cli

@@ -1,0 +1,22 @@
+#include "cli/check/subject.h"
+
+#include <algorithm>
+
+namespace braid::cli {
+
+Net& Subject::net() {
+  if (!net_) {
+    plugin_.emplace(path).keep_loaded();
+    net_ = plugin_->net(abi);
+  }
+  return *net_;
+}
+
+Context& Subject::context() {
+  if (!context_) context_.emplace(net()).properties(device);
+  return *context_;
+}
+
+size_t Subject::group_size() { return std::clamp<int>(context().properties(device).max_recvs, 1, kMaxGroup); }
+
+}  // namespace braid::cli
