@@ -124,7 +124,7 @@ std::optional<Channel> meet_other_host(BenchOptions& options) {
   if (channel.swap(kGreeting) != kGreeting) {
     throw BadInput(fmt::format("the other side is not {}; run the same version on both hosts", kGreeting.data()));
   }
-  if (const uint64_t theirs = channel.swap<uint64_t>(options.plugins.size()); theirs != options.plugins.size()) {
+  if (const auto theirs = channel.swap<uint64_t>(options.plugins.size()); theirs != options.plugins.size()) {
     throw BadInput(fmt::format("this host has {} plugins and the other has {}; give both the same --plugin list",
                                options.plugins.size(), theirs));
   }

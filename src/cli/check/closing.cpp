@@ -133,7 +133,7 @@ void dead_peer_survivor(Subject& subject) {
 }
 
 void dead_peer_victim(Subject& subject) {
-  const CommPair pair = subject.connect_to_peer();
+  [[maybe_unused]] const CommPair pair = subject.connect_to_peer();
   subject.peer->meet();
   vanish();
 }

@@ -97,7 +97,7 @@ void registration(Subject& subject) {
   constexpr int kLeast = 20;
   const CommPair pair = subject.connect_to_self();
   Script script;
-  for (size_t i = 0; i < 8 * kLeast; ++i) script.push_back({{.size = i % 4 == 0 ? 128U << 10U : 256}});
+  for (size_t i = 0; i < size_t{8} * kLeast; ++i) script.push_back({{.size = i % 4 == 0 ? 128U << 10U : 256}});
   Sender sender(*pair.send, script);
   Receiver receiver(*pair.receive, script);
 
