@@ -1,6 +1,7 @@
 #include "cli/check.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 
 #include "cli/json.h"
@@ -39,6 +40,20 @@ Outcome run_case(const Case& one, const Target& target, int abi, const CheckOpti
   return run_children(options.timeout(), [&](const Channel& peer, bool leads) { play(&peer, leads); });
 }
 
+/// The versions run at once, because most of a case's time goes on waiting for the plugin to start.
+std::vector<CaseResult> run_on_each_version(const Case& one, const Target& target, const CheckOptions& options) {
+  const Shared<std::array<Seconds, kNewestAbi - kOldestAbi + 1>> took;
+  const std::vector<Outcome> outcomes = run_side_by_side(target.versions.size(), [&](size_t index) {
+    const auto start = std::chrono::steady_clock::now();
+    Outcome outcome = run_case(one, target, target.versions[index], options);
+    (*took)[index] = std::chrono::steady_clock::now() - start;
+    return outcome;
+  });
+  std::vector<CaseResult> results;
+  for (size_t i = 0; i < outcomes.size(); ++i) results.push_back({&one, target.versions[i], outcomes[i], (*took)[i]});
+  return results;
+}
+
 void print(std::FILE* stream, const CaseResult& result) {
   const auto& [status, detail] = result.outcome;
   const char* unless_passed = status == Status::skip ? "SKIP" : "FAIL";
@@ -64,13 +79,11 @@ int run_check(const CheckOptions& options) {
 
   CheckResults results{find_target(options.plugin, options)};
   const Target& target = results.target;
-  for (auto abi = target.versions.rbegin(); abi != target.versions.rend(); ++abi) {
-    for (const Case& one : cases) {
-      const auto start = std::chrono::steady_clock::now();
-      const Outcome outcome = run_case(one, target, *abi, options);
-      if (outcome.status == Status::bad_input) throw BadInput(outcome.detail);
-      results.cases.push_back({&one, *abi, outcome, std::chrono::steady_clock::now() - start});
-      print(options.json ? stderr : stdout, results.cases.back());
+  for (const Case& one : cases) {
+    for (const CaseResult& result : run_on_each_version(one, target, options)) {
+      if (result.outcome.status == Status::bad_input) throw BadInput(result.outcome.detail);
+      results.cases.push_back(result);
+      print(options.json ? stderr : stdout, result);
     }
   }
   if (options.json) {

@@ -202,6 +202,20 @@ Outcome run_children(Seconds timeout, const std::function<void(const Channel& pe
   return supervise(children, signal, timeout);
 }
 
+std::vector<Outcome> run_side_by_side(size_t count, const std::function<Outcome(size_t index)>& job) {
+  const ChildSignal signal;
+  std::deque<Child> children;
+  for (size_t index = 0; index < count; ++index) children.emplace_back([&] { conclude(job(index)); }, signal);
+  std::vector<Outcome> outcomes;
+  for (Child& child : children) {
+    while (!child.ended()) signal.await_briefly();
+    const std::optional<std::string> accident = child.accident();
+    outcomes.push_back(accident ? Outcome{Status::fail, *accident}
+                                : Outcome{child.report->status, child.report->detail});
+  }
+  return outcomes;
+}
+
 void vanish() {
   own_report->finished = true;
   std::_Exit(0);

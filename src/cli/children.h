@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <functional>
+#include <vector>
 
 #include "cli/channel.h"
 #include "cli/outcome.h"
@@ -16,6 +17,9 @@ Outcome run_child(Seconds timeout, const std::function<void()>& job);
 
 /// The same for two children with a channel between them. One of them is told that it leads.
 Outcome run_children(Seconds timeout, const std::function<void(const Channel& peer, bool leads)>& job);
+
+/// Runs `job` with each index below `count`, all at once in children of their own, and with no deadline.
+std::vector<Outcome> run_side_by_side(size_t count, const std::function<Outcome(size_t index)>& job);
 
 /// Ends this child as a killed process ends, with no clean-up, and lets the other carry on.
 [[noreturn]] void vanish();

@@ -100,13 +100,15 @@ void finish(Sides&... sides) {
 /// Runs a script from the pair's send comm to its receive comm, or to and from a peer that does the same.
 void transfer(const CommPair& pair, const Script& script);
 
-/// Polls for long enough that whatever a plugin was going to do unasked has happened.
+/// Polls for long enough that whatever a plugin was going to do unasked has happened. On a busy machine time
+/// alone could pass with hardly a poll.
 template <typename Poll>
 void linger(Poll poll) {
   const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(50);
+  int polls = 0;
   poll_until("waiting", [&] {
     poll();
-    return std::chrono::steady_clock::now() >= end;
+    return ++polls >= 20 && std::chrono::steady_clock::now() >= end;
   });
 }
 
