@@ -71,7 +71,7 @@ void Peer::on_notes(Bytes notes) {
       Connection* connection = station_.connection_at(header->connection % kMaxConnections);
       const bool ours = connection != nullptr && connection->id() == header->connection && &connection->peer() == this;
       stashed_ = false;
-      sound = !ours || !connection->accepted() || connection->on_note(header->kind, note);
+      sound = !ours || connection->on_note(header->kind, note);
       if (!stashed_) notes_.return_credit(credit_of(header->kind, note));
     }
     if (sound) continue;

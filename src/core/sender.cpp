@@ -78,6 +78,7 @@ bool Sender::on_grant(const GrantNote& grant, Bytes buffers) {
   early_placed_ = std::max(early_placed_, grant.early_seen);
 
   const size_t nics = peer_.identity().nics.size();
+  keys_.resize(kMaxSends * nics);  // A grant can overtake the Accept, which comes over the control link.
   while (const auto buffer = take<GrantedBuffer>(buffers)) {
     if (buffer->index >= kMaxGroup || buffers.size() < nics * sizeof(uint64_t) || offered_.full()) return false;
     const Index place = place_of(grant.receive, buffer->index);
