@@ -16,6 +16,8 @@ constexpr Duration kSteadyPeriod = 40ms;
 /// How long closing waits for small messages that were reported sent. A live peer answers at once, a dead one is
 /// noticed at once, so only a stopped one takes this long.
 constexpr Duration kLinger = 500ms;
+/// About what posting a frame costs, so that waiting for company at most doubles a note's delay.
+constexpr Duration kLongestBurst = 4us;
 
 }  // namespace
 
@@ -128,12 +130,20 @@ Request* Engine::post(Post attempt) {
   if (!lock) return nullptr;
   set_time(read_clock());
   Request* request = attempt();
+  just_posted_ = request != nullptr;
   // A refused post may be the only call that NCCL repeats.
-  if (request == nullptr)
-    poll();
-  else
-    start();
+  if (request == nullptr) {
+    end_burst();
+    return nullptr;
+  }
+  start();
+  if (!burst_began_) burst_began_ = now();
   return request;
+}
+
+void Engine::end_burst() {
+  burst_began_.reset();
+  poll();
 }
 
 Request* Engine::send(Sender& sender, std::span<std::byte> message, int tag, const Region* region) {
@@ -150,7 +160,9 @@ bool Engine::test(Request& request, int* sizes) {
   Connection& connection = *request.connection;
   if (connection.finish(request, sizes)) return true;
   set_time(read_clock());
-  poll();
+  // NCCL tests after each post. Until it tests twice running, more posts may follow, and can share a frame.
+  if (std::exchange(just_posted_, false) && now() - *burst_began_ < kLongestBurst) return false;
+  end_burst();
   if (connection.finish(request, sizes)) return true;
   connection.raise_failure();
   return false;

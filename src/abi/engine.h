@@ -45,8 +45,11 @@ class Engine final : Station, control::Attendant::Client {
   std::unique_lock<PoliteLock> enter();
   template <class Post>
   Request* post(Post attempt);
+  void end_burst();
 
   PoliteLock lock_;
+  bool just_posted_ = false;
+  std::optional<Time> burst_began_;  ///< The first post since the last poll.
   int control_fd_;
   std::shared_ptr<control::Attendant> attendant_;
   std::map<const Connection*, Regions> regions_;
