@@ -9,6 +9,7 @@ namespace braid {
 
 void copy_lines(std::byte* to, Bytes from) {
   constexpr size_t kWord = sizeof(uint64_t);
+  constexpr size_t kShortLine = kLineBytes / 2;  // RCCL's. Each of NCCL's lines ends where one of these does.
   size_t done = 0;
   // Buffers that the GPU polls are aligned, and hold whole words.
   if (reinterpret_cast<uintptr_t>(to) % kWord == 0) {
@@ -17,13 +18,14 @@ void copy_lines(std::byte* to, Bytes from) {
       std::memcpy(&word, &from[at], kWord);
       std::atomic_ref(*reinterpret_cast<uint64_t*>(to + at)).store(word, std::memory_order_release);
     };
-    for (; done + kLineBytes <= from.size(); done += kLineBytes) {
-      std::memcpy(to + done, &from[done], kLineBytes - kWord);
-      store_word(done + kLineBytes - kWord);
+    for (; done + kShortLine <= from.size(); done += kShortLine) {
+      std::memcpy(to + done, &from[done], kShortLine - kWord);
+      store_word(done + kShortLine - kWord);
     }
     for (; done + kWord <= from.size(); done += kWord) store_word(done);
   }
-  std::ranges::copy(from.subspan(done), to + done);
+  // Not std::ranges::copy, which some standard libraries do byte by byte.
+  std::copy_n(from.data() + done, from.size() - done, to + done);
 }
 
 Stash::Stash(size_t blocks)
@@ -39,7 +41,7 @@ bool Stash::push(Queue& queue, int tag, Bytes message) {
     const Entry block = free_.back();
     free_.pop_back();
     const Bytes rest = message.subspan(i * kBlockBytes);
-    std::ranges::copy(rest.first(std::min(rest.size(), kBlockBytes)), &memory_[block * kBlockBytes]);
+    std::copy_n(rest.data(), std::min(rest.size(), kBlockBytes), &memory_[block * kBlockBytes]);
     blocks_[block] = {.next_block = entry, .tag = tag, .size = static_cast<uint32_t>(message.size())};
     entry = block;
   }
