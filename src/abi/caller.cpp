@@ -24,6 +24,12 @@ void write_line(log::Level level, const char* line) {
 
 bool named_for_rccl(const std::filesystem::path& library) { return library.filename().string().starts_with("librccl"); }
 
+bool is_loaded(const char* name) {
+  void* library = ::dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+  if (library != nullptr) ::dlclose(library);
+  return library != nullptr;
+}
+
 }  // namespace
 
 Caller Caller::owning(braid_nccl_logger logger) {
@@ -33,7 +39,7 @@ Caller Caller::owning(braid_nccl_logger logger) {
       get_version(&caller.version);
     ::dlclose(library);
   }
-  caller.rccl = named_for_rccl(caller.library) || named_for_rccl(own_library());
+  caller.rccl = named_for_rccl(caller.library) || named_for_rccl(own_library()) || is_loaded("librccl-net.so");
   std::error_code ignored;
   caller.library = std::filesystem::weakly_canonical(caller.library, ignored);
   return caller;
