@@ -64,7 +64,8 @@ def forced(setting: Setting, algorithm: str, protocol: str, arguments: str, envi
     choice = {
         "NCCL_ALGO": algorithm,
         "NCCL_PROTO": protocol,
-        "NCCL_ALLOC_P2P_NET_LL_BUFFERS": "1" if protocol == "LL" else "0",
+        # With more ranks NCCL 2.28 fails an uneven all-to-all that mixes LL and Simple, over its own sockets too.
+        "NCCL_ALLOC_P2P_NET_LL_BUFFERS": "1" if protocol == "LL" and setting.ranks == 2 else "0",
         "NCCL_DEBUG": "INFO",
         "NCCL_DEBUG_SUBSYS": "INIT,NET,TUNING",
     }
