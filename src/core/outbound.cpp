@@ -45,7 +45,7 @@ void Outbound::End::on_sent(uint32_t cookie) {
 }
 
 void Outbound::End::on_error(const char* cause) {
-  if (owner.state_ != State::up) return;
+  if (owner.state_ == State::failed) return;
   owner.state_ = State::failed;
   owner.cause_ = cause;
 }

@@ -130,7 +130,7 @@ void Peer::handle(const message::Connect& connect) {
 void Peer::handle(const message::Accept& accept) {
   auto* sender = find<Sender>(accept.sender);
   if (sender == nullptr) return send(message::Close{accept.receiver});
-  sender->on_accept(accept.receiver);
+  sender->set_remote(accept.receiver);
   ++accepts_;
   outbound_.open();
 }

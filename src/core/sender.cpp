@@ -25,11 +25,6 @@ Sender::Sender(Peer& peer, ConnectionId id)
   }
 }
 
-void Sender::on_accept(ConnectionId receiver) {
-  set_remote(receiver);
-  keys_.resize(kMaxSends * peer_.identity().nics.size());
-}
-
 Request* Sender::send(std::span<std::byte> message, int tag, const Region* region) {
   raise_failure();
   if (message.size() > kMaxMessageBytes)
@@ -78,7 +73,8 @@ bool Sender::on_grant(const GrantNote& grant, Bytes buffers) {
   early_placed_ = std::max(early_placed_, grant.early_seen);
 
   const size_t nics = peer_.identity().nics.size();
-  keys_.resize(kMaxSends * nics);  // A grant can overtake the Accept, which comes over the control link.
+  // Sized here, because the first grant can overtake the Accept, which comes by the control link.
+  keys_.resize(kMaxSends * nics);
   while (const auto buffer = take<GrantedBuffer>(buffers)) {
     if (buffer->index >= kMaxGroup || buffers.size() < nics * sizeof(uint64_t) || offered_.full()) return false;
     const Index place = place_of(grant.receive, buffer->index);

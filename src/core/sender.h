@@ -13,7 +13,6 @@ class Sender final : public Connection {
  public:
   Sender(Peer& peer, ConnectionId id);
 
-  void on_accept(ConnectionId receiver);
   /// Returns null if there is no room now.
   Request* send(std::span<std::byte> message, int tag, const Region* region);
 
