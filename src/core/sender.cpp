@@ -226,7 +226,11 @@ void Sender::settle(Send& send) {
 void Sender::on_close(const message::Close& close) {
   Connection::on_close(close);
   completed_ = close.completed;
-  for (Send& send : sends_) settle(send);
+  for (Send& send : sends_) {
+    // The receiver may well have this one, and the word that its frame has left may come after the drain time.
+    if (send.state == Send::State::copied) send.state = Send::State::done;
+    settle(send);
+  }
 }
 
 void Sender::on_paths_closed() {
