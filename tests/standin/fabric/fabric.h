@@ -1,0 +1,138 @@
+// A fabric that does the worst that core/backend.h allows, and throws a Violation when its user breaks that contract.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/backend.h"
+#include "standin/fabric/dice.h"
+#include "standin/fabric/loans.h"
+
+namespace braid::sim {
+
+/// Chances are percentages, for each try. The defaults make a prompt and faithful fabric.
+struct Hazards {
+  size_t refuse_post = 0;
+  size_t read_chunk = 100;
+  size_t write_chunk = 100;
+  size_t move_frame = 100;
+  size_t report_sent = 100;
+  size_t report_arrival = 100;
+  size_t report_frame = 100;
+  size_t report_error = 100;
+  size_t swallow = 0;                     ///< That a fence discards a completion.
+  size_t notice_closed = 100;             ///< That a path will report the loss of its other end, and not just stall.
+  size_t piece_bytes = kMaxMessageBytes;  ///< The most of a chunk that is read or written at once.
+  size_t depth = 64;                      ///< Posts that a path holds.
+};
+
+/// What has happened, so that a test can tell that it met the case that it is about.
+struct Tally {
+  size_t chunks = 0;
+  size_t frames = 0;
+  size_t fences = 0;
+  size_t swallowed_arrivals = 0;
+  size_t bytes_read = 0;  ///< Of chunks, like bytes_written.
+  size_t bytes_written = 0;
+};
+
+class Fabric {
+ public:
+  struct SimNic {
+    Nic nic;
+    size_t pace = 100;  ///< The chance that a transfer through it moves.
+    size_t chunks_sent = 0;
+  };
+  /// Which ends are told of a fault.
+  enum class Told { this_end, other_end, both };
+
+  explicit Fabric(Dice& dice) : dice_(dice) {}
+
+  /// Ports are numbered in the order opened.
+  std::unique_ptr<Port> open_port(const std::vector<Nic>& nics, Mover mover);
+  SimNic& nic(size_t port, size_t index) { return sites_[port].nics[index]; }
+  /// Gives every transfer a chance to move.
+  void step();
+  bool idle() const;
+  /// Fails a random path with this role, if there is one. Unless it `stops`, it goes on moving bytes until fenced.
+  void break_path(Path::Role role, Told told, bool stops);
+
+  Hazards hazards;
+  Tally tally;
+  Loans sources;
+  Loans destinations;
+
+ private:
+  class SimPath;
+  class SimPort;
+  class SimRegion;
+  struct End;
+
+  struct Transfer {
+    Bytes source;
+    Chunk chunk{};                ///< Of a frame, only the cookie.
+    size_t digest = 0;            ///< Of a frame, as posted.
+    std::vector<std::byte> wire;  ///< What has been read. It can land after the sender is gone.
+    std::optional<std::span<std::byte>> destination;
+    size_t written = 0;
+    bool left = false;  ///< A frame has been read.
+  };
+
+  struct Event {
+    enum class Kind { chunk_sent, frame_sent, written, received, frame, error };
+    Kind kind;
+    End* end;
+    uint32_t value = 0;  ///< The cookie or the ticket.
+    size_t length = 0;
+    std::vector<std::byte> frame;
+  };
+
+  struct Key {
+    const Region* region;  ///< Null once destroyed.
+    size_t nic;
+  };
+
+  /// What is behind a port. It outlives the port, as an End does its path.
+  struct Site {
+    Mover mover;
+    std::vector<SimNic> nics;
+    std::vector<Event> events;
+    std::map<uint64_t, Key> keys;
+    bool polling = false;
+  };
+
+  struct End {
+    Site* site;
+    size_t nic;
+    Path::Role role;
+    PathEvents* events;  ///< Null once the path is destroyed.
+    bool notices_closed;
+    End* peer = nullptr;
+    bool fenced = false;
+    bool stopped = false;
+    std::vector<Transfer> transfers;
+    std::vector<Chunk> receives;
+  };
+
+  static void report(End& end, Event::Kind kind, uint32_t value = 0, size_t length = 0);
+  bool can_move(const End& end);
+  void move_frames(End& end);
+  /// Returns whether the chunk has landed.
+  bool move_chunk(End& end, Transfer& transfer);
+  static std::optional<std::span<std::byte>> find_destination(End& to, const Transfer& transfer);
+  size_t piece(size_t left);
+
+  Dice& dice_;
+  std::deque<Site> sites_;
+  std::deque<End> ends_;
+  std::vector<End*> live_;  ///< Not fenced, or with bytes still on the wire.
+  uint64_t last_key_ = 0;
+};
+
+/// Tells whether a frame changed between its post and its completion.
+size_t digest_of(Bytes bytes);
+
+}  // namespace braid::sim

@@ -1,0 +1,180 @@
+// The fabric as the core sees it: ports, paths and regions.
+#include <algorithm>
+#include <cstring>
+
+#include "standin/fabric/fabric.h"
+#include "standin/fabric/violation.h"
+
+namespace braid::sim {
+
+class Fabric::SimPath final : public Path {
+ public:
+  SimPath(Fabric& fabric, End end)
+      : fabric_(fabric), number_(fabric.ends_.size()), end_(fabric.ends_.emplace_back(std::move(end))) {
+    // Posting must not allocate, or it would be counted against the core.
+    if (end_.role == Role::receiving)
+      end_.receives.reserve(fabric.hazards.depth);
+    else
+      end_.transfers.reserve(fabric.hazards.depth);
+    fabric.live_.push_back(&end_);
+  }
+  ~SimPath() override {
+    end_.fenced = true;
+    end_.events = nullptr;
+    std::erase_if(end_.site->events, [&](const Event& event) { return event.end == &end_; });
+  }
+
+  PathAddress address() const override {
+    PathAddress address(sizeof number_);
+    std::memcpy(address.data(), &number_, sizeof number_);
+    return address;
+  }
+
+  void connect(const PathAddress& peer) override {
+    size_t number = 0;
+    require(end_.peer == nullptr && peer.size() == sizeof number, "a path was connected twice, or to no address");
+    std::memcpy(&number, peer.data(), sizeof number);
+    End& other = fabric_.ends_.at(number);
+    require(end_.role == Role::notes ? other.role == Role::notes : other.role != Role::notes && other.role != end_.role,
+            "paths whose roles do not match were connected");
+    require(other.peer == nullptr || other.peer == &end_, "a path was connected to one that has another partner");
+    const Nic& here = end_.site->nics[end_.nic].nic;
+    require(same_subnet(here.ip, other.site->nics[other.nic].nic.ip, here.prefix),
+            "NICs that cannot reach each other were connected");
+    end_.peer = &other;
+  }
+
+  bool send_frame(Bytes frame, uint32_t cookie) override {
+    require(frame.size() <= kMaxFrameBytes, "a frame is too long");
+    if (!admits(Role::notes, end_.transfers.size())) return false;
+    end_.transfers.push_back({.source = frame, .chunk = {.cookie = cookie}, .digest = digest_of(frame)});
+    ++fabric_.tally.frames;
+    return true;
+  }
+
+  bool send_chunk(const Chunk& chunk) override {
+    require(fabric_.sources.covers(chunk.bytes), "a chunk was posted from a source that is not lent");
+    if (!admits(Role::sending, end_.transfers.size())) return false;
+    end_.transfers.push_back({.source = chunk.bytes, .chunk = chunk});
+    ++fabric_.tally.chunks;
+    ++end_.site->nics[end_.nic].chunks_sent;
+    return true;
+  }
+
+  bool receive_chunk(const Chunk& chunk) override {
+    require(fabric_.destinations.covers(chunk.bytes), "a receive was posted for a buffer that is not lent");
+    require(std::ranges::find(end_.receives, chunk.ticket, &Chunk::ticket) == end_.receives.end(),
+            "two receives on one path have the same ticket");
+    if (!admits(Role::receiving, 0)) return false;
+    end_.receives.push_back(chunk);
+    return true;
+  }
+
+  void fence() override {
+    require(!end_.site->polling, "a path was fenced from inside a poll");
+    if (std::exchange(end_.fenced, true)) return;
+    ++fabric_.tally.fences;
+    std::erase_if(end_.site->events, [&](const Event& event) {
+      if (event.end != &end_ || !fabric_.dice_.chance(fabric_.hazards.swallow)) return false;
+      fabric_.tally.swallowed_arrivals += event.kind == Event::Kind::written || event.kind == Event::Kind::received;
+      return true;
+    });
+  }
+
+ private:
+  bool admits(Role role, size_t held) {
+    require(end_.role == role && end_.peer != nullptr && !end_.fenced,
+            "a post was made on a path that has another role, is not connected, or is fenced");
+    return held < fabric_.hazards.depth && !fabric_.dice_.chance(fabric_.hazards.refuse_post);
+  }
+
+  Fabric& fabric_;
+  size_t number_;
+  End& end_;
+};
+
+class Fabric::SimRegion final : public Region {
+ public:
+  SimRegion(Fabric& fabric, Site& site, std::span<std::byte> bytes, bool keyed) : site_(site) {
+    memory = bytes;
+    address = fabric.dice_.next() / 2;
+    for (size_t nic = 0; keyed && nic < site.nics.size(); ++nic) {
+      keys[nic] = ++fabric.last_key_;
+      site.keys[keys[nic]] = {this, nic};
+    }
+  }
+  ~SimRegion() override {
+    for (const uint64_t key : keys)
+      if (key != 0) site_.keys[key].region = nullptr;
+  }
+
+ private:
+  Site& site_;
+};
+
+class Fabric::SimPort final : public Port {
+ public:
+  SimPort(Fabric& fabric, Site& site) : fabric_(fabric), site_(site) {}
+
+  std::unique_ptr<Path> open_path(Path::Role role, size_t nic, size_t /*index*/, PathEvents& events) override {
+    require(nic < site_.nics.size(), "a path was opened on a NIC that the port lacks");
+    return std::make_unique<SimPath>(
+        fabric_, End{&site_, nic, role, &events, fabric_.dice_.chance(fabric_.hazards.notice_closed)});
+  }
+
+  std::unique_ptr<Region> register_memory(std::span<std::byte> memory, bool written_by_peer) override {
+    return std::make_unique<SimRegion>(fabric_, site_, memory, written_by_peer && site_.mover == Mover::write);
+  }
+
+  void poll(Arrivals& arrivals) override {
+    require(!std::exchange(site_.polling, true), "a port was polled from inside a poll");
+    frames_flow_ = completions_flow_ = true;
+    std::erase_if(site_.events, [&](const Event& event) {
+      if (!event.end->fenced && !is_due(event.kind)) return false;
+      deliver(event, arrivals);
+      return true;
+    });
+    site_.polling = false;
+  }
+
+ private:
+  // Frames keep their order, so one that is held back holds back the rest.
+  bool is_due(Event::Kind kind) {
+    Dice& dice = fabric_.dice_;
+    const Hazards& hazards = fabric_.hazards;
+    if (kind == Event::Kind::frame) return frames_flow_ = frames_flow_ && dice.chance(hazards.report_frame);
+    if (kind == Event::Kind::frame_sent)
+      return completions_flow_ = completions_flow_ && dice.chance(hazards.report_sent);
+    if (kind == Event::Kind::error) return dice.chance(hazards.report_error);
+    return dice.chance(kind == Event::Kind::chunk_sent ? hazards.report_sent : hazards.report_arrival);
+  }
+
+  static void deliver(const Event& event, Arrivals& arrivals) {
+    switch (event.kind) {
+      case Event::Kind::chunk_sent:
+      case Event::Kind::frame_sent:
+        return event.end->events->on_sent(event.value);
+      case Event::Kind::written:
+        return arrivals.on_written(event.value);
+      case Event::Kind::received:
+        return arrivals.on_received(event.value, event.length);
+      case Event::Kind::frame:
+        return event.end->events->on_frame(event.frame);
+      case Event::Kind::error:
+        return event.end->events->on_error("a simulated fault");
+    }
+  }
+
+  Fabric& fabric_;
+  Site& site_;
+  bool frames_flow_ = true;
+  bool completions_flow_ = true;
+};
+
+std::unique_ptr<Port> Fabric::open_port(const std::vector<Nic>& nics, Mover mover) {
+  Site& site = sites_.emplace_back(Site{mover});
+  for (const Nic& nic : nics) site.nics.push_back({nic});
+  return std::make_unique<SimPort>(*this, site);
+}
+
+}  // namespace braid::sim

@@ -1,0 +1,65 @@
+#include "control/codec.h"
+
+#include "suite.h"
+
+namespace braid {
+namespace {
+
+/// No double can hold it.
+constexpr uint64_t kBig = UINT64_MAX - 2;
+
+template <class Body>
+Body round_trip(const Body& body) {
+  const std::string line = control::encode(body);
+  ck_assert_uint_eq(line.find('\n'), line.size() - 1);
+  const std::optional<Message> decoded = control::decode(line);
+  const Body* got = decoded ? std::get_if<Body>(&*decoded) : nullptr;
+  ck_assert(got != nullptr);
+  return got != nullptr ? *got : Body();
+}
+
+TEST(messages_about_connections_keep_every_field) {
+  const Identity who =
+      round_trip(message::Hello{{kBig, "h", "d", "b", Mover::tagged, 9, {{"n", {1, 2}, 64}}}}).identity;
+  ck_assert(who.id == kBig && who.name() == "h/d" && who.backend == "b" && who.mover == Mover::tagged);
+  ck_assert(who.chunk_bytes == 9 && who.nics.size() == 1);
+  ck_assert((who.nics[0].name == "n" && who.nics[0].ip == IpAddress{1, 2} && who.nics[0].prefix == 64));
+
+  const auto connect = round_trip(message::Connect{kBig, 2});
+  ck_assert(connect.token == kBig && connect.sender == 2);
+  const auto accept = round_trip(message::Accept{1, kBig});
+  ck_assert(accept.sender == 1 && accept.receiver == kBig);
+  const auto close = round_trip(message::Close{1, "two\nlines", kBig, 4});
+  ck_assert(close.connection == 1 && close.cause == "two\nlines" && close.frames == kBig && close.completed == 4);
+}
+
+TEST(messages_about_paths_keep_every_field) {
+  const PathAddress address{0, '\n', 255};
+  const auto offer = round_trip(message::NotePath{kBig, address});
+  ck_assert(offer.epoch == kBig && offer.address == address);
+  const auto fence = round_trip(message::Fence{1, {{2, address}}});
+  ck_assert(fence.epoch == 1 && fence.paths.at(0).nic == 2 && fence.paths.at(0).address == address);
+  ck_assert(round_trip(message::PathsLost{kBig}).epoch == kBig);
+
+  const message::ConnectionLedger sent{1, 2, {{3, 4, Ledger::full(200), 5}}};
+  const auto fenced = round_trip(message::Fenced{6, {address}, {sent}});
+  const auto resume = round_trip(message::Resume{7, {sent}});
+  ck_assert(fenced.epoch == 6 && fenced.addresses.at(0) == address && resume.epoch == 7);
+  for (const message::ConnectionLedger& got : {fenced.ledgers.at(0), resume.delivered.at(0)}) {
+    const message::BufferLedger& buffer = got.buffers.at(0);
+    ck_assert(got.connection == 1 && got.next_receive == 2 && buffer.receive == 3 && buffer.buffer == 4);
+    ck_assert(buffer.chunks.words == Ledger::full(200).words && buffer.size == 5);
+  }
+}
+
+TEST(cause_that_is_not_utf8_still_travels) {
+  ck_assert(round_trip(message::Close{.cause = "bad \xff name"}).cause.ends_with(" name"));
+}
+
+TEST(malformed_line_is_no_message) {
+  for (const char* line : {"", "GET / HTTP/1.1", "[]", "[1]", "[99,{}]", "[1,{}]", R"([1,{"token":"x","sender":1}])"})
+    ck_assert_msg(!control::decode(line), "%s", line);
+}
+
+}  // namespace
+}  // namespace braid

@@ -1,0 +1,92 @@
+// Messages on a connection that nothing disturbs.
+#include "suite.h"
+#include "unit/sim/pair.h"
+
+namespace braid::sim {
+namespace {
+
+NodeSpec with_mover(int run) { return {.mover = run % 2 == 0 ? Mover::write : Mover::tagged}; }
+
+// Small messages are found out by the receiver, and large ones by the sender.
+TEST_EACH(oversize_send_fails_its_connection_and_no_other, 4) {
+  Pair pair(with_mover(_i));
+  const size_t size = _i < 2 ? 100 : 5000;
+  const Stream& bystander = pair.connect(Plan::uniform(300, 5000));
+  Plan plan = Plan().add({{7, size, size - 1}}).add({{7, 5000, 5000}});
+  plan.receive_window = 1;
+  const Stream& stream = pair.connect(plan);
+  ck_assert(!pair.finish(stream));
+  const std::string words = formatted("a send of {} bytes with tag 7 met a receive of {}", size, size - 1);
+  const bool receiver_sees_it = _i == 0;
+  ck_assert(failed_with(stream.receiver(), receiver_sees_it ? Fault::usage : Fault::remote, words));
+  ck_assert(failed_with(stream.sender(), receiver_sees_it ? Fault::remote : Fault::usage, words));
+  stream.receiver().check_memory();
+  ck_assert(pair.finish(bystander));
+}
+
+TEST_EACH(seventy_thousand_messages_pass_every_short_counter, 2) {
+  NodeSpec spec = with_mover(_i);
+  spec.tuning.first_sequence = (Sequence{1} << 32) - 1000;
+  Pair pair(spec);
+  Plan plan;
+  for (size_t i = 0; i < 70'000; ++i) plan.add({{0, i % 5 == 0 ? 300 : i % 64, 300}});
+  ck_assert(pair.finish(pair.connect(std::move(plan))));
+}
+
+TEST_EACH(large_message_waits_for_its_receive, 2) {
+  Pair pair(with_mover(_i));
+  const Stream& stream = pair.connect(Plan::uniform(1, 5000));
+  stream.sender().step();
+  pair.wait();
+  ck_assert_uint_eq(pair.tally.chunks, 0);
+  ck_assert(pair.finish(stream));
+}
+
+TEST(small_messages_go_ahead_only_as_far_as_their_credit) {
+  const NodeSpec spec;
+  Pair pair(spec);
+  const Stream& stream = pair.connect(Plan::uniform(100, 10));
+  for (int i = 0; i < 200; ++i) {
+    stream.sender().step();
+    pair.world.step();
+  }
+  ck_assert_uint_eq(stream.sender().done(), spec.tuning.stash_blocks);
+  ck_assert(pair.finish(stream));
+}
+
+TEST(credit_of_closed_connections_comes_back) {
+  const NodeSpec spec;
+  Pair pair(spec);
+  for (int round = 0; round < 4; ++round) {
+    const Stream& stream = pair.connect(Plan::uniform(spec.tuning.stash_blocks, 10));
+    // The messages are in the stash when it closes, or still on their way.
+    if (round % 2 == 1) stream.receiver().close();
+    stream.sender().step();
+    pair.wait();
+    pair.wait_until([&] {
+      stream.sender().step();
+      return !stream.sender().active();
+    });
+    ck_assert_uint_eq(stream.sender().done(), spec.tuning.stash_blocks);
+    stream.receiver().close();
+    stream.sender().close();
+  }
+}
+
+TEST(small_message_does_not_wait_behind_chunks) {
+  Pair pair;
+  const Stream& bulk = pair.connect(Plan::uniform(4, 30'000));
+  const Stream& small = pair.connect(Plan::uniform(50, 10));
+  pair.hazards.write_chunk = 0;
+  ck_assert(pair.finish(small));
+  ck_assert(pair.tally.chunks > 0 && bulk.receiver().done() == 0);
+}
+
+TEST(message_is_spread_over_every_nic) {
+  Pair pair({.nics = 3, .rails = true});
+  ck_assert(pair.finish(pair.connect(Plan::uniform(1, 30'000))));
+  for (size_t nic = 0; nic < 3; ++nic) ck_assert_uint_ge(pair.world.fabric.nic(0, nic).chunks_sent, 5);
+}
+
+}  // namespace
+}  // namespace braid::sim

@@ -1,0 +1,198 @@
+// The parts of the core that are plain functions or containers.
+#include <algorithm>
+
+#include "base/error.h"
+#include "core/handle.h"
+#include "core/ledger.h"
+#include "core/pairing.h"
+#include "core/scheduler.h"
+#include "core/stash.h"
+#include "suite.h"
+
+namespace braid {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::vector<std::byte> pattern(size_t size, size_t salt = 0) {
+  std::vector<std::byte> bytes(size);
+  for (size_t i = 0; i < size; ++i) bytes[i] = static_cast<std::byte>((i + salt) % 251 + 1);
+  return bytes;
+}
+
+TEST(cut_covers_the_message_in_whole_lines) {
+  for (const size_t chunk_bytes : {size_t{1}, size_t{128}, size_t{1000}, size_t{1} << 20, kMaxMessageBytes}) {
+    for (const size_t size : {0, 1, 127, 128, 129, 32'768, 32'769, 1'000'003, 1 << 30, INT_MAX}) {
+      const Cut cut(size, chunk_bytes);
+      ck_assert(cut.count() >= 1 && cut.count() <= kMaxChunks);
+      size_t end = 0;
+      for (size_t chunk = 0; chunk < cut.count(); ++chunk) {
+        ck_assert(cut.offset(chunk) == end && end % kLineBytes == 0 && (cut.length(chunk) > 0 || size == 0));
+        end += cut.length(chunk);
+      }
+      ck_assert_uint_eq(end, size);
+    }
+  }
+}
+
+TEST(cut_makes_even_chunks) {
+  const Cut cut(1024 + 256, 1024);
+  ck_assert(cut.count() == 2 && cut.length(0) == 640 && cut.length(1) == 640);
+}
+
+TEST(ledger_with_any_gap_is_not_full_whatever_is_repeated) {
+  for (size_t missing = 0; missing < kMaxChunks; ++missing) {
+    Ledger ledger;
+    for (size_t i = 0; i < 2 * kMaxChunks; ++i)
+      if (i / 2 != missing) ledger.add(i / 2);
+    ck_assert(!ledger.has(missing) && ledger.covers(missing));
+    ck_assert(!ledger.covers(missing + 1) && !ledger.covers(kMaxChunks));
+    ledger.add(Ledger::full(missing + 1));
+    ck_assert(ledger.has(missing) && ledger.covers(kMaxChunks));
+  }
+}
+
+TEST(ticket_fields_wrap_without_touching_each_other) {
+  const auto last = std::bit_cast<Ticket>(make_ticket(3 * kMaxConnections - 1, (Sequence{1} << 32) - 1, 0, 255, false));
+  ck_assert(last.connection == 32'767 && last.receive == 31 && last.buffer == 0 && last.chunk == 255 && !last.fills);
+  const auto next = std::bit_cast<Ticket>(make_ticket(3 * kMaxConnections, Sequence{1} << 32, 7, 0, true));
+  ck_assert(next.connection == 0 && next.receive == 0 && next.buffer == 7 && next.chunk == 0 && next.fills);
+}
+
+TEST(copy_lines_copies_exactly_the_message_at_any_alignment) {
+  for (size_t offset = 0; offset <= 8; ++offset) {
+    for (size_t size = 0; size < 3 * kLineBytes; ++size) {
+      const std::vector<std::byte> from = pattern(size);
+      std::vector<std::byte> to(size + 32);
+      std::vector<std::byte> expected = to;
+      std::ranges::copy(from, &expected[offset]);
+      copy_lines(&to[offset], from);
+      ck_assert(to == expected);
+    }
+  }
+}
+
+std::vector<std::byte> unstash(Stash& stash, Stash::Queue& queue, std::optional<int> tag) {
+  const Stash::Entry entry = stash.take(queue, tag);
+  ck_assert(entry != Stash::kNone);
+  std::vector<std::byte> message(stash.size_of(entry));
+  stash.release(entry, message.data());
+  return message;
+}
+
+TEST(stash_gives_the_oldest_message_with_the_tag) {
+  Stash stash(8);
+  Stash::Queue queue;
+  const std::array messages{pattern(10), pattern(2 * Stash::kBlockBytes + 1, 1), pattern(0), pattern(5, 3)};
+  ck_assert(stash.push(queue, 1, messages[0]) && stash.push(queue, 2, messages[1]) &&
+            stash.push(queue, 2, messages[2]));
+  ck_assert(stash.take(queue, 3) == Stash::kNone);
+  ck_assert(unstash(stash, queue, 2) == messages[1]);
+  ck_assert(unstash(stash, queue, 2) == messages[2]);
+  ck_assert(stash.push(queue, 2, messages[3]));
+  ck_assert(unstash(stash, queue, {}) == messages[0]);
+  ck_assert(unstash(stash, queue, {}) == messages[3]);
+  ck_assert(stash.take(queue, {}) == Stash::kNone);
+}
+
+TEST(message_that_stays_in_the_stash_holds_only_its_own_blocks) {
+  Stash stash(3);
+  Stash::Queue waiting;
+  Stash::Queue busy;
+  ck_assert(stash.push(waiting, 0, pattern(7)));
+  for (size_t round = 0; round < 5; ++round) {
+    const std::vector<std::byte> message = pattern(2 * Stash::kBlockBytes, round);
+    ck_assert(stash.push(busy, 0, message));
+    ck_assert(!stash.push(busy, 0, {}));
+    ck_assert(unstash(stash, busy, 0) == message);
+  }
+  ck_assert(unstash(stash, waiting, 0) == pattern(7));
+}
+
+/// Path 0 has been measured ten times as fast as path 1.
+Scheduler measured_scheduler(size_t queue_limit) {
+  Scheduler scheduler(2, queue_limit);
+  for (size_t path = 0; path < 2; ++path) {
+    ck_assert(scheduler.pick(1000, Time()) == path);
+    scheduler.on_posted(path, 1000, Time());
+  }
+  scheduler.on_sent(0, 1000, Time(10us));
+  scheduler.on_sent(1, 1000, Time(100us));
+  return scheduler;
+}
+
+TEST(scheduler_shares_chunks_by_measured_rate) {
+  Scheduler scheduler = measured_scheduler(1 << 20);
+  std::array<size_t, 2> given{};
+  for (int i = 0; i < 23; ++i) {
+    const size_t path = scheduler.pick(1000, Time(100us)).value_or(given.size());
+    ++given.at(path);
+    scheduler.on_posted(path, 1000, Time(100us));
+  }
+  ck_assert(given[0] == 21 && given[1] == 2);
+}
+
+TEST(scheduler_waits_for_a_full_fast_path_but_retries_an_idle_slow_one) {
+  Scheduler scheduler = measured_scheduler(1500);
+  ck_assert(scheduler.has_room(0, 1 << 20));
+  scheduler.on_posted(0, 1000, Time(100us));
+  ck_assert(!scheduler.pick(1000, Time(100us)));
+  ck_assert(scheduler.pick(1000, Time(1s)) == size_t{1});
+}
+
+Nic ipv4(uint8_t subnet, uint8_t host) {
+  return {"", {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 10, 0, subnet, host}, 120};
+}
+
+using Pairs = std::vector<NicPair>;
+
+TEST(nics_are_paired_by_subnet_and_not_by_position) {
+  ck_assert((pair_nics({ipv4(1, 1), ipv4(2, 1), ipv4(3, 1)}, {ipv4(2, 2), ipv4(1, 2)}) == Pairs{{0, 1}, {1, 0}}));
+}
+
+TEST(every_nic_of_a_routed_network_gets_a_partner) {
+  ck_assert((pair_nics({ipv4(1, 1), ipv4(2, 1)}, {ipv4(3, 2), ipv4(4, 2)}) == Pairs{{0, 0}, {1, 1}}));
+  ck_assert((pair_nics({ipv4(1, 1)}, {ipv4(3, 2), ipv4(4, 2)}) == Pairs{{0, 0}, {0, 1}}));
+}
+
+TEST(nics_of_different_address_families_are_not_paired) {
+  ck_assert(pair_nics({ipv4(1, 1)}, {{"", {0xfd, 1}, 64}}).empty());
+}
+
+using HandleBytes = std::array<uint8_t, sizeof(Handle)>;
+
+HandleBytes written(const Handle& handle) {
+  HandleBytes bytes{};
+  handle.write(bytes.data());
+  return bytes;
+}
+
+std::optional<Fault> refusal_of(const HandleBytes& bytes) {
+  try {
+    Handle::read(bytes.data());
+    return {};
+  } catch (const Error& error) {
+    return error.fault();
+  }
+}
+
+TEST(handle_survives_the_trip_with_its_host_name_cut_to_fit) {
+  const Handle sent{.address_count = 2, .station = 5, .token = 6, .host = ShortName::of(std::string(40, 'h'))};
+  const Handle got = Handle::read(written(sent).data());
+  ck_assert(got.station == 5 && got.token == 6 && got.control_addresses().size() == 2);
+  ck_assert(got.host.text() == std::string(28, 'h'));
+}
+
+TEST(garbage_or_damaged_handle_is_refused) {
+  ck_assert(refusal_of({}) == Fault::usage);
+  ck_assert(refusal_of(written({.address_count = 0})) == Fault::argument);
+  ck_assert(refusal_of(written({.address_count = 5})) == Fault::argument);
+  for (size_t bit = 0; bit < 8 * sizeof(Handle); ++bit) {
+    HandleBytes bytes = written({.address_count = 1});
+    bytes[bit / 8] ^= 1 << bit % 8;
+    ck_assert(refusal_of(bytes).has_value());
+  }
+}
+
+}  // namespace
+}  // namespace braid

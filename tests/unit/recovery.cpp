@@ -1,0 +1,191 @@
+// Path faults, aborts and closes, each staged at the moment where it does most harm.
+#include "suite.h"
+#include "unit/sim/pair.h"
+
+namespace braid::sim {
+namespace {
+
+using namespace std::chrono_literals;
+using State = Caller::State;
+using Told = Fabric::Told;
+
+constexpr size_t kLarge = 8192;
+
+NodeSpec with_mover(int run) { return {.mover = run == 0 ? Mover::write : Mover::tagged}; }
+
+/// Runs until a chunk has been written in part.
+void stop_midway(Pair& pair) {
+  pair.hazards.piece_bytes = 64;
+  pair.run_until([&] { return pair.tally.bytes_written > 0; });
+}
+
+TEST_EACH(deregistered_source_is_read_no_more_and_bystander_loses_nothing, 2) {
+  Pair pair(with_mover(_i));
+  const Stream& aborted = pair.connect(Plan::uniform(2, kLarge));
+  const Stream& bystander = pair.connect(Plan::uniform(4, kLarge));
+  stop_midway(pair);
+  aborted.sender().deregister();
+  ck_assert(pair.finish(bystander));
+  ck_assert(!pair.finish(aborted));
+  ck_assert(failed_with(aborted.receiver(), Fault::remote, "host0 aborted"));
+}
+
+TEST_EACH(deregistered_buffer_is_written_no_more_and_bystander_loses_nothing, 2) {
+  Pair pair(with_mover(_i));
+  const Stream& aborted = pair.connect(Plan::uniform(2, kLarge));
+  const Stream& bystander = pair.connect(Plan::uniform(4, kLarge));
+  stop_midway(pair);
+  aborted.receiver().deregister();
+  ck_assert(pair.finish(bystander));
+  ck_assert(!pair.finish(aborted));
+  ck_assert(failed_with(aborted.sender(), Fault::remote, "host1 aborted"));
+  aborted.receiver().check_memory();
+}
+
+TEST_EACH(late_chunks_of_closed_connection_leave_its_successor_alone, 2) {
+  Pair pair(with_mover(_i));
+  const Stream& first = pair.connect(Plan::uniform(2, kLarge));
+  pair.hazards.report_arrival = 0;
+  pair.run_until([&] { return first.sender().state() == State::finished; });
+  first.receiver().close();
+  first.sender().close();
+
+  const Stream& second = pair.connect(Plan::uniform(2, kLarge));
+  pair.hazards.report_arrival = 100;
+  pair.hazards.write_chunk = 0;
+  pair.run();
+  ck_assert_uint_eq(second.receiver().done(), 0);
+  pair.hazards.write_chunk = 100;
+  ck_assert(pair.finish(second));
+}
+
+TEST_EACH(chunk_whose_completion_a_fence_swallowed_is_announced_and_not_sent_again, 2) {
+  Pair pair(with_mover(_i));
+  const Stream& stream = pair.connect(Plan().add({{0, kLarge, kLarge}, {1, kLarge, 2 * kLarge}}));
+  pair.hazards.report_arrival = 0;
+  pair.hazards.swallow = 100;
+  pair.run_until([&] { return stream.sender().state() == State::finished; });
+  const size_t chunks = pair.tally.chunks;
+  pair.world.fabric.break_path(Path::Role::receiving, Told::this_end, true);
+  ck_assert(pair.finish(stream));
+  ck_assert_uint_eq(pair.tally.swallowed_arrivals, chunks);
+  ck_assert_uint_eq(pair.tally.chunks, chunks);
+}
+
+TEST_EACH(chunk_in_the_ledger_is_not_sent_again, 2) {
+  Pair pair(with_mover(_i));
+  const Stream& stream = pair.connect(Plan::uniform(1, 1024));
+  pair.hazards.report_sent = 0;
+  pair.hazards.swallow = 100;
+  pair.run_until([&] { return stream.receiver().state() == State::finished; });
+  pair.world.fabric.break_path(Path::Role::sending, Told::this_end, true);
+  ck_assert(pair.finish(stream));
+  ck_assert_uint_eq(pair.tally.chunks, 1);
+}
+
+TEST_EACH(one_fault_costs_one_fence_of_each_path_end, 2) {
+  NodeSpec spec = with_mover(_i);
+  spec.nics = 3;
+  Pair pair(spec);
+  const Stream& first = pair.connect(Plan::uniform(8, kLarge));
+  const Stream& second = pair.connect(Plan::uniform(8, kLarge));
+  stop_midway(pair);
+  pair.world.fabric.break_path(Path::Role::receiving, Told::both, true);
+  ck_assert(pair.finish(first) && pair.finish(second));
+  pair.run();
+  // When both ends are told, their messages cross, and that must not start another round.
+  ck_assert_uint_eq(pair.tally.fences, 2 * spec.nics);
+}
+
+TEST(error_on_path_that_is_being_built_is_not_forgotten) {
+  Pair pair;
+  const Stream& stream = pair.connect(Plan::uniform(1, kLarge));
+  pair.b.stopped = true;
+  pair.world.fabric.break_path(Path::Role::sending, Told::this_end, true);
+  pair.wait();
+  pair.world.fabric.break_path(Path::Role::sending, Told::this_end, true);
+  pair.wait();
+  pair.b.stopped = false;
+  ck_assert(pair.finish(stream));
+}
+
+TEST(notes_lost_with_their_path_arrive_exactly_once) {
+  Pair pair;
+  const Stream& stream = pair.connect(Plan::uniform(200, 100));
+  pair.hazards.move_frame = 30;
+  for (size_t done = 20; done < 200; done += 40) {
+    pair.run_until([&] { return stream.receiver().done() >= done; });
+    pair.world.fabric.break_path(Path::Role::notes, Told::other_end, true);
+  }
+  ck_assert(pair.finish(stream));
+}
+
+TEST(congestion_is_waited_out_without_a_fence) {
+  Pair pair;
+  const Stream& stream = pair.connect(Plan::uniform(2, kLarge));
+  pair.hazards.write_chunk = 0;
+  pair.run(20s);
+  pair.hazards.write_chunk = 100;
+  ck_assert(pair.finish(stream));
+  ck_assert_uint_eq(pair.tally.fences, 0);
+}
+
+TEST(peer_that_does_not_poll_is_waited_for) {
+  Pair pair;
+  const Stream& stream = pair.connect(Plan::uniform(2, kLarge));
+  pair.b.stopped = true;
+  pair.run(20s);
+  pair.b.stopped = false;
+  ck_assert(pair.finish(stream));
+  ck_assert_uint_eq(pair.tally.fences, 0);
+}
+
+TEST(path_that_stays_silent_is_an_error_at_both_ends_after_the_peer_timeout) {
+  NodeSpec spec;
+  spec.tuning.peer_timeout = 5s;
+  Pair pair(spec);
+  const Stream& stream = pair.connect(Plan::uniform(1, kLarge));
+  pair.hazards.write_chunk = 0;
+  const Time start = pair.world.now;
+  ck_assert(!pair.finish(stream));
+  ck_assert(pair.world.now - start >= 5s && pair.world.now - start < 6s);
+  ck_assert(failed_with(stream.sender(), Fault::remote, "BRAID_PEER_TIMEOUT"));
+  ck_assert(failed_with(stream.receiver(), Fault::remote, "host0"));
+}
+
+TEST_EACH(dead_peer_is_an_error_within_a_second, 2) {
+  Pair pair;
+  const Stream& stream = pair.connect(Plan::uniform(4, kLarge));
+  stop_midway(pair);
+  (_i == 0 ? pair.a : pair.b).kill();
+  const Time start = pair.world.now;
+  ck_assert(!pair.finish(stream));
+  ck_assert(pair.world.now - start < 1s);
+  ck_assert(failed_with(_i == 0 ? stream.receiver() : stream.sender(), Fault::remote, "has exited"));
+}
+
+TEST(small_messages_of_a_sender_that_has_died_can_still_be_received) {
+  Pair pair;
+  const Stream& stream = pair.connect(Plan::uniform(5, 100));
+  pair.wait_until([&] {
+    stream.sender().step();
+    return stream.sender().state() == State::finished && !pair.a.enter().has_undelivered();
+  });
+  stream.sender().close();
+  pair.a.kill();
+  pair.wait(2s);
+  ck_assert(pair.finish(stream));
+}
+
+TEST(small_send_that_arrived_is_done_though_its_receiver_closes_first) {
+  Pair pair;
+  pair.hazards.report_sent = 0;
+  const Stream& stream = pair.connect(Plan::uniform(1, 100));
+  pair.run_until([&] { return stream.receiver().state() == State::finished; });
+  ck_assert(stream.sender().active());
+  stream.receiver().close();
+  ck_assert(pair.finish(stream));
+}
+
+}  // namespace
+}  // namespace braid::sim

@@ -1,0 +1,102 @@
+#include "unit/sim/world.h"
+
+namespace braid::sim {
+namespace {
+
+using namespace std::chrono_literals;
+
+bool inside_core = false;
+
+struct InCore {
+  InCore() { inside_core = true; }
+  ~InCore() { inside_core = false; }
+};
+
+std::vector<Nic> make_nics(size_t node, const NodeSpec& spec) {
+  std::vector<Nic> nics;
+  for (size_t i = 0; i < spec.nics; ++i) {
+    const IpAddress ip{
+        0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 10, 0, static_cast<uint8_t>(i), static_cast<uint8_t>(node + 1)};
+    nics.push_back({formatted("eth{}", i), ip, spec.rails ? 120 : 112});
+  }
+  return nics;
+}
+
+}  // namespace
+
+Node::Node(World& world, size_t index, const NodeSpec& spec) : world_(world) {
+  const Identity identity{.id = world.dice.next(),
+                          .host = formatted("host{}", index),
+                          .device = "eth",
+                          .backend = "sim",
+                          .mover = spec.mover,
+                          .chunk_bytes = spec.chunk_bytes,
+                          .nics = make_nics(index, spec)};
+  station_.emplace(identity, spec.tuning, world.fabric.open_port(identity.nics, spec.mover),
+                   world.switchboard.open(identity.id, identity.nics));
+}
+
+bool Node::in_core() { return inside_core; }
+
+Station& Node::enter() {
+  station_->set_time(world_.now);
+  return *station_;
+}
+
+Listener& Node::listen(Handle& handle) { return enter().listen(handle); }
+
+Sender* Node::connect(const Handle& handle) {
+  enter().poll();
+  return station_->connect(handle);
+}
+
+Receiver* Node::accept(Listener& listener) {
+  enter().poll();
+  return station_->accept(listener);
+}
+
+template <class Post>
+Request* Node::post(Post attempt) {
+  const InCore inside;
+  Station& station = enter();
+  Request* request = attempt();
+  if (request == nullptr)
+    station.poll();
+  else
+    station.start();
+  return request;
+}
+
+Request* Node::send(Sender& sender, std::span<std::byte> message, int tag, const Region* region) {
+  return post([&] { return sender.send(message, tag, region); });
+}
+
+Request* Node::receive(Receiver& receiver, std::span<const Receiver::Posted> group) {
+  return post([&] { return receiver.receive(group); });
+}
+
+bool Node::test(Request& request, int* sizes) {
+  const InCore inside;
+  Connection& connection = *request.connection;
+  if (connection.finish(request, sizes)) return true;
+  enter().poll();
+  if (connection.finish(request, sizes)) return true;
+  connection.raise_failure();
+  return false;
+}
+
+void Node::attend() {
+  if (!alive() || stopped) return;
+  if (world_.now < next_visit_ && !world_.switchboard.has_mail(station_->identity().id)) return;
+  const InCore inside;
+  enter().serve();
+  next_visit_ = world_.now + (station_->unsettled() ? 1ms : 40ms);
+}
+
+void World::step() {
+  now += fabric.idle() && switchboard.idle() ? 4ms : 100us;
+  fabric.step();
+  for (Node& node : nodes) node.attend();
+}
+
+}  // namespace braid::sim

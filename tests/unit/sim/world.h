@@ -1,0 +1,72 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+
+#include "core/station.h"
+#include "standin/fabric/fabric.h"
+#include "standin/fabric/switchboard.h"
+
+namespace braid::sim {
+
+class World;
+
+struct NodeSpec {
+  Mover mover = Mover::write;
+  size_t nics = 1;
+  bool rails = false;  ///< Each NIC has a subnet of its own, and reaches only its like on other nodes.
+  uint32_t chunk_bytes = 1024;
+  Tuning tuning{
+      .eager_bytes = 256, .note_ring_bytes = 16 << 10, .stash_blocks = 16, .peer_timeout = std::chrono::seconds(120)};
+};
+
+/// One process: a station, called in the same way as abi::Engine calls it.
+class Node {
+ public:
+  Node(World& world, size_t index, const NodeSpec& spec);
+
+  Listener& listen(Handle& handle);
+  Sender* connect(const Handle& handle);
+  Receiver* accept(Listener& listener);
+  Request* send(Sender& sender, std::span<std::byte> message, int tag, const Region* region);
+  Request* receive(Receiver& receiver, std::span<const Receiver::Posted> group);
+  bool test(Request& request, int* sizes);
+  /// The attendant's visit, if one is due.
+  void attend();
+
+  /// The station, with its clock set.
+  Station& enter();
+  bool alive() const { return station_.has_value(); }
+  void kill() { station_.reset(); }
+  /// Whether a data call or the attendant is inside the core of some node.
+  static bool in_core();
+
+  bool stopped = false;  ///< The attendant does not run.
+
+ private:
+  template <class Post>
+  Request* post(Post attempt);
+
+  World& world_;
+  std::optional<Station> station_;
+  Time next_visit_{};
+};
+
+/// Nodes, what joins them, and a virtual clock.
+class World {
+ public:
+  explicit World(uint64_t seed = 1) : dice(seed) {}
+
+  Node& add_node(const NodeSpec& spec) { return nodes.emplace_back(*this, nodes.size(), spec); }
+  /// Moves the clock, the fabric and the attendants. Time passes faster while nothing is on its way.
+  void step();
+
+  Dice dice;
+  Time now{};
+  Fabric fabric{dice};
+  Switchboard switchboard{dice, now};
+  std::deque<Node> nodes;
+};
+
+}  // namespace braid::sim
