@@ -113,6 +113,7 @@ std::vector<std::string> misspelt_settings(const Environment& environment) {
     const std::string name = lower_case(entry.first.substr(0, kLongestName));
     const size_t start = name.find("braid_");
     if (start == std::string::npos) continue;
+    if (name.find('#') < start) continue;  // NCCL exports indented comments too, and before 2.26 all of them.
     if (start > 0 && (std::isalnum(static_cast<unsigned char>(name[start - 1])) != 0 || name[start - 1] == '_'))
       continue;
     const auto distance = [&](const Setting& setting) {
