@@ -6,7 +6,7 @@ AM_CXXFLAGS = $(BRAID_CXXFLAGS) $(SANITIZER_FLAGS)
 MODULE_LINK = -module -avoid-version -shared
 
 pkginclude_HEADERS = include/braid/nccl_net.h
-EXTRA_DIST = LICENSE VERSION doc scripts
+EXTRA_DIST = .clang-format .clang-tidy LICENSE VERSION doc scripts
 bin_PROGRAMS =
 lib_LTLIBRARIES =
 noinst_PROGRAMS =
@@ -25,3 +25,10 @@ include src/abi/Makefile.inc
 include src/cli/Makefile.inc
 include tests/Makefile.inc
 include bench/Makefile.inc
+
+# For scripts/tidy: flags under which any file parses, one a line. Without the bodies of {fmt}, which the analyser would
+# walk again in every file.
+.PHONY: list-tidy-flags
+list-tidy-flags:
+	@printf '%s\n' $(DEFS) $(braid_CPPFLAGS) -I$(srcdir)/tests -I$(srcdir)/bench $(CHECK_CFLAGS) $(FABRIC_CFLAGS) \
+	  $(NCCL_CPPFLAGS) $(CPPFLAGS) $(BRAID_CXXFLAGS) -DTABLE_VERSION=12 -UFMT_HEADER_ONLY

@@ -20,7 +20,12 @@ stage.stamp: $(bin_PROGRAMS) $(lib_LTLIBRARIES)
 clean-local:
 	rm -rf stage stage.log
 
+.PHONY: list-tests
+list-tests:
+	@printf '%s\n' $(TESTS)
+
 include tests/unit/Makefile.inc
+include tests/host/Makefile.inc
 include tests/functional/Makefile.inc
 include tests/standin/Makefile.inc
 include tests/gpu/Makefile.inc

@@ -30,8 +30,17 @@ braid_SOURCES = \
   src/cli/check/requesting.cpp \
   src/cli/check/subject.cpp src/cli/check/subject.h \
   src/cli/check/traffic.cpp src/cli/check/traffic.h \
+  src/cli/info.cpp src/cli/info.h \
   src/cli/json.cpp src/cli/json.h \
   src/cli/main.cpp \
   src/cli/target.cpp src/cli/target.h
 braid_CPPFLAGS = $(AM_CPPFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS) -DBRAID_BINDIR='"$(bindir)"' -DBRAID_LIBDIR='"$(libdir)"'
-braid_LDADD = src/cli/libdriver.la
+braid_LDADD = src/cli/libdriver.la src/host/libconf.la src/host/libhost.la src/base/libbase.la
+
+check_PROGRAMS += src/cli/settings-page
+src_cli_settings_page_SOURCES = src/cli/settings_page.cpp
+src_cli_settings_page_LDADD = src/base/libbase.la
+
+.PHONY: settings-page
+settings-page: src/cli/settings-page$(EXEEXT)
+	$(AM_V_GEN)src/cli/settings-page$(EXEEXT) >'$(srcdir)/doc/settings.md'

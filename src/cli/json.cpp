@@ -4,6 +4,7 @@
 
 #include "cli/bench/results.h"
 #include "cli/check.h"
+#include "cli/info.h"
 
 namespace braid::cli {
 namespace {
@@ -29,6 +30,29 @@ Json figures_at(const BenchResults& results, size_t plugin, size_t size_index) {
 const char* status_name(Status status) {
   if (status == Status::pass) return "pass";
   return status == Status::skip ? "skip" : "fail";
+}
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json list_of(const std::vector<Nic>& nics) {
+  Json list = Json::array();
+  for (const Nic& nic : nics) list.push_back({{"name", nic.name}, {"address", address_of(nic)}});
+  return list;
+}
+
+Json in_effect(const host::Network& network) {
+  Json devices = Json::array();
+  for (const host::Device& device : network.devices) {
+    devices.push_back({{"name", device.name},
+                       {"nics", list_of(device.nics)},
+                       {"megabits", device.megabits},
+                       {"pci_path", text_or_null(device.pci_path)}});
+  }
+  return {{"backend", network.backend_name},
+          {"workers", network.workers},
+          {"paths", network.tuning.paths_per_pair},
+          {"chunk_bytes", network.chunk_bytes},
+          {"devices", devices}};
 }
 
 }  // namespace
@@ -72,6 +96,30 @@ std::string to_json(std::span<const Case> cases) {
   Json list = Json::array();
   for (const Case& one : cases) list.push_back({{"name", one.name}, {"rule", one.rule}, {"oldest_abi", one.since}});
   return dump({{"version", PACKAGE_VERSION}, {"cases", list}});
+}
+
+std::string to_json(const Info& info) {
+  Json backends = Json::array();
+  for (const BackendState& one : info.backends)
+    backends.push_back(
+        {{"name", one.name}, {"usable", one.usable}, {"detail", one.detail}, {"nics", list_of(one.nics)}});
+  Json settings = Json::object();
+  for (const SettingState& one : info.settings) {
+    settings[std::string(one.what->name)] = {{"value", text_or_null(one.value)},
+                                             {"origin", one.origin},
+                                             {"valid", one.valid},
+                                             {"meaning", one.what->meaning}};
+  }
+  return dump({{"version", PACKAGE_VERSION},
+               {"host", info.host},
+               {"cpus", info.cpus},
+               {"plugin", info.plugin},
+               {"conf_files", info.conf_files},
+               {"backends", backends},
+               {"network", info.network ? in_effect(*info.network) : Json()},
+               {"settings", settings},
+               {"warnings", info.warnings},
+               {"errors", info.errors}});
 }
 
 }  // namespace braid::cli

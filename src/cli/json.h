@@ -9,9 +9,11 @@ namespace braid::cli {
 struct BenchResults;
 struct Case;
 struct CheckResults;
+struct Info;
 
 std::string to_json(const BenchResults& results);
 std::string to_json(const CheckResults& results);
 std::string to_json(std::span<const Case> cases);
+std::string to_json(const Info& info);
 
 }  // namespace braid::cli

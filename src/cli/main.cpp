@@ -2,8 +2,10 @@
 #include <CLI/CLI.hpp>
 #include <cstdlib>
 
+#include "base/text.h"
 #include "cli/bench.h"
 #include "cli/check.h"
+#include "cli/info.h"
 #include "cli/outcome.h"
 
 namespace braid::cli {
@@ -75,14 +77,22 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
   return command;
 }
 
+CLI::App* add_info(CLI::App& app, bool& json) {
+  CLI::App* command = app.add_subcommand("info", "Show devices, back ends, and every setting with its origin");
+  command->add_flag("--json", json, "Report in JSON");
+  return command;
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Inspect, check and measure network plugins for NCCL and RCCL.", "braid");
   app.set_version_flag("--version", "braid " PACKAGE_VERSION);
   app.require_subcommand(0, 1);
+  bool info_json = false;
+  const CLI::App* info = add_info(app, info_json);
   BenchOptions bench_options;
   const CLI::App* bench = add_bench(app, bench_options);
   CheckOptions check_options;
-  const CLI::App* check = add_check(app, check_options);
+  add_check(app, check_options);
 
   try {
     app.parse(argc, argv);
@@ -93,9 +103,14 @@ int run(int argc, char** argv) {
     throw BadInput(
         fmt::format("{}; see `braid {}--help`", error.what(), chosen.empty() ? "" : chosen.front()->get_name() + " "));
   }
-  if (*bench) return run_bench(bench_options);
-  if (*check) return run_check(check_options);
-  throw BadInput("no subcommand was given; see `braid --help`");
+  if (app.get_subcommands().empty()) throw BadInput("no subcommand was given; see `braid --help`");
+
+  const host::NcclConf conf = host::read_nccl_conf(read_environment());
+  conf.apply();
+  if (*info) return run_info(conf, info_json);
+  if (!conf.errors.empty()) throw BadInput(printable(conf.errors.front()));
+  for (const std::string& warning : conf.warnings) fmt::print(stderr, "braid: warning: {}\n", printable(warning));
+  return *bench ? run_bench(bench_options) : run_check(check_options);
 }
 
 }  // namespace

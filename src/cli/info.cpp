@@ -1,0 +1,206 @@
+#include "cli/info.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/json.h"
+#include "cli/target.h"
+#include "host/machine.h"
+
+namespace braid::cli {
+namespace {
+
+void append(std::string& list, std::string_view separator, const std::string& item) {
+  if (!list.empty()) list += separator;
+  list += item;
+}
+
+void add_error(Info& info, int exit_status, std::string text) {
+  info.errors.push_back(std::move(text));
+  info.exit_status = std::max(info.exit_status, exit_status);
+}
+
+/// Parses each setting alone, so that every bad one is reported. Returns the good ones.
+Settings gather_settings(Info& info, const host::NcclConf& conf) {
+  Environment good;
+  for (const Setting& setting : setting_table()) {
+    SettingState& state =
+        info.settings.emplace_back(SettingState{&setting, std::string(setting.given(conf.environment))});
+    if (state.value.empty()) {
+      state.value = setting.preset;
+      state.origin = setting.preset.empty() ? "automatic" : "default";
+      continue;
+    }
+    const auto origin = conf.origins.find(setting.name);
+    state.origin = origin == conf.origins.end() ? "environment" : origin->second;
+    try {
+      const auto& variable = *conf.environment.find(setting.name);
+      parse_settings({variable});
+      good.insert(variable);
+    } catch (const Error& error) {
+      state.valid = false;
+      add_error(info, kExitBadInput, conf.located(setting.name, error.what()));
+    }
+  }
+  return parse_settings(good);
+}
+
+BackendState try_backend(const host::BackendName& name, const std::string& folder, const Settings& settings) {
+  try {
+    const auto backend = host::open_backend(name, folder, settings);
+    return {name.name, true, backend->description(), backend->nics()};
+  } catch (const std::exception& error) {
+    return {name.name, false, error.what()};
+  }
+}
+
+void gather_network(Info& info, const host::NcclConf& conf, const Settings& settings) {
+  const std::string folder = std::filesystem::path(info.plugin).parent_path();
+  for (const host::BackendName& name : host::backend_names())
+    info.backends.push_back(try_backend(name, folder, settings));
+  try {
+    info.network = std::make_unique<host::Network>(settings, folder);
+  } catch (const Error& error) {
+    // An error that a setting caused starts with its name. With no usable back end, no value would have worked.
+    const std::string text = error.what();
+    const std::string culprit = text.substr(0, text.find_first_of("= "));
+    const bool bad_setting = error.fault() == Fault::usage && std::ranges::any_of(info.backends, &BackendState::usable);
+    for (SettingState& state : info.settings)
+      if (bad_setting && state.what->name == culprit) state.valid = false;
+    add_error(info, bad_setting ? kExitBadInput : kExitFault, conf.located(culprit, text));
+  }
+}
+
+/// The settings that would ask for just what braid chose.
+Settings choices_of(const host::Network& network, const Settings& given) {
+  Settings chosen;
+  chosen.backend = network.backend_name;
+  chosen.mover = network.backend->mover() == Mover::write ? "write" : "tagged";
+  chosen.paths = network.tuning.paths_per_pair;
+  chosen.workers = network.workers;
+  chosen.chunk_bytes = network.chunk_bytes;
+  chosen.eager_bytes = network.tuning.eager_bytes;
+  bool ipv4 = false;
+  bool ipv6 = false;
+  for (const host::Device& device : network.devices) {
+    append(chosen.nics, ",", device.name);
+    for (const Nic& nic : device.nics) {
+      append(chosen.socket_ifname, ",", nic.name);
+      (is_ipv4(nic.ip) ? ipv4 : ipv6) = true;
+    }
+  }
+  // BRAID_NICS leaves the filter nothing to choose.
+  chosen.socket_ifname = given.nics.empty() ? "=" + chosen.socket_ifname : "";
+  if (ipv4 != ipv6) chosen.socket_family = ipv4 ? "AF_INET" : "AF_INET6";
+  return chosen;
+}
+
+std::string size_text(uint64_t bytes) {
+  if (bytes == 0 || bytes % 1024 != 0) return std::to_string(bytes);
+  return bytes % (1 << 20) == 0 ? formatted("{}M", bytes >> 20) : formatted("{}K", bytes >> 10);
+}
+
+std::string value_in(const Settings& settings, const Setting& setting) {
+  if (const auto* text = std::get_if<std::string Settings::*>(&setting.field)) return settings.**text;
+  const std::optional<uint64_t> number = settings.*std::get<std::optional<uint64_t> Settings::*>(setting.field);
+  if (!number) return {};
+  if (setting.type == Setting::Type::duration) return formatted("{}us", *number / 1000);
+  return setting.type == Setting::Type::size ? size_text(*number) : std::to_string(*number);
+}
+
+Info gather(const host::NcclConf& conf) {
+  Info info{.host = host::host_name(),
+            .cpus = host::usable_cpus(),
+            .plugin = default_plugin(),
+            .conf_files = conf.files,
+            .warnings = conf.warnings};
+  for (const std::string& error : conf.errors) add_error(info, kExitBadInput, error);
+  for (const auto& variable : conf.environment)
+    for (const std::string& warning : misspelt_settings({variable}))
+      info.warnings.push_back(conf.located(variable.first, warning));
+  if (std::error_code ignored; !std::filesystem::exists(info.plugin, ignored))
+    add_error(info, kExitFault, formatted("the plugin {} is missing; run `make install`", info.plugin));
+
+  const Settings settings = gather_settings(info, conf);
+  gather_network(info, conf, settings);
+  if (info.network) {
+    const Settings chosen = choices_of(*info.network, settings);
+    for (SettingState& state : info.settings)
+      if (state.value.empty()) state.value = value_in(chosen, *state.what);
+  }
+  return info;
+}
+
+template <class... Args>
+void say(std::FILE* stream, fmt::format_string<Args...> pattern, Args&&... arguments) {
+  std::fprintf(stream, "%s\n", printable(formatted(pattern, std::forward<Args>(arguments)...)).c_str());
+}
+
+void print_backends(const Info& info) {
+  std::puts("\nBack ends");
+  for (const BackendState& backend : info.backends) {
+    const bool in_use = info.network && info.network->backend_name == backend.name;
+    const char* unless_in_use = backend.usable ? "usable" : "unusable";
+    std::string nics;
+    for (const Nic& nic : backend.nics) append(nics, ", ", nic.name);
+    say(stdout, "  {:<4} {:<9} {}{}{}", backend.name, in_use ? "in use" : unless_in_use, backend.detail,
+        nics.empty() ? "" : "; NICs ", nics);
+  }
+}
+
+void print_network(const host::Network& network) {
+  std::puts("\nDevices");
+  for (size_t number = 0; number < network.devices.size(); ++number) {
+    const host::Device& device = network.devices[number];
+    std::string addresses;
+    for (const Nic& nic : device.nics) append(addresses, " + ", address_of(nic));
+    say(stdout, "  {}  {:<12} {:<18}  {:g} Gb/s  {}", number, device.name, addresses, device.megabits / 1000.0,
+        device.pci_path.empty() ? "no PCI path" : device.pci_path);
+  }
+  say(stdout, "  Workers: {}. Paths for each NIC pair: {}. Chunk size: {}.", network.workers,
+      network.tuning.paths_per_pair, size_text(network.chunk_bytes));
+}
+
+void print_settings(const Info& info) {
+  std::puts("\nSettings");
+  for (const SettingState& state : info.settings) {
+    const std::string how = state.origin == "automatic" ? formatted(": {}", state.what->automatic) : "";
+    say(stdout, "  {:<20} {:<10.80} {}{}{}", state.what->name, state.value.empty() ? "-" : state.value, state.origin,
+        how, state.valid ? "" : " (not valid)");
+  }
+}
+
+void print(const Info& info) {
+  std::string files;
+  for (const std::string& file : info.conf_files) append(files, ", ", file);
+  say(stdout, "braid {} on {}", PACKAGE_VERSION, info.host);
+  say(stdout, "  plugin       {}", info.plugin);
+  say(stdout, "  usable CPUs  {}", info.cpus);
+  say(stdout, "  nccl.conf    {}", files.empty() ? "none" : files);
+  print_backends(info);
+  if (info.network) print_network(*info.network);
+  print_settings(info);
+}
+
+}  // namespace
+
+std::string address_of(const Nic& nic) {
+  return formatted("{}/{}", to_text(nic.ip), nic.prefix - (is_ipv4(nic.ip) ? 96 : 0));
+}
+
+int run_info(const host::NcclConf& conf, bool json) {
+  const Info info = gather(conf);
+  if (json)
+    std::fputs(to_json(info).c_str(), stdout);
+  else
+    print(info);
+  std::fflush(stdout);
+  for (const std::string& warning : info.warnings) say(stderr, "braid: warning: {}", warning);
+  for (const std::string& error : info.errors) say(stderr, "braid: {}", error);
+  return info.exit_status;
+}
+
+}  // namespace braid::cli

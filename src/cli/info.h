@@ -1,0 +1,46 @@
+// braid info: what the plugin would do on this host, and why.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cli/outcome.h"
+#include "host/nccl_conf.h"
+#include "host/network.h"
+
+namespace braid::cli {
+
+struct BackendState {
+  std::string_view name;
+  bool usable = false;
+  std::string detail;  ///< Its library and provider, or why it is unusable.
+  std::vector<Nic> nics;
+};
+
+struct SettingState {
+  const Setting* what;
+  std::string value;   ///< As a user would type it. Empty if braid chose none.
+  std::string origin;  ///< `default`, `automatic`, `environment` or `file:line`.
+  bool valid = true;
+};
+
+struct Info {
+  std::string host;
+  size_t cpus = 0;
+  std::string plugin;
+  std::vector<std::string> conf_files;
+  std::vector<BackendState> backends;
+  std::unique_ptr<host::Network> network;  ///< Null if the back end or the devices could not be had.
+  std::vector<SettingState> settings;
+  std::vector<std::string> warnings;
+  std::vector<std::string> errors;
+  int exit_status = kExitFine;
+};
+
+/// With the length of its subnet's prefix: `10.1.0.7/16`.
+std::string address_of(const Nic& nic);
+
+int run_info(const host::NcclConf& conf, bool json);
+
+}  // namespace braid::cli
