@@ -1,7 +1,8 @@
-# Tests run against an installation under stage/, so that they see what a user sees.
+# Tests run against an installation under stage/, so that they see what a user sees. The tester's own
+# ~/.nccl.conf is kept out.
 TEST_PREFIX = $(abs_builddir)/stage$(prefix)
 AM_TESTS_ENVIRONMENT = export TEST_PREFIX='$(TEST_PREFIX)' TEST_BUILDDIR='$(abs_builddir)' \
-  TEST_SRCDIR='$(abs_srcdir)' TEST_SANITIZER='$(SANITIZER_FLAGS)';
+  TEST_SRCDIR='$(abs_srcdir)' TEST_SANITIZER='$(SANITIZER_FLAGS)' NCCL_CONF_FILE=/dev/null;
 TEST_EXTENSIONS = .test .sh
 TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests $(CHECK_CFLAGS)
 TEST_MODULE_LINK = $(MODULE_LINK) -rpath /nowhere

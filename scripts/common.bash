@@ -1,0 +1,79 @@
+# shellcheck shell=bash
+# What the scripts share. It leaves them in the root of the source tree.
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cd "$root"
+jobs=$(nproc)
+
+die() {
+  echo "${0##*/}: $*" >&2
+  exit 1
+}
+
+heading() { printf '\n== %s\n' "$*"; }
+
+# The comment under a script's first line is its help.
+show_help() { sed -n '2,/^# shellcheck/{/^# shellcheck/!s/^# \?//p}' "$root/scripts/${0##*/}"; }
+
+# install_packages NAME...: those of these Debian or Ubuntu packages that are missing.
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt-get here, so nothing is installed. Debian's names for what is needed: $*"
+    return
+  fi
+  local name missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+  for name; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$name" 2>/dev/null) =~ (^|$'\n')installed ]] || missing+=("$name")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  heading "Installing ${missing[*]}"
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "there is no sudo; as root, run: apt-get install ${missing[*]}"
+    apt=(sudo "${apt[@]}")
+  fi
+  # One broken source of packages fails the update, though ours may be fine.
+  "${apt[@]}" update || true
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" ||
+    die "cannot install packages; as root, run: apt-get install ${missing[*]}"
+}
+
+# install_build_packages [NAME...]: what a build needs, and these.
+install_build_packages() {
+  install_packages g++ make autoconf automake libtool pkg-config libfabric-dev libfmt-dev libcli11-dev \
+    nlohmann-json3-dev "$@"
+}
+
+# quietly LOG COMMAND...: keeps the command's output in LOG, and shows its end if the command fails.
+quietly() {
+  local log=$1
+  shift
+  "$@" >"$log" 2>&1 && return
+  tail -n 100 "$log"
+  echo "\`$*\` failed; all its output is in $log"
+  return 1
+}
+
+compiler() { echo "${CXX:-$(command -v ccache >/dev/null && printf 'ccache ')g++}"; }
+
+# configure_in FOLDER OPTION...: does so again only if the options have changed.
+configure_in() {
+  local folder=$1
+  shift
+  local options=("CXX=$(compiler)" "CXXFLAGS=${CXXFLAGS:--O2 -g1}" "$@")
+  mkdir -p "$folder" || return
+  [[ -x configure ]] || quietly "$folder/autoreconf.out" autoreconf -i || return
+  if [[ -f $folder/Makefile ]]; then
+    [[ $(cat "$folder/options" 2>/dev/null) == "${options[*]}" ]] && return
+    make -C "$folder" clean >/dev/null 2>&1 || true # make does not notice new flags.
+  fi
+  # A relative path lets ccache serve every clone.
+  quietly "$folder/configure.out" env -C "$folder" "$(realpath --relative-to="$folder" .)/configure" "${options[@]}" &&
+    echo "${options[*]}" >"$folder/options"
+}
+
+# The build that scripts/test runs first, and from which scripts/tidy takes its flags.
+configure_plain() { configure_in build/plain --enable-werror; }
+
+make_in() { make --no-print-directory -j "$jobs" -C "$@"; }
+
+cpp_files() { find src include tests bench -name '*.cpp' -o -name '*.[ch]' | sort; }
