@@ -8,7 +8,7 @@ skip() {
   exit 77
 }
 [[ -e $TEST_PREFIX/lib/libbraid-ofi.so ]] || skip "braid was built without libfabric"
-! grep -Eqs '^(BRAID_|FI_|NCCL_SOCKET_)' /etc/nccl.conf || skip "/etc/nccl.conf has settings that would change the results"
+! grep -Eqs '^(BRAID_|FI_|NCCL_SOCKET_)' /etc/nccl.conf || skip "/etc/nccl.conf would change the results"
 
 unset "${!BRAID_@}" "${!NCCL_@}" "${!FI_@}"
 conf=$work/nccl.conf
