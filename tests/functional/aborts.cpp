@@ -1,0 +1,153 @@
+// An abort, a death or an exit ends the connections that it must, and no others.
+#include <chrono>
+#include <optional>
+#include <thread>
+
+#include "cli/children.h"
+#include "functional/harness/bystanders.h"
+#include "functional/harness/rank.h"
+#include "suite.h"
+
+namespace braid::test {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr size_t kBulk = 4 << 20;
+/// More than the sockets at both ends hold, so it cannot cross in one go.
+constexpr size_t kVictim = 12 << 20;
+
+/// The leader sends. A late access to unmapped memory may only fail a system call, so it can be `reused` instead.
+void abort_once(Rank& rank, Bystanders& bystanders, const cli::Channel& peer, bool leads, bool aborts, bool reused) {
+  std::optional<Stream> victim(std::in_place, connect(rank.context, peer, leads), kVictim);
+  victim->may_fail = !aborts;
+  bystanders.meet();
+  bystanders.run_until("the aborted connection", [&] {
+    return victim->step() || (aborts && (leads ? victim->done() > 0 : victim->half_received()));
+  });
+  if (!aborts) {
+    expect(victim->error() == BRAID_NCCL_REMOTE_ERROR, "the peer's abort gave result {}", victim->error());
+    expect_one_warning({"aborted", " -> "});
+  }
+  const cli::Bytes memory = aborts && reused ? victim->deregister() : cli::Bytes();
+  if (memory.empty()) victim.reset();
+  cli::poison(memory);
+  bystanders.meet();
+  expect(!cli::first_written(memory), "memory was written after its deregMr");
+}
+
+/// Each mode runs twice: with messages in many chunks, and in one, so that the abort falls inside a chunk.
+void abort_in_mid_write(int run, bool sender_aborts) {
+  use_mode(run % kModes);
+  setenv("BRAID_CHUNK_SIZE", run < kModes ? "256K" : "16M", 1);
+  run_pair([&](const cli::Channel& peer, bool leads) {
+    Rank rank;
+    Bystanders bystanders(rank.context, peer, leads);
+    const bool aborts = leads == sender_aborts;
+    // A sender cannot see how far its message has got, but its log tells whether a chunk was in flight.
+    const auto hit = [&] {
+      const bool here = !aborts || !leads || count_info_lines("(a connection was aborted)") > 0;
+      return peer.swap(here) && here;
+    };
+    for (int round = 0; round < 2 || !hit(); ++round) {
+      expect(round < 20, "no abort came while a chunk was in flight");
+      abort_once(rank, bystanders, peer, leads, aborts, round % 2 == 1);
+    }
+    bystanders.finish();
+    expect_no_warning();
+  });
+}
+
+TEST_EACH(sender_aborting_in_mid_write_harms_no_other_connection, 2 * kModes) { abort_in_mid_write(_i, true); }
+
+TEST_EACH(receiver_aborting_in_mid_write_harms_no_other_connection, 2 * kModes) { abort_in_mid_write(_i, false); }
+
+struct Death {
+  std::atomic<Clock::time_point> happened;
+  Clock::time_point noticed;
+};
+
+/// The leader survives, with a connection to itself that must go on working.
+void lose_peer(const cli::Channel& peer, bool leads, Death& death) {
+  Rank rank;
+  Stream forwards(connect(rank.context, peer, leads), kBulk);
+  Stream backwards(connect(rank.context, peer, !leads), kBulk + 1);
+  // Nothing is in flight on this one, so only the control link can tell of the death.
+  Stream unanswered(connect(rank.context, peer, !leads), 8, leads ? 1 : 0);
+  if (!leads) {
+    cli::poll_until("moving messages", [&] {
+      forwards.step();
+      backwards.step();
+      return forwards.done() > 0 && backwards.done() > 0;
+    });
+    death.happened = Clock::now();
+    cli::vanish();
+  }
+
+  const auto [out, in] = connect_to_self(rank.context);
+  forwards.may_fail = backwards.may_fail = unanswered.may_fail = true;
+  finish(forwards, backwards, unanswered);
+  death.noticed = Clock::now();
+  for (const Stream* stream : {&forwards, &backwards, &unanswered})
+    expect(stream->error() == BRAID_NCCL_REMOTE_ERROR, "the peer's death gave result {}", stream->error());
+  finish(Stream(out, kBulk, 2), Stream(in, kBulk, 2));
+}
+
+TEST_EACH(dead_peer_is_an_error_within_a_second, kModes) {
+  const std::string mode = use_mode(_i);
+  const cli::Seconds allowed(sanitized() ? 10 : 1);
+  cli::Seconds took = cli::Seconds::max();
+  // A busy machine can make any one try late.
+  for (int attempt = 0; attempt < 4 && took > allowed; ++attempt) {
+    const cli::Shared<Death> death;
+    run_pair([&](const cli::Channel& peer, bool leads) { lose_peer(peer, leads, *death); });
+    took = death->noticed - death->happened.load();
+    report(formatted("{}: a dead peer is an error after {:.3f} s", mode, took.count()));
+  }
+  ck_assert_double_gt(took.count(), 0);
+  ck_assert_double_le(took.count(), allowed.count());
+}
+
+/// A job that never closes anything.
+struct Careless {
+  void step() {
+    sender.step();
+    receiver.step();
+  }
+
+  Rank rank;
+  std::array<End, 2> ends = connect_to_self(rank.context);
+  Stream sender{ends[0], kBulk};
+  Stream receiver{ends[1], kBulk};
+};
+
+Careless& start_careless_job() {
+  static auto* const job = new Careless;
+  cli::poll_until("moving messages", [] {
+    job->step();
+    return job->receiver.done() > 0;
+  });
+  return *job;
+}
+
+TEST_EACH(process_exits_with_messages_in_flight, kModes) {
+  use_mode(_i);
+  run_alone(start_careless_job);
+}
+
+TEST_EACH(process_exits_while_another_thread_polls, kModes) {
+  use_mode(_i);
+  run_alone([] {
+    // Registered before the plugin is loaded, so it runs after the plugin's own handlers, and the thread sees their
+    // work.
+    std::atexit([] { std::this_thread::sleep_for(std::chrono::milliseconds(100)); });
+    Careless& job = start_careless_job();
+    job.sender.may_fail = job.receiver.may_fail = true;
+    std::thread([&job] {
+      for (;;) job.step();
+    }).detach();
+  });
+}
+
+}  // namespace
+}  // namespace braid::test

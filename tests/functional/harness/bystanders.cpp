@@ -1,0 +1,48 @@
+#include "functional/harness/bystanders.h"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "functional/harness/rank.h"
+
+namespace braid::test {
+
+Bystanders::Bystanders(cli::Context& context, const cli::Channel& peer, bool leads) : peer_(peer) {
+  for (const bool forwards : {true, false}) {
+    // One that is copied, one of a single chunk, and one of several.
+    for (const size_t size : {1000, 100'000, 1'500'000})
+      streams_.emplace_back(connect(context, peer, leads == forwards), forwards ? size : size + 1);
+  }
+  run_until("the bystanders to start",
+            [&] { return std::ranges::all_of(streams_, [](const Stream& stream) { return stream.done() > 0; }); });
+  meet();
+}
+
+// The bystanders' own progress hides a hang from the parent, so this needs a deadline.
+void Bystanders::run_until(const char* what, const std::function<bool()>& ready) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+  cli::poll_until("moving the bystanders' messages", [&] {
+    expect(std::chrono::steady_clock::now() < deadline, "gave up waiting for {}", what);
+    for (Stream& stream : streams_) stream.step();
+    return ready();
+  });
+}
+
+void Bystanders::meet() {
+  peer_.send('.');
+  pollfd channel{.fd = peer_.socket(), .events = POLLIN};
+  run_until("the other rank", [&] { return ::poll(&channel, 1, 0) > 0; });
+  peer_.receive<char>();
+}
+
+void Bystanders::finish() {
+  meet();
+  for (Stream& stream : streams_)
+    stream.limit = std::max(stream.posted(), peer_.swap(stream.posted())) + 2 * Stream::kDepth;
+  run_until("the bystanders to finish", [&] { return std::ranges::all_of(streams_, &Stream::step); });
+  meet();
+}
+
+}  // namespace braid::test

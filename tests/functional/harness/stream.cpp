@@ -1,0 +1,84 @@
+#include "functional/harness/stream.h"
+
+#include <algorithm>
+
+#include "functional/harness/rank.h"
+
+namespace braid::test {
+
+End connect(cli::Context& context, const cli::Channel& peer, bool sends, int device) {
+  End end{.sends = sends};
+  if (sends) {
+    cli::Dialer dialer(context, device, peer.receive<cli::Handle>());
+    cli::poll_until("connecting", [&] { return (end.comm = dialer.try_connect()) != nullptr; });
+  } else {
+    cli::Listener listener(context, device);
+    peer.send(listener.handle);
+    cli::poll_until("accepting", [&] { return (end.comm = listener.try_accept()) != nullptr; });
+  }
+  return end;
+}
+
+std::array<End, 2> connect_to_self(cli::Context& context) {
+  cli::CommPair pair = cli::connect_to_self(context, 0);
+  return {End{std::move(pair.send), true}, End{std::move(pair.receive), false}};
+}
+
+Stream::Stream(End end, size_t size, uint64_t messages)
+    : limit(messages), end_(std::move(end)), size_(size), ring_(kDepth * size) {
+  if (!end_.sends) return;
+  for (uint64_t message = 0; message < std::min<uint64_t>(kDepth, limit); ++message)
+    cli::fill_pattern(slot(message), seed(message));
+}
+
+cli::Bytes Stream::slot(uint64_t message) const { return ring_.bytes().subspan(message % kDepth * size_, size_); }
+
+bool Stream::step() {
+  while (error_ == 0 && posted_ < limit && posted_ - done_ < kDepth && post()) ++posted_;
+  if (error_ == 0 && done_ < posted_) reap();
+  return error_ != 0 || done_ == limit;
+}
+
+cli::Bytes Stream::deregister() {
+  registration_.reset();
+  return ring_.bytes();
+}
+
+// The plugin may be writing these words, and either answer will do then.
+__attribute__((no_sanitize("thread"))) bool Stream::half_received() const {
+  const auto* words = reinterpret_cast<const volatile uint64_t*>(slot(done_).data());
+  return words[0] != 0 && words[size_ / sizeof *words - 1] == 0;
+}
+
+bool Stream::succeeded(int result, const char* function) {
+  if (!may_fail) cli::require_success(result, function);
+  error_ = result;
+  return result == BRAID_NCCL_SUCCESS;
+}
+
+bool Stream::post() {
+  const cli::Comm& comm = *end_.comm;
+  const cli::Part part = registration_->part(slot(posted_));
+  void*& request = requests_[posted_ % kDepth];
+  const bool fine = end_.sends ? succeeded(comm.net.isend(comm.raw, part, &request), "isend")
+                               : succeeded(comm.net.irecv(comm.raw, {&part, 1}, &request), "irecv");
+  return fine && request != nullptr;
+}
+
+void Stream::reap() {
+  int done = 0;
+  int size = -1;
+  if (!succeeded(end_.comm->net.test(requests_[done_ % kDepth], &done, &size), "test") || done == 0) return;
+  expect(static_cast<size_t>(size) == size_, "test reported {} bytes for message {} of {}", size, done_, size_);
+  if (end_.sends) {
+    cli::fill_pattern(slot(done_), seed(done_ + kDepth));
+  } else {
+    const auto wrong = cli::first_wrong(slot(done_), seed(done_));
+    expect(!wrong, "wrong byte at offset {} of message {} of {} bytes", wrong.value_or(0), done_, size_);
+    std::ranges::fill(slot(done_), std::byte{0});
+  }
+  ++done_;
+  cli::note_progress();
+}
+
+}  // namespace braid::test
