@@ -83,6 +83,22 @@ TEST_EACH(chunk_in_the_ledger_is_not_sent_again, 2) {
   ck_assert_uint_eq(pair.tally.chunks, 1);
 }
 
+TEST(only_the_missing_chunks_of_a_message_are_sent_after_a_fence) {
+  NodeSpec spec;
+  spec.tuning.path_queue_bytes = spec.chunk_bytes;
+  Pair pair(spec);
+  const Stream& stream = pair.connect(Plan::uniform(1, kLarge));
+  pair.hazards.report_sent = 0;
+  pair.hazards.swallow = 100;
+  pair.run();
+  ck_assert_uint_eq(pair.tally.bytes_written, spec.chunk_bytes);
+  pair.world.fabric.break_path(Path::Role::sending, Told::this_end, true);
+  pair.wait();
+  pair.hazards.report_sent = 100;
+  ck_assert(pair.finish(stream));
+  ck_assert_uint_eq(pair.tally.bytes_written, kLarge);
+}
+
 TEST_EACH(one_fault_costs_one_fence_of_each_path_end, 2) {
   NodeSpec spec = with_mover(_i);
   spec.nics = 3;

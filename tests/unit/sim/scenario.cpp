@@ -184,7 +184,7 @@ Outcome Scenario::run() {
     if (jobs_left_ > 0 && running_.size() < jobs_at_once_ && dice_.chance(30)) start_job();
     world_.step();
     inject_faults();
-    size_t done = ended_.size() << 32;
+    size_t done = (ended_.size() << 32) + world_.fabric.tally.bytes_written;
     for (auto next = running_.begin(); next != running_.end();) {
       const auto job = next++;
       Caller& sender = job->stream.sender();
