@@ -1,4 +1,5 @@
 // Runs the seeded scenarios. SIM_SEED=N runs that one alone; SIM_SEEDS=N sets how many are run.
+// A long run needs CK_TIMEOUT_MULTIPLIER too.
 #include <cstdlib>
 #include <exception>
 #include <string>
@@ -8,8 +9,6 @@
 
 namespace braid::sim {
 namespace {
-
-constexpr int kBatches = 10;
 
 std::string setting(const char* name) {
   const char* value = std::getenv(name);
@@ -33,13 +32,13 @@ Outcome run(uint64_t seed) {
   return {};
 }
 
-TEST_EACH(invariants_hold_under_every_seed, kBatches) {
+TEST(invariants_hold_under_every_seed) {
   if (const std::string seed = setting("SIM_SEED"); !seed.empty()) {
-    if (_i == 0) run(std::stoull(seed));
+    run(std::stoull(seed));
     return;
   }
   Outcome total;
-  for (uint64_t seed = _i; seed < seed_count(); seed += kBatches) {
+  for (uint64_t seed = 0; seed < seed_count(); ++seed) {
     const Outcome outcome = run(seed);
     total.finished += outcome.finished;
     total.failed += outcome.failed;
