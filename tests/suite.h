@@ -3,6 +3,9 @@
 
 #include <check.h>
 
+// An obsolete macro, with the name of several of our functions.
+#undef fail
+
 namespace braid::test {
 
 /// Adds a case. `runs` above 1 repeats it with `_i` counting from 0.

@@ -24,15 +24,18 @@ constexpr Duration kLongestBurst = 4us;
 std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::Device& device, int traffic_class,
                                      std::shared_ptr<control::Attendant> attendant) {
   std::random_device random;
+  const std::vector<Nic> standbys = network.standbys_of(device);
   Identity identity{.id = uint64_t{random()} << 32 | random(),
                     .host = host::host_name(),
                     .device = device.name,
                     .backend = network.backend_name,
                     .mover = network.backend->mover(),
                     .chunk_bytes = network.chunk_bytes,
-                    .nics = device.nics};
-  auto links = std::make_unique<control::Links>(identity.id, device.nics, network.tuning.peer_timeout);
-  auto port = network.backend->open_port(device.nics, traffic_class);
+                    .nics = device.nics,
+                    .standbys = standbys.size()};
+  identity.nics.insert(identity.nics.end(), standbys.begin(), standbys.end());
+  auto links = std::make_unique<control::Links>(identity.id, identity.nics, network.tuning.peer_timeout);
+  auto port = network.backend->open_port(identity.nics, traffic_class);
   return std::unique_ptr<Engine>(
       new Engine(std::move(identity), network.tuning, std::move(port), std::move(links), std::move(attendant)));
 }

@@ -30,6 +30,7 @@ struct Settings {
   std::optional<uint64_t> worker_spin_ns;
   std::optional<uint64_t> chunk_bytes;
   std::optional<uint64_t> eager_bytes;
+  std::optional<uint64_t> path_timeout_ns;
   std::optional<uint64_t> peer_timeout_ns;
 };
 

@@ -5,15 +5,16 @@
 namespace braid {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Nic, name, ip, prefix)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Identity, id, host, device, backend, mover, chunk_bytes, nics)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Identity, id, host, device, backend, mover, chunk_bytes, nics, standbys)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SocketAddress, ip, port)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ledger, words)
 
 namespace message {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, identity)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, identity, addresses)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Connect, token, sender)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Accept, sender, receiver)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Close, connection, cause, frames, completed)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NotePath, epoch, address)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RailEnd, rail, epoch, address)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PathEnd, nic, address)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fence, epoch, paths)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BufferLedger, receive, buffer, chunks, size)
@@ -21,6 +22,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConnectionLedger, connection, next_receive, b
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fenced, epoch, addresses, ledgers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Resume, epoch, delivered)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PathsLost, epoch)
+void to_json(nlohmann::json& /*json*/, const Ping& /*ping*/) {}
+void from_json(const nlohmann::json& /*json*/, Ping& /*ping*/) {}
 }  // namespace message
 
 namespace control {
@@ -38,15 +41,22 @@ std::optional<Message> read_body(size_t kind, const json& body) {
 
 }  // namespace
 
-std::string encode(const Message& message) {
-  const json line = std::visit([&](const auto& body) { return json::array({message.index(), body}); }, message);
+std::string encode(const Letter& letter) {
+  json line = json::array({letter.session, letter.number, letter.received});
+  if (letter.message) {
+    line.push_back(letter.message->index());
+    std::visit([&](const auto& body) { line.emplace_back(body); }, *letter.message);
+  }
   return line.dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
 }
 
-std::optional<Message> decode(std::string_view line) {
+std::optional<Letter> decode(std::string_view line) {
   try {
     const json parsed = json::parse(line);
-    return read_body(parsed.at(0).get<size_t>(), parsed.at(1));
+    Letter letter{parsed.at(0).get<uint64_t>(), parsed.at(1).get<Sequence>(), parsed.at(2).get<Sequence>()};
+    if (parsed.size() == 3) return letter;
+    letter.message = read_body(parsed.at(3).get<size_t>(), parsed.at(4));
+    return letter.message ? std::optional(std::move(letter)) : std::nullopt;
   } catch (const json::exception&) {
     return {};
   }

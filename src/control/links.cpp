@@ -9,10 +9,6 @@
 namespace braid::control {
 namespace {
 
-using namespace std::chrono_literals;
-
-/// How long an address gets before the next one is tried.
-constexpr Duration kDialTime = 3s;
 /// Above the ledgers of kMaxConnections / 4 connections with every receive open.
 constexpr size_t kLongestLine = 256 << 20;
 
@@ -26,28 +22,31 @@ Links::Links(uint64_t station, const std::vector<Nic>& nics, Duration timeout)
   }
 }
 
-LinkId Links::dial(std::span<const SocketAddress> addresses, const Greeting& greeting) {
-  const LinkId id = next_id_++;
-  Link& link = links_[id] = {.state = Link::State::dialling, .untried = {addresses.begin(), addresses.end()}};
-  link.unsent.assign(reinterpret_cast<const char*>(&greeting), sizeof greeting);
-  unproven_.push_back(id);
-  dial_next(id, link);
-  return id;
+// A forked child may hold copies of the listeners, and peers must be refused all the same.
+Links::~Links() {
+  for (const Descriptor& listener : listeners_) ::shutdown(listener.get(), SHUT_RDWR);
 }
 
-void Links::dial_next(LinkId id, Link& link) {
-  while (!link.untried.empty()) {
-    int error = 0;
-    poller_.forget(link.socket.get());
-    link.socket = start_connecting(link.untried.front(), error);
-    link.where = to_text(link.untried.front());
-    link.untried.pop_front();
-    link.deadline.reset();
-    link.failure = error == 0 ? "" : describe_errno(error);
-    if (error != 0) continue;
-    configure_link(link.socket.get(), timeout_);
-    return poller_.watch(link.socket.get(), EPOLLIN | EPOLLOUT, id);
+void Links::Link::fail(int error) {
+  failure = error == 0 ? "closed" : describe_errno(error);
+  refused = error == 0 || error == ECONNREFUSED || error == ECONNRESET || error == EPIPE;
+}
+
+LinkId Links::dial(const SocketAddress& address, const Greeting& greeting) {
+  const LinkId id = next_id_++;
+  int error = 0;
+  Link& link = links_[id] = {.state = Link::State::dialling,
+                             .socket = start_connecting(address, error),
+                             .where = to_text(address),
+                             .unsent = {reinterpret_cast<const char*>(&greeting), sizeof greeting}};
+  if (error != 0) {
+    link.fail(error);
+    stillborn_.push_back(id);
+    return id;
   }
+  configure_link(link.socket.get());
+  poller_.watch(link.socket.get(), EPOLLIN | EPOLLOUT, id);
+  return id;
 }
 
 void Links::accept_all(int listener) {
@@ -58,17 +57,17 @@ void Links::accept_all(int listener) {
         log::warn("cannot accept a control link: {}", describe_errno(errno));
       return;
     }
-    configure_link(socket.get(), timeout_);
+    configure_link(socket.get());
     poller_.watch(socket.get(), EPOLLIN, next_id_);
-    unproven_.push_back(next_id_);
+    strangers_.push_back(next_id_);
     links_[next_id_++] = {.state = Link::State::stranger, .socket = std::move(socket)};
   }
 }
 
-void Links::send(LinkId id, const Message& message) {
+void Links::send(LinkId id, const Letter& letter) {
   const auto found = links_.find(id);
   if (found == links_.end()) return;
-  found->second.unsent += encode(message);
+  found->second.unsent += encode(letter);
   if (found->second.state == Link::State::open) write(id, found->second);
 }
 
@@ -94,25 +93,20 @@ void Links::read(Link& link) {
   while (link.unread.size() < wanted) {
     const ssize_t got = ::recv(link.socket.get(), block.data(), block.size(), 0);
     if (got < 0 && errno == EAGAIN) return;
-    if (got <= 0) {
-      link.failure = got == 0 ? "closed" : describe_errno(errno);
-      return;
-    }
+    if (got <= 0) return link.fail(got == 0 ? 0 : errno);
     link.unread.append(block.data(), static_cast<size_t>(got));
   }
   if (link.state == Link::State::open) link.failure = "a message is too long";
 }
 
-void Links::on_ready(LinkId id, Link& link) {
+void Links::on_ready(LinkId id, Link& link, ControlEvents& events) {
   if (link.state == Link::State::dialling) {
     int error = 0;
     socklen_t length = sizeof error;
     ::getsockopt(link.socket.get(), SOL_SOCKET, SO_ERROR, &error, &length);
-    if (error != 0) {
-      link.failure = describe_errno(error);
-      return dial_next(id, link);
-    }
+    if (error != 0) return link.fail(error);
     link.state = Link::State::open;
+    events.on_connected(id);
   }
   if (!link.unsent.empty()) write(id, link);
   read(link);
@@ -137,12 +131,12 @@ void Links::deliver(LinkId id, ControlEvents& events) {
   unread.erase(0, whole);
   for (size_t start = 0; start < whole;) {
     const size_t end = lines.find('\n', start);
-    const auto message = decode(std::string_view(lines).substr(start, end - start));
-    if (!message) {
+    const auto letter = decode(std::string_view(lines).substr(start, end - start));
+    if (!letter) {
       links_.at(id).failure = "a message cannot be read";
       break;
     }
-    events.on_message(id, *message);
+    events.on_letter(id, *letter);
     if (!links_.contains(id)) return;
     start = end + 1;
   }
@@ -151,21 +145,18 @@ void Links::deliver(LinkId id, ControlEvents& events) {
   if (link.failure.empty()) return;
   const std::string cause =
       formatted("control link{}{}: {}", link.where.empty() ? "" : " to ", link.where, link.failure);
+  const bool refused = link.refused;
   close(id);
-  events.on_closed(id, cause);
+  events.on_closed(id, cause, refused);
 }
 
 void Links::expire(Time now) {
-  std::erase_if(unproven_, [&](LinkId id) {
+  std::erase_if(strangers_, [&](LinkId id) {
     const auto found = links_.find(id);
     if (found == links_.end() || found->second.state == Link::State::open) return true;
-    Link& link = found->second;
-    if (!link.deadline) link.deadline = now + (link.state == Link::State::stranger ? timeout_ : kDialTime);
-    if (now < *link.deadline) return false;
-    if (link.state == Link::State::stranger)
-      close(id);
-    else
-      dial_next(id, link);
+    std::optional<Time>& deadline = found->second.deadline;
+    if (!deadline) deadline = now + timeout_;
+    if (now >= *deadline) close(id);
     return false;
   });
 }
@@ -176,15 +167,13 @@ void Links::poll(ControlEvents& events, Time now) {
     if (id < listeners_.size()) {
       accept_all(listeners_[id].get());
     } else if (const auto found = links_.find(id); found != links_.end()) {
-      on_ready(id, found->second);
+      on_ready(id, found->second, events);
       deliver(id, events);
     }
   }
   expire(now);
-  // A dial that failed at once has no event.
-  for (const LinkId id : std::vector(unproven_))
-    if (const auto found = links_.find(id); found != links_.end() && !found->second.failure.empty())
-      deliver(id, events);
+  for (const LinkId id : std::exchange(stillborn_, {}))
+    if (links_.contains(id)) deliver(id, events);
 }
 
 }  // namespace braid::control

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <optional>
 
@@ -14,13 +13,14 @@ class Links final : public Control {
  public:
   /// Listens on each NIC. Whoever dials without naming `station` is dropped in silence.
   Links(uint64_t station, const std::vector<Nic>& nics, Duration timeout);
+  ~Links() override;
 
   /// Readable when poll has something to do.
   int fd() const { return poller_.fd(); }
 
   std::vector<SocketAddress> addresses() const override { return addresses_; }
-  LinkId dial(std::span<const SocketAddress> addresses, const Greeting& greeting) override;
-  void send(LinkId id, const Message& message) override;
+  LinkId dial(const SocketAddress& address, const Greeting& greeting) override;
+  void send(LinkId id, const Letter& letter) override;
   void close(LinkId id) override;
   void poll(ControlEvents& events, Time now) override;
 
@@ -29,19 +29,21 @@ class Links final : public Control {
     enum class State { dialling, stranger, open };
     State state;
     Descriptor socket;
-    std::deque<SocketAddress> untried;
     std::string where;  ///< The address dialled, for errors.
     std::string unsent;
     std::string unread;
     std::string failure;
+    bool refused = false;
     std::optional<Time> deadline;
+
+    /// 0 is an orderly close.
+    void fail(int error);
   };
 
-  void dial_next(LinkId id, Link& link);
   void accept_all(int listener);
-  void on_ready(LinkId id, Link& link);
+  void on_ready(LinkId id, Link& link, ControlEvents& events);
   void write(LinkId id, Link& link);
-  void read(Link& link);
+  static void read(Link& link);
   void deliver(LinkId id, ControlEvents& events);
   void expire(Time now);
 
@@ -52,7 +54,8 @@ class Links final : public Control {
   std::vector<Descriptor> listeners_;  ///< Their ids in the poller are their positions here; links' ids follow.
   std::map<LinkId, Link> links_;
   LinkId next_id_;
-  std::vector<LinkId> unproven_;  ///< Dialling, or strangers.
+  std::vector<LinkId> strangers_;
+  std::vector<LinkId> stillborn_;  ///< Dials that failed at once, and so have no event.
   bool warned_ = false;
 };
 

@@ -3,8 +3,6 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include <algorithm>
-
 #include "base/error.h"
 
 namespace braid::control {
@@ -26,6 +24,8 @@ Descriptor listen_on(SocketAddress& address) {
   auto* raw = reinterpret_cast<sockaddr*>(&storage);
   const std::string doing = "listen on " + to_text(address.ip);
   Descriptor socket(checked(open_socket(storage), doing.c_str()));
+  // A NIC that is down may have lost its address for now.
+  set_option(socket.get(), IPPROTO_IP, IP_FREEBIND, 1);
   checked(::bind(socket.get(), raw, length), doing.c_str());
   checked(::listen(socket.get(), SOMAXCONN), doing.c_str());
   checked(::getsockname(socket.get(), raw, &length), doing.c_str());
@@ -44,18 +44,6 @@ Descriptor start_connecting(const SocketAddress& address, int& error) {
   return socket;
 }
 
-void configure_link(int socket, Duration timeout) {
-  constexpr int kProbes = 4;
-  constexpr int kLongestInterval = 32767;  // The kernel's limit.
-  const auto interval = [&](int share) {
-    return std::clamp(static_cast<int>(seconds(timeout)) / share, 1, kLongestInterval);
-  };
-  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, interval(2));
-  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, interval(2 * kProbes));
-  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, kProbes);
-  set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(seconds(timeout) * 1000));
-}
+void configure_link(int socket) { set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1); }
 
 }  // namespace braid::control

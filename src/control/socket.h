@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/clock.h"
 #include "base/descriptor.h"
 #include "base/ip_address.h"
 
@@ -12,7 +11,7 @@ Descriptor listen_on(SocketAddress& address);
 /// A non-blocking socket that has begun to connect. Returns an errno value in `error` if it cannot.
 Descriptor start_connecting(const SocketAddress& address, int& error);
 
-/// Sends without delay, and has the kernel end the connection if the other host is silent for this long.
-void configure_link(int socket, Duration timeout);
+/// Sends without delay. There are no keep-alives: the core asks when it needs to know.
+void configure_link(int socket);
 
 }  // namespace braid::control

@@ -82,11 +82,12 @@ class Path {
   virtual void fence() = 0;
 };
 
-/// The NICs of one device, as opened by one context. Only register_memory may be called by two threads at once.
+/// A device's NICs and standbys, for one context. Only register_memory may be called by two threads at once.
 class Port {
  public:
   virtual ~Port() = default;
   /// `index` tells paths of one role to one peer apart, so that they can be spread over threads or routes.
+  /// Returns null while the NIC cannot be used.
   virtual std::unique_ptr<Path> open_path(Path::Role role, size_t nic, size_t index, PathEvents& events) = 0;
   virtual std::unique_ptr<Region> register_memory(std::span<std::byte> memory, bool written_by_peer) = 0;
   /// The only call that reports events.

@@ -67,7 +67,7 @@ void Connection::tick() {
   if (!farewell_ || peer_.notes().received() < farewell_->frames) return;
   const Time now = peer_.station().now();
   if (!drained_by_) drained_by_ = now + peer_.station().tuning().drain_time;
-  if (now < *drained_by_) return;
+  if (now < *drained_by_ || awaits_paths()) return;
   fail(farewell_->cause.empty()
            ? Error(Fault::remote, "{}: {} has closed the connection; see its log", name(), peer_.name())
            : Error(Fault::remote, "{}", farewell_->cause));

@@ -15,6 +15,7 @@ class Peer;
 /// What NCCL holds between a post and the `test` that reports it done.
 struct Request {
   Connection* connection = nullptr;
+  Time posted{};
 };
 
 /// What the two ends of a connection have in common: their names for each other, and how they end.
@@ -31,11 +32,17 @@ class Connection : public Listed {
   ConnectionId remote() const { return *remote_; }
   bool accepted() const { return remote_.has_value(); }
   void set_remote(ConnectionId remote) { remote_ = remote; }
+  /// "sender -> receiver".
+  std::string name() const;
 
   virtual bool sends() const = 0;
   /// If the request is done, reports its sizes, frees it and returns true.
   virtual bool finish(Request& request, int* sizes) = 0;
   virtual Step step() = 0;
+  /// Whether a request is open.
+  virtual bool busy() const = 0;
+  /// When the oldest open request was posted.
+  virtual std::optional<Time> oldest_request() const = 0;
   /// Returns false for a note that makes no sense.
   virtual bool on_note(NoteKind kind, Bytes note) = 0;
   virtual void on_close(const message::Close& close);
@@ -58,14 +65,14 @@ class Connection : public Listed {
   /// Fences the paths that could touch the memory of open requests.
   virtual void abandon() = 0;
   virtual Sequence completed_receives() const { return 0; }
+  /// Whether a request that the other end has completed still waits for word from a path, or for that path's end.
+  virtual bool awaits_paths() const { return false; }
 
   /// Whether nothing new may be started.
   bool halted() const { return failed() || farewell_.has_value(); }
   void fail_oversize(size_t size, size_t capacity, int tag);
   /// Throws unless the region holds the bytes.
   void check_buffer(const void* data, size_t size, const Region* region) const;
-  /// "sender -> receiver".
-  std::string name() const;
 
   Peer& peer_;
 

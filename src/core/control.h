@@ -1,7 +1,7 @@
 // What stations say to each other over the control link, and what the core needs of that link.
 #pragma once
 
-#include <span>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -16,7 +16,11 @@ namespace message {
 /// Each end's first message.
 struct Hello {
   Identity identity;
+  std::vector<SocketAddress> addresses;  ///< Where it takes control links, for each NIC.
 };
+
+/// Asks only to be acknowledged.
+struct Ping {};
 
 struct Connect {
   uint64_t token = 0;
@@ -36,10 +40,11 @@ struct Close {
   Sequence completed = 0;       ///< From a receiver, its last ledger: receives before this one are complete.
 };
 
-/// One end of the path for notes. An end that sees a later epoch than its own follows it.
-struct NotePath {
+/// One end of a rail's path for frames. An end that sees a later epoch than its own follows it.
+struct RailEnd {
+  size_t rail = 0;
   Epoch epoch = 0;
-  PathAddress address;
+  PathAddress address;  ///< Empty if this end has closed the rail.
 };
 
 struct PathEnd {
@@ -87,8 +92,16 @@ struct PathsLost {
 
 }  // namespace message
 
-using Message = std::variant<message::Hello, message::Connect, message::Accept, message::Close, message::NotePath,
-                             message::Fence, message::Fenced, message::Resume, message::PathsLost>;
+using Message = std::variant<message::Hello, message::Connect, message::Accept, message::Close, message::RailEnd,
+                             message::Fence, message::Fenced, message::Resume, message::PathsLost, message::Ping>;
+
+/// What travels on a link: an acknowledgement, and perhaps a message.
+struct Letter {
+  uint64_t session = 0;   ///< The writer's.
+  Sequence number = 0;    ///< Of the message.
+  Sequence received = 0;  ///< The writer has all messages before this one.
+  std::optional<Message> message;
+};
 
 using LinkId = uint64_t;
 
@@ -96,21 +109,25 @@ class ControlEvents {
  public:
   /// A link was dialled by someone who knows this station's id.
   virtual void on_greeting(LinkId link, const Greeting& greeting) = 0;
-  virtual void on_message(LinkId link, const Message& message) = 0;
-  virtual void on_closed(LinkId link, const std::string& cause) = 0;
+  /// A host has taken a link that was dialled here. Its process may not have.
+  virtual void on_connected(LinkId link) = 0;
+  virtual void on_letter(LinkId link, const Letter& letter) = 0;
+  /// `refused` means that the other host ended it, not that it could not be reached.
+  virtual void on_closed(LinkId link, const std::string& cause, bool refused) = 0;
 
  protected:
   ~ControlEvents() = default;
 };
 
-/// A station's control links. Nothing blocks, and messages on one link arrive in order.
+/// A station's control links. Nothing blocks, and letters on one link arrive in order.
 class Control {
  public:
   virtual ~Control() = default;
+  /// One for each NIC.
   virtual std::vector<SocketAddress> addresses() const = 0;
-  /// Tries the addresses in turn. A failure is reported by a later poll.
-  virtual LinkId dial(std::span<const SocketAddress> addresses, const Greeting& greeting) = 0;
-  virtual void send(LinkId link, const Message& message) = 0;
+  /// A failure is reported by a later poll.
+  virtual LinkId dial(const SocketAddress& address, const Greeting& greeting) = 0;
+  virtual void send(LinkId link, const Letter& letter) = 0;
   virtual void close(LinkId link) = 0;
   /// The only call that reports events.
   virtual void poll(ControlEvents& events, Time now) = 0;

@@ -48,9 +48,11 @@ struct Greeting {
   uint64_t to_station = 0;
   uint64_t from_station = 0;
   uint64_t token = 0;
+  uint64_t to_session = 0;  ///< 0 until the caller has heard from the other end.
+  uint64_t from_session = 0;
   ShortName host;
-  uint32_t unused = 0;
+  uint32_t round = 0;  ///< Grows each time that the caller dials.
 };
-static_assert(sizeof(Greeting) == 64 && std::has_unique_object_representations_v<Greeting>);
+static_assert(sizeof(Greeting) == 80 && std::has_unique_object_representations_v<Greeting>);
 
 }  // namespace braid

@@ -8,10 +8,17 @@ namespace braid {
 
 std::optional<size_t> Inbound::post(const Chunk& chunk) {
   if (!resumed_ || paths_.empty()) return {};
-  const size_t path = next_path_ % paths_.size();
+  // A receive cannot wait for room: those before it may be for sends that come later.
+  const Time now = peer_.station().now();
+  const size_t path = scheduler_.pick(chunk.bytes.size(), now).value_or(next_path_ % paths_.size());
   if (!paths_[path]->receive_chunk(chunk)) return {};
+  scheduler_.on_posted(path, chunk.bytes.size(), now);
   next_path_ = path + 1;
   return path;
+}
+
+void Inbound::on_received(size_t path, size_t capacity) {
+  if (path < paths_.size()) scheduler_.on_sent(path, capacity, peer_.station().now());
 }
 
 void Inbound::close() {
@@ -41,10 +48,16 @@ void Inbound::on_fence(const message::Fence& fence) {
   for (const message::PathEnd& end : fence.paths) {
     if (end.nic >= station.identity().nics.size() || paths_.size() == kMaxPaths)
       throw Error(Fault::remote, "it asked for a path that cannot exist");
-    paths_.push_back(station.port().open_path(Path::Role::receiving, end.nic, paths_.size(), *this));
+    auto path = station.port().open_path(Path::Role::receiving, end.nic, paths_.size(), *this);
+    if (!path) {
+      paths_.clear();
+      return peer_.send(message::PathsLost{epoch_});
+    }
+    paths_.push_back(std::move(path));
     paths_.back()->connect(end.address);
     fenced.addresses.push_back(paths_.back()->address());
   }
+  scheduler_ = {paths_.size(), SIZE_MAX};
   peer_.for_each<Receiver>([&](Receiver& receiver) { fenced.ledgers.push_back(receiver.ledger()); });
   peer_.send(fenced);
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/control.h"
+#include "core/scheduler.h"
 
 namespace braid {
 
@@ -18,6 +19,7 @@ class Inbound final : PathEvents {
   Epoch epoch() const { return epoch_; }
   /// Posts a tagged receive, and returns the path that its grant must name; none for now.
   std::optional<size_t> post(const Chunk& chunk);
+  void on_received(size_t path, size_t capacity);
 
   /// Fences the paths unasked, and tells the sender.
   void retire();
@@ -32,6 +34,7 @@ class Inbound final : PathEvents {
   Peer& peer_;
   Epoch epoch_ = 0;
   std::vector<std::unique_ptr<Path>> paths_;
+  Scheduler scheduler_{0, 0};  ///< With the tagged mover it is this end that picks the path.
   size_t next_path_ = 0;
   bool resumed_ = false;  ///< Until then, a buffer may yet be announced, which would leave its tagged receive posted.
   bool failed_ = false;

@@ -12,6 +12,10 @@ namespace braid {
 /// frame until the next flush, so that a burst costs one post. A frame is kept until the peer acknowledges it.
 class NoteStream {
  public:
+  /// Whatever else shares its path must be shorter than this, and use this cookie.
+  static constexpr size_t kShortestFrame = 24;
+  static constexpr uint32_t kForeignCookie = 2;
+
   explicit NoteStream(const Tuning& tuning);
 
   /// Adds a note and returns the place for `extra` more bytes of it, or null if there is no room now.
@@ -56,6 +60,7 @@ class NoteStream {
     Sequence received;
     uint64_t credit_limit;
   };
+  static_assert(sizeof(Header) == kShortestFrame);
   struct Frame {
     uint32_t offset;
     uint32_t length;

@@ -1,4 +1,4 @@
-// Notes are the small messages of the data path. They travel in order, several to a frame, on a path of their own.
+// Notes are the small messages of the data path. They travel in order, several to a frame, and never behind chunks.
 #pragma once
 
 #include <bit>

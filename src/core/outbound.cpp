@@ -1,16 +1,35 @@
 #include "core/outbound.h"
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "core/peer.h"
 #include "core/sender.h"
 #include "core/station.h"
 
 namespace braid {
+namespace {
 
-Outbound::Outbound(Peer& peer) : peer_(peer), epoch_(peer.station().tuning().first_sequence) {}
+using namespace std::chrono_literals;
+
+/// In path timeouts. A path can die alone, as when a firewall forgets it, but far more often it is only slow.
+constexpr int kFirstPatience = 8;
+constexpr Duration kLongestBackoff = 200ms;
+
+}  // namespace
+
+Outbound::Outbound(Peer& peer)
+    : peer_(peer),
+      epoch_(peer.station().tuning().first_sequence),
+      patience_(kFirstPatience * peer.station().tuning().path_timeout) {}
 
 void Outbound::open() {
-  if (state_ == State::closed) rebuild();
+  if (state_ == State::closed) state_ = State::failed;
+}
+
+bool Outbound::waiting() const {
+  return in_flight_ > 0 || state_ == State::failed || state_ == State::fencing ||
+         std::ranges::any_of(ends_, &End::refused);
 }
 
 std::optional<size_t> Outbound::pick(size_t length) const {
@@ -23,18 +42,20 @@ std::optional<size_t> Outbound::named(Epoch epoch, size_t path, size_t length) c
 }
 
 bool Outbound::post(size_t path, const Chunk& chunk) {
-  blocked_ = !ends_[path].path->send_chunk(chunk);
-  if (blocked_) return false;
+  End& end = ends_[path];
+  end.refused = !end.path->send_chunk(chunk);
+  if (end.refused) return false;
   scheduler_.on_posted(path, chunk.bytes.size(), peer_.station().now());
   ++in_flight_;
   return true;
 }
 
-Outbound::End::End(Outbound& outbound, size_t position, NicPair pair)
+Outbound::End::End(Outbound& outbound, size_t position, Rail& on)
     : owner(outbound),
       index(position),
-      nics(pair),
-      path(owner.peer_.station().port().open_path(Path::Role::sending, nics.local, index, *this)) {}
+      rail(on),
+      rail_epoch(on.epoch()),
+      path(owner.peer_.station().port().open_path(Path::Role::sending, rail.nics().local, index, *this)) {}
 
 void Outbound::End::on_sent(uint32_t cookie) {
   Station& station = owner.peer_.station();
@@ -42,6 +63,10 @@ void Outbound::End::on_sent(uint32_t cookie) {
   owner.scheduler_.on_sent(index, length, station.now());
   --owner.in_flight_;
   ++owner.delivered_;
+  owner.backoff_ = {};
+  if (const Duration timeout = station.tuning().path_timeout; std::exchange(silence, {}) < timeout)
+    owner.patience_ = kFirstPatience * timeout;
+  rail.confirm();
 }
 
 void Outbound::End::on_error(const char* cause) {
@@ -55,7 +80,6 @@ void Outbound::close() {
   if (in_flight_ > 0) peer_.station().collect();
   ends_.clear();
   in_flight_ = 0;
-  blocked_ = false;
   state_ = State::closed;
   peer_.for_each<Sender>([](Sender& sender) { sender.on_paths_closed(); });
 }
@@ -71,22 +95,57 @@ void Outbound::on_lost(const message::PathsLost& lost) {
 }
 
 void Outbound::tick() {
-  if (state_ != State::failed) return;
-  log::info("rebuilding the paths {} -> {} ({})", peer_.station().identity().name(), peer_.name(), cause_);
+  watch_paths();
+  const Rails& rails = peer_.rails();
+  // With no rail to move to, the old paths are left to recover if they can.
+  if (rails.chosen().none() || !rails.settled() || peer_.station().awake() < retry_at_) return;
+  if (state_ == State::up && outdated())
+    cause_ = "the working NICs changed";
+  else if (state_ != State::failed)
+    return;
+  if (cause_ != nullptr)
+    log::info("rebuilding the paths {} -> {} ({})", peer_.station().identity().name(), peer_.name(), cause_);
   close();
   rebuild();
 }
 
+void Outbound::watch_paths() {
+  const Station& station = peer_.station();
+  const Duration elapsed = station.awake() - std::exchange(ticked_, station.awake());
+  for (End& end : ends_) {
+    if (!std::exchange(end.refused, false) && scheduler_.idle(end.index))
+      end.silence = {};
+    else if (end.rail.up() && end.rail.silence() < station.tuning().path_timeout / 2)
+      end.silence += elapsed;
+    if (end.silence < patience_ || state_ != State::up) continue;
+    patience_ *= 2;
+    end.on_error("one was silent");
+  }
+}
+
+// A rail that was lost and found again may have taken these paths with it.
+bool Outbound::outdated() const {
+  return rails_ != peer_.rails().chosen() ||
+         std::ranges::any_of(ends_, [](const End& end) { return end.rail_epoch != end.rail.epoch(); });
+}
+
 void Outbound::rebuild() {
   Station& station = peer_.station();
-  const std::vector<NicPair> pairs = pair_nics(station.identity().nics, peer_.identity().nics);
-  const size_t count = std::min(pairs.size() * station.tuning().paths_per_pair, kMaxPaths);
+  retry_at_ = station.awake() + backoff_;
+  backoff_ = std::min(2 * backoff_ + 1ms, kLongestBackoff);
+  rails_ = peer_.rails().chosen();
+  state_ = State::failed;
+
   message::Fence fence{++epoch_};
-  for (size_t i = 0; i < count; ++i) {
-    End& end = ends_.emplace_back(*this, i, pairs[i % pairs.size()]);
-    fence.paths.push_back({end.nics.remote, end.path->address()});
+  const size_t each = std::min(station.tuning().paths_per_pair, kMaxPaths / rails_.count());
+  for (size_t rail = 0; rail < kMaxRails; ++rail) {
+    for (size_t i = 0; rails_[rail] && i < each; ++i) {
+      const End& end = ends_.emplace_back(*this, ends_.size(), peer_.rails()[rail]);
+      if (!end.path) return ends_.clear();
+      fence.paths.push_back({end.rail.nics().remote, end.path->address()});
+    }
   }
-  scheduler_ = {count, station.tuning().path_queue_bytes};
+  scheduler_ = {ends_.size(), station.tuning().path_queue_bytes};
   state_ = State::fencing;
   peer_.send(fence);
 }

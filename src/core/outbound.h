@@ -5,14 +5,14 @@
 #include <utility>
 
 #include "core/control.h"
-#include "core/pairing.h"
+#include "core/rails.h"
 #include "core/scheduler.h"
 
 namespace braid {
 
 class Peer;
 
-/// The paths on which chunks go to one peer.
+/// The paths on which chunks go to one peer. They follow the choice of rails, which is all there is to failing over.
 ///
 /// They share an epoch and are fenced together. Only then is the receiver's ledger final, with no completion still on
 /// its way that could later be taken for a chunk of the next message in the same buffer.
@@ -20,13 +20,13 @@ class Outbound {
  public:
   explicit Outbound(Peer& peer);
 
-  /// Builds the paths, if they are not there yet.
+  /// Has the paths built, if they are not there yet.
   void open();
   /// The path for a written chunk, or none for now.
   std::optional<size_t> pick(size_t length) const;
   /// The path that a tagged grant names, or none for now.
   std::optional<size_t> named(Epoch epoch, size_t path, size_t length) const;
-  size_t remote_nic(size_t path) const { return ends_[path].nics.remote; }
+  size_t remote_nic(size_t path) const { return ends_[path].rail.nics().remote; }
   bool post(size_t path, const Chunk& chunk);
 
   /// Closes the paths at this end. The next tick asks for a fence and builds new ones.
@@ -36,25 +36,29 @@ class Outbound {
   void on_lost(const message::PathsLost& lost);
   void tick();
 
-  bool recovering() const { return state_ == State::failed || state_ == State::fencing; }
-  /// Whether the peer has owed an answer since the last call, and how many it has given.
-  bool waiting() { return std::exchange(blocked_, false) || in_flight_ > 0 || recovering(); }
+  /// Whether the peer has owed an answer since the last tick, and how many it has given.
+  bool waiting() const;
   uint64_t answers() const { return delivered_; }
 
  private:
   enum class State { closed, fencing, up, failed };
 
   struct End final : PathEvents {
-    End(Outbound& outbound, size_t position, NicPair pair);
+    End(Outbound& outbound, size_t position, Rail& on);
     void on_sent(uint32_t cookie) override;
     void on_error(const char* cause) override;
 
     Outbound& owner;
     size_t index;
-    NicPair nics;
+    Rail& rail;
+    Epoch rail_epoch;
+    bool refused = false;  ///< A post, since the last tick.
+    Duration silence{};    ///< While it owed an answer and its rail gave some.
     std::unique_ptr<Path> path;
   };
 
+  void watch_paths();
+  bool outdated() const;
   void rebuild();
 
   Peer& peer_;
@@ -65,7 +69,11 @@ class Outbound {
   Scheduler scheduler_{0, 0};
   size_t in_flight_ = 0;
   uint64_t delivered_ = 0;
-  bool blocked_ = false;  ///< The last post was refused.
+  Rails::Set rails_;
+  Time ticked_{};
+  Duration patience_;   ///< With a silent path on a rail that works.
+  Duration backoff_{};  ///< Grows with each rebuild after which nothing is delivered.
+  Time retry_at_{};
 };
 
 }  // namespace braid

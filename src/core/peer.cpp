@@ -7,6 +7,11 @@
 namespace braid {
 namespace {
 
+/// A control message is usually one step of several, some of which need polling.
+constexpr Duration kHurryTime = std::chrono::milliseconds(60);
+/// While one peer needs many ticks, thousands of others must not get them too.
+constexpr Duration kRestTime = std::chrono::milliseconds(20);
+
 const char* name_of(Mover mover) { return mover == Mover::write ? "write" : "tagged"; }
 
 /// What an early message costs its sender, or 0 for any other note.
@@ -17,17 +22,20 @@ size_t credit_of(NoteKind kind, Bytes note) {
 
 }  // namespace
 
-Peer::Peer(Station& station, uint64_t id, std::string host, LinkId link)
+Peer::Peer(Station& station, uint64_t id, std::string host)
     : station_(station),
       identity_{.id = id, .host = std::move(host)},
-      link_(link),
+      courier_(*this),
       notes_(station.tuning()),
       stash_(station.tuning().stash_blocks),
-      note_path_(*this, notes_),
+      rails_(*this, notes_),
       outbound_(*this),
-      inbound_(*this) {
-  send(message::Hello{station.identity()});
+      inbound_(*this),
+      watch_(*this) {
+  send(message::Hello{station.identity(), station.control().addresses()});
 }
+
+bool Peer::leads() const { return station_.identity().id <= identity_.id; }
 
 void Peer::attach(Connection& connection) { connections_.emplace(connection.id(), &connection); }
 
@@ -50,17 +58,16 @@ bool Peer::pump(bool flush) {
     working_.visit([&](Connection& connection) {
       const Connection::Step step = connection.step();
       advanced |= step == Connection::Step::advanced;
-      if (notes_.worth_flushing()) note_path_.flush();
+      if (notes_.worth_flushing()) rails_.flush();
       return step != Connection::Step::idle;
     });
     if (advanced) working_.rotate();
   }
-  const bool unposted = flush ? note_path_.flush() : notes_.needs_flush();
+  const bool unposted = flush ? rails_.flush() : notes_.needs_flush();
   return unposted || !working_.empty();
 }
 
 void Peer::on_notes(Bytes notes) {
-  ready_ = true;
   while (!notes.empty()) {
     const auto header = take<NoteHeader>(notes);
     bool sound = header && header->length <= notes.size();
@@ -87,36 +94,56 @@ bool Peer::stash_message(Stash::Queue& queue, int tag, Bytes message) {
 }
 
 void Peer::send(const Message& message) {
-  if (!closed_) station_.control().send(link_, message);
+  if (closed_) return;
+  hurry(message);
+  courier_.send(message);
 }
 
-void Peer::on_message(const Message& message) {
+void Peer::hurry(const Message& message) {
+  if (!std::holds_alternative<message::Ping>(message)) hurry_until_ = station_.now() + kHurryTime;
+}
+
+void Peer::on_letter(LinkId link, const Letter& letter) {
   if (failure_) return;
+  stirred_ = true;
   try {
+    if (!courier_.on_letter(link, letter)) return;
+    const Message& message = *letter.message;
     if (greeted_ == std::holds_alternative<message::Hello>(message)) throw Error(Fault::remote, "it spoke out of turn");
+    hurry(message);
     std::visit([this](const auto& body) { handle(body); }, message);
   } catch (const Error& problem) {
     fail(error(problem.fault(), problem.what()));
   }
 }
 
+void Peer::on_link_closed(LinkId link, const std::string& cause, bool refused) {
+  stirred_ = true;
+  if (!courier_.on_closed(link, cause, refused)) return;
+  const char* meaning = ready() ? "has exited, destroyed its communicator or given this end up; see its log"
+                                : "cannot be reached, or its handle is stale; see its log and check BRAID_NICS";
+  fail_after_draining(error(Fault::remote, formatted("{} {} ({})", identity_.host, meaning, cause)));
+}
+
 void Peer::handle(const message::Hello& hello) {
   const Identity& here = station_.identity();
   const Identity& there = hello.identity;
-  if (there.id != identity_.id || there.chunk_bytes == 0 || there.nics.empty() || there.nics.size() > kMaxNics)
+  if (there.id != identity_.id || there.chunk_bytes == 0 || there.standbys >= there.nics.size() ||
+      there.nics.size() > kMaxNics || hello.addresses.size() != there.nics.size())
     throw Error(Fault::remote, "it described a device that cannot exist");
   identity_ = there;
   greeted_ = true;
+  courier_.learn(hello.addresses, there.own_nics().size());
   if (there.backend != here.backend)
     throw Error(Fault::usage, "they use the back ends {} and {}; set BRAID_BACKEND alike on all ranks", here.backend,
                 there.backend);
   if (there.mover != here.mover)
     throw Error(Fault::usage, "they use the movers {} and {}; set BRAID_MOVER alike on all ranks", name_of(here.mover),
                 name_of(there.mover));
-  if (pair_nics(here.nics, there.nics).empty())
+  if (plan_rails(here, there).own == 0)
     throw Error(Fault::usage, "{} cannot reach {}; set NCCL_SOCKET_FAMILY alike on all ranks", to_text(here.nics[0].ip),
                 to_text(there.nics[0].ip));
-  note_path_.open();
+  rails_.open();
 }
 
 void Peer::handle(const message::Connect& connect) {
@@ -139,43 +166,25 @@ void Peer::handle(const message::Close& close) {
   if (auto* connection = find<Connection>(close.connection)) connection->on_close(close);
 }
 
-bool Peer::unsettled() const { return !closed_ && (!note_path_.works() || outbound_.recovering()); }
+bool Peer::unsettled() const { return !closed_ && station_.now() < hurry_until_; }
 
 void Peer::tick() {
-  if (closed_) return;
+  if (closed_ || !(std::exchange(stirred_, false) || unsettled() || station_.now() - ticked_ >= kRestTime)) return;
+  ticked_ = station_.now();
   if (failure_) {
     if (station_.now() >= drained_by_) close();
     return;
   }
   try {
     for_each<Connection>([](Connection& connection) { connection.tick(); });
-    note_path_.tick();
+    watch_.tick();
+    if (greeted_) rails_.tick(watch_.waiting(), watch_.polling());
     inbound_.tick();
     outbound_.tick();
-    check_deadline();
+    courier_.tick();
   } catch (const Error& problem) {
     fail(error(problem.fault(), problem.what()));
   }
-}
-
-Duration Peer::Silence::observe(bool waiting, uint64_t answers, Time now) {
-  if (std::exchange(answers_, answers) != answers || !waiting) since_.reset();
-  if (waiting && !since_) since_ = now;
-  return since_ ? now - *since_ : Duration();
-}
-
-void Peer::check_deadline() {
-  bool connecting = !note_path_.works();
-  for_each<Sender>([&](const Sender& sender) { connecting |= !sender.accepted() && !sender.failed(); });
-  const Time now = station_.now();
-  const Duration longest = std::max({connect_silence_.observe(connecting, accepts_, now),
-                                     note_silence_.observe(has_undelivered(), notes_.acknowledged(), now),
-                                     chunk_silence_.observe(outbound_.waiting(), outbound_.answers(), now)});
-  if (longest >= station_.tuning().peer_timeout)
-    throw Error(Fault::remote,
-                "no answer for {:.0f} s while {}; check that the process runs and that no firewall is between the "
-                "NICs, or raise BRAID_PEER_TIMEOUT",
-                seconds(longest), connecting ? "connecting" : "sending");
 }
 
 Error Peer::error(Fault fault, std::string_view problem) const {
@@ -190,14 +199,15 @@ void Peer::fail(const Error& error) {
 void Peer::fail_after_draining(const Error& error) {
   if (failure_) return;
   failure_ = error;
-  drained_by_ = station_.now() + (ready_ ? station_.tuning().drain_time : Duration());
+  drained_by_ = station_.now() + (ready() ? station_.tuning().drain_time : Duration());
 }
 
 void Peer::close() {
   if (std::exchange(closed_, true)) return;
   outbound_.close();
   inbound_.close();
-  note_path_.close();
+  rails_.close();
+  courier_.close();
   for_each<Connection>([&](Connection& connection) { connection.fail(*failure_); });
   station_.on_peer_closed(*this);
 }

@@ -5,33 +5,42 @@
 #include <type_traits>
 
 #include "core/connection.h"
+#include "core/courier.h"
 #include "core/inbound.h"
-#include "core/note_path.h"
 #include "core/outbound.h"
+#include "core/rails.h"
 #include "core/stash.h"
+#include "core/watch.h"
 
 namespace braid {
 
 class Sender;
 class Station;
 
-/// All that a station shares with one other station: the control link, the note stream and the paths. Connections in
-/// both directions use them, which is why one more connection costs no descriptor.
+/// All that a station shares with one other station: the control link, the rails, the note stream and the paths.
+/// Connections in both directions use them, which is why one more connection costs no descriptor.
 class Peer final : public Listed {
  public:
-  /// `link` is where this end sends control messages. When both ends dial at once, a second link only brings them.
-  Peer(Station& station, uint64_t id, std::string host, LinkId link);
+  Peer(Station& station, uint64_t id, std::string host);
 
   Station& station() const { return station_; }
   const Identity& identity() const { return identity_; }
   std::string name() const { return greeted_ ? identity_.name() : identity_.host; }
+  /// Where the two ends must act differently, this tells them apart.
+  bool leads() const;
+  Courier& courier() { return courier_; }
+  Rails& rails() { return rails_; }
   NoteStream& notes() { return notes_; }
   Stash& stash() { return stash_; }
   Outbound& outbound() { return outbound_; }
   Inbound& inbound() { return inbound_; }
 
   /// Whether connections to it can be handed out.
-  bool ready() const { return ready_; }
+  bool ready() const { return rails_.reached(); }
+  /// Whether it has described itself.
+  bool greeted() const { return greeted_; }
+  /// How many connections it has accepted.
+  uint64_t accepts() const { return accepts_; }
   /// Why it can be used no more, if so.
   const std::optional<Error>& failure() const { return failure_; }
   /// Whether its paths are closed for good and no connection refers to it.
@@ -64,7 +73,8 @@ class Peer final : public Listed {
   bool stash_message(Stash::Queue& queue, int tag, Bytes message);
 
   void send(const Message& message);
-  void on_message(const Message& message);
+  void on_letter(LinkId link, const Letter& letter);
+  void on_link_closed(LinkId link, const std::string& cause, bool refused);
   void tick();
   /// Its connections fail with this error: at once, or after what is still on its way has had time to land.
   void fail(const Error& error);
@@ -73,16 +83,6 @@ class Peer final : public Listed {
   Error error(Fault fault, std::string_view problem) const;
 
  private:
-  /// Tells how long the peer has left a question unanswered.
-  class Silence {
-   public:
-    Duration observe(bool waiting, uint64_t answers, Time now);
-
-   private:
-    uint64_t answers_ = 0;
-    std::optional<Time> since_;
-  };
-
   template <class End>
   static bool is(const Connection& connection) {
     return std::is_same_v<End, Connection> || connection.sends() == std::is_same_v<End, Sender>;
@@ -91,33 +91,34 @@ class Peer final : public Listed {
   void handle(const message::Connect& connect);
   void handle(const message::Accept& accept);
   void handle(const message::Close& close);
-  void handle(const message::NotePath& offer) { note_path_.on_offer(offer); }
+  void handle(const message::RailEnd& offer) { rails_.on_offer(offer); }
   void handle(const message::Fence& fence) { inbound_.on_fence(fence); }
   void handle(const message::Fenced& fenced) { outbound_.on_fenced(fenced); }
   void handle(const message::Resume& resume) { inbound_.on_resume(resume); }
   void handle(const message::PathsLost& lost) { outbound_.on_lost(lost); }
-  void check_deadline();
+  void handle(const message::Ping& /*ping*/) {}
+  void hurry(const Message& message);
   void close();
 
   Station& station_;
   Identity identity_;
-  LinkId link_;
+  Courier courier_;
   NoteStream notes_;
   Stash stash_;
-  NotePath note_path_;
+  Rails rails_;
   Outbound outbound_;
   Inbound inbound_;
+  Watch watch_;
   std::map<ConnectionId, Connection*> connections_;
   WorkList<Connection> working_;
   bool stashed_ = false;  ///< The note in hand went into the stash.
   bool greeted_ = false;
-  bool ready_ = false;
   bool closed_ = false;
   std::optional<Error> failure_;
   Time drained_by_{};
-  Silence connect_silence_;
-  Silence note_silence_;
-  Silence chunk_silence_;
+  Time hurry_until_{};
+  Time ticked_{};
+  bool stirred_ = false;  ///< The control link has brought something since the last tick.
   uint64_t accepts_ = 0;
 };
 

@@ -35,6 +35,7 @@ Request* Receiver::receive(std::span<const Posted> group) {
   if (receive.taken) return nullptr;
 
   receive.taken = true;
+  receive.posted = peer_.station().now();
   receive.number = next_++;
   receive.count = receive.open = static_cast<uint8_t>(group.size());
   for (size_t i = 0; i < group.size(); ++i) {
@@ -162,6 +163,7 @@ void Receiver::on_chunk(Ticket ticket, std::optional<size_t> length) {
   Receive& receive = receives_[ticket.receive];
   Buffer* buffer = open_buffer(receive.number, ticket.buffer);
   if (buffer == nullptr) return;
+  if (length) peer_.inbound().on_received(buffer->path, buffer->posted.memory.size());
   if (ticket.fills) length = buffer->posted.memory.size();
   if (length && !fits(*buffer, *length)) return;
   buffer->ledger.add(ticket.chunk);

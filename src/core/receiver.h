@@ -25,6 +25,10 @@ class Receiver final : public Connection {
   bool sends() const override { return false; }
   bool finish(Request& request, int* sizes) override;
   Step step() override;
+  bool busy() const override { return oldest_ < next_; }
+  std::optional<Time> oldest_request() const override {
+    return busy() ? std::optional(at(oldest_).posted) : std::nullopt;
+  }
   bool on_note(NoteKind kind, Bytes note) override;
 
   /// `length` is given by the tagged mover only.

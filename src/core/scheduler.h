@@ -15,6 +15,7 @@ class Scheduler {
   /// Returns no path while the best one is full: a chunk is better off waiting than on a slower path.
   std::optional<size_t> pick(size_t length, Time now) const;
   bool has_room(size_t path, size_t length) const;
+  bool idle(size_t path) const { return loads_[path].chunks == 0; }
   void on_posted(size_t path, size_t length, Time now);
   void on_sent(size_t path, size_t length, Time now);
 

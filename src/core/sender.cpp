@@ -34,7 +34,7 @@ Request* Sender::send(std::span<std::byte> message, int tag, const Region* regio
   if (free_.empty() || halted()) return nullptr;
 
   Send& send = sends_[free_.pop()];
-  send = {{this}, Send::State::waiting};
+  send = {{this, peer_.station().now()}, Send::State::waiting};
   send.tag = tag;
   send.data = message.data();
   send.region = region;
@@ -59,6 +59,14 @@ bool Sender::finish(Request& request, int* sizes) {
   send.state = Send::State::free;
   free_.push(index_of(send));
   return true;
+}
+
+std::optional<Time> Sender::oldest_request() const {
+  std::optional<Time> oldest;
+  for (const Send& send : sends_)
+    if (send.state != Send::State::free && send.state != Send::State::done)
+      oldest = std::min(oldest.value_or(send.posted), send.posted);
+  return oldest;
 }
 
 bool Sender::on_note(NoteKind kind, Bytes note) {
@@ -274,6 +282,10 @@ bool Sender::uses(const Region& region) const {
   return std::ranges::any_of(sends_, [&](const Send& send) {
     return (send.state == waiting || send.state == matched || send.state == moving) && send.region == &region;
   });
+}
+
+bool Sender::awaits_paths() const {
+  return std::ranges::any_of(sends_, [&](const Send& send) { return send.in_flight > 0 && send.number < completed_; });
 }
 
 void Sender::abandon() {

@@ -19,6 +19,8 @@ class Sender final : public Connection {
   bool sends() const override { return true; }
   bool finish(Request& request, int* sizes) override;
   Step step() override;
+  bool busy() const override { return !free_.full(); }
+  std::optional<Time> oldest_request() const override;
   bool on_note(NoteKind kind, Bytes note) override;
   void on_close(const message::Close& close) override;
 
@@ -67,6 +69,7 @@ class Sender final : public Connection {
 
   bool uses(const Region& region) const override;
   void abandon() override;
+  bool awaits_paths() const override;
 
   bool on_grant(const GrantNote& grant, Bytes buffers);
   void offer(Index target);

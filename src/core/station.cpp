@@ -7,11 +7,8 @@
 namespace braid {
 namespace {
 
-Error version_error(const Peer& peer, uint32_t version) {
-  return peer.error(Fault::usage, formatted("they speak wire versions {} and {}; install the same release of braid "
-                                            "on every host",
-                                            kWireVersion, version));
-}
+/// A longer gap between visits than this is time in which the process did not run.
+constexpr Duration kLongestTick = std::chrono::milliseconds(100);
 
 }  // namespace
 
@@ -37,8 +34,9 @@ Listener& Station::listen(Handle& handle) {
 Sender* Station::connect(const Handle& handle) {
   auto attempt = connecting_.find(handle.token);
   if (attempt == connecting_.end()) {
-    Peer* known = live_peer(handle.station);
-    Peer& peer = known != nullptr && handle.version == kWireVersion ? *known : dial(handle);
+    Peer* known = handle.version == kWireVersion ? live_peer(handle.station) : nullptr;
+    Peer& peer = known != nullptr ? *known : add_peer(handle.station, handle.host, handle.version);
+    if (known == nullptr) peer.courier().call(handle);
     attempt = connecting_.emplace(handle.token, &add_connection<Sender>(peer)).first;
     peer.send(message::Connect{handle.token, attempt->second->id()});
   }
@@ -140,6 +138,7 @@ void Station::on_chunk(uint32_t ticket, std::optional<size_t> length) {
 }
 
 void Station::serve() {
+  awake_ += std::min(now_ - std::exchange(served_, now_), kLongestTick);
   control_->poll(*this, now_);
   collect();
   for (Peer& peer : peers_) peer.tick();
@@ -159,59 +158,62 @@ Peer* Station::live_peer(uint64_t id) {
   return found == peers_by_id_.end() || found->second->failure() ? nullptr : found->second;
 }
 
-Peer& Station::dial(const Handle& handle) {
-  // Addresses on one of our subnets first: the others may lead nowhere, and take long to say so.
-  std::vector<SocketAddress> addresses(handle.control_addresses().begin(), handle.control_addresses().end());
-  std::ranges::stable_partition(addresses, [&](const SocketAddress& address) {
-    return std::ranges::any_of(identity_.nics,
-                               [&](const Nic& nic) { return same_subnet(nic.ip, address.ip, nic.prefix); });
-  });
-  const LinkId link = control_->dial(addresses, {.to_station = handle.station,
-                                                 .from_station = identity_.id,
-                                                 .token = handle.token,
-                                                 .host = ShortName::of(identity_.host)});
-  Peer& peer = peers_.emplace_back(*this, handle.station, handle.host.text(), link);
-  links_[link] = {&peer, 0, handle.version};
-  if (handle.version == kWireVersion) peers_by_id_[handle.station] = &peer;
+Peer& Station::add_peer(uint64_t id, const ShortName& host, uint32_t version) {
+  Peer& peer = peers_.emplace_back(*this, id, host.text());
+  contacts_[&peer] = {version};
+  if (version == kWireVersion) peers_by_id_[id] = &peer;
   return peer;
 }
 
+bool Station::refuse_version(Peer& peer) {
+  const uint32_t version = contacts_.at(&peer).version;
+  if (version == kWireVersion) return false;
+  peer.fail(peer.error(Fault::usage, formatted("they speak wire versions {} and {}; install the same release of braid "
+                                               "on every host",
+                                               kWireVersion, version)));
+  return true;
+}
+
+LinkId Station::dial(Peer& peer, const SocketAddress& address, const Greeting& greeting) {
+  const LinkId link = control_->dial(address, greeting);
+  links_[link] = &peer;
+  return link;
+}
+
+void Station::hang_up(LinkId link) {
+  links_.erase(link);
+  control_->close(link);
+}
+
 void Station::on_greeting(LinkId link, const Greeting& greeting) {
-  const bool compatible = greeting.version == kWireVersion;
-  Peer* peer = compatible ? live_peer(greeting.from_station) : nullptr;
-  if (peer == nullptr) peer = &peers_.emplace_back(*this, greeting.from_station, greeting.host.text(), link);
-  links_[link] = {peer, greeting.token, greeting.version};
-  if (compatible)
-    peers_by_id_[greeting.from_station] = peer;
-  else
-    peer->fail(version_error(*peer, greeting.version));
+  Peer* peer = greeting.version == kWireVersion ? live_peer(greeting.from_station) : nullptr;
+  // The caller wants to go on with a peer that has been given up here.
+  if (greeting.to_session != 0 && (peer == nullptr || greeting.to_session != peer->courier().session()))
+    return control_->close(link);
+  if (const uint64_t known = peer != nullptr ? peer->courier().their_session() : 0;
+      known != 0 && known != greeting.from_session) {
+    peer->fail(peer->error(Fault::remote, formatted("{} has given this end up; see its log", peer->identity().host)));
+    peer = nullptr;
+  }
+  if (peer == nullptr) peer = &add_peer(greeting.from_station, greeting.host, greeting.version);
+  if (greeting.token != 0) contacts_.at(peer).token = greeting.token;
+  links_[link] = peer;
+  peer->courier().on_greeting(link, greeting);
+  refuse_version(*peer);
 }
 
-void Station::on_message(LinkId link, const Message& message) {
-  const auto [peer, token, version] = links_.at(link);
-  if (version == kWireVersion)
-    peer->on_message(message);
-  else
-    peer->fail(version_error(*peer, version));
+void Station::on_letter(LinkId link, const Letter& letter) {
+  if (Peer& peer = *links_.at(link); !refuse_version(peer)) peer.on_letter(link, letter);
 }
 
-void Station::on_closed(LinkId link, const std::string& cause) {
-  const auto [peer, token, version] = links_.at(link);
-  if (version != kWireVersion) return peer->fail(version_error(*peer, version));
-  const char* meaning = peer->ready() ? "has exited, destroyed its communicator or become unreachable; see its log"
-                                      : "cannot be reached, or its handle is stale; see its log and check BRAID_NICS";
-  peer->fail_after_draining(peer->error(Fault::remote, formatted("{} {} ({})", peer->identity().host, meaning, cause)));
+void Station::on_closed(LinkId link, const std::string& cause, bool refused) {
+  if (Peer& peer = *links_.extract(link).mapped(); !refuse_version(peer)) peer.on_link_closed(link, cause, refused);
 }
 
 void Station::on_peer_closed(Peer& peer) {
-  std::erase_if(links_, [&](const auto& entry) {
-    const auto& [id, link] = entry;
-    if (link.peer != &peer) return false;
-    control_->close(id);
-    if (const auto listener = listeners_.find(link.token); listener != listeners_.end() && !peer.ready())
-      listener->second.failure = peer.failure();
-    return true;
-  });
+  const uint64_t token = contacts_.extract(&peer).mapped().token;
+  if (const auto listener = listeners_.find(token); listener != listeners_.end() && !peer.ready())
+    listener->second.failure = peer.failure();
   if (const auto named = peers_by_id_.find(peer.identity().id); named != peers_by_id_.end() && named->second == &peer)
     peers_by_id_.erase(named);
 }

@@ -7,6 +7,7 @@
 #include <random>
 #include <vector>
 
+#include "base/log_limit.h"
 #include "core/peer.h"
 #include "core/receiver.h"
 #include "core/sender.h"
@@ -60,6 +61,14 @@ class Station : Arrivals, ControlEvents {
   const Identity& identity() const { return identity_; }
   const Tuning& tuning() const { return tuning_; }
   Time now() const { return now_; }
+  /// A clock for deadlines. It stands still while this process is stopped or starved, which is no fault of a peer's.
+  Time awake() const { return awake_; }
+  /// Never 0.
+  uint64_t random_name() { return random_() | 1; }
+  /// Tells the operator of a change in the network.
+  void report(const std::string& line) { log_limit_.warn(line, now_); }
+  LinkId dial(Peer& peer, const SocketAddress& address, const Greeting& greeting);
+  void hang_up(LinkId link);
   Port& port() { return *port_; }
   Control& control() { return *control_; }
   Connection* connection_at(size_t place) const {
@@ -77,34 +86,41 @@ class Station : Arrivals, ControlEvents {
     std::unique_ptr<Connection> connection;
     ConnectionId next_id;
   };
-  struct Link {
-    Peer* peer;
-    uint64_t token;  ///< Of the listener for which it was dialled.
+  /// What was known of a peer before it described itself.
+  struct Contact {
     uint32_t version;
+    uint64_t token = 0;  ///< Of the listener for which it called.
   };
 
   void on_written(uint32_t ticket) override { on_chunk(ticket, {}); }
   void on_received(uint32_t ticket, size_t length) override { on_chunk(ticket, length); }
   void on_chunk(uint32_t ticket, std::optional<size_t> length);
   void on_greeting(LinkId link, const Greeting& greeting) override;
-  void on_message(LinkId link, const Message& message) override;
-  void on_closed(LinkId link, const std::string& cause) override;
+  void on_connected(LinkId link) override { links_.at(link)->courier().on_connected(link); }
+  void on_letter(LinkId link, const Letter& letter) override;
+  void on_closed(LinkId link, const std::string& cause, bool refused) override;
 
   void pump(bool flush);
   Peer* live_peer(uint64_t id);
-  Peer& dial(const Handle& handle);
+  Peer& add_peer(uint64_t id, const ShortName& host, uint32_t version);
+  /// Fails the peer, and says so, if it speaks another wire version.
+  bool refuse_version(Peer& peer);
   template <class End, class... Args>
   End& add_connection(Peer& peer, Args... args);
 
   Identity identity_;
   Tuning tuning_;
   Time now_{};
+  Time served_{};
+  Time awake_{};
+  log::Limit log_limit_;
   std::unique_ptr<Port> port_;
   std::unique_ptr<Control> control_;
   std::mt19937_64 random_;
   std::list<Peer> peers_;
   std::map<uint64_t, Peer*> peers_by_id_;
-  std::map<LinkId, Link> links_;
+  std::map<const Peer*, Contact> contacts_;
+  std::map<LinkId, Peer*> links_;
   WorkList<Peer> working_;
   std::vector<Place> table_;
   std::deque<size_t> free_places_;

@@ -17,8 +17,10 @@ struct Identity {
   std::string backend;
   Mover mover = Mover::write;
   uint32_t chunk_bytes = 0;  ///< How it cuts what it sends.
-  std::vector<Nic> nics;
+  std::vector<Nic> nics;     ///< The device's own, then its standbys.
+  size_t standbys = 0;
 
+  std::span<const Nic> own_nics() const { return std::span(nics).first(nics.size() - standbys); }
   std::string name() const { return host + "/" + device; }
   Cut cut(size_t size) const { return {size, mover == Mover::write ? chunk_bytes : kMaxMessageBytes}; }
 };
@@ -30,11 +32,15 @@ struct Tuning {
   size_t note_ring_bytes = 1 << 20;
   size_t stash_blocks = 256;
   size_t path_queue_bytes = 4 << 20;
+  Duration path_timeout = std::chrono::seconds(1);
   Duration peer_timeout{};
   /// After a peer says that it has closed, or dies, what it sent before gets this long to land.
   Duration drain_time = std::chrono::milliseconds(300);
   /// Where every counter starts, on both ends. Only tests change it.
   Sequence first_sequence = 0;
+
+  /// The silence after which a rail is probed, or the control link dialled again.
+  Duration ask_after() const { return path_timeout / 4; }
 };
 
 }  // namespace braid

@@ -58,7 +58,11 @@ Network::Network(const Settings& settings, const std::string& module_folder)
       chunk_bytes(static_cast<uint32_t>(settings.chunk_bytes.value_or(workers > 0 ? 256 << 10 : 1 << 20))),
       tuning{.paths_per_pair = settings.paths.value_or(std::max<size_t>(workers, 2)),
              .eager_bytes = *settings.eager_bytes,
+             .path_timeout = Duration(*settings.path_timeout_ns),
              .peer_timeout = Duration(*settings.peer_timeout_ns)} {
+  if (tuning.path_timeout > tuning.peer_timeout)
+    throw Error(Fault::usage, "BRAID_PATH_TIMEOUT is {:g}s, which is above BRAID_PEER_TIMEOUT, {:g}s; lower it",
+                seconds(tuning.path_timeout), seconds(tuning.peer_timeout));
   std::string reasons;
   for (const BackendName& candidate : backend_names()) {
     if (settings.backend.empty() ? candidate.module.empty() : candidate.name != settings.backend) continue;
@@ -75,7 +79,15 @@ Network::Network(const Settings& settings, const std::string& module_folder)
   if (!backend)
     throw Error(Fault::usage, "BRAID_BACKEND={} is not usable on {}{}; `braid info` lists those that are",
                 settings.backend, host_name(), reasons);
-  for (std::vector<Nic>& nics : choose_nics(backend->nics(), settings)) devices.push_back(make_device(std::move(nics)));
+  NicGroups groups = choose_nics(backend->nics(), settings);
+  if (settings.nics.empty()) groups = join_cards(groups, [](const Nic& nic) { return nic_facts(nic.name).pci_path; });
+  for (std::vector<Nic>& nics : groups) devices.push_back(make_device(std::move(nics)));
+}
+
+std::vector<Nic> Network::standbys_of(const Device& device) const {
+  std::vector<Nic> all;
+  for (const Device& other : devices) all.insert(all.end(), other.nics.begin(), other.nics.end());
+  return choose_standbys(all, device.nics);
 }
 
 }  // namespace braid::host

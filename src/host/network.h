@@ -33,6 +33,8 @@ Device make_device(std::vector<Nic> nics);
 struct Network {
   Network(const Settings& settings, const std::string& module_folder);
 
+  std::vector<Nic> standbys_of(const Device& device) const;
+
   std::string backend_name;
   std::unique_ptr<Backend> backend;
   std::vector<Device> devices;

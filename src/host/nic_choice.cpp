@@ -1,6 +1,7 @@
 #include "host/nic_choice.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/error.h"
@@ -10,16 +11,14 @@
 namespace braid::host {
 namespace {
 
-using Devices = std::vector<std::vector<Nic>>;
-
 std::string names_of(const std::vector<Nic>& nics) {
   std::string names;
   for (const Nic& nic : nics) names += (names.empty() ? "" : ", ") + nic.name;
   return names;
 }
 
-Devices named_devices(const std::vector<Nic>& present, const std::string& setting) {
-  Devices devices;
+NicGroups named_devices(const std::vector<Nic>& present, const std::string& setting) {
+  NicGroups devices;
   std::set<std::string> seen;
   for (const std::string& device : split(setting, ',')) {
     auto& members = devices.emplace_back();
@@ -39,13 +38,13 @@ Devices named_devices(const std::vector<Nic>& present, const std::string& settin
 }
 
 /// One device for each NIC that passes a filter in NCCL's syntax.
-Devices filtered_devices(const std::vector<Nic>& present, std::string_view filter) {
+NicGroups filtered_devices(const std::vector<Nic>& present, std::string_view filter) {
   const bool exclude = filter.starts_with('^');
   if (exclude) filter.remove_prefix(1);
   const bool exact = filter.starts_with('=');
   if (exact) filter.remove_prefix(1);
   const std::vector<std::string> patterns = split(filter, ',');
-  Devices devices;
+  NicGroups devices;
   for (const Nic& nic : present) {
     const bool listed = std::ranges::any_of(patterns, [&](const std::string& pattern) {
       return !pattern.empty() && (exact ? nic.name == pattern : nic.name.starts_with(pattern));
@@ -57,10 +56,10 @@ Devices filtered_devices(const std::vector<Nic>& present, std::string_view filte
 
 }  // namespace
 
-Devices choose_nics(const std::vector<Nic>& present, const Settings& settings) {
+NicGroups choose_nics(const std::vector<Nic>& present, const Settings& settings) {
   if (!settings.nics.empty()) return named_devices(present, settings.nics);
   if (!settings.socket_ifname.empty()) {
-    Devices devices = filtered_devices(present, settings.socket_ifname);
+    NicGroups devices = filtered_devices(present, settings.socket_ifname);
     if (devices.empty())
       throw Error(Fault::usage,
                   "NCCL_SOCKET_IFNAME={:.80} selects none of the usable NICs of {}, which are {}; correct it",
@@ -69,8 +68,33 @@ Devices choose_nics(const std::vector<Nic>& present, const Settings& settings) {
   }
   // The order in which NCCL's own sockets fall back.
   for (const char* filter : {"ib", "^docker,lo,virbr", "docker", "lo"})
-    if (Devices devices = filtered_devices(present, filter); !devices.empty()) return devices;
+    if (NicGroups devices = filtered_devices(present, filter); !devices.empty()) return devices;
   return filtered_devices(present, "virbr");
+}
+
+NicGroups join_cards(const NicGroups& singles, const std::function<std::string(const Nic&)>& pci_path_of) {
+  NicGroups joined;
+  std::map<std::string, size_t> cards;
+  for (const std::vector<Nic>& single : singles) {
+    const std::string path = pci_path_of(single.front());
+    const std::string card = path.substr(0, path.rfind('.'));
+    if (path.empty() || !cards.contains(card) || joined[cards[card]].size() == kMaxNics) {
+      cards[card] = joined.size();
+      joined.emplace_back();
+    }
+    joined[cards[card]].push_back(single.front());
+  }
+  return joined;
+}
+
+std::vector<Nic> choose_standbys(const std::vector<Nic>& all, const std::vector<Nic>& own) {
+  const auto start = static_cast<size_t>(std::ranges::find(all, own.front().name, &Nic::name) - all.begin());
+  std::vector<Nic> standbys;
+  for (size_t i = 0; i < all.size() && own.size() + standbys.size() < kMaxNics; ++i) {
+    const Nic& nic = all[(start + i) % all.size()];
+    if (std::ranges::count(own, nic.name, &Nic::name) == 0) standbys.push_back(nic);
+  }
+  return standbys;
 }
 
 }  // namespace braid::host

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "base/settings.h"
@@ -7,8 +8,16 @@
 
 namespace braid::host {
 
+using NicGroups = std::vector<std::vector<Nic>>;
+
 /// The NICs of each device, from BRAID_NICS or else NCCL_SOCKET_IFNAME. Throws if the settings select none, or name
 /// one that is not there.
-std::vector<std::vector<Nic>> choose_nics(const std::vector<Nic>& present, const Settings& settings);
+NicGroups choose_nics(const std::vector<Nic>& present, const Settings& settings);
+
+/// Joins NICs that are functions of one PCI device, as the ports of one card are.
+NicGroups join_cards(const NicGroups& singles, const std::function<std::string(const Nic&)>& pci_path_of);
+
+/// The NICs that a device may borrow. They start after its own, so that devices do not all fall back on the same one.
+std::vector<Nic> choose_standbys(const std::vector<Nic>& all, const std::vector<Nic>& own);
 
 }  // namespace braid::host

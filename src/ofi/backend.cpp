@@ -29,7 +29,7 @@ class TcpBackend final : public Backend {
     chosen.reserve(nics.size());
     for (const Nic& nic : nics)
       chosen.push_back(&*std::ranges::find_if(interfaces_, [&](const Interface& i) { return i.nic.name == nic.name; }));
-    return std::make_unique<OfiPort>(std::move(chosen), mover(), traffic_class, workers());
+    return std::make_unique<OfiPort>(chosen, mover(), traffic_class, workers());
   }
 
  private:

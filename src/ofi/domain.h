@@ -10,7 +10,10 @@
 
 namespace braid::ofi {
 
-/// One NIC as one lane sees it. The provider makes progress by domain, so all its endpoints share one queue.
+/// All NICs as one lane sees them. The provider makes progress by domain, so all its endpoints share one queue.
+///
+/// On TCP an endpoint's source address picks the NIC, whatever its domain. A domain for each NIC would cost a system
+/// call in every poll, and on libfabric 2.x 17 MiB, even for a standby that is never used.
 class Domain {
  public:
   using Batch = std::array<Completion, 32>;

@@ -21,8 +21,14 @@ struct Closer {
 template <class Object>
 using Owned = std::unique_ptr<Object, Closer>;
 
+/// An IPv6 address goes when its NIC is taken down.
+struct AddressGone : Error {
+  using Error::Error;
+};
+
 inline void require(ssize_t result, const char* call) {
   const int code = static_cast<int>(-result);
+  if (code == FI_EADDRNOTAVAIL) throw AddressGone(Fault::system, "libfabric's {} found no such address", call);
   if (result < 0)
     throw Error(Fault::system, "libfabric's {} failed: {}; FI_LOG_LEVEL=warn says more", call,
                 code < FI_ERRNO_OFFSET ? describe_errno(code) : fi_strerror(code));

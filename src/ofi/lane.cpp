@@ -11,15 +11,16 @@ bool Inbox::retry() {
   return !overflow_.empty();
 }
 
-Domain& Lane::domain(const Interface& interface) {
-  const auto [place, added] = domains_.try_emplace(&interface, *interface.info, poller_ != nullptr);
+Domain& Lane::domain(fi_info& info) {
+  if (domain_) return *domain_;
+  domain_.emplace(info, poller_ != nullptr);
   // Edge-triggered, because 1.17 leaves the descriptor readable for good after the first completion.
-  if (added && poller_ != nullptr) poller_->watch(place->second.wait_fd(), EPOLLIN | EPOLLET);
-  return place->second;
+  if (poller_ != nullptr) poller_->watch(domain_->wait_fd(), EPOLLIN | EPOLLET);
+  return *domain_;
 }
 
-Endpoint& Lane::open(const Interface& interface, fi_info& info, EndpointId id, Inbox& inbox) {
-  return endpoints_.emplace(id, Entry{{domain(interface), info, id}, &inbox}).first->second.endpoint;
+Endpoint& Lane::open(fi_info& info, EndpointId id, Inbox& inbox) {
+  return endpoints_.emplace(id, Entry{{domain(info), info, id}, &inbox}).first->second.endpoint;
 }
 
 void Lane::close(EndpointId id) {
@@ -27,8 +28,8 @@ void Lane::close(EndpointId id) {
   endpoints_.erase(id);
 }
 
-Owned<fid_mr> Lane::register_memory(const Interface& interface, std::span<std::byte> memory, uint64_t key) {
-  return domain(interface).register_memory(memory, key);
+Owned<fid_mr> Lane::register_memory(fi_info& info, std::span<std::byte> memory, uint64_t key) {
+  return domain(info).register_memory(memory, key);
 }
 
 bool Lane::post(const Post& post) {
@@ -43,13 +44,11 @@ bool Lane::post(const Post& post) {
 bool Lane::poll() {
   bool any = false;
   Domain::Batch batch;
-  for (auto& [interface, domain] : domains_) {
-    for (bool more = true; more;) {
-      for (const Completion& completion : std::span(batch).first(domain.read(batch, more))) {
-        any = true;
-        if (const auto found = endpoints_.find(completion.endpoint); found != endpoints_.end())
-          found->second.inbox->push(completion);
-      }
+  for (bool more = domain_.has_value(); more;) {
+    for (const Completion& completion : std::span(batch).first(domain_->read(batch, more))) {
+      any = true;
+      if (const auto found = endpoints_.find(completion.endpoint); found != endpoints_.end())
+        found->second.inbox->push(completion);
     }
   }
   return any;

@@ -1,13 +1,12 @@
 #pragma once
 
 #include <deque>
-#include <map>
+#include <optional>
 #include <unordered_map>
 
 #include "base/handoff_queue.h"
 #include "base/polite_lock.h"
 #include "base/poller.h"
-#include "ofi/discovery.h"
 #include "ofi/endpoint.h"
 
 namespace braid::ofi {
@@ -39,10 +38,10 @@ class Lane {
   PoliteLock& lock() { return lock_; }
 
   // All of these need the lock.
-  Endpoint& open(const Interface& interface, fi_info& info, EndpointId id, Inbox& inbox);
+  Endpoint& open(fi_info& info, EndpointId id, Inbox& inbox);
   /// Completions from before the close still reach the inbox.
   void close(EndpointId id);
-  Owned<fid_mr> register_memory(const Interface& interface, std::span<std::byte> memory, uint64_t key);
+  Owned<fid_mr> register_memory(fi_info& info, std::span<std::byte> memory, uint64_t key);
   /// Returns false if it must be tried again. An error becomes a completion.
   bool post(const Post& post);
   /// Returns whether anything completed.
@@ -54,11 +53,11 @@ class Lane {
     Inbox* inbox;
   };
 
-  Domain& domain(const Interface& interface);
+  Domain& domain(fi_info& info);
 
   PoliteLock lock_;
   Poller* poller_;
-  std::map<const Interface*, Domain> domains_;
+  std::optional<Domain> domain_;
   std::unordered_map<EndpointId, Entry> endpoints_;
 };
 

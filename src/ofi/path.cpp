@@ -25,7 +25,7 @@ OfiPath::OfiPath(OfiPort& port, Role role, size_t nic, std::optional<size_t> wor
   if (role == Role::notes) frames_ = std::make_unique_for_overwrite<std::byte[]>(kFrameSlots * kMaxFrameBytes);
 
   const std::lock_guard lock(lane_->lock());
-  endpoint_ = &lane_->open(*port.interfaces_[nic], *port.infos_[nic], id_, worker ? channel_->inbox : port.inbox_);
+  endpoint_ = &lane_->open(*port.infos_[nic], id_, worker ? channel_->inbox : port.inbox_);
   try {
     address_ = endpoint_->address();
     for (uint32_t slot = 0; frames_ && slot < kFrameSlots; ++slot)

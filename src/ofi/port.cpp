@@ -31,10 +31,10 @@ struct OfiRegion final : Region {
 
 }  // namespace
 
-OfiPort::OfiPort(std::vector<const Interface*> interfaces, Mover mover, int traffic_class,
+OfiPort::OfiPort(const std::vector<const Interface*>& interfaces, Mover mover, int traffic_class,
                  std::shared_ptr<Workers> workers)
-    : interfaces_(std::move(interfaces)), mover_(mover), workers_(std::move(workers)), channels_(workers_->size()) {
-  for (const Interface* interface : interfaces_) {
+    : mover_(mover), workers_(std::move(workers)), channels_(workers_->size()) {
+  for (const Interface* interface : interfaces) {
     const auto& info = infos_.emplace_back(fi_dupinfo(interface->info.get()));
     if (!info) throw std::bad_alloc();
     // The class is a type-of-service byte, whose top six bits are the DSCP.
@@ -53,7 +53,11 @@ std::unique_ptr<Path> OfiPort::open_path(Path::Role role, size_t nic, size_t ind
     // With fewer paths than workers, the two directions get different workers.
     worker = (index + (role == Path::Role::receiving ? count / 2 : 0)) % count;
   }
-  return std::make_unique<OfiPath>(*this, role, nic, worker, events);
+  try {
+    return std::make_unique<OfiPath>(*this, role, nic, worker, events);
+  } catch (const AddressGone&) {
+    return nullptr;
+  }
 }
 
 std::unique_ptr<Region> OfiPort::register_memory(std::span<std::byte> memory, bool written_by_peer) {
@@ -64,8 +68,7 @@ std::unique_ptr<Region> OfiPort::register_memory(std::span<std::byte> memory, bo
   region->keys.fill(new_key());
   const auto register_on = [&](Lane& lane) {
     const std::lock_guard lock(lane.lock());
-    for (const Interface* interface : interfaces_)
-      region->registrations.emplace_back(&lane, lane.register_memory(*interface, memory, region->keys[0]));
+    region->registrations.emplace_back(&lane, lane.register_memory(*infos_[0], memory, region->keys[0]));
   };
   if (workers_->empty()) register_on(lane_);
   for (Worker& worker : *workers_) register_on(worker.lane());

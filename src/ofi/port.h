@@ -3,6 +3,7 @@
 #include <deque>
 #include <unordered_map>
 
+#include "ofi/discovery.h"
 #include "ofi/worker.h"
 
 namespace braid::ofi {
@@ -14,7 +15,8 @@ using Workers = std::deque<Worker>;
 /// Notes use the port's own lane, on the caller's thread. Chunks use the workers' lanes, if there are workers.
 class OfiPort final : public Port {
  public:
-  OfiPort(std::vector<const Interface*> interfaces, Mover mover, int traffic_class, std::shared_ptr<Workers> workers);
+  OfiPort(const std::vector<const Interface*>& interfaces, Mover mover, int traffic_class,
+          std::shared_ptr<Workers> workers);
   ~OfiPort() override;
 
   std::unique_ptr<Path> open_path(Path::Role role, size_t nic, size_t index, PathEvents& events) override;
@@ -24,8 +26,7 @@ class OfiPort final : public Port {
  private:
   friend class OfiPath;
 
-  std::vector<const Interface*> interfaces_;
-  std::vector<Owned<fi_info>> infos_;  ///< With this port's traffic class.
+  std::vector<Owned<fi_info>> infos_;  ///< For each NIC, with this port's traffic class.
   Mover mover_;
   std::shared_ptr<Workers> workers_;
   std::deque<Channel> channels_;  ///< One for each worker.

@@ -23,5 +23,5 @@ works() {
 works "$braid" check --plugin "$work/moved/librccl-net-braid.so" --case table,log_levels,order
 for name in libnccl-net.so librccl-net.so; do
   works env -C "$work" LD_LIBRARY_PATH="$work/moved/braid/default${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" \
-    "$braid" check --abi 12 --plugin "$name" --case table,order
+    "$braid" check --abi 12 --plugin "$name" --case table,log_levels,order
 done

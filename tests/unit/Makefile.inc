@@ -1,12 +1,14 @@
 if HAVE_CHECK
 check_LTLIBRARIES += tests/unit/libsim.la
 tests_unit_libsim_la_SOURCES = \
+  tests/standin/fabric/cuts.h \
   tests/standin/fabric/dice.h \
   tests/standin/fabric/fabric.cpp tests/standin/fabric/fabric.h \
   tests/standin/fabric/loans.h \
   tests/standin/fabric/port.cpp \
   tests/standin/fabric/switchboard.cpp tests/standin/fabric/switchboard.h \
   tests/standin/fabric/violation.h \
+  tests/unit/sim/load.h \
   tests/unit/sim/pair.h \
   tests/unit/sim/plan.cpp tests/unit/sim/plan.h \
   tests/unit/sim/scenario.cpp tests/unit/sim/scenario.h \
@@ -36,7 +38,9 @@ tests_unit_parts_test_SOURCES = tests/unit/containers.cpp tests/unit/note_stream
 tests_unit_parts_test_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_unit_parts_test_LDADD = $(CORE_TEST_LIBS)
 
-tests_unit_protocol_test_SOURCES = tests/unit/connecting.cpp tests/unit/messaging.cpp tests/unit/recovery.cpp
+tests_unit_protocol_test_SOURCES = \
+  tests/unit/connecting.cpp tests/unit/deadlines.cpp tests/unit/failover.cpp tests/unit/messaging.cpp \
+  tests/unit/recovery.cpp tests/unit/scale.cpp
 tests_unit_protocol_test_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_unit_protocol_test_LDADD = tests/unit/libsim.la $(CORE_TEST_LIBS)
 

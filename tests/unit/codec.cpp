@@ -10,17 +10,19 @@ constexpr uint64_t kBig = UINT64_MAX - 2;
 
 template <class Body>
 Body round_trip(const Body& body) {
-  const std::string line = control::encode(body);
+  const std::string line = control::encode({kBig, 2, 3, body});
   ck_assert_uint_eq(line.find('\n'), line.size() - 1);
-  const std::optional<Message> decoded = control::decode(line);
-  const Body* got = decoded ? std::get_if<Body>(&*decoded) : nullptr;
+  const Letter letter = control::decode(line).value_or(Letter());
+  ck_assert(letter.session == kBig && letter.number == 2 && letter.received == 3);
+  const Body* got = letter.message ? std::get_if<Body>(&*letter.message) : nullptr;
   ck_assert(got != nullptr);
   return got != nullptr ? *got : Body();
 }
 
 TEST(messages_about_connections_keep_every_field) {
-  const Identity who =
-      round_trip(message::Hello{{kBig, "h", "d", "b", Mover::tagged, 9, {{"n", {1, 2}, 64}}}}).identity;
+  const auto [who, addresses] =
+      round_trip(message::Hello{{kBig, "h", "d", "b", Mover::tagged, 9, {{"n", {1, 2}, 64}}, 5}, {{{3}, 80}}});
+  ck_assert(who.standbys == 5 && addresses.at(0).ip == IpAddress{3} && addresses.at(0).port == 80);
   ck_assert(who.id == kBig && who.name() == "h/d" && who.backend == "b" && who.mover == Mover::tagged);
   ck_assert(who.chunk_bytes == 9 && who.nics.size() == 1);
   ck_assert((who.nics[0].name == "n" && who.nics[0].ip == IpAddress{1, 2} && who.nics[0].prefix == 64));
@@ -35,8 +37,8 @@ TEST(messages_about_connections_keep_every_field) {
 
 TEST(messages_about_paths_keep_every_field) {
   const PathAddress address{0, '\n', 255};
-  const auto offer = round_trip(message::NotePath{kBig, address});
-  ck_assert(offer.epoch == kBig && offer.address == address);
+  const auto offer = round_trip(message::RailEnd{4, kBig, address});
+  ck_assert(offer.rail == 4 && offer.epoch == kBig && offer.address == address);
   const auto fence = round_trip(message::Fence{1, {{2, address}}});
   ck_assert(fence.epoch == 1 && fence.paths.at(0).nic == 2 && fence.paths.at(0).address == address);
   ck_assert(round_trip(message::PathsLost{kBig}).epoch == kBig);
@@ -52,12 +54,19 @@ TEST(messages_about_paths_keep_every_field) {
   }
 }
 
+TEST(ping_and_bare_acknowledgement_stay_apart) {
+  round_trip(message::Ping{});
+  const Letter bare = control::decode(control::encode({1, 0, kBig})).value_or(Letter());
+  ck_assert(bare.received == kBig && !bare.message);
+}
+
 TEST(cause_that_is_not_utf8_still_travels) {
   ck_assert(round_trip(message::Close{.cause = "bad \xff name"}).cause.ends_with(" name"));
 }
 
 TEST(malformed_line_is_no_message) {
-  for (const char* line : {"", "GET / HTTP/1.1", "[]", "[1]", "[99,{}]", "[1,{}]", R"([1,{"token":"x","sender":1}])"})
+  for (const char* line : {"", "GET / HTTP/1.1", "[]", "[1]", "[1,2,3,1]", "[1,2,3,99,{}]", "[1,2,3,1,{}]",
+                           R"([1,2,3,1,{"token":"x","sender":1}])"})
     ck_assert_msg(!control::decode(line), "%s", line);
 }
 

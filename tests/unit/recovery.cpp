@@ -140,7 +140,7 @@ TEST(congestion_is_waited_out_without_a_fence) {
   Pair pair;
   const Stream& stream = pair.connect(Plan::uniform(2, kLarge));
   pair.hazards.write_chunk = 0;
-  pair.run(20s);
+  pair.run(7s);
   pair.hazards.write_chunk = 100;
   ck_assert(pair.finish(stream));
   ck_assert_uint_eq(pair.tally.fences, 0);

@@ -19,7 +19,8 @@ void Fabric::report(End& end, Event::Kind kind, uint32_t value, size_t length) {
 void Fabric::step() {
   for (End* end : live_) {
     if (end->peer == nullptr || end->stopped) continue;
-    if (end->peer->fenced) {
+    if (end->peer->fenced && (fences_hold || !end->fenced || end->role == Path::Role::notes)) {
+      if (!end->fenced && !passes(*end->peer, *end)) continue;
       end->stopped = true;
       if (end->notices_closed) report(*end, Event::Kind::error);
     } else if (end->role == Path::Role::notes) {
@@ -32,8 +33,21 @@ void Fabric::step() {
 }
 
 bool Fabric::idle() const {
-  return std::ranges::all_of(live_, [](const End* end) { return end->stopped || end->transfers.empty(); }) &&
-         std::ranges::all_of(sites_, [](const Site& site) { return site.events.empty(); });
+  const auto resting = [&](const End* end) {
+    return end->stopped || end->transfers.empty() || end->peer->fenced || !passes(*end, *end->peer);
+  };
+  const auto told_all = [&](const Site& site) {
+    return std::ranges::all_of(site.events, [&](const Event& event) { return held_back(event); });
+  };
+  return std::ranges::all_of(live_, resting) && std::ranges::all_of(sites_, told_all);
+}
+
+bool Fabric::passes(const End& from, const End& to) const {
+  return !cuts_.any() || cuts_.passes(from.site->nics[from.nic].nic.ip, to.site->nics[to.nic].nic.ip);
+}
+
+bool Fabric::held_back(const Event& event) const {
+  return event.kind == Event::Kind::chunk_sent && !passes(*event.end->peer, *event.end);
 }
 
 bool Fabric::can_move(const End& end) {
@@ -49,6 +63,7 @@ void Fabric::move_frames(End& end) {
     frame.left = true;
     report(end, Event::Kind::frame_sent, frame.chunk.cookie);
   }
+  if (!passes(end, *end.peer)) return;
   auto frame = end.transfers.begin();
   for (; frame != end.transfers.end() && frame->left && can_move(end) && dice_.chance(hazards.move_frame); ++frame)
     end.peer->site->events.push_back({.kind = Event::Kind::frame, .end = end.peer, .frame = std::move(frame->wire)});
@@ -67,7 +82,7 @@ bool Fabric::move_chunk(End& end, Transfer& transfer) {
     wire.insert(wire.end(), bytes.begin(), bytes.end());
     tally.bytes_read += bytes.size();
   }
-  if (!dice_.chance(hazards.write_chunk)) return false;
+  if (!passes(end, *end.peer) || !dice_.chance(hazards.write_chunk)) return false;
 
   End& to = *end.peer;
   if (!transfer.destination) transfer.destination = find_destination(to, transfer);
@@ -122,6 +137,14 @@ void Fabric::break_path(Path::Role role, Told told, bool stops) {
   if (end.peer == nullptr) return;
   end.peer->stopped |= stops;
   if (told != Told::this_end) report(*end.peer, Event::Kind::error);
+}
+
+void Fabric::forget_paths(Path::Role role) {
+  for (End* end : live_) end->stopped |= end->role == role;
+}
+
+size_t Fabric::open_paths() const {
+  return std::ranges::count_if(live_, [](const End* end) { return !end->fenced; });
 }
 
 }  // namespace braid::sim

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/backend.h"
+#include "standin/fabric/cuts.h"
 #include "standin/fabric/dice.h"
 #include "standin/fabric/loans.h"
 
@@ -49,7 +50,7 @@ class Fabric {
   /// Which ends are told of a fault.
   enum class Told { this_end, other_end, both };
 
-  explicit Fabric(Dice& dice) : dice_(dice) {}
+  Fabric(Dice& dice, const Cuts& cuts) : dice_(dice), cuts_(cuts) {}
 
   /// Ports are numbered in the order opened.
   std::unique_ptr<Port> open_port(const std::vector<Nic>& nics, Mover mover);
@@ -59,7 +60,12 @@ class Fabric {
   bool idle() const;
   /// Fails a random path with this role, if there is one. Unless it `stops`, it goes on moving bytes until fenced.
   void break_path(Path::Role role, Told told, bool stops);
+  /// Stops every path with this role for good and tells nobody, as a firewall that has forgotten them does.
+  void forget_paths(Path::Role role);
+  size_t open_paths() const;
 
+  /// Set it to false to see what a fence is for: bytes on their way then land after it.
+  bool fences_hold = true;
   Hazards hazards;
   Tally tally;
   Loans sources;
@@ -118,6 +124,9 @@ class Fabric {
   };
 
   static void report(End& end, Event::Kind kind, uint32_t value = 0, size_t length = 0);
+  bool passes(const End& from, const End& to) const;
+  /// Whether it is an acknowledgement that is stuck behind a cut.
+  bool held_back(const Event& event) const;
   bool can_move(const End& end);
   void move_frames(End& end);
   /// Returns whether the chunk has landed.
@@ -126,6 +135,7 @@ class Fabric {
   size_t piece(size_t left);
 
   Dice& dice_;
+  const Cuts& cuts_;
   std::deque<Site> sites_;
   std::deque<End> ends_;
   std::vector<End*> live_;  ///< Not fenced, or with bytes still on the wire.

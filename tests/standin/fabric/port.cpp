@@ -75,6 +75,7 @@ class Fabric::SimPath final : public Path {
     if (std::exchange(end_.fenced, true)) return;
     ++fabric_.tally.fences;
     std::erase_if(end_.site->events, [&](const Event& event) {
+      if (event.end == &end_ && fabric_.held_back(event)) return true;
       if (event.end != &end_ || !fabric_.dice_.chance(fabric_.hazards.swallow)) return false;
       fabric_.tally.swallowed_arrivals += event.kind == Event::Kind::written || event.kind == Event::Kind::received;
       return true;
@@ -130,7 +131,7 @@ class Fabric::SimPort final : public Port {
     require(!std::exchange(site_.polling, true), "a port was polled from inside a poll");
     frames_flow_ = completions_flow_ = true;
     std::erase_if(site_.events, [&](const Event& event) {
-      if (!event.end->fenced && !is_due(event.kind)) return false;
+      if (!event.end->fenced && (fabric_.held_back(event) || !is_due(event.kind))) return false;
       deliver(event, arrivals);
       return true;
     });

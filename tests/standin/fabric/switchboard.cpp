@@ -6,91 +6,148 @@ namespace braid::sim {
 
 class Switchboard::SimControl final : public Control {
  public:
-  SimControl(Switchboard& board, uint64_t station, const std::vector<Nic>& nics)
-      : board_(board), station_(station), port_(++board.last_port_) {
+  SimControl(Switchboard& board, uint64_t station, std::vector<Nic> nics)
+      : board_(board), station_(station), port_(++board.last_port_), nics_(std::move(nics)) {
     board.stations_[port_] = station;
-    for (const Nic& nic : nics) addresses_.push_back({nic.ip, port_});
+    board.links_of_[station];
   }
   ~SimControl() override {
     board_.stations_.erase(port_);
-    for (LinkId link = 0; link < board_.next_link_; ++link)
-      if (mine(link) != nullptr) close(link);
+    while (!links().empty()) SimControl::close(*links().begin());
   }
 
-  std::vector<SocketAddress> addresses() const override { return addresses_; }
+  std::vector<SocketAddress> addresses() const override {
+    std::vector<SocketAddress> addresses;
+    addresses.reserve(nics_.size());
+    for (const Nic& nic : nics_) addresses.push_back({nic.ip, port_});
+    return addresses;
+  }
 
-  LinkId dial(std::span<const SocketAddress> addresses, const Greeting& greeting) override {
+  LinkId dial(const SocketAddress& address, const Greeting& greeting) override {
     const LinkId link = std::exchange(board_.next_link_, board_.next_link_ + 2);
-    board_.ends_[link] = {station_};
-    const auto callee = board_.stations_.find(addresses.front().port);
+    // Of the NICs that reach the address, a host would always use the same. This is kinder, as policy routing is.
+    const Nic* from = nullptr;
+    for (const Nic& nic : nics_)
+      if (same_subnet(nic.ip, address.ip, nic.prefix) && (from == nullptr || !works(*from, address))) from = &nic;
+    board_.add(link, {station_, (from != nullptr ? *from : nics_[0]).ip, address.ip});
+    if (from == nullptr) return link;
+
+    const auto callee = board_.stations_.find(address.port);
     if (callee == board_.stations_.end() || callee->second != greeting.to_station) {
       board_.post(link, Closed{});
       return link;
     }
     Greeting sent = greeting;
     sent.version = board_.greeting_version;
-    board_.ends_[link ^ 1] = {callee->second};
+    board_.add(link ^ 1, {callee->second, address.ip, from->ip});
+    board_.post(link, Connected{});
     board_.post(link ^ 1, sent);
     return link;
   }
 
-  void send(LinkId link, const Message& message) override {
-    if (mine(link) != nullptr) board_.post(link ^ 1, message);
+  void send(LinkId link, const Letter& letter) override {
+    ++board_.letters;
+    if (links().contains(link)) board_.post(link ^ 1, letter);
   }
 
   void close(LinkId link) override {
-    if (board_.ends_.erase(link) > 0) board_.post(link ^ 1, Closed{});
+    if (links().erase(link) == 0) return;
+    const bool established = board_.ends_.extract(link).mapped().established;
+    const auto other = board_.ends_.find(link ^ 1);
+    if (other == board_.ends_.end()) return;
+    // A call that is given up before its handshake never reaches the other process.
+    if (link % 2 == 0 && !established && !other->second.established) {
+      board_.links_of_[other->second.station].erase(link ^ 1);
+      board_.ends_.erase(other);
+      return;
+    }
+    board_.post(link ^ 1, Closed{});
   }
 
-  // Any event may close the link, so it is looked up again after each.
+  // Any event may close any link, so each is looked up again.
   void poll(ControlEvents& events, Time now) override {
-    for (LinkId link = 0; link < board_.next_link_; ++link) {
-      for (LinkEnd* end = mine(link); end != nullptr && !end->inbox.empty() && end->inbox.front().due <= now;
-           end = mine(link)) {
-        const Letter letter = std::move(end->inbox.front());
-        end->inbox.pop_front();
-        if (const auto* greeting = std::get_if<Greeting>(&letter.body)) {
-          events.on_greeting(link, *greeting);
-        } else if (const auto* message = std::get_if<Message>(&letter.body)) {
-          events.on_message(link, *message);
-        } else {
-          close(link);
-          events.on_closed(link, "control link: closed");
-        }
-      }
+    for (auto next = links().begin(); next != links().end();) {
+      const LinkId link = *next;
+      while (links().contains(link) && deliver(link, events, now)) continue;
+      next = links().upper_bound(link);
     }
   }
 
  private:
-  LinkEnd* mine(LinkId link) {
-    const auto found = board_.ends_.find(link);
-    return found != board_.ends_.end() && found->second.station == station_ ? &found->second : nullptr;
+  std::set<LinkId>& links() { return board_.links_of_[station_]; }
+
+  bool works(const Nic& nic, const SocketAddress& address) const {
+    return board_.cuts_.passes(nic.ip, address.ip) && board_.cuts_.passes(address.ip, nic.ip);
+  }
+
+  bool deliver(LinkId link, ControlEvents& events, Time now) {
+    LinkEnd& end = board_.ends_.at(link);
+    if (!board_.can_deliver(end) || end.inbox.front().due > now) return false;
+    end.established = true;
+    const Body body = std::move(end.inbox.front().body);
+    end.inbox.pop_front();
+    if (const auto* greeting = std::get_if<Greeting>(&body)) {
+      events.on_greeting(link, *greeting);
+    } else if (const auto* letter = std::get_if<Letter>(&body)) {
+      events.on_letter(link, *letter);
+    } else if (std::holds_alternative<Connected>(body)) {
+      events.on_connected(link);
+    } else {
+      close(link);
+      events.on_closed(link, "control link: closed", true);
+    }
+    return true;
   }
 
   Switchboard& board_;
   uint64_t station_;
   uint16_t port_;
-  std::vector<SocketAddress> addresses_;
+  std::vector<Nic> nics_;
 };
 
 std::unique_ptr<Control> Switchboard::open(uint64_t station, const std::vector<Nic>& nics) {
   return std::make_unique<SimControl>(*this, station, nics);
 }
 
-void Switchboard::post(LinkId to, std::variant<Greeting, Message, Closed> body) {
+void Switchboard::add(LinkId link, LinkEnd end) {
+  links_of_[end.station].insert(link);
+  ends_.emplace(link, std::move(end));
+}
+
+void Switchboard::post(LinkId to, Body body) {
   const Duration delay(dice_.between(0, longest_delay.count()));
-  if (const auto end = ends_.find(to); end != ends_.end()) end->second.inbox.push_back({now_ + delay, std::move(body)});
+  if (const auto end = ends_.find(to); end != ends_.end() && !end->second.forgotten)
+    end->second.inbox.push_back({now_ + delay, std::move(body)});
+}
+
+bool Switchboard::can_deliver(const LinkEnd& end) const {
+  return !end.inbox.empty() && cuts_.passes(end.there, end.here) &&
+         (end.established || cuts_.passes(end.here, end.there));
 }
 
 bool Switchboard::has_mail(uint64_t station) const {
-  return std::ranges::any_of(ends_, [&](const auto& entry) {
-    const LinkEnd& end = entry.second;
-    return end.station == station && !end.inbox.empty() && end.inbox.front().due <= now_;
+  return std::ranges::any_of(links_of_.at(station), [&](LinkId link) {
+    const LinkEnd& end = ends_.at(link);
+    return can_deliver(end) && end.inbox.front().due <= now_;
   });
 }
 
 bool Switchboard::idle() const {
-  return std::ranges::all_of(ends_, [](const auto& entry) { return entry.second.inbox.empty(); });
+  return std::ranges::none_of(
+      ends_, [&](const auto& entry) { return can_deliver(entry.second) && entry.second.inbox.back().due >= now_; });
+}
+
+// Only links that have carried an answer: a reset before that is how a host refuses one.
+void Switchboard::forget_links(bool reset) {
+  for (auto& [link, end] : ends_) {
+    const auto other = ends_.find(link ^ 1);
+    if (other == ends_.end() || !end.established || !other->second.established) continue;
+    if (!end.inbox.empty() || !other->second.inbox.empty() || end.forgotten) continue;
+    for (const LinkId each : {link, link ^ 1}) {
+      if (reset) post(each, Closed{});
+      ends_.at(each).forgotten = true;
+    }
+  }
 }
 
 }  // namespace braid::sim

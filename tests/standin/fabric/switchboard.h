@@ -3,47 +3,63 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <set>
 #include <variant>
 
 #include "core/control.h"
+#include "standin/fabric/cuts.h"
 #include "standin/fabric/dice.h"
 
 namespace braid::sim {
 
-/// The control links between simulated stations. Each keeps its order, but takes its time.
+/// The control links between simulated stations. Each keeps its order, but takes its time, and runs between two NICs.
 class Switchboard {
  public:
-  Switchboard(Dice& dice, const Time& now) : dice_(dice), now_(now) {}
+  Switchboard(Dice& dice, const Time& now, const Cuts& cuts) : dice_(dice), now_(now), cuts_(cuts) {}
 
   /// Destroying the result closes its links, as the death of a process does.
   std::unique_ptr<Control> open(uint64_t station, const std::vector<Nic>& nics);
   /// Whether a poll by this station would find something.
   bool has_mail(uint64_t station) const;
   bool idle() const;
+  /// Does to every link what a firewall that has forgotten it does: drops all it carries, and perhaps resets it.
+  void forget_links(bool reset);
+  size_t open_links() const { return ends_.size(); }
 
   Duration longest_delay{};
   /// What dialling stations claim to speak.
   uint32_t greeting_version = kWireVersion;
+  size_t letters = 0;
 
  private:
   class SimControl;
+  struct Connected {};
   struct Closed {};
-  struct Letter {
+  using Body = std::variant<Greeting, Letter, Connected, Closed>;
+  struct Mail {
     Time due;
-    std::variant<Greeting, Message, Closed> body;
+    Body body;
   };
   /// The two ends of a link have ids that differ in the last bit.
   struct LinkEnd {
     uint64_t station;
-    std::deque<Letter> inbox;
+    IpAddress here;
+    IpAddress there;
+    bool established = false;  ///< The handshake needs both directions.
+    bool forgotten = false;
+    std::deque<Mail> inbox;
   };
 
-  void post(LinkId to, std::variant<Greeting, Message, Closed> body);
+  void add(LinkId link, LinkEnd end);
+  void post(LinkId to, Body body);
+  bool can_deliver(const LinkEnd& end) const;
 
   Dice& dice_;
   const Time& now_;
+  const Cuts& cuts_;
   std::map<uint16_t, uint64_t> stations_;  ///< By TCP port.
   std::map<LinkId, LinkEnd> ends_;
+  std::map<uint64_t, std::set<LinkId>> links_of_;
   uint16_t last_port_ = 0;
   LinkId next_link_ = 0;
 };

@@ -1,8 +1,5 @@
 #pragma once
 
-// Check defines an obsolete macro with the name of Connection::fail.
-#undef fail
-
 #include <list>
 
 #include "standin/fabric/violation.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <list>
+#include <map>
 
 #include "standin/fabric/violation.h"
 #include "unit/sim/stream.h"
@@ -13,7 +14,7 @@ using namespace std::chrono_literals;
 using State = Caller::State;
 
 /// Well short of the peer timeout, which must not be what ends a run.
-constexpr Duration kLongestStall = 10s;
+constexpr Duration kLongestStall = 30s;
 
 Hazards random_hazards(Dice& dice) {
   const auto pace = [&] { return dice.one_of({100, 100, 60, 15}); };
@@ -39,8 +40,10 @@ Sequence random_first_sequence(Dice& dice) {
 
 NodeSpec random_node(Dice& dice, NodeSpec spec) {
   spec.nics = dice.between(1, 3);
+  spec.standbys = dice.one_of({0, 1, 1, 2});
   spec.chunk_bytes = dice.one_of<uint32_t>({128, 500, 2048});
   Tuning& tuning = spec.tuning;
+  tuning.path_timeout = dice.one_of<Duration>({200ms, 1s});
   tuning.paths_per_pair = dice.between(1, 2);
   tuning.eager_bytes = dice.one_of({0, 100, 700, Stash::kBlockBytes + 100});
   tuning.note_ring_bytes = tuning.eager_bytes + dice.one_of({600, 3000, 100'000});
@@ -51,7 +54,7 @@ NodeSpec random_node(Dice& dice, NodeSpec spec) {
 
 class Scenario {
  public:
-  explicit Scenario(uint64_t seed);
+  Scenario(uint64_t seed, bool fences_hold);
   Outcome run();
 
  private:
@@ -72,6 +75,7 @@ class Scenario {
   void start_job();
   void drive(Caller& caller, const Habit& habit, const Caller& other);
   void inject_faults();
+  void cut_and_repair();
   void judge(const Job& job);
   std::string describe() const;
 
@@ -84,11 +88,16 @@ class Scenario {
   size_t abort_chance_ = dice_.one_of({0, 0, 25});
   size_t faults_left_ = dice_.one_of({0, 3, 20, 20});
   size_t fault_period_ = dice_.one_of({5, 30, 150});
-  bool death_due_ = dice_.chance(10);
+  bool mortal_ = dice_.chance(10);
+  bool death_due_ = mortal_;
+  size_t cuts_left_ = dice_.one_of({0, 1, 3, 8});
+  std::multimap<Time, IpAddress> repairs_;
+  std::vector<size_t> nic_counts_;
   Outcome outcome_;
 };
 
-Scenario::Scenario(uint64_t seed) : world_(seed) {
+Scenario::Scenario(uint64_t seed, bool fences_hold) : world_(seed) {
+  world_.fabric.fences_hold = fences_hold;
   world_.fabric.hazards = random_hazards(dice_);
   world_.switchboard.longest_delay = dice_.one_of<Duration>({0ms, 1ms, 8ms});
   NodeSpec common{.mover = dice_.chance(65) ? Mover::write : Mover::tagged, .rails = dice_.chance(30)};
@@ -98,6 +107,7 @@ Scenario::Scenario(uint64_t seed) : world_(seed) {
   for (size_t node = 0, count = dice_.between(2, 3); node < count; ++node) {
     const NodeSpec spec = random_node(dice_, common);
     world_.add_node(spec);
+    nic_counts_.push_back(spec.nics + spec.standbys);
     for (size_t nic = 0; nic < spec.nics; ++nic) world_.fabric.nic(node, nic).pace = dice_.one_of({100, 100, 40});
   }
 }
@@ -146,12 +156,32 @@ void Scenario::inject_faults() {
     const auto role = dice_.one_of<Path::Role>({Path::Role::notes, Path::Role::sending, Path::Role::receiving});
     const auto told = dice_.one_of<Told>({Told::this_end, Told::other_end, Told::both});
     world_.fabric.break_path(role, told, dice_.chance(60));
+    if (dice_.chance(10)) world_.switchboard.forget_links(dice_.chance(50));
   }
+  cut_and_repair();
   if (death_due_ && dice_.below(300) == 0) {
     death_due_ = false;
     Node& victim = world_.nodes[dice_.below(world_.nodes.size())];
     victim.kill();
   }
+}
+
+// Cuts come close together, so that many fall into the recovery from another.
+void Scenario::cut_and_repair() {
+  for (; !repairs_.empty() && repairs_.begin()->first <= world_.now; repairs_.erase(repairs_.begin()))
+    world_.cuts.repair(repairs_.begin()->second);
+  if (cuts_left_ == 0 || dice_.below(4 * fault_period_) != 0) return;
+  --cuts_left_;
+  ++outcome_.cuts;
+  using Way = Cuts::Way;
+  const size_t node = dice_.below(nic_counts_.size());
+  const size_t nic = dice_.below(nic_counts_[node]);
+  world_.cuts.cut(address_of(node, nic), dice_.one_of<Way>({Way::out, Way::in, Way::both}));
+  // First NICs can stay dead if every node has a second. But a death behind a dead NIC takes the peer timeout to
+  // notice.
+  const bool for_good = nic == 0 && std::ranges::min(nic_counts_) > 1 && !mortal_ && dice_.chance(50);
+  if (!for_good)
+    repairs_.emplace(world_.now + dice_.one_of<Duration>({20ms, 210ms, 400ms, 1100ms}), address_of(node, nic));
 }
 
 void Scenario::judge(const Job& job) {
@@ -201,6 +231,7 @@ Outcome Scenario::run() {
   }
 
   // Whatever is still on its way gets its chance to do harm.
+  world_.cuts.repair_all();
   for (size_t left = 200; left > 0; --left) world_.step();
   for (const Job& job : ended_) job.stream.receiver().check_memory();
   for (Node& node : world_.nodes) require(!node.alive() || node.enter().unused(), "a connection was left behind");
@@ -210,6 +241,6 @@ Outcome Scenario::run() {
 
 }  // namespace
 
-Outcome run_scenario(uint64_t seed) { return Scenario(seed).run(); }
+Outcome run_scenario(uint64_t seed, bool fences_hold) { return Scenario(seed, fences_hold).run(); }
 
 }  // namespace braid::sim

@@ -14,15 +14,17 @@ struct InCore {
 
 std::vector<Nic> make_nics(size_t node, const NodeSpec& spec) {
   std::vector<Nic> nics;
-  for (size_t i = 0; i < spec.nics; ++i) {
-    const IpAddress ip{
-        0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 10, 0, static_cast<uint8_t>(i), static_cast<uint8_t>(node + 1)};
-    nics.push_back({formatted("eth{}", i), ip, spec.rails ? 120 : 112});
-  }
+  for (size_t i = 0; i < spec.nics + spec.standbys; ++i)
+    nics.push_back({formatted("eth{}", i), address_of(node, i), spec.rails ? 112 : 104});
   return nics;
 }
 
 }  // namespace
+
+IpAddress address_of(size_t node, size_t nic) {
+  const auto byte = [](size_t value) { return static_cast<uint8_t>(value); };
+  return {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 10, byte(nic), byte((node + 1) >> 8), byte(node + 1)};
+}
 
 Node::Node(World& world, size_t index, const NodeSpec& spec) : world_(world) {
   const Identity identity{.id = world.dice.next(),
@@ -31,7 +33,8 @@ Node::Node(World& world, size_t index, const NodeSpec& spec) : world_(world) {
                           .backend = "sim",
                           .mover = spec.mover,
                           .chunk_bytes = spec.chunk_bytes,
-                          .nics = make_nics(index, spec)};
+                          .nics = make_nics(index, spec),
+                          .standbys = spec.standbys};
   station_.emplace(identity, spec.tuning, world.fabric.open_port(identity.nics, spec.mover),
                    world.switchboard.open(identity.id, identity.nics));
 }

@@ -15,11 +15,15 @@ class World;
 struct NodeSpec {
   Mover mover = Mover::write;
   size_t nics = 1;
+  size_t standbys = 0;
   bool rails = false;  ///< Each NIC has a subnet of its own, and reaches only its like on other nodes.
   uint32_t chunk_bytes = 1024;
   Tuning tuning{
       .eager_bytes = 256, .note_ring_bytes = 16 << 10, .stash_blocks = 16, .peer_timeout = std::chrono::seconds(120)};
 };
+
+/// Standbys are numbered after the device's own NICs.
+IpAddress address_of(size_t node, size_t nic);
 
 /// One process: a station, called in the same way as abi::Engine calls it.
 class Node {
@@ -64,8 +68,9 @@ class World {
 
   Dice dice;
   Time now{};
-  Fabric fabric{dice};
-  Switchboard switchboard{dice, now};
+  Cuts cuts;
+  Fabric fabric{dice, cuts};
+  Switchboard switchboard{dice, now, cuts};
   std::deque<Node> nodes;
 };
 

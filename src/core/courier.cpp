@@ -1,0 +1,152 @@
+#include "core/courier.h"
+
+#include <algorithm>
+
+#include "core/peer.h"
+#include "core/station.h"
+
+namespace braid {
+namespace {
+
+/// The longest pause between calls to a host that does not answer.
+constexpr Duration kLongestRedial = std::chrono::seconds(1);
+
+}  // namespace
+
+Courier::Courier(Peer& peer)
+    : peer_(peer),
+      session_(peer.station().random_name()),
+      first_(peer.station().tuning().first_sequence),
+      received_(first_),
+      patience_(peer.station().tuning().ask_after()) {}
+
+void Courier::call(const Handle& handle) {
+  token_ = handle.token;
+  learn({handle.control_addresses().begin(), handle.control_addresses().end()}, 1);
+  const std::span<const Nic> nics = peer_.station().identity().own_nics();
+  std::ranges::stable_partition(addresses_, [&](const SocketAddress& address) {
+    return std::ranges::any_of(nics, [&](const Nic& nic) { return same_subnet(nic.ip, address.ip, nic.prefix); });
+  });
+  dial(1);
+}
+
+void Courier::learn(std::vector<SocketAddress> addresses, size_t own) {
+  addresses_ = std::move(addresses);
+  own_addresses_ = own;
+}
+
+void Courier::dial(size_t count) {
+  Station& station = peer_.station();
+  const Greeting greeting{.to_station = peer_.identity().id,
+                          .from_station = station.identity().id,
+                          .token = token_,
+                          .to_session = their_session_,
+                          .from_session = session_,
+                          .host = ShortName::of(station.identity().host),
+                          .round = ++round_};
+  waiting_since_ = station.awake();
+  dial_due_ = reached_host_ = false;
+  for (size_t i = 0; i < count; ++i) {
+    const LinkId link = station.dial(peer_, addresses_[i], greeting);
+    links_[link] = {.round = round_, .dialled = true, .own_address = i < own_addresses_};
+    catch_up(link);
+  }
+}
+
+// Each call to a stopped process takes a place in its listener's queue, so those get rare.
+void Courier::redial() {
+  const Duration longest = reached_host_ ? peer_.station().tuning().peer_timeout / 4 : kLongestRedial;
+  patience_ = std::min(2 * patience_, longest);
+  // The first call of all is left ringing: at the start of a large job it may only be slow.
+  close_links([](const Link& link) { return link.dialled && !link.answered && link.round > 1; });
+  dial(addresses_.size());
+}
+
+void Courier::catch_up(LinkId link) {
+  Control& control = peer_.station().control();
+  Sequence number = first_;
+  for (const Message& message : unacknowledged_) control.send(link, {session_, number++, received_, message});
+  if (!waiting()) control.send(link, {session_, 0, received_});
+}
+
+template <class Predicate>
+void Courier::close_links(Predicate matches) {
+  std::erase_if(links_, [&](const auto& entry) {
+    const bool closing = matches(entry.second);
+    if (closing) peer_.station().hang_up(entry.first);
+    return closing;
+  });
+}
+
+void Courier::close() {
+  close_links([](const Link&) { return true; });
+}
+
+void Courier::send(Message message) {
+  if (!waiting()) waiting_since_ = peer_.station().awake();
+  const Letter letter{session_, first_ + unacknowledged_.size(), received_, message};
+  for (const auto& [link, state] : links_) peer_.station().control().send(link, letter);
+  unacknowledged_.push_back(std::move(message));
+  receipt_due_ = false;
+}
+
+void Courier::ask() {
+  const Station& station = peer_.station();
+  if (waiting() || station.awake() - asked_ < station.tuning().ask_after() / 2) return;
+  asked_ = station.awake();
+  send(message::Ping{});
+}
+
+void Courier::tick() {
+  if (std::exchange(receipt_due_, false))
+    for (const auto& [link, state] : links_) peer_.station().control().send(link, {session_, 0, received_});
+  if (dial_due_ || (waiting() && peer_.station().awake() - waiting_since_ >= patience_)) redial();
+}
+
+void Courier::on_greeting(LinkId link, const Greeting& greeting) {
+  their_session_ = greeting.from_session;
+  their_round_ = std::max(their_round_, greeting.round);
+  links_[link] = {.round = greeting.round, .answered = true};
+  catch_up(link);
+  close_links([&](const Link& other) { return !other.dialled && other.round < their_round_; });
+}
+
+void Courier::on_connected(LinkId link) { reached_host_ |= links_.at(link).own_address; }
+
+bool Courier::on_letter(LinkId link, const Letter& letter) {
+  if (their_session_ == 0) their_session_ = letter.session;
+  if (letter.session != their_session_) return false;
+  if (letter.received > first_ + unacknowledged_.size() || (letter.message && letter.number > received_))
+    throw Error(Fault::remote, "control messages were lost; report this as a bug");
+
+  if (Link& state = links_.at(link); !std::exchange(state.answered, true) && state.round == round_)
+    close_links([&](const Link& other) { return other.dialled && &other != &state; });
+  for (; first_ < letter.received; ++first_) {
+    unacknowledged_.pop_front();
+    waiting_since_ = peer_.station().awake();
+    patience_ = peer_.station().tuning().ask_after();
+    reached_host_ = false;
+    trouble_.clear();
+  }
+  if (!letter.message || letter.number < received_) return false;
+  ++received_;
+  return receipt_due_ = true;
+}
+
+bool Courier::on_closed(LinkId link, const std::string& cause, bool refused) {
+  const Link state = links_.extract(link).mapped();
+  trouble_ = cause;
+  if (!state.answered && state.round == round_ && state.own_address && refused) return true;
+  // Whether the peer died or only the link did, a new call will tell.
+  const bool first_call = state.dialled && round_ == 1;
+  dial_due_ |= (state.answered || first_call) &&
+               std::ranges::none_of(links_, [](const auto& entry) { return entry.second.answered; });
+  return false;
+}
+
+std::string Courier::trouble() const {
+  if (!trouble_.empty() || addresses_.empty()) return trouble_;
+  return formatted("control link to {}: no answer", to_text(addresses_.front()));
+}
+
+}  // namespace braid

@@ -1,0 +1,170 @@
+#include "core/rail.h"
+
+#include <algorithm>
+
+#include "base/changed.h"
+#include "core/peer.h"
+#include "core/station.h"
+
+namespace braid {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kLongestRetry = 2s;
+/// In path timeouts: how long a rail must stay up for its falls to be forgotten.
+constexpr int kForgivenAfter = 60;
+/// The hold doubles with each fall from the second, up to 64 path timeouts.
+constexpr int kMostFalls = 7;
+
+}  // namespace
+
+Rail::Rail(Peer& peer, size_t number, NicPair nics, bool standby)
+    : peer_(peer),
+      number_(number),
+      nics_(nics),
+      standby_(standby),
+      epoch_(peer.station().tuning().first_sequence),
+      question_{peer.courier().their_session(), 0},
+      answer_{peer.courier().their_session(), 1} {}
+
+bool Rail::held() const {
+  const Station& station = peer_.station();
+  return falls_ > 1 && (!up_ || station.awake() - up_since_ < station.tuning().path_timeout * (1 << (falls_ - 1)));
+}
+
+Duration Rail::silence() const { return peer_.station().awake() - silent_since_; }
+
+std::string Rail::name() const {
+  const Identity& here = peer_.station().identity();
+  const Identity& there = peer_.identity();
+  return formatted("{}/{} -> {}/{}", here.host, here.nics[nics_.local].name, there.host, there.nics[nics_.remote].name);
+}
+
+void Rail::want(bool wanted) {
+  if (!changed(wanted_, wanted)) return;
+  backoff_ = {};
+  if (wanted) {
+    silent_since_ = peer_.station().awake();
+    if (!path_) open(epoch_ + 1);
+    return;
+  }
+  close();
+  peer_.send(message::RailEnd{number_, ++epoch_});
+}
+
+void Rail::open(Epoch epoch) {
+  close();
+  Station& station = peer_.station();
+  const Duration timeout = station.tuning().path_timeout;
+  epoch_ = epoch;
+  // This is also how long the new path gets to connect.
+  backoff_ = std::clamp(2 * backoff_, timeout / 2, std::max(kLongestRetry, timeout));
+  retry_at_ = station.awake() + backoff_;
+  path_ = station.port().open_path(Path::Role::notes, nics_.local, 0, *this);
+  if (!path_) cause_ = "the NIC has lost its address";
+  peer_.send(message::RailEnd{number_, epoch_, path_ ? path_->address() : PathAddress()});
+}
+
+void Rail::close() {
+  path_.reset();
+  failure_ = nullptr;
+  connected_ = heard_ = up_ = question_due_ = answer_due_ = asked_ = false;
+  peer_.rails().on_closed(*this);
+}
+
+void Rail::fall(const char* cause) {
+  const Station& station = peer_.station();
+  if (up_) {
+    const bool forgiven = station.awake() - up_since_ > kForgivenAfter * station.tuning().path_timeout;
+    falls_ = forgiven ? 1 : std::min(falls_ + 1, kMostFalls);
+    cause_ = cause;
+    backoff_ = {};
+    retry_at_ = station.awake();
+  }
+  close();
+}
+
+void Rail::on_offer(const message::RailEnd& offer) {
+  if (offer.epoch < epoch_ || (offer.epoch == epoch_ && connected_)) return;
+  if (offer.address.empty()) {
+    epoch_ = offer.epoch;
+    return close();
+  }
+  if (offer.epoch > epoch_) {
+    fall("no answer");
+    open(offer.epoch);
+  }
+  if (!path_) return;
+  path_->connect(offer.address);
+  connected_ = true;
+  // One end posts first, so that a provider that connects on first use is never asked to by both at once.
+  question_due_ |= peer_.leads();
+  post_probes();
+}
+
+void Rail::tick(const Climate& climate) {
+  Station& station = peer_.station();
+  const Time now = station.awake();
+  if (changed(answers_seen_, answers_) || (up_ && !climate.waiting)) silent_since_ = now;
+  if (failure_ != nullptr) fall(failure_);
+
+  const bool dead = climate.polling && silence() >= station.tuning().path_timeout;
+  if (dead && up_) fall("no answer");
+  // An error alone is not reported: every peer that exits causes one. Nor is a standby that never reached the peer.
+  if (dead && wanted_ && !reported_ && (!standby_ || falls_ > 0)) {
+    reported_ = true;
+    reported_at_ = silent_since_;
+    station.report(formatted("path {} is down ({}); {}. Check both NICs and the network between them", name(), cause_,
+                             peer_.rails().remedy()));
+  }
+  if (up_ && std::exchange(reported_, false))
+    station.report(formatted("path {} is back after {:.1f} s{}", name(), seconds(now - reported_at_),
+                             held() ? ", but is held out for a while because it keeps failing" : ""));
+
+  const bool first_try = backoff_ == Duration();
+  if (wanted_ && !up_ && now >= retry_at_ && (first_try || climate.may_retry)) open(epoch_ + 1);
+  question_due_ |= up_ && !asked_ && silence() >= station.tuning().ask_after();
+  post_probes();
+}
+
+void Rail::post_probes() {
+  if (!connected_ || failure_ != nullptr) return;
+  const auto post = [&](const Probe& probe) {
+    return path_->send_frame(std::as_bytes(std::span(&probe, 1)), NoteStream::kForeignCookie);
+  };
+  if (answer_due_ && post(answer_)) answer_due_ = false;
+  if (question_due_ && post(question_)) {
+    question_due_ = false;
+    asked_ = true;
+  }
+}
+
+void Rail::on_sent(uint32_t cookie) {
+  if (failure_ == nullptr && cookie != NoteStream::kForeignCookie) peer_.rails().on_frame_sent(cookie);
+}
+
+void Rail::on_frame(Bytes frame) {
+  static_assert(sizeof(Probe) < NoteStream::kShortestFrame);
+  if (frame.size() != sizeof(Probe)) {
+    if (heard_ && !peer_.rails().on_frame(frame)) on_error("frames were lost");
+    return;
+  }
+  const Probe probe = *take<Probe>(frame);
+  if (probe.session != peer_.courier().session()) return;
+  if (!std::exchange(heard_, true) && !peer_.leads()) question_due_ = true;
+  if (probe.is_answer == 0) {
+    answer_due_ = true;
+  } else if (failure_ == nullptr) {
+    asked_ = false;
+    confirm();
+    if (!std::exchange(up_, true)) up_since_ = peer_.station().awake();
+  }
+  peer_.rails().on_probe();
+}
+
+void Rail::on_error(const char* cause) {
+  if (failure_ == nullptr) failure_ = cause;
+}
+
+}  // namespace braid

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <memory>
+
+#include "core/control.h"
+#include "core/pairing.h"
+
+namespace braid {
+
+class Peer;
+
+/// A pair of NICs, one here and one at the peer, and its health.
+///
+/// It keeps one path for frames in both directions. That carries probes, and the note stream if this rail is chosen for
+/// it, but never chunks. Only round trips count as answers, so a loss in one direction is seen at both ends.
+class Rail final : PathEvents {
+ public:
+  /// What is known about the peer at a tick.
+  struct Climate {
+    bool waiting;    ///< This end needs something of it.
+    bool polling;    ///< It has been answering by other ways, so silence here is this rail's fault.
+    bool may_retry;  ///< A new path is worth offering.
+  };
+
+  Rail(Peer& peer, size_t number, NicPair nics, bool standby);
+
+  NicPair nics() const { return nics_; }
+  bool standby() const { return standby_; }
+  Epoch epoch() const { return epoch_; }
+  /// Whether a probe has been answered on its present path.
+  bool up() const { return up_; }
+  /// Whether it has fallen too often to be trusted yet.
+  bool held() const;
+  /// Whether it has been reported down, and not yet back.
+  bool reported() const { return reported_; }
+  Duration silence() const;
+  uint64_t answers() const { return answers_; }
+  /// "here/NIC -> there/NIC".
+  std::string name() const;
+
+  /// Has this end keep the rail up, or no longer.
+  void want(bool wanted);
+  /// Something that went this way has been acknowledged.
+  void confirm() { ++answers_; }
+  void on_offer(const message::RailEnd& offer);
+  void tick(const Climate& climate);
+  void post_probes();
+  /// Null once it has failed.
+  Path* path() const { return failure_ == nullptr ? path_.get() : nullptr; }
+  void close();
+
+ private:
+  struct Probe {
+    uint64_t session;  ///< The reader's. An address may lead to some other process, which must not be believed.
+    uint64_t is_answer;
+  };
+
+  void open(Epoch epoch);
+  void fall(const char* cause);
+  void on_sent(uint32_t cookie) override;
+  void on_frame(Bytes frame) override;
+  void on_error(const char* cause) override;
+
+  Peer& peer_;
+  size_t number_;
+  NicPair nics_;
+  bool standby_;
+  bool wanted_ = false;
+  Epoch epoch_;
+  const Probe question_;
+  const Probe answer_;
+
+  std::unique_ptr<Path> path_;
+  const char* failure_ = nullptr;
+  bool connected_ = false;
+  bool heard_ = false;
+  bool up_ = false;
+  bool question_due_ = false;
+  bool answer_due_ = false;
+  bool asked_ = false;
+
+  uint64_t answers_ = 0;
+  uint64_t answers_seen_ = 0;
+  Time silent_since_{};
+  const char* cause_ = "no answer";  ///< Of the last fall.
+  bool reported_ = false;
+  Time reported_at_{};
+  Time retry_at_{};
+  Duration backoff_{};
+  Time up_since_{};
+  int falls_ = 0;  ///< In a row, each soon after a return.
+};
+
+}  // namespace braid

@@ -1,0 +1,103 @@
+#include "core/watch.h"
+
+#include <algorithm>
+
+#include "base/changed.h"
+#include "core/peer.h"
+#include "core/station.h"
+
+namespace braid {
+
+Duration Watch::Silence::observe(bool waiting, uint64_t answers, Time now) {
+  if (changed(answers_, answers) || !waiting) since_.reset();
+  if (waiting && !since_) since_ = now;
+  return since_ ? now - *since_ : Duration();
+}
+
+bool Watch::answering() const {
+  const Station& station = peer_.station();
+  return answered_at_ && station.awake() - *answered_at_ < station.tuning().path_timeout / 2;
+}
+
+bool Watch::polling() const {
+  return answering() && *answered_at_ - answering_since_ >= peer_.station().tuning().path_timeout / 8;
+}
+
+void Watch::note_answers(Time now) {
+  if (!changed(answers_, peer_.courier().answers() + peer_.rails().answers())) return;
+  if (!answering()) answering_since_ = now;
+  answered_at_ = now;
+}
+
+void Watch::tick() {
+  const Station& station = peer_.station();
+  const Time now = station.awake();
+  note_answers(now);
+
+  bool connecting = !peer_.ready();
+  bool requests = false;
+  peer_.for_each<Connection>([&](const Connection& connection) {
+    if (connection.failed()) return;
+    connecting |= !connection.accepted();
+    requests |= connection.busy();
+  });
+  const bool sending = peer_.outbound().waiting();
+  waiting_ = connecting || requests || sending || peer_.has_undelivered();
+  const uint64_t heard = peer_.rails().answers();
+  report_stall(stall_.observe(waiting_, heard, now));
+
+  // A process that is stopped on a live host, perhaps for a debugger or a checkpoint, has no deadline.
+  const Courier& courier = peer_.courier();
+  const bool timed = !(peer_.greeted() && courier.only_host_answers());
+  const uint64_t delivered = peer_.outbound().answers();
+  const Sequence acknowledged = peer_.notes().acknowledged();
+  const Duration longest = std::max(
+      {rails_.observe(timed && waiting_, heard, now), connects_.observe(timed && connecting, peer_.accepts(), now),
+       chunks_.observe(timed && sending, delivered, now),
+       notes_.observe(timed && peer_.has_undelivered(), acknowledged, now),
+       letters_.observe(timed && courier.waiting(), courier.answers() + delivered + acknowledged, now)});
+  if (longest < station.tuning().peer_timeout) return;
+  const char* doing = sending || peer_.has_undelivered() || !requests ? "sending" : "receiving";
+  throw Error(Fault::remote, "no answer for {:.0f} s while {}; {}, or raise BRAID_PEER_TIMEOUT", seconds(longest),
+              connecting ? "connecting" : doing, diagnosis());
+}
+
+void Watch::report_stall(Duration silence) {
+  Station& station = peer_.station();
+  const Tuning& tuning = station.tuning();
+  if (silence < reported_) {
+    reported_ = {};
+    if (answering()) station.report(formatted("{} and {}: moving again", station.identity().name(), peer_.name()));
+  }
+  if (silence < std::max(std::min(3 * tuning.path_timeout, tuning.peer_timeout / 2), 2 * reported_)) return;
+  reported_ = silence;
+
+  const Connection* oldest = nullptr;
+  Time since = station.now();
+  peer_.for_each<Connection>([&](const Connection& connection) {
+    const Time posted = connection.oldest_request().value_or(Time::max());
+    if (posted >= since || connection.failed()) return;
+    since = posted;
+    oldest = &connection;
+  });
+  if (oldest != nullptr)
+    station.report(formatted("{}: stalled, the oldest {} has waited {:.1f} s; {}", oldest->name(),
+                             oldest->sends() ? "send" : "receive", seconds(station.now() - since), diagnosis()));
+  else
+    station.report(formatted("{} -> {}: stalled, {} has waited {:.1f} s; {}", station.identity().name(), peer_.name(),
+                             peer_.has_undelivered() ? "the oldest send" : "a connection", seconds(silence),
+                             diagnosis()));
+}
+
+std::string Watch::diagnosis() const {
+  const std::string& host = peer_.identity().host;
+  if (peer_.courier().only_host_answers())
+    return formatted("{} is up, but its process is silent; check whether it is stopped or starved of CPU", host);
+  if (answering() && peer_.greeted())
+    return formatted("{} answers, but data does not get through ({}); check those NICs, their routes and any firewall",
+                     host, peer_.rails().describe());
+  return formatted("{} cannot be reached ({}); check that it is up, and the NICs, routes and any firewall", host,
+                   peer_.greeted() ? peer_.rails().describe() : peer_.courier().trouble());
+}
+
+}  // namespace braid

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/clock.h"
+
+namespace braid {
+
+class Peer;
+
+/// Times what one peer owes this end: tells whether the peer is polling, reports a stall, and keeps the deadline.
+class Watch {
+ public:
+  explicit Watch(Peer& peer) : peer_(peer) {}
+
+  /// Throws once the deadline has passed.
+  void tick();
+  /// Whether this end needs something of the peer.
+  bool waiting() const { return waiting_; }
+  /// Whether the peer has been answering for long enough that it has seen whatever a working rail brought it.
+  bool polling() const;
+
+ private:
+  /// Tells how long a question has gone unanswered.
+  class Silence {
+   public:
+    Duration observe(bool waiting, uint64_t answers, Time now);
+
+   private:
+    uint64_t answers_ = 0;
+    std::optional<Time> since_;
+  };
+
+  void note_answers(Time now);
+  bool answering() const;
+  void report_stall(Duration silence);
+  std::string diagnosis() const;
+
+  Peer& peer_;
+  bool waiting_ = false;
+  uint64_t answers_ = 0;
+  std::optional<Time> answered_at_;
+  Time answering_since_{};
+  Silence stall_;
+  Duration reported_{};  ///< How long the present stall had lasted when it was last reported.
+  Silence rails_;
+  Silence connects_;
+  Silence chunks_;
+  Silence notes_;
+  Silence letters_;
+};
+
+}  // namespace braid

@@ -1,0 +1,103 @@
+// Peers that are late, stopped or out of reach: which are waited for, which are errors, and what is said.
+#include "suite.h"
+#include "unit/sim/load.h"
+
+namespace braid::sim {
+namespace {
+
+using namespace std::chrono_literals;
+
+NodeSpec impatient() {
+  NodeSpec spec{.nics = 2, .rails = true};
+  spec.tuning.peer_timeout = 10s;
+  return spec;
+}
+
+TEST_EACH(total_loss_is_an_error_at_both_ends_at_the_peer_timeout, 2) {
+  Load load(impatient());
+  const Stream& stream = load.connect(Plan::uniform(2, 4096));
+  if (_i == 0) {
+    for (const size_t nic : {0, 1}) load.world.cuts.cut(address_of(0, nic));
+  } else {
+    // The control link still works.
+    load.hazards.move_frame = load.hazards.write_chunk = 0;
+  }
+  const Time start = load.world.now;
+  load.run(9900ms);
+  ck_assert(stream.sender().active() && stream.receiver().active());
+  ck_assert(!load.finish(stream) && load.world.now - start < 10500ms);
+  ck_assert(failed_with(stream.sender(), Fault::remote, "host0/eth and host1/eth: no answer for 10 s while sending"));
+  ck_assert(failed_with(stream.sender(), Fault::remote, "eth0 10.0.0.1 to eth0 10.0.0.2"));
+  ck_assert(failed_with(stream.receiver(), Fault::remote, "host1/eth and host0/eth: no answer for 10 s while receiv"));
+}
+
+TEST(late_peer_is_never_an_error_or_a_warning) {
+  Load load(impatient());
+  const Stream& stream = load.connect(Plan::uniform(2, 4096));
+  stream.receiver().step();
+  load.wait(100s);
+  ck_assert(load.finish(stream));
+  ck_assert(Load::warnings().empty());
+}
+
+TEST(stopped_peer_is_reported_and_waited_for) {
+  Load load(impatient());
+  const Stream& stream = load.connect(Plan::uniform(2, 4096));
+  load.b.stopped = true;
+  load.run(100s);
+  ck_assert_uint_eq(Load::logged("host0/eth -> host1/eth: stalled, the oldest send has waited 3.0 s; host1 is up, but"),
+                    1);
+  ck_assert_uint_le(load.world.switchboard.open_links(), 100);
+  load.b.stopped = false;
+  ck_assert(load.finish(stream));
+  load.wait(2s);
+  ck_assert_uint_eq(Load::logged("is down"), 0);
+  ck_assert_uint_eq(Load::logged("moving again"), 1);
+  ck_assert_uint_le(load.world.switchboard.open_links(), 4);
+}
+
+TEST(stopped_peer_whose_host_then_vanishes_is_an_error) {
+  Load load(impatient());
+  const Stream& stream = load.connect(Plan::uniform(2, 4096));
+  load.b.stopped = true;
+  load.run(30s);
+  for (const size_t nic : {0, 1}) load.world.cuts.cut(address_of(1, nic));
+  load.run(13s);
+  ck_assert(failed_with(stream.sender(), Fault::remote, "host1 cannot be reached"));
+}
+
+TEST(process_that_runs_in_fits_blames_no_path) {
+  Load load(impatient());
+  for (int fit = 0; fit < 200; ++fit) {
+    Node& node = load.world.dice.chance(50) ? load.a : load.b;
+    node.stopped = !node.stopped;
+    load.keep_busy(1ms * load.world.dice.between(1, 1500));
+  }
+  ck_assert_uint_eq(Load::logged("is down"), 0);
+}
+
+TEST(peer_that_gave_this_end_up_is_an_error_and_can_be_connected_to_again) {
+  Load load(impatient());
+  const Stream& old = load.connect(Plan::uniform(1, 4096));
+  for (const size_t nic : {0, 1}) load.world.cuts.cut(address_of(0, nic));
+  load.wait_until([&] {
+    old.sender().step();
+    return !old.sender().active();
+  });
+  load.world.switchboard.forget_links(false);
+  load.world.cuts.repair_all();
+  ck_assert(load.finish(load.add(Plan::uniform(2, 4096))));
+  ck_assert(!load.finish(old));
+}
+
+TEST(idle_peers_say_nothing_on_the_control_link) {
+  Load load(impatient());
+  ck_assert(load.finish(load.connect(Plan::uniform(2, 4096))));
+  load.wait();
+  const size_t letters = load.world.switchboard.letters;
+  load.wait(100s);
+  ck_assert_uint_eq(load.world.switchboard.letters, letters);
+}
+
+}  // namespace
+}  // namespace braid::sim
