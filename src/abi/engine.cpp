@@ -24,20 +24,21 @@ constexpr Duration kLongestBurst = 4us;
 std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::Device& device, int traffic_class,
                                      std::shared_ptr<control::Attendant> attendant) {
   std::random_device random;
+  const Tuning tuning = network.tuning_of(device);
   const std::vector<Nic> standbys = network.standbys_of(device);
   Identity identity{.id = uint64_t{random()} << 32 | random(),
                     .host = host::host_name(),
                     .device = device.name,
                     .backend = network.backend_name,
                     .mover = network.backend->mover(),
-                    .chunk_bytes = network.chunk_bytes,
+                    .chunk_bytes = network.chunk_bytes_of(device),
                     .nics = device.nics,
                     .standbys = standbys.size()};
   identity.nics.insert(identity.nics.end(), standbys.begin(), standbys.end());
-  auto links = std::make_unique<control::Links>(identity.id, identity.nics, network.tuning.peer_timeout);
+  auto links = std::make_unique<control::Links>(identity.id, identity.nics, tuning.peer_timeout);
   auto port = network.backend->open_port(identity.nics, traffic_class);
   return std::unique_ptr<Engine>(
-      new Engine(std::move(identity), network.tuning, std::move(port), std::move(links), std::move(attendant)));
+      new Engine(std::move(identity), tuning, std::move(port), std::move(links), std::move(attendant)));
 }
 
 Engine::Engine(Identity identity, const Tuning& tuning, std::unique_ptr<Port> port,

@@ -31,6 +31,7 @@ Plugin& Plugin::get() {
 void Plugin::start(braid_nccl_logger logger) {
   const Caller caller = Caller::owning(logger);
   log_to(logger, caller);
+  called_by_nccl_ = caller.version != 0;
   if (network_) return;
 
   const Environment environment = read_environment();
@@ -42,7 +43,8 @@ void Plugin::start(braid_nccl_logger logger) {
     devices_.push_back(std::make_unique<DeviceEntry>(DeviceEntry{device, {static_cast<int>(devices_.size())}}));
   }
   log::info("version {} on {} ({}), {} workers, {} paths, devices{}", PACKAGE_VERSION, network_->backend_name,
-            network_->backend->description(), network_->workers, network_->tuning.paths_per_pair, names);
+            network_->backend->description(), network_->workers,
+            network_->tuning_of(network_->devices.front()).paths_per_pair, names);
   if (caller.forgets_plugin_name() && !environment.contains("NCCL_NET_PLUGIN_REF_COUNT")) take_default_name(caller);
 }
 
@@ -123,6 +125,12 @@ int Plugin::join_devices(std::span<const int> members) {
   for (size_t i = network_->devices.size(); i < devices_.size(); ++i)
     if (std::ranges::equal(devices_[i]->members, members)) return static_cast<int>(i);
   DeviceEntry entry{host::make_device(std::move(nics)), {members.begin(), members.end()}};
+  // NCCL asks for this unbidden, files the result where it never looks, and is left with no NIC. It takes a refusal
+  // well.
+  if (called_by_nccl_ && members.size() > 1 && entry.device.pci_path.empty()) {
+    log::info("not joining {}, which have no PCI path; BRAID_NICS={} does", entry.device.name, entry.device.name);
+    throw Error(Fault::usage, "");
+  }
   // NCCL keys its topology by name, and some releases ask for a device of one member.
   while (std::ranges::any_of(devices_, [&](const auto& other) { return other->device.name == entry.device.name; }))
     entry.device.name += '+';

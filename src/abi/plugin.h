@@ -63,6 +63,7 @@ class Plugin {
   Context shared_;
   void* pin_ = nullptr;
   bool holds_default_name_ = false;
+  bool called_by_nccl_ = false;
 };
 
 }  // namespace braid::abi

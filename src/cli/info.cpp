@@ -74,15 +74,16 @@ void gather_network(Info& info, const host::NcclConf& conf, const Settings& sett
   }
 }
 
-/// The settings that would ask for just what braid chose.
+/// The settings that would ask for just what braid chose, for the first device where that matters.
 Settings choices_of(const host::Network& network, const Settings& given) {
+  const Tuning tuning = network.tuning_of(network.devices.front());
   Settings chosen;
   chosen.backend = network.backend_name;
   chosen.mover = network.backend->mover() == Mover::write ? "write" : "tagged";
-  chosen.paths = network.tuning.paths_per_pair;
+  chosen.paths = tuning.paths_per_pair;
   chosen.workers = network.workers;
-  chosen.chunk_bytes = network.chunk_bytes;
-  chosen.eager_bytes = network.tuning.eager_bytes;
+  chosen.chunk_bytes = network.chunk_bytes_of(network.devices.front());
+  chosen.eager_bytes = tuning.eager_bytes;
   bool ipv4 = false;
   bool ipv6 = false;
   for (const host::Device& device : network.devices) {
@@ -159,9 +160,13 @@ void print_network(const host::Network& network) {
     for (const Nic& nic : device.nics) append(addresses, " + ", address_of(nic));
     say(stdout, "  {}  {:<12} {:<18}  {:g} Gb/s  {}", number, device.name, addresses, device.megabits / 1000.0,
         device.pci_path.empty() ? "no PCI path" : device.pci_path);
+    std::string standbys;
+    for (const Nic& nic : network.standbys_of(device)) append(standbys, ", ", nic.name);
+    if (!standbys.empty()) say(stdout, "     standbys: {}", standbys);
   }
+  const host::Device& first = network.devices.front();
   say(stdout, "  Workers: {}. Paths for each NIC pair: {}. Chunk size: {}.", network.workers,
-      network.tuning.paths_per_pair, size_text(network.chunk_bytes));
+      network.tuning_of(first).paths_per_pair, size_text(network.chunk_bytes_of(first)));
 }
 
 void print_settings(const Info& info) {

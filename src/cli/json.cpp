@@ -45,13 +45,14 @@ Json in_effect(const host::Network& network) {
   for (const host::Device& device : network.devices) {
     devices.push_back({{"name", device.name},
                        {"nics", list_of(device.nics)},
+                       {"standbys", list_of(network.standbys_of(device))},
                        {"megabits", device.megabits},
                        {"pci_path", text_or_null(device.pci_path)}});
   }
   return {{"backend", network.backend_name},
           {"workers", network.workers},
-          {"paths", network.tuning.paths_per_pair},
-          {"chunk_bytes", network.chunk_bytes},
+          {"paths", network.tuning_of(network.devices.front()).paths_per_pair},
+          {"chunk_bytes", network.chunk_bytes_of(network.devices.front())},
           {"devices", devices}};
 }
 

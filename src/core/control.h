@@ -55,7 +55,8 @@ struct PathEnd {
 /// From a sender: fence the paths that I sent on, and open these instead.
 struct Fence {
   Epoch epoch = 0;
-  std::vector<PathEnd> paths;
+  size_t paths_per_rail = 0;
+  std::vector<PathEnd> paths;  ///< Rail by rail.
 };
 
 struct BufferLedger {

@@ -48,7 +48,8 @@ void Courier::dial(size_t count) {
   dial_due_ = reached_host_ = false;
   for (size_t i = 0; i < count; ++i) {
     const LinkId link = station.dial(peer_, addresses_[i], greeting);
-    links_[link] = {.round = round_, .dialled = true, .own_address = i < own_addresses_};
+    const bool ours_too = i > 0 && std::ranges::count(station.identity().nics, addresses_[i].ip, &Nic::ip) > 0;
+    links_[link] = {.round = round_, .dialled = true, .own_address = i < own_addresses_ && !ours_too};
     catch_up(link);
   }
 }
@@ -145,8 +146,10 @@ bool Courier::on_closed(LinkId link, const std::string& cause, bool refused) {
 }
 
 std::string Courier::trouble() const {
-  if (!trouble_.empty() || addresses_.empty()) return trouble_;
-  return formatted("control link to {}: no answer", to_text(addresses_.front()));
+  const Nic& nic = peer_.station().identity().nics.front();
+  if (addresses_.empty()) return trouble_;
+  return formatted("from {} {} to {}; {}", nic.name, to_text(nic.ip), to_text(addresses_.front().ip),
+                   trouble_.empty() ? "the control link gets no answer" : trouble_);
 }
 
 }  // namespace braid

@@ -42,7 +42,7 @@ class Courier {
   uint64_t answers() const { return first_; }
   /// Whether the peer's kernel has taken a call that its process has not answered.
   bool only_host_answers() const { return waiting() && reached_host_; }
-  /// The last thing that went wrong with a link, or else what is being dialled.
+  /// What is being dialled from where, and the last thing that went wrong with a link.
   std::string trouble() const;
 
  private:

@@ -1,5 +1,7 @@
 #include "core/inbound.h"
 
+#include <algorithm>
+
 #include "core/peer.h"
 #include "core/receiver.h"
 #include "core/station.h"
@@ -9,16 +11,14 @@ namespace braid {
 std::optional<size_t> Inbound::post(const Chunk& chunk) {
   if (!resumed_ || paths_.empty()) return {};
   // A receive cannot wait for room: those before it may be for sends that come later.
-  const Time now = peer_.station().now();
-  const size_t path = scheduler_.pick(chunk.bytes.size(), now).value_or(next_path_ % paths_.size());
+  const size_t path = scheduler_.pick_anyway(chunk.bytes.size());
   if (!paths_[path]->receive_chunk(chunk)) return {};
-  scheduler_.on_posted(path, chunk.bytes.size(), now);
-  next_path_ = path + 1;
+  scheduler_.on_posted(path, chunk.bytes.size(), peer_.station().now());
   return path;
 }
 
 void Inbound::on_received(size_t path, size_t capacity) {
-  if (path < paths_.size()) scheduler_.on_sent(path, capacity, peer_.station().now());
+  if (path < paths_.size() && !scheduler_.idle(path)) scheduler_.on_sent(path, capacity, peer_.station().now());
 }
 
 void Inbound::close() {
@@ -41,13 +41,15 @@ void Inbound::tick() {
 }
 
 void Inbound::on_fence(const message::Fence& fence) {
+  const size_t nics = peer_.station().identity().nics.size();
+  if (fence.paths.size() > kMaxPaths || fence.paths_per_rail == 0 || fence.paths.size() % fence.paths_per_rail != 0 ||
+      std::ranges::any_of(fence.paths, [&](const message::PathEnd& end) { return end.nic >= nics; }))
+    throw Error(Fault::remote, "it asked for a path that cannot exist");
   close();
   Station& station = peer_.station();
   epoch_ = fence.epoch;
   message::Fenced fenced{epoch_};
   for (const message::PathEnd& end : fence.paths) {
-    if (end.nic >= station.identity().nics.size() || paths_.size() == kMaxPaths)
-      throw Error(Fault::remote, "it asked for a path that cannot exist");
     auto path = station.port().open_path(Path::Role::receiving, end.nic, paths_.size(), *this);
     if (!path) {
       paths_.clear();
@@ -57,7 +59,7 @@ void Inbound::on_fence(const message::Fence& fence) {
     paths_.back()->connect(end.address);
     fenced.addresses.push_back(paths_.back()->address());
   }
-  scheduler_ = {paths_.size(), SIZE_MAX};
+  scheduler_ = {paths_.size() / fence.paths_per_rail, fence.paths_per_rail, SIZE_MAX};
   peer_.for_each<Receiver>([&](Receiver& receiver) { fenced.ledgers.push_back(receiver.ledger()); });
   peer_.send(fenced);
 }

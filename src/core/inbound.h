@@ -34,8 +34,7 @@ class Inbound final : PathEvents {
   Peer& peer_;
   Epoch epoch_ = 0;
   std::vector<std::unique_ptr<Path>> paths_;
-  Scheduler scheduler_{0, 0};  ///< With the tagged mover it is this end that picks the path.
-  size_t next_path_ = 0;
+  Scheduler scheduler_;   ///< With the tagged mover it is this end that picks the path.
   bool resumed_ = false;  ///< Until then, a buffer may yet be announced, which would leave its tagged receive posted.
   bool failed_ = false;
 };

@@ -33,7 +33,7 @@ bool Outbound::waiting() const {
 }
 
 std::optional<size_t> Outbound::pick(size_t length) const {
-  return state_ == State::up ? scheduler_.pick(length, peer_.station().now()) : std::nullopt;
+  return state_ == State::up ? scheduler_.pick(length) : std::nullopt;
 }
 
 std::optional<size_t> Outbound::named(Epoch epoch, size_t path, size_t length) const {
@@ -136,8 +136,8 @@ void Outbound::rebuild() {
   rails_ = peer_.rails().chosen();
   state_ = State::failed;
 
-  message::Fence fence{++epoch_};
   const size_t each = std::min(station.tuning().paths_per_pair, kMaxPaths / rails_.count());
+  message::Fence fence{++epoch_, each};
   for (size_t rail = 0; rail < kMaxRails; ++rail) {
     for (size_t i = 0; rails_[rail] && i < each; ++i) {
       const End& end = ends_.emplace_back(*this, ends_.size(), peer_.rails()[rail]);
@@ -145,7 +145,7 @@ void Outbound::rebuild() {
       fence.paths.push_back({end.rail.nics().remote, end.path->address()});
     }
   }
-  scheduler_ = {ends_.size(), station.tuning().path_queue_bytes};
+  scheduler_ = {rails_.count(), each, station.tuning().path_queue_bytes};
   state_ = State::fencing;
   peer_.send(fence);
 }

@@ -66,7 +66,7 @@ class Outbound {
   Epoch epoch_;
   const char* cause_ = nullptr;
   std::deque<End> ends_;
-  Scheduler scheduler_{0, 0};
+  Scheduler scheduler_;
   size_t in_flight_ = 0;
   uint64_t delivered_ = 0;
   Rails::Set rails_;

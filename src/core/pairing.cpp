@@ -31,7 +31,10 @@ struct Group {
 }  // namespace
 
 std::vector<NicPair> pair_nics(const std::vector<Nic>& local, const std::vector<Nic>& remote) {
-  auto open = candidates(local, remote, neighbours);
+  // An address that two hosts both have is a bridge's, and leads to neither.
+  const bool one_host = !local.empty() && !remote.empty() && local[0].ip == remote[0].ip;
+  auto open = candidates(local, remote,
+                         [&](const Nic& a, const Nic& b) { return neighbours(a, b) && (one_host || a.ip != b.ip); });
   if (open.empty()) open = candidates(local, remote, [](const Nic&, const Nic&) { return true; });
 
   std::vector<NicPair> pairs;
@@ -60,7 +63,6 @@ RailPlan plan_rails(const Identity& local, const Identity& remote) {
   const auto offer = [&](NicPair pair) {
     const Nic& a = local.nics[pair.local];
     const Nic& b = remote.nics[pair.remote];
-    // An address that both hosts have is a bridge's, and leads to neither.
     if (a.ip != b.ip && (routed || neighbours(a, b)) && std::ranges::count(plan.pairs, pair) == 0)
       plan.pairs.push_back(pair);
   };

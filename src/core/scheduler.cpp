@@ -2,57 +2,108 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <utility>
 
 namespace braid {
 namespace {
 
 using namespace std::chrono_literals;
 
-/// How fast measurements fade.
+/// What a measurement keeps of its weight with each later chunk, and how fast it fades while others do the work.
+constexpr double kKept = 15.0 / 16;
 constexpr Duration kMemory = 20ms;
-/// An idle path gets one chunk this often whatever its rate, or one bad measurement would keep it idle for good.
-constexpr Duration kRetryAfter = 100ms;
+/// What has been passed over gets a chunk now and then, or one bad measurement would keep it idle for good. Later
+/// messages may have to wait for that chunk, so the slower it is, the rarer.
+constexpr Duration kSoonestRetry = 100ms;
+constexpr Duration kLatestRetry = 4s;
+constexpr double kRetryCost = 30;
 constexpr size_t kMaxQueuedChunks = 32;
 
 }  // namespace
 
+void Scheduler::Load::add(size_t length, Duration now) {
+  queued += length;
+  if (chunks++ > 0) return;
+  // Never down to nothing, which would mean that it is unmeasured.
+  const double fade = std::max(std::exp(-seconds(now - std::exchange(since, now)) / seconds(kMemory)), 1e-3);
+  bytes *= fade;
+  busy *= fade;
+}
+
+void Scheduler::Load::remove(size_t length, Duration now) {
+  bytes = bytes * kKept + static_cast<double>(std::max<size_t>(length, 1));
+  busy = busy * kKept + static_cast<double>(std::max(now - std::exchange(since, now), Duration(1)).count());
+  queued -= length;
+  --chunks;
+}
+
+std::optional<size_t> Scheduler::best(std::span<const Load> loads, size_t length) const {
+  std::optional<size_t> best;
+  double soonest = 0;
+  for (size_t i = 0; i < loads.size(); ++i) {
+    const Load& load = loads[i];
+    if (load.bytes == 0) {
+      if (load.chunks == 0) return i;
+      continue;
+    }
+    const Duration idle = load.chunks == 0 ? work_clock_ - load.since : Duration();
+    if (idle > kSoonestRetry &&
+        (idle > kLatestRetry || static_cast<double>(idle.count()) > kRetryCost * load.time_for(length)))
+      return i;
+    if (const double finish = load.time_for(load.queued + length); !best || finish < soonest) {
+      soonest = finish;
+      best = i;
+    }
+  }
+  return best;
+}
+
+std::span<const Scheduler::Load> Scheduler::paths_of(size_t rail) const {
+  return std::span(paths_).subspan(rail * paths_per_rail_, paths_per_rail_);
+}
+
 bool Scheduler::has_room(size_t path, size_t length) const {
-  const Load& load = loads_[path];
+  const Load& load = paths_[path];
   return load.chunks == 0 || (load.chunks < kMaxQueuedChunks && load.queued + length <= queue_limit_);
 }
 
-std::optional<size_t> Scheduler::pick(size_t length, Time now) const {
-  std::optional<size_t> best;
-  double soonest = std::numeric_limits<double>::infinity();
-  for (size_t path = 0; path < loads_.size(); ++path) {
-    const Load& load = loads_[path];
-    const bool unmeasured = load.bytes == 0;
-    if (load.chunks == 0 && (unmeasured || now - load.measured > kRetryAfter)) return path;
-    if (unmeasured) continue;
-    const double finish = static_cast<double>(load.queued + length) * load.busy / load.bytes;
-    if (finish < soonest) {
-      soonest = finish;
-      best = path;
-    }
-  }
-  return best && has_room(*best, length) ? best : std::nullopt;
+std::optional<size_t> Scheduler::pick(size_t length) const {
+  const auto rail = rails_.size() == 1 ? 0 : best(rails_, length);
+  if (!rail) return {};
+  // A buffer on the way makes the first bytes look fast, so a rail is trusted with only a few times what it has moved.
+  const Load& load = rails_[*rail];
+  if (rails_.size() > 1 && static_cast<double>(load.queued) > 2 * load.bytes) return {};
+  const auto own = best(paths_of(*rail), length);
+  if (!own) return {};
+  const size_t path = *rail * paths_per_rail_ + *own;
+  return has_room(path, length) ? std::optional(path) : std::nullopt;
+}
+
+size_t Scheduler::pick_anyway(size_t length) const {
+  const auto choose = [&](std::span<const Load> loads) {
+    return best(loads, length).value_or(std::ranges::min_element(loads, {}, &Load::chunks) - loads.begin());
+  };
+  const size_t rail = choose(rails_);
+  return rail * paths_per_rail_ + choose(paths_of(rail));
+}
+
+void Scheduler::advance(Time now) {
+  if (chunks_ > 0) work_clock_ += now - last_event_;
+  last_event_ = now;
 }
 
 void Scheduler::on_posted(size_t path, size_t length, Time now) {
-  Load& load = loads_[path];
-  if (load.chunks++ == 0) load.since = now;
-  load.queued += length;
+  advance(now);
+  ++chunks_;
+  paths_[path].add(length, work_clock_);
+  rails_[path / paths_per_rail_].add(length, work_clock_);
 }
 
 void Scheduler::on_sent(size_t path, size_t length, Time now) {
-  Load& load = loads_[path];
-  const double fade = std::exp(-seconds(now - load.measured) / seconds(kMemory));
-  load.bytes = load.bytes * fade + static_cast<double>(length);
-  load.busy = load.busy * fade + static_cast<double>(std::max(now - load.since, Duration(1)).count());
-  load.since = load.measured = now;
-  load.queued -= length;
-  --load.chunks;
+  advance(now);
+  --chunks_;
+  paths_[path].remove(length, work_clock_);
+  rails_[path / paths_per_rail_].remove(length, work_clock_);
 }
 
 }  // namespace braid

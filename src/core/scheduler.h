@@ -1,36 +1,57 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "base/clock.h"
 
 namespace braid {
 
-/// Gives each chunk to the path that would finish it first, judged by bytes queued and measured rate.
+/// Gives each chunk to the rail that would finish it first, judged by bytes queued and measured rate, and then to one
+/// of that rail's paths in the same way. The paths of a rail share a wire, so their own queues do not tell enough.
 class Scheduler {
  public:
-  Scheduler(size_t paths, size_t queue_limit) : loads_(paths), queue_limit_(queue_limit) {}
+  Scheduler() = default;
+  /// Paths are numbered rail by rail. `queue_limit` is in bytes, for each path.
+  Scheduler(size_t rails, size_t paths_per_rail, size_t queue_limit)
+      : rails_(rails), paths_(rails * paths_per_rail), paths_per_rail_(paths_per_rail), queue_limit_(queue_limit) {}
 
   /// Returns no path while the best one is full: a chunk is better off waiting than on a slower path.
-  std::optional<size_t> pick(size_t length, Time now) const;
+  std::optional<size_t> pick(size_t length) const;
+  /// For a caller that cannot wait.
+  size_t pick_anyway(size_t length) const;
   bool has_room(size_t path, size_t length) const;
-  bool idle(size_t path) const { return loads_[path].chunks == 0; }
+  bool idle(size_t path) const { return paths_[path].chunks == 0; }
   void on_posted(size_t path, size_t length, Time now);
   void on_sent(size_t path, size_t length, Time now);
 
  private:
+  /// Of a rail or a path. Its times are on the work clock.
   struct Load {
     size_t chunks = 0;
     size_t queued = 0;
-    Time since{};  ///< The last completion, or when the path got busy.
-    Time measured{};
-    double bytes = 0;  ///< Moved in `busy` nanoseconds. Both fade with age.
+    Duration since{};  ///< The last completion, or when it got busy.
+    double bytes = 0;  ///< Moved in `busy` nanoseconds. Both fade.
     double busy = 0;
+
+    double time_for(size_t length) const { return static_cast<double>(length) * busy / bytes; }
+    void add(size_t length, Duration now);
+    void remove(size_t length, Duration now);
   };
 
-  std::vector<Load> loads_;
-  size_t queue_limit_;
+  std::optional<size_t> best(std::span<const Load> loads, size_t length) const;
+  std::span<const Load> paths_of(size_t rail) const;
+  void advance(Time now);
+
+  std::vector<Load> rails_;
+  std::vector<Load> paths_;
+  size_t paths_per_rail_ = 0;
+  size_t queue_limit_ = 0;
+  /// Runs only while something is queued, so that a pause between collectives ages no measurement.
+  Duration work_clock_{};
+  Time last_event_{};
+  size_t chunks_ = 0;
 };
 
 }  // namespace braid

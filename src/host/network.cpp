@@ -54,15 +54,10 @@ Device make_device(std::vector<Nic> nics) {
 }
 
 Network::Network(const Settings& settings, const std::string& module_folder)
-    : workers(worker_count(settings)),
-      chunk_bytes(static_cast<uint32_t>(settings.chunk_bytes.value_or(workers > 0 ? 256 << 10 : 1 << 20))),
-      tuning{.paths_per_pair = settings.paths.value_or(std::max<size_t>(workers, 2)),
-             .eager_bytes = *settings.eager_bytes,
-             .path_timeout = Duration(*settings.path_timeout_ns),
-             .peer_timeout = Duration(*settings.peer_timeout_ns)} {
-  if (tuning.path_timeout > tuning.peer_timeout)
+    : workers(worker_count(settings)), settings_(settings) {
+  if (*settings.path_timeout_ns > *settings.peer_timeout_ns)
     throw Error(Fault::usage, "BRAID_PATH_TIMEOUT is {:g}s, which is above BRAID_PEER_TIMEOUT, {:g}s; lower it",
-                seconds(tuning.path_timeout), seconds(tuning.peer_timeout));
+                seconds(Duration(*settings.path_timeout_ns)), seconds(Duration(*settings.peer_timeout_ns)));
   std::string reasons;
   for (const BackendName& candidate : backend_names()) {
     if (settings.backend.empty() ? candidate.module.empty() : candidate.name != settings.backend) continue;
@@ -82,6 +77,20 @@ Network::Network(const Settings& settings, const std::string& module_folder)
   NicGroups groups = choose_nics(backend->nics(), settings);
   if (settings.nics.empty()) groups = join_cards(groups, [](const Nic& nic) { return nic_facts(nic.name).pci_path; });
   for (std::vector<Nic>& nics : groups) devices.push_back(make_device(std::move(nics)));
+}
+
+// Large chunks cost the least, but small ones can be spread over workers and NICs.
+uint32_t Network::chunk_bytes_of(const Device& device) const {
+  const bool spread = workers > 0 || device.nics.size() > 1;
+  return static_cast<uint32_t>(settings_.chunk_bytes.value_or(spread ? 256 << 10 : 1 << 20));
+}
+
+// Eager messages all travel by one NIC.
+Tuning Network::tuning_of(const Device& device) const {
+  return {.paths_per_pair = settings_.paths.value_or(std::max<size_t>(workers, 2)),
+          .eager_bytes = settings_.eager_bytes.value_or(device.nics.size() > 1 ? 16 << 10 : kMaxEagerBytes),
+          .path_timeout = Duration(*settings_.path_timeout_ns),
+          .peer_timeout = Duration(*settings_.peer_timeout_ns)};
 }
 
 std::vector<Nic> Network::standbys_of(const Device& device) const {

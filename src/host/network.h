@@ -34,13 +34,16 @@ struct Network {
   Network(const Settings& settings, const std::string& module_folder);
 
   std::vector<Nic> standbys_of(const Device& device) const;
+  uint32_t chunk_bytes_of(const Device& device) const;
+  Tuning tuning_of(const Device& device) const;
 
   std::string backend_name;
   std::unique_ptr<Backend> backend;
   std::vector<Device> devices;
   size_t workers;
-  uint32_t chunk_bytes;
-  Tuning tuning;
+
+ private:
+  Settings settings_;
 };
 
 }  // namespace braid::host

@@ -77,8 +77,8 @@ NicGroups join_cards(const NicGroups& singles, const std::function<std::string(c
   std::map<std::string, size_t> cards;
   for (const std::vector<Nic>& single : singles) {
     const std::string path = pci_path_of(single.front());
-    const std::string card = path.substr(0, path.rfind('.'));
-    if (path.empty() || !cards.contains(card) || joined[cards[card]].size() == kMaxNics) {
+    const std::string card = single.front().name == "lo" ? "lo" : path.substr(0, path.rfind('.'));
+    if (!cards.contains(card) || joined[cards[card]].size() == kMaxNics) {
       cards[card] = joined.size();
       joined.emplace_back();
     }

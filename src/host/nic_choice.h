@@ -14,7 +14,8 @@ using NicGroups = std::vector<std::vector<Nic>>;
 /// one that is not there.
 NicGroups choose_nics(const std::vector<Nic>& present, const Settings& settings);
 
-/// Joins NICs that are functions of one PCI device, as the ports of one card are.
+/// Joins NICs that are functions of one PCI device, as the ports of one card are. Those with no PCI path are
+/// all equally near to every GPU, and are joined too.
 NicGroups join_cards(const NicGroups& singles, const std::function<std::string(const Nic&)>& pci_path_of);
 
 /// The NICs that a device may borrow. They start after its own, so that devices do not all fall back on the same one.

@@ -30,6 +30,7 @@ BRAID_PATHS=two           BRAID_PATHS=two is not valid
 BRAID_WORKERS=-1          BRAID_WORKERS=-1 is not valid; .* from 0 to
 BRAID_WORKERS=1.5         BRAID_WORKERS=1.5 is not valid; set it to a whole number
 BRAID_CHUNK_SIZE=1        BRAID_CHUNK_SIZE=1 is not valid; set it to a size
+BRAID_PATH_TIMEOUT=3min   BRAID_PATH_TIMEOUT is 180s, which is above BRAID_PEER_TIMEOUT
 BRAID_EAGER_SIZE=1M       BRAID_EAGER_SIZE=1M is not valid; set it to a size
 BRAID_PEER_TIMEOUT=30     BRAID_PEER_TIMEOUT=30 is not valid; set it to a time with its unit
 BRAID_MOVER=read          BRAID_MOVER=read is not valid; set it to one of write, tagged

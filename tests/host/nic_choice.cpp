@@ -1,5 +1,7 @@
 #include "host/nic_choice.h"
 
+#include <map>
+
 #include "base/text.h"
 #include "host/helpers.h"
 
@@ -8,17 +10,25 @@ namespace {
 
 constexpr const char* kHost = "docker0,eth0,eth1,eth10,lo,virbr0";
 
-/// The devices, written as BRAID_NICS would name them.
-std::string choose(const char* present, const std::string& named, const std::string& ifname = "") {
+std::vector<Nic> nics_named(const char* names) {
   std::vector<Nic> nics;
-  for (const std::string& name : split(present, ',')) nics.push_back({name});
+  for (const std::string& name : split(names, ',')) nics.push_back({name});
+  return nics;
+}
+
+/// The devices, written as BRAID_NICS would name them.
+std::string as_setting(const host::NicGroups& devices) {
+  std::string text;
+  for (const auto& device : devices)
+    for (const Nic& nic : device) text += (&nic == device.data() ? "," : "+") + nic.name;
+  return text.erase(0, 1);
+}
+
+std::string choose(const char* present, const std::string& named, const std::string& ifname = "") {
   Settings settings;
   settings.nics = named;
   settings.socket_ifname = ifname;
-  std::string text;
-  for (const auto& device : host::choose_nics(nics, settings))
-    for (const Nic& nic : device) text += (&nic == device.data() ? "," : "+") + nic.name;
-  return text.erase(0, 1);
+  return as_setting(host::choose_nics(nics_named(present), settings));
 }
 
 TEST(named_nics_keep_their_order_and_beat_the_filter) {
@@ -34,6 +44,20 @@ TEST(unknown_empty_or_repeated_nic_is_refused) {
 TEST(device_joins_at_most_eight_nics) {
   expect_text(choose("a,b,c,d,e,f,g,h,i", "a+b+c+d+e+f+g+h"), "a+b+c+d+e+f+g+h");
   expect_part(refusal_of([] { choose("a,b,c,d,e,f,g,h,i", "a+b+c+d+e+f+g+h+i"); }), "at most 8");
+}
+
+TEST(ports_of_one_card_are_joined_and_so_are_virtual_nics) {
+  const std::map<std::string, std::string> paths{
+      {"a0", "/pci/3b:00.0"}, {"a1", "/pci/3b:00.1"}, {"b0", "/pci/5e:00.0"}, {"bond0", ""}, {"lo", ""}, {"vlan7", ""}};
+  host::NicGroups singles;
+  for (const auto& [name, path] : paths) singles.push_back({{name}});
+  expect_text(as_setting(host::join_cards(singles, [&](const Nic& nic) { return paths.at(nic.name); })),
+              "a0+a1,b0,bond0+vlan7,lo");
+}
+
+TEST(standbys_start_after_the_device_and_fit_the_limit) {
+  const std::vector<Nic> all = nics_named("a,b,c,d,e,f,g,h,i,j");
+  expect_text(as_setting({host::choose_standbys(all, nics_named("g,a"))}), "h+i+j+b+c+d");
 }
 
 TEST(filter_follows_nccl_s_syntax) {

@@ -34,7 +34,8 @@ tests_unit_codec_test_SOURCES = tests/unit/codec.cpp
 tests_unit_codec_test_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_unit_codec_test_LDADD = src/control/libcontrol.la $(CORE_TEST_LIBS)
 
-tests_unit_parts_test_SOURCES = tests/unit/containers.cpp tests/unit/note_stream.cpp tests/unit/parts.cpp
+tests_unit_parts_test_SOURCES = \
+  tests/unit/containers.cpp tests/unit/note_stream.cpp tests/unit/parts.cpp tests/unit/scheduler.cpp
 tests_unit_parts_test_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_unit_parts_test_LDADD = $(CORE_TEST_LIBS)
 

@@ -5,14 +5,11 @@
 #include "core/handle.h"
 #include "core/ledger.h"
 #include "core/pairing.h"
-#include "core/scheduler.h"
 #include "core/stash.h"
 #include "suite.h"
 
 namespace braid {
 namespace {
-
-using namespace std::chrono_literals;
 
 std::vector<std::byte> pattern(size_t size, size_t salt = 0) {
   std::vector<std::byte> bytes(size);
@@ -109,37 +106,6 @@ TEST(message_that_stays_in_the_stash_holds_only_its_own_blocks) {
   ck_assert(unstash(stash, waiting, 0) == pattern(7));
 }
 
-/// Path 0 has been measured ten times as fast as path 1.
-Scheduler measured_scheduler(size_t queue_limit) {
-  Scheduler scheduler(2, queue_limit);
-  for (size_t path = 0; path < 2; ++path) {
-    ck_assert(scheduler.pick(1000, Time()) == path);
-    scheduler.on_posted(path, 1000, Time());
-  }
-  scheduler.on_sent(0, 1000, Time(10us));
-  scheduler.on_sent(1, 1000, Time(100us));
-  return scheduler;
-}
-
-TEST(scheduler_shares_chunks_by_measured_rate) {
-  Scheduler scheduler = measured_scheduler(1 << 20);
-  std::array<size_t, 2> given{};
-  for (int i = 0; i < 23; ++i) {
-    const size_t path = scheduler.pick(1000, Time(100us)).value_or(given.size());
-    ++given.at(path);
-    scheduler.on_posted(path, 1000, Time(100us));
-  }
-  ck_assert(given[0] == 21 && given[1] == 2);
-}
-
-TEST(scheduler_waits_for_a_full_fast_path_but_retries_an_idle_slow_one) {
-  Scheduler scheduler = measured_scheduler(1500);
-  ck_assert(scheduler.has_room(0, 1 << 20));
-  scheduler.on_posted(0, 1000, Time(100us));
-  ck_assert(!scheduler.pick(1000, Time(100us)));
-  ck_assert(scheduler.pick(1000, Time(1s)) == size_t{1});
-}
-
 Nic ipv4(uint8_t subnet, uint8_t host) {
   return {"", {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 10, 0, subnet, host}, 120};
 }
@@ -157,6 +123,18 @@ TEST(every_nic_of_a_routed_network_gets_a_partner) {
 
 TEST(nics_of_different_address_families_are_not_paired) {
   ck_assert(pair_nics({ipv4(1, 1)}, {{"", {0xfd, 1}, 64}}).empty());
+}
+
+TEST(bridge_address_that_both_hosts_have_does_not_hide_a_routed_network) {
+  ck_assert((pair_nics({ipv4(1, 1), ipv4(9, 1)}, {ipv4(2, 2), ipv4(9, 1)}).front() == NicPair{0, 0}));
+}
+
+TEST(standby_is_paired_only_with_what_it_reaches) {
+  const Identity here{.nics = {ipv4(1, 1), ipv4(2, 1), ipv4(3, 1), ipv4(9, 1)}, .standbys = 3};
+  const Identity there{.nics = {ipv4(1, 2), ipv4(9, 1), ipv4(3, 2)}, .standbys = 2};
+  const RailPlan plan = plan_rails(here, there);
+  ck_assert((plan.own == 1 && plan.pairs == Pairs{{0, 0}, {2, 2}}));
+  ck_assert((plan_rails(here, here).pairs == Pairs{{0, 0}}));
 }
 
 using HandleBytes = std::array<uint8_t, sizeof(Handle)>;

@@ -129,7 +129,7 @@ class Fabric::SimPort final : public Port {
 
   void poll(Arrivals& arrivals) override {
     require(!std::exchange(site_.polling, true), "a port was polled from inside a poll");
-    frames_flow_ = completions_flow_ = true;
+    frames_flow_ = completions_flow_ = std::nullopt;
     std::erase_if(site_.events, [&](const Event& event) {
       if (!event.end->fenced && (fabric_.held_back(event) || !is_due(event.kind))) return false;
       deliver(event, arrivals);
@@ -139,13 +139,18 @@ class Fabric::SimPort final : public Port {
   }
 
  private:
-  // Frames keep their order, so one that is held back holds back the rest.
+  // Frames keep their order, so one that is held back holds back the rest. Once one has come the next is likely to, or
+  // a queue of them could grow without end.
+  bool flows(std::optional<bool>& flow, size_t chance) {
+    flow = flow.value_or(true) && fabric_.dice_.chance(flow ? std::max<size_t>(chance, 90) : chance);
+    return *flow;
+  }
+
   bool is_due(Event::Kind kind) {
     Dice& dice = fabric_.dice_;
     const Hazards& hazards = fabric_.hazards;
-    if (kind == Event::Kind::frame) return frames_flow_ = frames_flow_ && dice.chance(hazards.report_frame);
-    if (kind == Event::Kind::frame_sent)
-      return completions_flow_ = completions_flow_ && dice.chance(hazards.report_sent);
+    if (kind == Event::Kind::frame) return flows(frames_flow_, hazards.report_frame);
+    if (kind == Event::Kind::frame_sent) return flows(completions_flow_, hazards.report_sent);
     if (kind == Event::Kind::error) return dice.chance(hazards.report_error);
     return dice.chance(kind == Event::Kind::chunk_sent ? hazards.report_sent : hazards.report_arrival);
   }
@@ -168,8 +173,8 @@ class Fabric::SimPort final : public Port {
 
   Fabric& fabric_;
   Site& site_;
-  bool frames_flow_ = true;
-  bool completions_flow_ = true;
+  std::optional<bool> frames_flow_;
+  std::optional<bool> completions_flow_;
 };
 
 std::unique_ptr<Port> Fabric::open_port(const std::vector<Nic>& nics, Mover mover) {
