@@ -17,19 +17,14 @@ from pathlib import Path
 
 import launch
 import mps
+import rails
 import report
 import transports
-from launch import Failure, Launch, Machine, OutOfTime
+from launch import Failure, Launch, Machine, OutOfTime, positive
 from transports import Transport
 
 MOST_MPS_CLIENTS = 48
 FAMILIES = ["braid", "sockets", "tuned", "aws"]
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError(text)
-    return int(text)
 
 
 def size_list(text: str) -> list[int]:
@@ -66,6 +61,7 @@ def make_parser() -> argparse.ArgumentParser:
         metavar=("NAME", "VARIABLE=VALUE"),
         help="also run braid with these variables; an LD_LIBRARY_PATH goes in front of the usual one",
     )
+    add("--rails", type=rails.rate_list, metavar="RATES", help="join 2 ranks by rails of these bit/s, as in 8G,2G")
     add("--json", type=Path, metavar="FILE", help="write every sample here, after each round")
     return parser
 
@@ -73,6 +69,10 @@ def make_parser() -> argparse.ArgumentParser:
 def choose_transports(options: argparse.Namespace) -> list[Transport]:
     braid = transports.braid(options.prefix)
     known = [braid, transports.sockets(), *options.tunings]
+    if options.rails:
+        if options.ranks != 2 or options.aws:
+            raise ValueError("--rails takes 2 ranks, and no --aws")
+        known[1:1] = transports.arrangements(braid, rails.nic_names(len(options.rails)))
     if options.aws:
         known.append(transports.aws_ofi_nccl(options.aws))
     chosen = [transport for transport in known if transport.family in options.transports]
@@ -84,6 +84,8 @@ def choose_transports(options: argparse.Namespace) -> list[Transport]:
         raise ValueError("choose at least one transport, and give each a name of its own")
     if len(chosen) * options.ranks > MOST_MPS_CLIENTS:
         raise ValueError(f"MPS serves at most {MOST_MPS_CLIENTS} processes; use fewer transports or ranks")
+    if options.rails:
+        return [transports.on_nics(transport, rails.nic_names(len(options.rails))) for transport in chosen]
     return chosen
 
 
@@ -95,7 +97,10 @@ def settings_of(transport: Transport) -> dict[str, str]:
 
 
 class Comparison:
-    def __init__(self, options: argparse.Namespace, program: Path, chosen: list[Transport]) -> None:
+    def __init__(
+        self, options: argparse.Namespace, program: Path, chosen: list[Transport], network: rails.Network | None
+    ) -> None:
+        self._network = network
         self._options = options
         self._chosen = chosen
         self._command = [str(program), "--box", str(options.box / 1000), "--operations", *options.operations]
@@ -108,6 +113,7 @@ class Comparison:
             box_seconds=options.box / 1000,
             families={transport.name: transport.family for transport in chosen},
             settings={transport.name: settings_of(transport) for transport in chosen},
+            rails=options.rails or [],
         )
 
     def run(self, machine: Machine) -> None:
@@ -127,10 +133,11 @@ class Comparison:
 
     def _start(self, machine: Machine, start: int, launches: ExitStack) -> None:
         self._live = {}
+        wrappers = self._network.wrappers() if self._network else []
         for transport in self._chosen:
             with self._dropping_on_failure(transport.name):
                 name = f"{transport.name}-start{start + 1}"
-                ranks = Launch(machine, name, self._command, self._options.ranks, transport.environment)
+                ranks = Launch(machine, name, self._command, self._options.ranks, transport.environment, wrappers)
                 self._live[transport.name] = launches.enter_context(ranks)
         for name, ranks in list(self._live.items()):
             with self._dropping_on_failure(name):
@@ -146,12 +153,19 @@ class Comparison:
         for name in names[first:] + names[:first]:
             with self._dropping_on_failure(name):
                 topic = f"round{round_ + 1}"
+                before = self._carried()
                 self._live[name].tell(topic)
                 by_rank = map(json.loads, self._live[name].collect(topic, self._options.timeout))
                 for point in zip(*by_rank):
                     slowest = max(point, key=lambda result: float(result["seconds"]))
                     self.results.samples.append(report.Sample(name, start, round_, **slowest))
+                totals = self.results.rail_bytes.setdefault(name, [0] * len(before))
+                for rail, after in enumerate(self._carried()):
+                    totals[rail] += after - before[rail]
         self._save()
+
+    def _carried(self) -> list[int]:
+        return self._network.carried() if self._network else []
 
     def _finish(self) -> None:
         for ranks in self._live.values():
@@ -191,11 +205,17 @@ def main() -> int:
     if not mps.installed():
         parser.error(f"{mps.CONTROL} is not on the PATH, and without MPS the figures would mean nothing")
 
-    comparison = Comparison(options, program, chosen)
-    with launch.open_machine(options.logs, options.deadline) as machine:
-        comparison.run(machine)
+    with ExitStack() as stack:
+        try:
+            network = stack.enter_context(rails.Network(options.rails)) if options.rails else None
+        except rails.Unavailable as reason:
+            parser.error(str(reason))
+        comparison = Comparison(options, program, chosen, network)
+        comparison.run(stack.enter_context(launch.open_machine(options.logs, options.deadline)))
     results = comparison.results
     heading = f"{results.ranks} ranks, {results.cpus} CPUs, {results.platform.get('gpu', 'no GPU reached')}"
+    if results.rails:
+        heading += f", rails of {rails.describe(results.rails)} ({sum(results.rails) / 8e9:.3g} GB/s each way)"
     failures = "\n".join(f"FAILED {failure}" for failure in results.failures)
     print(*filter(None, [heading, report.medians(results), report.ratios(results), failures]), sep="\n\n")
     return 1 if failures or not results.samples else 0

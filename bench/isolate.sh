@@ -9,7 +9,7 @@ if [ $# -eq 0 ]; then
   exit 2
 fi
 if [ "$1" != --inside ]; then
-  exec unshare --net --mount sh "$0" --inside "$@"
+  exec unshare --net sh "$0" --inside "$@"
 fi
 shift
 
@@ -24,14 +24,5 @@ for _ in $(seq 50); do
   sleep 0.1
 done
 
-# /sys shows the NICs of the namespace that mounted it. Replacing all of it would hide the cgroups' CPU limits.
-fresh=$(mktemp -d)
-mount -t sysfs sysfs "$fresh"
-for folder in class/net devices/virtual/net; do
-  mount --bind "$fresh/$folder" "/sys/$folder"
-done
-umount "$fresh"
-rmdir "$fresh"
-
 export NCCL_SOCKET_IFNAME=wire0
-exec "$@"
+exec sh "$(dirname "$0")/own_sysfs.sh" "$@"

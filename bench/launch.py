@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,20 +37,27 @@ class OutOfTime(Failure):
     """The deadline of the whole run has passed."""
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_options(parser: argparse.ArgumentParser, gpu: bool = True) -> None:
     source = Path(__file__).resolve().parent.parent
     parser.add_argument(
         "--prefix", type=Path, default=os.environ.get("TEST_PREFIX"), metavar="DIR", help="where braid is installed"
     )
-    parser.add_argument(
-        "--programs",
-        type=Path,
-        default=os.environ.get("TEST_BUILDDIR", source / "build" if (source / "build").is_dir() else source),
-        metavar="DIR",
-        help="the build folder, or one with copies of its GPU programs (default: %(default)s)",
-    )
+    if gpu:
+        parser.add_argument(
+            "--programs",
+            type=Path,
+            default=os.environ.get("TEST_BUILDDIR", source / "build" if (source / "build").is_dir() else source),
+            metavar="DIR",
+            help="the build folder, or one with copies of its GPU programs (default: %(default)s)",
+        )
     parser.add_argument("--logs", type=Path, metavar="DIR", help="keep the logs of all ranks here")
     parser.add_argument("--deadline", type=float, default=math.inf, metavar="S", help="seconds for the whole run")
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
 
 
 def find_program(programs: Path, name: str) -> Path | None:
@@ -79,8 +86,8 @@ class Machine:
 
 
 @contextmanager
-def open_machine(logs: Path | None, seconds: float) -> Iterator[Machine]:
-    """Sets up what all launches share, with MPS where it is installed."""
+def open_machine(logs: Path | None, seconds: float, gpu: bool = True) -> Iterator[Machine]:
+    """Sets up what all launches share, with MPS where it is installed and they use the GPU."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     deadline = time.monotonic() + seconds
     with ExitStack() as stack:
@@ -88,7 +95,7 @@ def open_machine(logs: Path | None, seconds: float) -> Iterator[Machine]:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="braid-", ignore_cleanup_errors=True)))
         folder = (logs or scratch).resolve()
         folder.mkdir(parents=True, exist_ok=True)
-        service = mps.Mps(scratch, folder) if mps.installed() else None
+        service = mps.Mps(scratch, folder) if gpu and mps.installed() else None
         if service:
             stack.callback(service.close)
         yield Machine(folder, service, deadline)
@@ -97,7 +104,16 @@ def open_machine(logs: Path | None, seconds: float) -> Iterator[Machine]:
 class Launch:
     """The processes of one job. Leaving the `with` block ends those that still run."""
 
-    def __init__(self, machine: Machine, name: str, command: list[str], ranks: int, environment: Environment) -> None:
+    def __init__(
+        self,
+        machine: Machine,
+        name: str,
+        command: list[str],
+        ranks: int,
+        environment: Environment,
+        wrappers: Sequence[list[str]] = (),
+    ) -> None:
+        """`wrappers` has words to put before each rank's command. They must exec it: MPS knows a rank by its pid."""
         self._machine = machine
         self._processes: list[subprocess.Popen[bytes]] = []
         self._folder = machine.folder / re.sub(r"[^\w-]", "-", name)
@@ -112,8 +128,9 @@ class Launch:
             for rank in range(ranks):
                 with self._log_file(rank).open("wb") as log:
                     own = shared | {"RANK": str(rank), "NCCL_HOSTID": host_of(rank)}
+                    words = wrappers[rank] + command if wrappers else command
                     self._processes.append(
-                        subprocess.Popen(command, bufsize=0, env=own, stdin=subprocess.PIPE, stdout=log, stderr=log)
+                        subprocess.Popen(words, bufsize=0, env=own, stdin=subprocess.PIPE, stdout=log, stderr=log)
                     )
         except OSError as error:
             self.stop()
@@ -139,13 +156,27 @@ class Launch:
     def collect(self, topic: str, seconds: float) -> list[str]:
         """What each rank has published under this topic."""
         files = [self._folder / f"{topic}.{rank}" for rank in range(len(self._processes))]
-        self._wait(lambda: all(file.exists() for file in files), seconds)
+        self.wait(lambda: all(file.exists() for file in files), seconds)
         return [file.read_text() for file in files]
 
     def finish(self, seconds: float) -> None:
         """Waits for every rank to succeed."""
         self.end_input()
-        self._wait(lambda: all(process.poll() == 0 for process in self._processes), seconds)
+        self.wait(lambda: all(process.poll() == 0 for process in self._processes), seconds)
+
+    def wait(self, done: Callable[[], bool], seconds: float, otherwise: str = "not done") -> None:
+        """Fails as soon as a rank does."""
+        limit = time.monotonic() + seconds
+        while not done():
+            for rank, process in enumerate(self._processes):
+                if status := process.poll():
+                    how = f"exited with {status}" if status > 0 else f"was killed: {signal.strsignal(-status)}"
+                    raise self.failure(f"rank {rank} {how}")
+            if time.monotonic() > self._machine.deadline:
+                raise OutOfTime(self.failure("the deadline passed"))
+            if time.monotonic() > limit:
+                raise self.failure(f"{otherwise} after {seconds:g} s")
+            time.sleep(POLL_SECONDS)
 
     def logs(self) -> list[str]:
         return [self._log_file(rank).read_text(errors="replace") for rank in range(len(self._processes))]
@@ -174,16 +205,3 @@ class Launch:
 
     def _log_file(self, rank: int) -> Path:
         return self._folder / f"rank{rank}.log"
-
-    def _wait(self, done: Callable[[], bool], seconds: float) -> None:
-        limit = time.monotonic() + seconds
-        while not done():
-            for rank, process in enumerate(self._processes):
-                if status := process.poll():
-                    how = f"exited with {status}" if status > 0 else f"was killed: {signal.strsignal(-status)}"
-                    raise self.failure(f"rank {rank} {how}")
-            if time.monotonic() > self._machine.deadline:
-                raise OutOfTime(self.failure("the deadline passed"))
-            if time.monotonic() > limit:
-                raise self.failure(f"not done after {seconds:g} s")
-            time.sleep(POLL_SECONDS)

@@ -17,6 +17,7 @@ TARGETS = {
     (2, 128 * MIB): {"sockets": 2.5, "tuned": 1.25, "aws": 2.8},
     (4, 128 * MIB): {"sockets": 1.25},
 }
+RAIL_TARGETS = {"sockets": 2.0}  # On uneven rails, for every size that is given as bandwidth.
 RIVALS = {"sockets": "default sockets", "tuned": "best sockets", "aws": "aws-ofi-nccl"}
 
 
@@ -43,6 +44,8 @@ class Results:
     platform: dict[str, str | int] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
     samples: list[Sample] = field(default_factory=list)
+    rails: list[float] = field(default_factory=list)  # In bit/s. With none, the ranks share a network namespace.
+    rail_bytes: dict[str, list[int]] = field(default_factory=dict)  # What each transport put on each rail.
 
     def save(self, file: Path) -> None:
         file.write_text(json.dumps(asdict(self)) + "\n")
@@ -54,6 +57,11 @@ class Results:
 
     def points(self) -> list[tuple[str, int]]:
         return sorted({(sample.operation, sample.bytes) for sample in self.samples})
+
+    def targets(self, size: int) -> dict[str, float]:
+        if self.rails:
+            return RAIL_TARGETS if size > LARGEST_TIMED else {}
+        return TARGETS.get((self.ranks, size), {})
 
     def quartiles(self, transport: str, operation: str, size: int) -> list[float]:
         """Of the rounds' times; empty if there are none."""
@@ -72,10 +80,15 @@ def size_name(size: int) -> str:
     return next(f"{size // scale} {unit}" for unit, scale in UNITS.items() if size % scale == 0)
 
 
-def _table(rows: list[list[str]]) -> str:
+def table(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows)]
     lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)
     return "\n".join("  ".join(line).rstrip() for line in lines)
+
+
+def split(amounts: list[int]) -> str:
+    """As percentages of their sum: 80:20."""
+    return ":".join(f"{100 * amount / sum(amounts):.0f}" for amount in amounts) if any(amounts) else "-"
 
 
 def _median_cell(quartiles: list[float], size: int) -> str:
@@ -92,7 +105,9 @@ def medians(results: Results) -> str:
         cells = [_median_cell(results.quartiles(name, operation, size), size) for name in results.families]
         rows.append([f"{operation} {size_name(size)}, {'µs' if size <= LARGEST_TIMED else 'GB/s'}", *cells])
     rounds = [len({(s.start, s.round) for s in results.samples if s.transport == name}) for name in results.families]
-    return _table([*rows, ["rounds", *map(str, rounds)]])
+    if results.rails:
+        rows.append(["% of bytes on each rail", *(split(results.rail_bytes.get(n, [])) for n in results.families)])
+    return table([*rows, ["rounds", *map(str, rounds)]])
 
 
 def _ratio_cell(quartiles: list[float], rival_time: float, size: int, target: float) -> str:
@@ -109,9 +124,9 @@ def ratios(results: Results) -> str:
     ours = [name for name, family in results.families.items() if family == "braid"]
     rows = []
     for operation, size in results.points():
-        for rival, target in TARGETS.get((results.ranks, size), {}).items():
+        for rival, target in results.targets(size).items():
             if rival_time := results.best_time(rival, operation, size):
                 bound = "time ≤" if size <= LARGEST_TIMED else "bandwidth ≥"
                 cells = [_ratio_cell(results.quartiles(n, operation, size), rival_time, size, target) for n in ours]
                 rows.append([f"{operation} {size_name(size)}: {bound} {target:g}× {RIVALS[rival]}", *cells])
-    return _table([["target", *ours], *rows]) if ours and rows else ""
+    return table([["target", *ours], *rows]) if ours and rows else ""

@@ -24,6 +24,19 @@ def variant(name: str, base: Transport, settings: Environment) -> Transport:
     return Transport(name, base.family, combine(base.environment, settings))
 
 
+def arrangements(base: Transport, nics: list[str]) -> list[Transport]:
+    """Beside the default, in which NCCL may merge devices: one device of all the NICs, and one for each, kept apart."""
+    return [
+        variant(f"{base.name}-joined", base, {"BRAID_NICS": "+".join(nics)}),
+        variant(f"{base.name}-apart", base, {"NCCL_NET_MERGE_LEVEL": "LOC"}),
+    ]
+
+
+def on_nics(base: Transport, nics: list[str]) -> Transport:
+    """NCCL's bootstrap takes the first of them."""
+    return variant(base.name, base, {"NCCL_SOCKET_IFNAME": "=" + ",".join(nics)})
+
+
 def sockets() -> Transport:
     return Transport("sockets", "sockets", {"NCCL_NET": "Socket", "NCCL_NET_PLUGIN": "none"})
 

@@ -1,0 +1,147 @@
+"""Two hosts, each a private network namespace, joined by veth rails that can be shaped, cut and repaired.
+
+The namespaces have no names. Each is held by a process that reads a pipe from this one, and so ends when this one does.
+"""
+
+import json
+import math
+import shutil
+import subprocess
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from launch import Failure
+
+HOSTS = (0, 1)
+MTU = 9000
+# tbf counts whole frames: 14 bytes of Ethernet, 20 of IP, and 32 of TCP with timestamps.
+PAYLOAD_SHARE = (MTU - 52) / (MTU + 14)
+# The bucket covers a late timer and holds two of TCP's largest sends. A larger one would let bursts beat the rate.
+BURST_SECONDS = 250e-6
+LEAST_BURST_BYTES = 144 << 10
+# TCP limits what each socket queues on its own host. This is more than their sum, so a rail delays and never drops.
+QUEUE_BYTES = 16 << 20
+LINK_UP_SECONDS = 5
+RATE_UNITS = {"G": 1e9, "M": 1e6}
+
+
+class Unavailable(Exception):
+    """This machine cannot make rails."""
+
+
+def rate_list(text: str) -> list[float]:
+    """8G,500M in bit/s."""
+    rates = [float(rate[:-1]) * RATE_UNITS.get(rate[-1:], 0) for rate in text.upper().split(",")]
+    if not all(1e6 <= rate < math.inf for rate in rates):
+        raise ValueError(text)
+    return rates
+
+
+def describe(rates: list[float]) -> str:
+    return "+".join(f"{rate / 1e9:g}" for rate in rates) + " Gbit/s"
+
+
+def nic_names(count: int) -> list[str]:
+    """They are the same on both hosts. aws-ofi-nccl fails to start if one begins with "veth"."""
+    return [f"rail{rail}" for rail in range(count)]
+
+
+def address(host: int, rail: int) -> str:
+    """From the range reserved for benchmarks, with a subnet for each rail."""
+    return f"198.18.{rail}.{host + 1}"
+
+
+class Network:
+    """One rail for each rate, in bit/s. Leaving the `with` block removes it all."""
+
+    def __init__(self, rates: list[float]) -> None:
+        for tool in ("ip", "tc", "unshare", "nsenter"):
+            if not shutil.which(tool):
+                raise Unavailable(f"rails need {tool}, which is not on the PATH")
+        self.nics = nic_names(len(rates))
+        with ExitStack() as stack:
+            try:
+                self._holders = [self._hold_namespace(stack) for _ in HOSTS]
+                self._lay(rates)
+                _run([*self.wrappers()[0], "true"])
+            except Failure as failure:
+                raise Unavailable(f"rails need root, namespaces, veth and tbf: {failure}") from failure
+            self._cleanup = stack.pop_all()
+
+    def __enter__(self) -> "Network":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def wrappers(self) -> list[list[str]]:
+        """For each host, the words that make a command run there, with the same pid."""
+        return [[*self._enter(host), "sh", str(Path(__file__).resolve().with_name("own_sysfs.sh"))] for host in HOSTS]
+
+    def shape(self, rail: int, rate: float) -> None:
+        """Sets the rate of each direction. What is queued stays queued."""
+        burst = max(rate / 8 * BURST_SECONDS, LEAST_BURST_BYTES)
+        bucket = f"rate {rate:.0f}bit burst {burst:.0f} limit {QUEUE_BYTES}"
+        for host in HOSTS:
+            self._on(host, f"tc qdisc replace dev {self.nics[rail]} root handle 1: tbf {bucket}")
+
+    def cut(self, rail: int) -> None:
+        """The first host's NIC goes down, and the other's loses its carrier."""
+        self._on(0, f"ip link set dev {self.nics[rail]} down")
+
+    def repair(self, rail: int) -> None:
+        self._on(0, f"ip link set dev {self.nics[rail]} up")
+
+    def sent(self, host: int) -> list[int]:
+        """The bytes that this host has put on each rail so far."""
+        return [link["stats64"]["tx"]["bytes"] for link in self._links(host)]
+
+    def carried(self) -> list[int]:
+        """The bytes that each rail has carried so far, in both directions."""
+        return [sum(both) for both in zip(*map(self.sent, HOSTS))]
+
+    @staticmethod
+    def _hold_namespace(stack: ExitStack) -> int:
+        pipe = subprocess.PIPE
+        command = ["unshare", "--net", "sh", "-c", "echo ready; exec cat"]
+        holder = stack.enter_context(subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True))
+        assert holder.stdout and holder.stderr
+        # Until it speaks, its pid leads to the machine's own network.
+        if not holder.stdout.readline():
+            raise Failure(holder.stderr.read().strip())
+        return holder.pid
+
+    def _lay(self, rates: list[float]) -> None:
+        for host in HOSTS:
+            self._on(host, "ip link set dev lo up")
+        for rail, (nic, rate) in enumerate(zip(self.nics, rates)):
+            self._on(0, f"ip link add name {nic} type veth peer name {nic} netns {self._holders[1]}")
+            for host in HOSTS:
+                self._on(host, f"ip address add {address(host, rail)}/24 dev {nic}")
+                self._on(host, f"ip link set dev {nic} mtu {MTU} up")
+            self.shape(rail, rate)
+        # NCCL and libfabric pass over a NIC that is not yet running.
+        limit = time.monotonic() + LINK_UP_SECONDS
+        while not all(link["operstate"] == "UP" for host in HOSTS for link in self._links(host)):
+            if time.monotonic() > limit:
+                raise Failure(f"the links were not up after {LINK_UP_SECONDS} s")
+            time.sleep(0.05)
+
+    def _links(self, host: int) -> list[Any]:
+        by_name = {link["ifname"]: link for link in json.loads(self._on(host, "ip -json -stats link show"))}
+        return [by_name[nic] for nic in self.nics]
+
+    def _enter(self, host: int) -> list[str]:
+        return ["nsenter", f"--net=/proc/{self._holders[host]}/ns/net"]
+
+    def _on(self, host: int, command: str) -> str:
+        return _run([*self._enter(host), *command.split()])
+
+
+def _run(command: list[str]) -> str:
+    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if result.returncode != 0:
+        raise Failure(f"`{' '.join(command)}` failed: {result.stderr.strip()}")
+    return result.stdout
