@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 
 import checks
+import failover
 
 WRITE = {"BRAID_MOVER": "write"}
 TAGGED = {"BRAID_MOVER": "tagged"}
+NO_EAGER = {"BRAID_EAGER_SIZE": "0"}  # By default LL's messages are small enough to travel as notes.
 
 # LL moves half as much in far smaller messages, so it would take most of the run to reach the largest size.
 LL_SIZES = "--largest 33554436"
@@ -30,11 +32,21 @@ def forced(algorithm: str, protocol: str, arguments: str, environment: dict[str,
     return Case(lambda setting: checks.forced(setting, algorithm, protocol, arguments, environment or {}), 90)
 
 
+def outage(layout: failover.Layout, protocol: str, environment: dict[str, str]) -> Case:
+    return Case(partial(failover.cut_and_repair, layout=layout, protocol=protocol, environment=environment))
+
+
 CASES = {
     "wrap": scenario("wrap", seconds=180),
     "training": Case(checks.training, 120),
     "sweep-write": scenario("sweep", WRITE, 120),
     "sweep-tagged": scenario("sweep", TAGGED, 120),
+    "failover-simple": outage(failover.JOINED, "Simple", WRITE),
+    "failover-simple-tagged": outage(failover.JOINED, "Simple", TAGGED),
+    "failover-ll": outage(failover.JOINED, "LL", WRITE),
+    "failover-ll-chunks": outage(failover.JOINED, "LL", WRITE | NO_EAGER),
+    "failover-ll-tagged": outage(failover.JOINED, "LL", TAGGED),
+    "failover-standby": outage(failover.WITH_STANDBY, "Simple", WRITE),
     "ring-ll": forced("Ring", "LL", LL_SIZES),
     "ring-ll-tagged": forced("Ring", "LL", LL_SIZES, TAGGED),
     "ring-simple": forced("Ring", "Simple", MEDIUM_SIZES),

@@ -6,6 +6,7 @@ import math
 import re
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,9 +47,11 @@ class Setting:
     nccl_version: int
     nccl_tests: Path | None
 
-    def launch(self, command: list[str], environment: Environment, processes: int = 0) -> Launch:
+    def launch(
+        self, command: list[str], environment: Environment, processes: int = 0, wrappers: Sequence[list[str]] = ()
+    ) -> Launch:
         environment = launch.combine(self.transport.environment, environment)
-        return Launch(self.machine, self.name, command, processes or self.ranks, environment)
+        return Launch(self.machine, self.name, command, processes or self.ranks, environment, wrappers)
 
 
 def scenario(setting: Setting, arguments: str, environment: Environment, logged: str = "") -> None:

@@ -13,6 +13,7 @@ int main(int argc, char** argv) {
         {"sweep", scenarios::sweep},
         {"graphs", scenarios::graphs},
         {"wrap", scenarios::wrap},
+        {"loop", scenarios::loop},
         {"communicators", scenarios::communicators},
         {"abort", scenarios::abort_beside_another},
         {"one-after-another", scenarios::one_after_another}};

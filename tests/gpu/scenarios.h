@@ -22,6 +22,8 @@ void sweep(harness::Job& job, const Options& options);
 void graphs(harness::Job& job, const Options& options);
 /// More uneven all-to-all calls on one communicator than a 16-bit sequence number can count.
 void wrap(harness::Job& job, const Options& options);
+/// All-reduces of the largest size, until rank 0's input ends. After each, a rank publishes their count as `calls`.
+void loop(harness::Job& job, const Options& options);
 
 /// Communicators and their splits, busy at the same time, and ended while others live on.
 void communicators(harness::Job& job, const Options& options);

@@ -1,5 +1,7 @@
 // Scenarios that vary the traffic on one communicator.
 #include <fmt/format.h>
+#include <poll.h>
+#include <unistd.h>
 
 #include "harness/workbench.h"
 #include "scenarios.h"
@@ -25,6 +27,11 @@ std::vector<ElementType> element_types() {
   if (platform().compute_capability >= 9) return {kFloat, kBfloat16, kFloat8};
   fmt::print("leaving out FP8, which NCCL cannot add on this GPU\n");
   return {kFloat, kBfloat16};
+}
+
+bool input_ended() {
+  pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
+  return poll(&input, 1, 0) > 0;
 }
 
 }  // namespace
@@ -65,6 +72,20 @@ void wrap(Job& job, const Options& options) {
     if (call % 5'000 == 0) fmt::print("checking call {} of {}\n", call, options.calls);
     // Mostly small, for speed; the rest keep the streams that carry large messages counting too.
     workbench.check("uneven-all-to-all", kFloat, call % 16 == 0 ? kMiB : 4'096);
+  }
+}
+
+void loop(Job& job, const Options& options) {
+  constexpr size_t kCallsPerBatch = 16;
+  Communicator communicator(job);
+  Workbench workbench(communicator, options.largest_bytes);
+  size_t calls = 0;
+  // Every rank must make as many calls as the others, so one decides for all.
+  while (job.from_first_rank([] { return input_ended() ? "stop" : "go"; }) == "go") {
+    for (size_t call = 0; call < kCallsPerBatch; ++call) {
+      workbench.check("all-reduce", kFloat, options.largest_bytes);
+      job.publish("calls", std::to_string(++calls));
+    }
   }
 }
 

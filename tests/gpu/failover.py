@@ -1,0 +1,119 @@
+"""A loop of checked all-reduces between two hosts goes on while one of their two rails is cut and repaired."""
+
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import rails
+from checks import Setting, Skip
+from launch import Environment, Launch
+
+# Slow enough that the rails set the pace on a busy machine too, so that data is in flight when one is cut.
+RATES = [2e9, 2e9]
+CUT, KEPT = 0, 1  # The first rail also has the control link and the notes.
+CALL_BYTES = 4 * 2**20 + 4
+# A step counts as shown after this many calls, with a rail carrying this much: far more than probes and notes would.
+CALLS = 20
+TRAFFIC_BYTES = 16 * 2**20
+OUTAGE_SECONDS = 3
+# For each step. The promised times are measured without a GPU; this only tells slow from stuck.
+PATIENCE_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Layout:
+    environment: Environment
+    standby: bool
+
+
+JOINED = Layout({"BRAID_NICS": "rail0+rail1"}, standby=False)
+# NCCL neither merges the two devices nor uses any but the first.
+WITH_STANDBY = Layout(
+    {"BRAID_NICS": "rail0,rail1", "NCCL_NET_MERGE_LEVEL": "LOC", "NCCL_NETDEVS_POLICY": "MAX:1"}, standby=True
+)
+FIRST_NCCL_WITH_POLICY = 22803
+
+
+class Loop:
+    """Watches the ranks from outside."""
+
+    def __init__(self, ranks: Launch, network: rails.Network) -> None:
+        self._ranks = ranks
+        self._network = network
+
+    def await_calls(self, when: str) -> None:
+        wanted = self._calls() + CALLS
+        self._await(lambda: self._calls() >= wanted, f"{when}, fewer than {CALLS} calls had completed")
+
+    def await_traffic(self, rail: int, when: str) -> None:
+        """In both directions, as each fails over and back by itself."""
+        for host, before in [(host, self._network.sent(host)[rail]) for host in rails.HOSTS]:
+            self._await(
+                lambda: self._network.sent(host)[rail] - before >= TRAFFIC_BYTES,
+                f"{when}, rank {host} had sent less than {TRAFFIC_BYTES} bytes on {self._network.nics[rail]}",
+            )
+
+    def await_log(self, words: str, when: str) -> None:
+        self._await(lambda: self.logged(words), f"{when}, braid had not logged '{words}'")
+
+    def logged(self, words: str) -> bool:
+        return any(re.search(f"(?i)braid.*{words}", log) for log in self._ranks.logs())
+
+    def _calls(self) -> int:
+        return min(map(int, self._ranks.collect("calls", 0)))
+
+    def _await(self, done: Callable[[], bool], otherwise: str) -> None:
+        self._ranks.wait(done, PATIENCE_SECONDS, otherwise)
+
+
+def _drive(ranks: Launch, network: rails.Network, layout: Layout) -> None:
+    loop = Loop(ranks, network)
+    loop.await_traffic(CUT, "before the cut")
+    if layout.standby and network.carried()[KEPT] > TRAFFIC_BYTES:
+        raise ranks.failure("the standby carried traffic before the cut")
+    if loop.logged("is down"):
+        raise ranks.failure("braid logged 'is down' before the cut")
+
+    network.cut(CUT)
+    repair_at = time.monotonic() + OUTAGE_SECONDS
+    loop.await_calls("during the cut")
+    loop.await_traffic(KEPT, "during the cut")
+    loop.await_log("is down", "during the cut")
+    while time.monotonic() < repair_at:
+        loop.await_calls("later in the cut")
+    if loop.logged("is back"):
+        raise ranks.failure("braid logged 'is back' during the cut")
+
+    network.repair(CUT)
+    loop.await_log("is back", "since the repair")
+    loop.await_traffic(CUT, "since the repair")
+    loop.await_calls("since the repair")
+
+
+def cut_and_repair(setting: Setting, layout: Layout, protocol: str, environment: Environment) -> None:
+    if setting.transport.family != "braid":
+        raise Skip("only for braid")
+    if setting.ranks != len(rails.HOSTS):
+        raise Skip(f"only for {len(rails.HOSTS)} ranks")
+    if layout.standby and setting.nccl_version < FIRST_NCCL_WITH_POLICY:
+        raise Skip(f"NCCL {setting.nccl_version} cannot be held to one device")
+    try:
+        network = rails.Network(RATES)
+    except rails.Unavailable as reason:
+        raise Skip(str(reason)) from reason
+
+    choice = {
+        "NCCL_SOCKET_IFNAME": f"={network.nics[KEPT]}",  # For NCCL's bootstrap, which has no failover.
+        "NCCL_ALGO": "Ring",
+        "NCCL_PROTO": protocol,
+        "NCCL_DEBUG": "INFO",
+        "NCCL_DEBUG_SUBSYS": "INIT,NET,TUNING",
+    }
+    command = [str(setting.verifier), "loop", "--largest", str(CALL_BYTES)]
+    with network, setting.launch(command, environment | layout.environment | choice, 0, network.wrappers()) as ranks:
+        ranks.collect("calls", setting.seconds)
+        if not re.search(rf"(?i)Algo Ring proto {protocol}\b", ranks.logs()[0]):
+            raise ranks.failure(f"NCCL did not log that it used {protocol}")
+        _drive(ranks, network, layout)
+        ranks.finish(setting.seconds)
