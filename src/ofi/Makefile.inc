@@ -5,6 +5,7 @@ libbraid_ofi_la_SOURCES = \
   src/ofi/backend.cpp \
   src/ofi/discovery.cpp src/ofi/discovery.h \
   src/ofi/domain.cpp src/ofi/domain.h \
+  src/ofi/doorway.cpp src/ofi/doorway.h \
   src/ofi/endpoint.cpp src/ofi/endpoint.h \
   src/ofi/handles.h \
   src/ofi/lane.cpp src/ofi/lane.h \

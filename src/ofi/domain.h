@@ -27,6 +27,8 @@ class Domain {
   int wait_fd() const;
 
   Owned<fid_mr> register_memory(std::span<std::byte> memory, uint64_t key);
+  /// Unlike a read, it does so even when completions are waiting.
+  void make_progress() { fi_cq_read(queue_.get(), nullptr, 0); }
   /// Makes progress and returns how many completions it stored. `more` says whether others may be left.
   size_t read(Batch& batch, bool& more);
 

@@ -19,10 +19,16 @@ struct Address {
 Endpoint::Endpoint(Domain& domain, fi_info& info, EndpointId id) : id_(id) {
   fi_av_attr attributes{.type = FI_AV_TABLE, .count = 1};
   peers_ = make<fid_av>("fi_av_open", [&](auto out) { return fi_av_open(domain.get(), &attributes, out, nullptr); });
+  const int likely = Doorway::next_descriptor();
   endpoint_ = make<fid_ep>("fi_endpoint", [&](auto out) { return fi_endpoint(domain.get(), &info, out, nullptr); });
   require(fi_ep_bind(endpoint_.get(), &peers_->fid, 0), "fi_ep_bind");
   require(fi_ep_bind(endpoint_.get(), &domain.queue()->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
   require(fi_enable(endpoint_.get()), "fi_enable");
+
+  sockaddr_storage name{};
+  size_t length = sizeof name;
+  require(fi_getname(&endpoint_->fid, &name, &length), "fi_getname");
+  doorway_ = {reinterpret_cast<const sockaddr&>(name), likely};
 }
 
 PathAddress Endpoint::address() const {

@@ -4,6 +4,7 @@
 
 #include "core/backend.h"
 #include "ofi/domain.h"
+#include "ofi/doorway.h"
 
 namespace braid::ofi {
 
@@ -17,6 +18,7 @@ class Endpoint {
   void connect(const PathAddress& peer);
   /// Returns 0, or a negative libfabric error. That is -FI_EAGAIN until both ends have polled enough to connect.
   ssize_t post(const Post& post);
+  void stop_accepting() const { doorway_.shut(); }
 
  private:
   EndpointId id_;
@@ -24,6 +26,7 @@ class Endpoint {
   fi_addr_t peer_ = FI_ADDR_NOTAVAIL;
   Owned<fid_av> peers_;
   Owned<fid_ep> endpoint_;
+  Doorway doorway_;
 };
 
 }  // namespace braid::ofi

@@ -24,8 +24,12 @@ Endpoint& Lane::open(fi_info& info, EndpointId id, Inbox& inbox) {
 }
 
 void Lane::close(EndpointId id) {
+  const auto found = endpoints_.find(id);
+  if (found == endpoints_.end()) return;
+  found->second.endpoint.stop_accepting();
+  domain_->make_progress();
   poll();
-  endpoints_.erase(id);
+  endpoints_.erase(found);
 }
 
 Owned<fid_mr> Lane::register_memory(fi_info& info, std::span<std::byte> memory, uint64_t key) {
