@@ -80,6 +80,8 @@ class Path {
   virtual bool receive_chunk(const Chunk& chunk) = 0;
   /// On return the path touches memory no more. The next poll reports what it can of what happened before.
   virtual void fence() = 0;
+  /// Changes while chunks cross, even in part, if the fabric can tell. It may be slow: it is asked only after silence.
+  virtual uint64_t bytes_moved() { return 0; }
 };
 
 /// A device's NICs and standbys, for one context. Only register_memory may be called by two threads at once.

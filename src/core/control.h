@@ -48,7 +48,7 @@ struct RailEnd {
 };
 
 struct PathEnd {
-  size_t nic = 0;  ///< The receiver's.
+  size_t rail = 0;
   PathAddress address;
 };
 

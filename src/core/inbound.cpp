@@ -21,6 +21,12 @@ void Inbound::on_received(size_t path, size_t capacity) {
   if (path < paths_.size() && !scheduler_.idle(path)) scheduler_.on_sent(path, capacity, peer_.station().now());
 }
 
+uint64_t Inbound::bytes_moved(const Rail& rail) const {
+  uint64_t sum = 0;
+  for (size_t i = 0; i < paths_.size(); ++i) sum += rails_[i] == &rail ? paths_[i]->bytes_moved() : 0;
+  return sum;
+}
+
 void Inbound::close() {
   if (paths_.empty()) return;
   for (const auto& path : paths_) path->fence();
@@ -41,21 +47,23 @@ void Inbound::tick() {
 }
 
 void Inbound::on_fence(const message::Fence& fence) {
-  const size_t nics = peer_.station().identity().nics.size();
+  Rails& rails = peer_.rails();
   if (fence.paths.size() > kMaxPaths || fence.paths_per_rail == 0 || fence.paths.size() % fence.paths_per_rail != 0 ||
-      std::ranges::any_of(fence.paths, [&](const message::PathEnd& end) { return end.nic >= nics; }))
+      std::ranges::any_of(fence.paths, [&](const message::PathEnd& end) { return end.rail >= rails.size(); }))
     throw Error(Fault::remote, "it asked for a path that cannot exist");
   close();
   Station& station = peer_.station();
   epoch_ = fence.epoch;
+  rails_.clear();
   message::Fenced fenced{epoch_};
   for (const message::PathEnd& end : fence.paths) {
-    auto path = station.port().open_path(Path::Role::receiving, end.nic, paths_.size(), *this);
+    auto path = station.port().open_path(Path::Role::receiving, rails[end.rail].nics().local, paths_.size(), *this);
     if (!path) {
       paths_.clear();
       return peer_.send(message::PathsLost{epoch_});
     }
     paths_.push_back(std::move(path));
+    rails_.push_back(&rails[end.rail]);
     paths_.back()->connect(end.address);
     fenced.addresses.push_back(paths_.back()->address());
   }

@@ -10,6 +10,7 @@
 namespace braid {
 
 class Peer;
+class Rail;
 
 /// The paths on which chunks come from one peer. The sender decides when they are built.
 class Inbound final : PathEvents {
@@ -20,6 +21,7 @@ class Inbound final : PathEvents {
   /// Posts a tagged receive, and returns the path that its grant must name; none for now.
   std::optional<size_t> post(const Chunk& chunk);
   void on_received(size_t path, size_t capacity);
+  uint64_t bytes_moved(const Rail& rail) const;
 
   /// Fences the paths unasked, and tells the sender.
   void retire();
@@ -34,7 +36,8 @@ class Inbound final : PathEvents {
   Peer& peer_;
   Epoch epoch_ = 0;
   std::vector<std::unique_ptr<Path>> paths_;
-  Scheduler scheduler_;   ///< With the tagged mover it is this end that picks the path.
+  std::vector<const Rail*> rails_;  ///< Of each path.
+  Scheduler scheduler_;             ///< With the tagged mover it is this end that picks the path.
   bool resumed_ = false;  ///< Until then, a buffer may yet be announced, which would leave its tagged receive posted.
   bool failed_ = false;
 };

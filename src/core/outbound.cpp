@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/changed.h"
 #include "base/log.h"
 #include "core/peer.h"
 #include "core/sender.h"
@@ -112,15 +113,25 @@ void Outbound::tick() {
 void Outbound::watch_paths() {
   const Station& station = peer_.station();
   const Duration elapsed = station.awake() - std::exchange(ticked_, station.awake());
+  const Duration timeout = station.tuning().path_timeout;
   for (End& end : ends_) {
-    if (!std::exchange(end.refused, false) && scheduler_.idle(end.index))
+    const bool owes = std::exchange(end.refused, false) || !scheduler_.idle(end.index);
+    if (!owes || (end.silence >= timeout && changed(end.moved, end.path->bytes_moved())))
       end.silence = {};
-    else if (end.rail.up() && end.rail.silence() < station.tuning().path_timeout / 2)
+    else if (end.rail.silence() >= timeout)
+      end.silence = patience_ - timeout / 2;  // Its rail may come back long before its own next retry.
+    else if (end.rail.up() && end.rail.silence() < timeout / 2)
       end.silence += elapsed;
     if (end.silence < patience_ || state_ != State::up) continue;
     patience_ *= 2;
     end.on_error("one was silent");
   }
+}
+
+uint64_t Outbound::bytes_moved(const Rail& rail) const {
+  uint64_t sum = 0;
+  for (const End& end : ends_) sum += &end.rail == &rail ? end.path->bytes_moved() : 0;
+  return sum;
 }
 
 // A rail that was lost and found again may have taken these paths with it.
@@ -142,7 +153,7 @@ void Outbound::rebuild() {
     for (size_t i = 0; rails_[rail] && i < each; ++i) {
       const End& end = ends_.emplace_back(*this, ends_.size(), peer_.rails()[rail]);
       if (!end.path) return ends_.clear();
-      fence.paths.push_back({end.rail.nics().remote, end.path->address()});
+      fence.paths.push_back({rail, end.path->address()});
     }
   }
   scheduler_ = {rails_.count(), each, station.tuning().path_queue_bytes};

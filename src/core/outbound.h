@@ -38,6 +38,7 @@ class Outbound {
 
   /// Whether the peer has owed an answer since the last tick, and how many it has given.
   bool waiting() const;
+  uint64_t bytes_moved(const Rail& rail) const;
   uint64_t answers() const { return delivered_; }
 
  private:
@@ -52,6 +53,7 @@ class Outbound {
     size_t index;
     Rail& rail;
     Epoch rail_epoch;
+    uint64_t moved = 0;
     bool refused = false;  ///< A post, since the last tick.
     Duration silence{};    ///< While it owed an answer and its rail gave some.
     std::unique_ptr<Path> path;

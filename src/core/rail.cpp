@@ -103,10 +103,18 @@ void Rail::on_offer(const message::RailEnd& offer) {
   post_probes();
 }
 
+// On a congested link a probe can be lost again and again while chunks inch along.
+bool Rail::crawls() {
+  if (!up_ || silence() < peer_.station().tuning().path_timeout / 2) return false;
+  const uint64_t moved = peer_.outbound().bytes_moved(*this) + peer_.inbound().bytes_moved(*this);
+  return std::exchange(moved_, moved).value_or(moved) < moved;
+}
+
 void Rail::tick(const Climate& climate) {
   Station& station = peer_.station();
   const Time now = station.awake();
-  if (changed(answers_seen_, answers_) || (up_ && !climate.waiting)) silent_since_ = now;
+  if (changed(answers_seen_, answers_) || (up_ && !climate.waiting) || crawls()) silent_since_ = now;
+  if (silent_since_ == now) moved_.reset();
   if (failure_ != nullptr) fall(failure_);
 
   const bool dead = climate.polling && silence() >= station.tuning().path_timeout;

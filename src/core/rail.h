@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "core/control.h"
 #include "core/pairing.h"
@@ -56,6 +57,7 @@ class Rail final : PathEvents {
   };
 
   void open(Epoch epoch);
+  bool crawls();
   void fall(const char* cause);
   void on_sent(uint32_t cookie) override;
   void on_frame(Bytes frame) override;
@@ -82,6 +84,7 @@ class Rail final : PathEvents {
   uint64_t answers_ = 0;
   uint64_t answers_seen_ = 0;
   Time silent_since_{};
+  std::optional<uint64_t> moved_;    ///< By its chunks, when last looked at in this silence.
   const char* cause_ = "no answer";  ///< Of the last fall.
   bool reported_ = false;
   Time reported_at_{};

@@ -24,6 +24,7 @@ class Rails {
   /// Posts probes and notes. Returns whether some notes are left.
   bool flush();
 
+  size_t size() const { return rails_.size(); }
   Rail& operator[](size_t number) { return rails_[number]; }
   /// The rails that should carry chunks.
   Set chosen() const { return chosen_; }

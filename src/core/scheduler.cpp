@@ -23,19 +23,20 @@ constexpr size_t kMaxQueuedChunks = 32;
 
 void Scheduler::Load::add(size_t length, Duration now) {
   queued += length;
-  if (chunks++ > 0) return;
-  // Never down to nothing, which would mean that it is unmeasured.
-  const double fade = std::max(std::exp(-seconds(now - std::exchange(since, now)) / seconds(kMemory)), 1e-3);
-  bytes *= fade;
-  busy *= fade;
+  if (chunks++ == 0) since = now;
 }
 
-void Scheduler::Load::remove(size_t length, Duration now) {
-  bytes = bytes * kKept + static_cast<double>(std::max<size_t>(length, 1));
-  busy = busy * kKept + static_cast<double>(std::max(now - std::exchange(since, now), Duration(1)).count());
+void Scheduler::Load::remove(size_t length, Duration now, bool telling) {
   queued -= length;
   --chunks;
+  if (!telling) return;
+  const double kept = kKept * std::exp(-seconds(since - std::exchange(measured, now)) / seconds(kMemory));
+  bytes = bytes * kept + static_cast<double>(std::max<size_t>(length, 1));
+  busy = busy * kept + static_cast<double>(std::max(now - std::exchange(since, now), Duration(1)).count());
 }
+
+// The time of a much smaller chunk than the rest is mostly latency, and would make a fast rail look slow for good.
+bool Scheduler::telling(size_t length) const { return 8 * length >= usual_length_; }
 
 std::optional<size_t> Scheduler::best(std::span<const Load> loads, size_t length) const {
   std::optional<size_t> best;
@@ -46,7 +47,7 @@ std::optional<size_t> Scheduler::best(std::span<const Load> loads, size_t length
       if (load.chunks == 0) return i;
       continue;
     }
-    const Duration idle = load.chunks == 0 ? work_clock_ - load.since : Duration();
+    const Duration idle = load.queued < length && telling(length) ? work_clock_ - load.measured : Duration();
     if (idle > kSoonestRetry &&
         (idle > kLatestRetry || static_cast<double>(idle.count()) > kRetryCost * load.time_for(length)))
       return i;
@@ -95,6 +96,7 @@ void Scheduler::advance(Time now) {
 void Scheduler::on_posted(size_t path, size_t length, Time now) {
   advance(now);
   ++chunks_;
+  usual_length_ = std::max(length, usual_length_ - usual_length_ / 64);
   paths_[path].add(length, work_clock_);
   rails_[path / paths_per_rail_].add(length, work_clock_);
 }
@@ -102,8 +104,8 @@ void Scheduler::on_posted(size_t path, size_t length, Time now) {
 void Scheduler::on_sent(size_t path, size_t length, Time now) {
   advance(now);
   --chunks_;
-  paths_[path].remove(length, work_clock_);
-  rails_[path / paths_per_rail_].remove(length, work_clock_);
+  paths_[path].remove(length, work_clock_, telling(length));
+  rails_[path / paths_per_rail_].remove(length, work_clock_, telling(length));
 }
 
 }  // namespace braid

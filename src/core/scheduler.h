@@ -31,17 +31,19 @@ class Scheduler {
   struct Load {
     size_t chunks = 0;
     size_t queued = 0;
-    Duration since{};  ///< The last completion, or when it got busy.
+    Duration since{};  ///< The last measurement, or when it got busy.
+    Duration measured{};
     double bytes = 0;  ///< Moved in `busy` nanoseconds. Both fade.
     double busy = 0;
 
     double time_for(size_t length) const { return static_cast<double>(length) * busy / bytes; }
     void add(size_t length, Duration now);
-    void remove(size_t length, Duration now);
+    void remove(size_t length, Duration now, bool telling);
   };
 
   std::optional<size_t> best(std::span<const Load> loads, size_t length) const;
   std::span<const Load> paths_of(size_t rail) const;
+  bool telling(size_t length) const;
   void advance(Time now);
 
   std::vector<Load> rails_;
@@ -52,6 +54,7 @@ class Scheduler {
   Duration work_clock_{};
   Time last_event_{};
   size_t chunks_ = 0;
+  size_t usual_length_ = 0;  ///< The largest of late.
 };
 
 }  // namespace braid

@@ -11,8 +11,14 @@ namespace {
 
 struct Address {
   EndpointId id;
-  std::array<uint8_t, 64> name;
+  std::array<uint8_t, 64> name;  ///< A socket address.
 };
+
+Address parse(const PathAddress& bytes) {
+  Address address{};
+  if (bytes.size() == sizeof address) std::memcpy(&address, bytes.data(), sizeof address);
+  return address;
+}
 
 }  // namespace
 
@@ -40,9 +46,15 @@ PathAddress Endpoint::address() const {
   return bytes;
 }
 
+SocketAddress Endpoint::listener_of(const PathAddress& address) {
+  const auto name = parse(address).name;
+  sockaddr_storage storage{};
+  std::memcpy(&storage, name.data(), name.size());
+  return from_sockaddr(reinterpret_cast<const sockaddr&>(storage));
+}
+
 void Endpoint::connect(const PathAddress& peer) {
-  Address address{};
-  if (peer.size() == sizeof address) std::memcpy(&address, peer.data(), sizeof address);
+  const Address address = parse(peer);
   peer_id_ = address.id;
   if (fi_av_insert(peers_.get(), address.name.data(), 1, &peer_, 0, nullptr) != 1) require(-FI_EINVAL, "fi_av_insert");
 }

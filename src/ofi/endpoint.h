@@ -15,6 +15,7 @@ class Endpoint {
   Endpoint(Domain& domain, fi_info& info, EndpointId id);
 
   PathAddress address() const;
+  static SocketAddress listener_of(const PathAddress& address);
   void connect(const PathAddress& peer);
   /// Returns 0, or a negative libfabric error. That is -FI_EAGAIN until both ends have polled enough to connect.
   ssize_t post(const Post& post);

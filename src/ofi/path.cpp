@@ -16,7 +16,7 @@ EndpointId new_id() {
 }  // namespace
 
 OfiPath::OfiPath(OfiPort& port, Role role, size_t nic, std::optional<size_t> worker, PathEvents& events)
-    : port_(port), events_(events), id_(new_id()), lane_(&port.lane_) {
+    : port_(port), events_(events), role_(role), id_(new_id()), lane_(&port.lane_) {
   if (worker) {
     worker_ = &(*port.workers_)[*worker];
     channel_ = &port.channels_[*worker];
@@ -45,6 +45,13 @@ OfiPath::~OfiPath() {
 void OfiPath::connect(const PathAddress& peer) {
   const std::lock_guard lock(lane_->lock());
   endpoint_->connect(peer);
+  peer_ = peer;
+}
+
+// The sender posts first, so it is the one that connects.
+uint64_t OfiPath::bytes_moved() {
+  return role_ == Role::sending ? port_.counts_.sent_to(Endpoint::listener_of(peer_))
+                                : port_.counts_.received_at(Endpoint::listener_of(address_));
 }
 
 // Neither fi_cancel nor closing the region stops a TCP transfer that has begun. Closing the endpoint does.

@@ -16,6 +16,7 @@ class OfiPath final : public Path {
   bool send_chunk(const Chunk& chunk) override;
   bool receive_chunk(const Chunk& chunk) override;
   void fence() override;
+  uint64_t bytes_moved() override;
 
   void on_completion(const Completion& completion, Arrivals& arrivals);
 
@@ -25,12 +26,14 @@ class OfiPath final : public Path {
 
   OfiPort& port_;
   PathEvents& events_;
+  Role role_;
   EndpointId id_;
   Worker* worker_ = nullptr;
   Channel* channel_ = nullptr;
   Lane* lane_;
   Endpoint* endpoint_ = nullptr;  ///< The lane owns it. Null once fenced.
   PathAddress address_;
+  PathAddress peer_;
   std::unique_ptr<std::byte[]> frames_;
 };
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "ofi/discovery.h"
+#include "ofi/socket_counts.h"
 #include "ofi/worker.h"
 
 namespace braid::ofi {
@@ -30,6 +31,7 @@ class OfiPort final : public Port {
   Mover mover_;
   std::shared_ptr<Workers> workers_;
   std::deque<Channel> channels_;  ///< One for each worker.
+  SocketCounts counts_;
   Inbox inbox_;
   Lane lane_;
   std::unordered_map<EndpointId, OfiPath*> paths_;

@@ -40,7 +40,7 @@ TEST(messages_about_paths_keep_every_field) {
   const auto offer = round_trip(message::RailEnd{4, kBig, address});
   ck_assert(offer.rail == 4 && offer.epoch == kBig && offer.address == address);
   const auto fence = round_trip(message::Fence{1, 3, {{2, address}}});
-  ck_assert(fence.paths_per_rail == 3 && fence.epoch == 1 && fence.paths.at(0).nic == 2 &&
+  ck_assert(fence.paths_per_rail == 3 && fence.epoch == 1 && fence.paths.at(0).rail == 2 &&
             fence.paths.at(0).address == address);
   ck_assert(round_trip(message::PathsLost{kBig}).epoch == kBig);
 

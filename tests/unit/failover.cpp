@@ -167,6 +167,30 @@ TEST(slow_rail_gets_less_and_is_not_failed) {
   ck_assert(Load::warnings().empty());
 }
 
+TEST(rail_whose_probes_are_lost_is_kept_while_its_chunks_inch_along) {
+  Load load({});
+  const Stream& stream = load.connect(Plan::uniform(1, 200'000));
+  load.hazards.piece_bytes = 2;
+  load.run_until([&] { return load.tally.bytes_written > 0; });
+  load.hazards.move_frame = 0;
+  load.hazards.write_chunk = 10;
+  for (const Time end = load.world.now + 20s; load.world.now < end; load.world.now += 10ms) load.run(1ms);
+  ck_assert(stream.sender().active());
+  ck_assert_uint_eq(load.tally.fences + Load::logged("is down"), 0);
+}
+
+TEST(paths_that_outlast_their_rails_outage_are_rebuilt_promptly) {
+  Pair pair;
+  const Stream& stream = pair.connect(Plan::uniform(1, 4096));
+  pair.world.fabric.forget_paths(Path::Role::sending);
+  pair.run();
+  pair.world.cuts.cut(address_of(0, 0));
+  pair.run(30s);
+  pair.world.cuts.repair_all();
+  const Time start = pair.world.now;
+  ck_assert(pair.finish(stream) && pair.world.now - start < 2s);
+}
+
 TEST(warnings_are_limited_and_say_how_many_were_left_out) {
   const Load load({});
   log::Limit limit;

@@ -84,6 +84,22 @@ TEST(scheduler_follows_a_rail_that_slows_and_recovers) {
   }
 }
 
+TEST(small_chunks_do_not_make_a_rail_look_slow) {
+  constexpr size_t kLarge = 1 << 20;
+  Scheduler scheduler(2, 1, SIZE_MAX);
+  Time now{};
+  const auto carry = [&](size_t rail, size_t length, Duration time) {
+    scheduler.on_posted(rail, length, now);
+    scheduler.on_sent(rail, length, now += time);
+  };
+  carry(0, kLarge, 1ms);
+  for (int i = 0; i < 50; ++i) {
+    carry(1, kLarge, 1100us);
+    carry(0, 100, 50us);
+  }
+  ck_assert_uint_eq(scheduler.pick_anyway(kLarge), 0);
+}
+
 TEST(scheduler_waits_for_a_full_fast_path) {
   Scheduler scheduler(1, 2, 1500);
   for (size_t path = 0; path < 2; ++path) scheduler.on_posted(path, 1000, Time());

@@ -97,6 +97,8 @@ bool Fabric::move_chunk(End& end, Transfer& transfer) {
   std::ranges::copy(std::span(wire).subspan(transfer.written, place.size()), place.begin());
   transfer.written += place.size();
   tally.bytes_written += place.size();
+  to.moved += place.size();
+  if (passes(to, end)) end.moved += place.size();
   if (transfer.written < transfer.source.size()) return false;
 
   const bool tagged = to.site->mover == Mover::tagged;

@@ -119,6 +119,7 @@ class Fabric {
     End* peer = nullptr;
     bool fenced = false;
     bool stopped = false;
+    uint64_t moved = 0;
     std::vector<Transfer> transfers;
     std::vector<Chunk> receives;
   };

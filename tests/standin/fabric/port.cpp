@@ -70,6 +70,8 @@ class Fabric::SimPath final : public Path {
     return true;
   }
 
+  uint64_t bytes_moved() override { return end_.moved; }
+
   void fence() override {
     require(!end_.site->polling, "a path was fenced from inside a poll");
     if (std::exchange(end_.fenced, true)) return;
