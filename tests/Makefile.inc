@@ -2,7 +2,9 @@
 # ~/.nccl.conf is kept out.
 TEST_PREFIX = $(abs_builddir)/stage$(prefix)
 AM_TESTS_ENVIRONMENT = export TEST_PREFIX='$(TEST_PREFIX)' TEST_BUILDDIR='$(abs_builddir)' \
-  TEST_SRCDIR='$(abs_srcdir)' TEST_SANITIZER='$(SANITIZER_FLAGS)' NCCL_CONF_FILE=/dev/null;
+  TEST_SRCDIR='$(abs_srcdir)' TEST_SANITIZER='$(SANITIZER_FLAGS)' NCCL_CONF_FILE=/dev/null \
+  LSAN_OPTIONS='suppressions=$(abs_srcdir)/tests/leaks.supp:print_suppressions=0';
+EXTRA_DIST += tests/leaks.supp
 TEST_EXTENSIONS = .test .sh
 TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests $(CHECK_CFLAGS)
 TEST_MODULE_LINK = $(MODULE_LINK) -rpath /nowhere
@@ -28,5 +30,6 @@ list-tests:
 include tests/unit/Makefile.inc
 include tests/host/Makefile.inc
 include tests/functional/Makefile.inc
+include tests/fuzz/Makefile.inc
 include tests/standin/Makefile.inc
 include tests/gpu/Makefile.inc
