@@ -10,6 +10,8 @@ namespace {
 
 /// The longest pause between calls to a host that does not answer.
 constexpr Duration kLongestRedial = std::chrono::seconds(1);
+/// The longest pause between questions while a rail is in doubt. A verdict waits for a fresh answer.
+constexpr Duration kLongestAsk = std::chrono::milliseconds(80);
 
 }  // namespace
 
@@ -24,7 +26,7 @@ void Courier::call(const Handle& handle) {
   token_ = handle.token;
   learn({handle.control_addresses().begin(), handle.control_addresses().end()}, 1);
   const std::span<const Nic> nics = peer_.station().identity().own_nics();
-  std::ranges::stable_partition(addresses_, [&](const SocketAddress& address) {
+  std::stable_partition(addresses_.begin(), addresses_.end(), [&](const SocketAddress& address) {
     return std::ranges::any_of(nics, [&](const Nic& nic) { return same_subnet(nic.ip, address.ip, nic.prefix); });
   });
   dial(1);
@@ -93,7 +95,7 @@ void Courier::send(Message message) {
 
 void Courier::ask() {
   const Station& station = peer_.station();
-  if (waiting() || station.awake() - asked_ < station.tuning().ask_after() / 2) return;
+  if (waiting() || station.awake() - asked_ < std::min(station.tuning().ask_after() / 2, kLongestAsk)) return;
   asked_ = station.awake();
   send(message::Ping{});
 }

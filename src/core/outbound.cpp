@@ -67,6 +67,7 @@ void Outbound::End::on_sent(uint32_t cookie) {
   owner.backoff_ = {};
   if (const Duration timeout = station.tuning().path_timeout; std::exchange(silence, {}) < timeout)
     owner.patience_ = kFirstPatience * timeout;
+  suspect = false;
   rail.confirm();
 }
 
@@ -116,14 +117,14 @@ void Outbound::watch_paths() {
   const Duration timeout = station.tuning().path_timeout;
   for (End& end : ends_) {
     const bool owes = std::exchange(end.refused, false) || !scheduler_.idle(end.index);
+    // A transport backs off during an outage, so a path may stay silent long after its rail is back.
+    end.suspect |= end.rail.silence() >= timeout;
     if (!owes || (end.silence >= timeout && changed(end.moved, end.path->bytes_moved())))
       end.silence = {};
-    else if (end.rail.silence() >= timeout)
-      end.silence = patience_ - timeout / 2;  // Its rail may come back long before its own next retry.
     else if (end.rail.up() && end.rail.silence() < timeout / 2)
       end.silence += elapsed;
-    if (end.silence < patience_ || state_ != State::up) continue;
-    patience_ *= 2;
+    if (end.silence < (end.suspect ? timeout : patience_) || state_ != State::up) continue;
+    if (!end.suspect) patience_ *= 2;
     end.on_error("one was silent");
   }
 }

@@ -54,6 +54,7 @@ class Outbound {
     Rail& rail;
     Epoch rail_epoch;
     uint64_t moved = 0;
+    bool suspect = false;
     bool refused = false;  ///< A post, since the last tick.
     Duration silence{};    ///< While it owed an answer and its rail gave some.
     std::unique_ptr<Path> path;

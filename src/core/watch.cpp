@@ -20,7 +20,9 @@ bool Watch::answering() const {
 }
 
 bool Watch::polling() const {
-  return answering() && *answered_at_ - answering_since_ >= peer_.station().tuning().path_timeout / 8;
+  const Duration margin = peer_.station().tuning().path_timeout / 8;
+  return answered_at_ && peer_.station().awake() - *answered_at_ <= margin &&
+         *answered_at_ - answering_since_ >= margin;
 }
 
 void Watch::note_answers(Time now) {

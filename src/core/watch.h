@@ -18,7 +18,8 @@ class Watch {
   void tick();
   /// Whether this end needs something of the peer.
   bool waiting() const { return waiting_; }
-  /// Whether the peer has been answering for long enough that it has seen whatever a working rail brought it.
+  /// Whether the peer has just answered, and has been doing so for long enough to have seen what a working rail
+  /// brought.
   bool polling() const;
 
  private:
