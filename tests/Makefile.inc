@@ -31,5 +31,6 @@ include tests/unit/Makefile.inc
 include tests/host/Makefile.inc
 include tests/functional/Makefile.inc
 include tests/fuzz/Makefile.inc
+include tests/failover/Makefile.inc
 include tests/standin/Makefile.inc
 include tests/gpu/Makefile.inc

@@ -1,0 +1,126 @@
+#include "failover/harness/testbed.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace braid::test {
+namespace {
+
+constexpr useconds_t kTick = 10'000;
+
+void set_time(const char* setting, Duration time) { setenv(setting, formatted("{}ms", time / 1ms).c_str(), 1); }
+
+}  // namespace
+
+Testbed::Testbed(const Setup& setup) : wiring(setup.rails, setup.crossed), path_timeout_(setup.path_timeout) {
+  for (int rail = 0; rail < setup.rails; ++rail) wiring.shape(rail, setup.megabits);
+  set_time("BRAID_PATH_TIMEOUT", setup.path_timeout);
+  set_time("BRAID_PEER_TIMEOUT", setup.peer_timeout);
+  setenv("BRAID_CHUNK_SIZE", setup.chunk_size, 1);
+  setenv("BRAID_WORKER_SPIN", "10us", 1);
+  const auto [east, west] = cli::Channel::pair();
+  hosts_.emplace_back(kEast, setup.nics, wiring, east);
+  hosts_.emplace_back(kWest, setup.west_nics != nullptr ? setup.west_nics : setup.nics, wiring, west);
+  note("the rails are up");
+  on_both([](Job& /*job*/) {});
+  note("the plugins are loaded");
+}
+
+void Testbed::await(const char* what, const std::function<bool()>& ready, Duration patience) {
+  for (const Time deadline = read_clock() + patience;; usleep(kTick)) {
+    // Asked first, so that whatever a host wrote before it became ready is collected.
+    const bool done = ready();
+    for (Host& each : hosts_) each.watch();
+    if (done) return;
+    expect(read_clock() < deadline, "gave up waiting for {}", what);
+  }
+}
+
+void Testbed::await_orders() {
+  await("a host to carry out an order", [&] { return std::ranges::none_of(hosts_, &Host::busy); });
+}
+
+void Testbed::pass_time(Duration time) {
+  const Time end = read_clock() + time;
+  await(
+      "the clock", [&] { return read_clock() >= end; }, time + 1h);
+}
+
+void Testbed::start(const Load& load) {
+  on_both([load](Job& job) { job.open(load); });
+  note("the streams are connected");
+  await_traffic();
+  on_both([](Job& job) { job.release(); });
+  note("traffic flows");
+}
+
+void Testbed::await_traffic(Duration patience) {
+  // The lap that is under way may have only old requests left.
+  const std::array goals{host(kEast).gauges().laps + 2, host(kWest).gauges().laps + 2};
+  const auto lapped = [&](const Host& each) { return each.gauges().laps >= goals[each.side]; };
+  await(
+      "traffic on every stream", [&] { return std::ranges::all_of(hosts_, lapped); }, patience);
+}
+
+Duration Testbed::await_share(const Load& load, int rail, double least) {
+  const auto count = [&](Side side) {
+    std::array<double, 2> own_and_all{0, 0};
+    for (int each = 0; each < wiring.rails(); ++each) {
+      const auto bytes = static_cast<double>(wiring.bytes_received(side, each));
+      own_and_all[0] += each == rail ? bytes : 0;
+      own_and_all[1] += bytes;
+    }
+    return own_and_all;
+  };
+  const auto has_share = [&] {
+    const std::array before{count(kEast), count(kWest)};
+    pass_time(250ms);
+    bool enough = true;
+    for (const Side side : kSides) {
+      if (!(side == kEast ? load.eastward : load.westward)) continue;
+      const auto [own, all] = count(side);
+      const double carried = own - before[side][0];
+      const double total = all - before[side][1];
+      note(formatted("rail{} brought the {} {:.0f} of {:.0f} kB", rail, name_of(side), carried / 1e3, total / 1e3));
+      enough = enough && carried > kLarge && carried >= least * total;
+    }
+    return enough;
+  };
+  const Time began = read_clock();
+  await("the rail to carry its share", has_share);
+  return read_clock() - began;
+}
+
+void Testbed::drain() {
+  on_both([](Job& job) { job.wind_down(); });
+  await("the last messages", [&] { return host(kEast).gauges().settled && host(kWest).gauges().settled; });
+}
+
+void Testbed::finish() {
+  drain();
+  dismiss();
+}
+
+void Testbed::dismiss() {
+  for (Host& each : hosts_) each.dismiss();
+  await("the hosts to exit", [&] { return std::ranges::none_of(hosts_, &Host::running); });
+}
+
+Duration Testbed::longest_pause() const {
+  return std::max(hosts_[kEast].gauges().longest_pause.load(), hosts_[kWest].gauges().longest_pause.load());
+}
+
+size_t Testbed::count_warnings(std::string_view words) const {
+  return hosts_[kEast].warnings_with(words).size() + hosts_[kWest].warnings_with(words).size();
+}
+
+void Testbed::expect_no_failover() const {
+  for (const Host& each : hosts_) {
+    for (const std::string& line : each.warnings_with("is down")) {
+      if (path_timeout_ < Setup().path_timeout || sanitized()) try_again("a false alarm: " + line);
+      fail_test("a false alarm: " + line);
+    }
+  }
+}
+
+}  // namespace braid::test
