@@ -40,8 +40,9 @@ class Plugin {
   Sender* connect(Context* context, int device, int traffic_class, const void* handle);
   template <class Comm>
   void close(Comm& comm) {
-    Engine::of(comm).close(comm);
+    // Locked first, or another thread could drop the engine while its regions are still being freed.
     const std::lock_guard lock(mutex_);
+    Engine::of(comm).close(comm);
     drop_unused_engines();
   }
 

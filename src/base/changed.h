@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <utility>
 
 namespace braid {
@@ -8,6 +10,11 @@ namespace braid {
 template <class T>
 bool changed(T& seen, const T& value) {
   return std::exchange(seen, value) != value;
+}
+
+/// The same for a count, whose first reading says nothing.
+inline bool grew(std::optional<uint64_t>& seen, uint64_t count) {
+  return std::exchange(seen, count).value_or(count) < count;
 }
 
 }  // namespace braid

@@ -52,7 +52,11 @@ std::string encode(const Letter& letter) {
 
 std::optional<Letter> decode(std::string_view line) {
   try {
-    const json parsed = json::parse(line);
+    // No field is a fraction, and converting a huge one to an integer is undefined.
+    const json parsed = json::parse(line, [](int, json::parse_event_t, json& value) {
+      if (value.is_number_float()) value = nullptr;
+      return true;
+    });
     Letter letter{parsed.at(0).get<uint64_t>(), parsed.at(1).get<Sequence>(), parsed.at(2).get<Sequence>()};
     if (parsed.size() == 3) return letter;
     letter.message = read_body(parsed.at(3).get<size_t>(), parsed.at(4));

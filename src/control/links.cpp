@@ -22,21 +22,16 @@ Links::Links(uint64_t station, const std::vector<Nic>& nics, Duration timeout)
   }
 }
 
-// A forked child may hold copies of the listeners, and peers must be refused all the same.
-Links::~Links() {
-  for (const Descriptor& listener : listeners_) ::shutdown(listener.get(), SHUT_RDWR);
-}
-
 void Links::Link::fail(int error) {
   failure = error == 0 ? "closed" : describe_errno(error);
   refused = error == 0 || error == ECONNREFUSED || error == ECONNRESET || error == EPIPE;
 }
 
-LinkId Links::dial(const SocketAddress& address, const Greeting& greeting) {
+LinkId Links::dial(const std::optional<IpAddress>& source, const SocketAddress& address, const Greeting& greeting) {
   const LinkId id = next_id_++;
   int error = 0;
   Link& link = links_[id] = {.state = Link::State::dialling,
-                             .socket = start_connecting(address, error),
+                             .socket = start_connecting(source, address, error),
                              .where = to_text(address),
                              .unsent = {reinterpret_cast<const char*>(&greeting), sizeof greeting}};
   if (error != 0) {
@@ -51,7 +46,7 @@ LinkId Links::dial(const SocketAddress& address, const Greeting& greeting) {
 
 void Links::accept_all(int listener) {
   for (;;) {
-    Descriptor socket(::accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    OwnSocket socket(::accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (socket.get() < 0) {
       if (errno != EAGAIN && errno != ECONNABORTED && !std::exchange(warned_, true))
         log::warn("cannot accept a control link: {}", describe_errno(errno));
@@ -75,8 +70,6 @@ void Links::close(LinkId id) {
   const auto found = links_.find(id);
   if (found == links_.end()) return;
   poller_.forget(found->second.socket.get());
-  // A forked child may hold a copy of the descriptor, and the peer must see the end all the same.
-  ::shutdown(found->second.socket.get(), SHUT_WR);
   links_.erase(found);
 }
 

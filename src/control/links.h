@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/poller.h"
+#include "control/own_socket.h"
 #include "core/control.h"
 
 namespace braid::control {
@@ -13,13 +14,12 @@ class Links final : public Control {
  public:
   /// Listens on each NIC. Whoever dials without naming `station` is dropped in silence.
   Links(uint64_t station, const std::vector<Nic>& nics, Duration timeout);
-  ~Links() override;
 
   /// Readable when poll has something to do.
   int fd() const { return poller_.fd(); }
 
   std::vector<SocketAddress> addresses() const override { return addresses_; }
-  LinkId dial(const SocketAddress& address, const Greeting& greeting) override;
+  LinkId dial(const std::optional<IpAddress>& source, const SocketAddress& address, const Greeting& greeting) override;
   void send(LinkId id, const Letter& letter) override;
   void close(LinkId id) override;
   void poll(ControlEvents& events, Time now) override;
@@ -28,7 +28,7 @@ class Links final : public Control {
   struct Link {
     enum class State { dialling, stranger, open };
     State state;
-    Descriptor socket;
+    OwnSocket socket;
     std::string where;  ///< The address dialled, for errors.
     std::string unsent;
     std::string unread;
@@ -51,7 +51,7 @@ class Links final : public Control {
   Duration timeout_;
   Poller poller_;
   std::vector<SocketAddress> addresses_;
-  std::vector<Descriptor> listeners_;  ///< Their ids in the poller are their positions here; links' ids follow.
+  std::vector<OwnSocket> listeners_;  ///< Their ids in the poller are their positions here; links' ids follow.
   std::map<LinkId, Link> links_;
   LinkId next_id_;
   std::vector<LinkId> strangers_;

@@ -16,14 +16,21 @@ void set_option(int socket, int level, int option, int value) {
   ::setsockopt(socket, level, option, &value, sizeof value);
 }
 
+bool bind_source(int socket, const IpAddress& source) {
+  sockaddr_storage storage{};
+  const socklen_t length = to_sockaddr({source}, storage);
+  set_option(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+  return ::bind(socket, reinterpret_cast<sockaddr*>(&storage), length) == 0;
+}
+
 }  // namespace
 
-Descriptor listen_on(SocketAddress& address) {
+OwnSocket listen_on(SocketAddress& address) {
   sockaddr_storage storage{};
   socklen_t length = to_sockaddr(address, storage);
   auto* raw = reinterpret_cast<sockaddr*>(&storage);
   const std::string doing = "listen on " + to_text(address.ip);
-  Descriptor socket(checked(open_socket(storage), doing.c_str()));
+  OwnSocket socket(checked(open_socket(storage), doing.c_str()));
   // A NIC that is down may have lost its address for now.
   set_option(socket.get(), IPPROTO_IP, IP_FREEBIND, 1);
   checked(::bind(socket.get(), raw, length), doing.c_str());
@@ -33,12 +40,12 @@ Descriptor listen_on(SocketAddress& address) {
   return socket;
 }
 
-Descriptor start_connecting(const SocketAddress& address, int& error) {
+OwnSocket start_connecting(const std::optional<IpAddress>& source, const SocketAddress& address, int& error) {
   sockaddr_storage storage{};
   const socklen_t length = to_sockaddr(address, storage);
-  Descriptor socket(open_socket(storage));
+  OwnSocket socket(open_socket(storage));
   const bool started =
-      socket.get() >= 0 &&
+      socket.get() >= 0 && (!source || bind_source(socket.get(), *source)) &&
       (::connect(socket.get(), reinterpret_cast<sockaddr*>(&storage), length) == 0 || errno == EINPROGRESS);
   error = started ? 0 : errno;
   return socket;

@@ -126,8 +126,9 @@ class Control {
   virtual ~Control() = default;
   /// One for each NIC.
   virtual std::vector<SocketAddress> addresses() const = 0;
-  /// A failure is reported by a later poll.
-  virtual LinkId dial(const SocketAddress& address, const Greeting& greeting) = 0;
+  /// With no source, the routing table picks one. A failure is reported by a later poll.
+  virtual LinkId dial(const std::optional<IpAddress>& source, const SocketAddress& address,
+                      const Greeting& greeting) = 0;
   virtual void send(LinkId link, const Letter& letter) = 0;
   virtual void close(LinkId link) = 0;
   /// The only call that reports events.

@@ -48,12 +48,20 @@ void Courier::dial(size_t count) {
                           .round = ++round_};
   waiting_since_ = station.awake();
   dial_due_ = reached_host_ = false;
-  for (size_t i = 0; i < count; ++i) {
-    const LinkId link = station.dial(peer_, addresses_[i], greeting);
-    const bool ours_too = i > 0 && std::ranges::count(station.identity().nics, addresses_[i].ip, &Nic::ip) > 0;
-    links_[link] = {.round = round_, .dialled = true, .own_address = i < own_addresses_ && !ours_too};
+  const std::vector<Nic>& nics = station.identity().nics;
+  const auto ring = [&](const std::optional<IpAddress>& source, size_t to) {
+    const LinkId link = station.dial(peer_, source, addresses_[to], greeting);
+    const bool ours_too = to > 0 && std::ranges::count(nics, addresses_[to].ip, &Nic::ip) > 0;
+    links_[link] = {.round = round_, .dialled = true, .own_address = to < own_addresses_ && !ours_too};
     catch_up(link);
-  }
+  };
+  for (size_t to = 0; to < count; ++to) ring({}, to);
+  if (round_ == 1 && !peer_.greeted()) return;
+  // Where one route leads to all those addresses, only a source address makes a call leave by another NIC.
+  const size_t sources = nics.size() > 1 ? std::min(station.identity().own_nics().size() + 1, nics.size()) : 0;
+  for (size_t from = 0; from < sources && count > 0; ++from)
+    if (const size_t to = std::min(from, count - 1); is_ipv4(nics[from].ip) == is_ipv4(addresses_[to].ip))
+      ring(nics[from].ip, to);
 }
 
 // Each call to a stopped process takes a place in its listener's queue, so those get rare.
@@ -114,19 +122,24 @@ void Courier::on_greeting(LinkId link, const Greeting& greeting) {
   close_links([&](const Link& other) { return !other.dialled && other.round < their_round_; });
 }
 
-void Courier::on_connected(LinkId link) { reached_host_ |= links_.at(link).own_address; }
+void Courier::on_connected(LinkId link) {
+  Link& state = links_.at(link);
+  state.connected = true;
+  reached_host_ |= state.own_address;
+}
 
 bool Courier::on_letter(LinkId link, const Letter& letter) {
   if (their_session_ == 0) their_session_ = letter.session;
   if (letter.session != their_session_) return false;
+  refused_at_.reset();
   if (letter.received > first_ + unacknowledged_.size() || (letter.message && letter.number > received_))
     throw Error(Fault::remote, "control messages were lost; report this as a bug");
 
   if (Link& state = links_.at(link); !std::exchange(state.answered, true) && state.round == round_)
     close_links([&](const Link& other) { return other.dialled && &other != &state; });
-  for (; first_ < letter.received; ++first_) {
-    unacknowledged_.pop_front();
-    waiting_since_ = peer_.station().awake();
+  if (first_ < letter.received) {
+    for (; first_ < letter.received; ++first_) unacknowledged_.pop_front();
+    round_trip_ = peer_.station().awake() - std::exchange(waiting_since_, peer_.station().awake());
     patience_ = peer_.station().tuning().ask_after();
     reached_host_ = false;
     trouble_.clear();
@@ -136,15 +149,30 @@ bool Courier::on_letter(LinkId link, const Letter& letter) {
   return receipt_due_ = true;
 }
 
-bool Courier::on_closed(LinkId link, const std::string& cause, bool refused) {
+void Courier::on_closed(LinkId link, const std::string& cause, bool refused) {
   const Link state = links_.extract(link).mapped();
   trouble_ = cause;
-  if (!state.answered && state.round == round_ && state.own_address && refused) return true;
+  if (!state.answered && state.round == round_ && state.own_address && refused && !refused_at_) {
+    refused_at_ = peer_.station().awake();
+    refusal_ = cause;
+  }
   // Whether the peer died or only the link did, a new call will tell.
   const bool first_call = state.dialled && round_ == 1;
   dial_due_ |= (state.answered || first_call) &&
                std::ranges::none_of(links_, [](const auto& entry) { return entry.second.answered; });
-  return false;
+}
+
+// A firewall may refuse one address while another works, so a refusal counts only if nothing else is heard for a while.
+// That is also the time in which what a dead peer sent last can land.
+std::optional<std::string> Courier::proof_of_death(std::optional<Time> last_answer) {
+  const Station& station = peer_.station();
+  const Duration wait = station.tuning().drain_time;
+  if (!refused_at_ || station.awake() - *refused_at_ < wait) return {};
+  const bool alive = last_answer > *std::exchange(refused_at_, std::nullopt) + wait / 3 ||
+                     std::ranges::any_of(links_, [&](const auto& entry) {
+                       return entry.second.connected && entry.second.own_address && entry.second.round == round_;
+                     });
+  return alive ? std::nullopt : std::optional(refusal_);
 }
 
 std::string Courier::trouble() const {

@@ -35,11 +35,14 @@ class Courier {
   void on_connected(LinkId link);
   /// Returns whether the letter holds the next message.
   bool on_letter(LinkId link, const Letter& letter);
-  /// Returns whether this proves that the peer is gone.
-  bool on_closed(LinkId link, const std::string& cause, bool refused);
+  void on_closed(LinkId link, const std::string& cause, bool refused);
+  /// The refusal that shows the peer to be gone, if one does. `last_answer` is its last by any way.
+  std::optional<std::string> proof_of_death(std::optional<Time> last_answer);
 
   bool waiting() const { return !unacknowledged_.empty(); }
   uint64_t answers() const { return first_; }
+  /// How long the last answer took.
+  Duration round_trip() const { return round_trip_; }
   /// Whether the peer's kernel has taken a call that its process has not answered.
   bool only_host_answers() const { return waiting() && reached_host_; }
   /// What is being dialled from where, and the last thing that went wrong with a link.
@@ -50,6 +53,7 @@ class Courier {
     uint32_t round;
     bool dialled = false;
     bool own_address = false;  ///< A standby's address may belong to another host here, so its refusal proves nothing.
+    bool connected = false;
     bool answered = false;
   };
 
@@ -69,6 +73,8 @@ class Courier {
   uint32_t round_ = 0;  ///< Counts the times that this end has dialled.
   uint32_t their_round_ = 0;
   std::string trouble_;
+  std::string refusal_;
+  std::optional<Time> refused_at_;
 
   std::deque<Message> unacknowledged_;
   Sequence first_;  ///< The number of unacknowledged_.front().
@@ -78,6 +84,7 @@ class Courier {
   Time waiting_since_{};
   Time asked_{};
   Duration patience_;
+  Duration round_trip_{};
   bool dial_due_ = false;
   bool reached_host_ = false;
 };

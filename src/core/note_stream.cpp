@@ -47,19 +47,21 @@ std::byte* NoteStream::reserve(size_t bytes) {
 
 bool NoteStream::worth_flushing() const { return gathered_ >= kGatherBytes; }
 
-void NoteStream::flush(Path& path) {
-  for (; posted_ != end(); ++posted_) {
+uint32_t NoteStream::flush(Path& path) {
+  uint32_t posts = 0;
+  for (; posted_ != end(); ++posted_, ++posts) {
     const Frame frame = frames_[posted_ - first_];
     mine_.number = posted_;
     put(&ring_[frame.offset], mine_);
-    if (!path.send_frame({&ring_[frame.offset], frame.length}, kFrameCookie)) return;
+    if (!path.send_frame({&ring_[frame.offset], frame.length}, kFrameCookie)) return posts;
     if (posted_ + 1 == end()) gathered_ = 0;
     told_peer();
   }
-  if (!receipt_due_ || receipt_posted_) return;
+  if (!receipt_due_ || receipt_posted_) return posts;
   receipt_ = mine_;
   receipt_posted_ = path.send_frame(std::as_bytes(std::span(&receipt_, 1)), kReceiptCookie);
   if (receipt_posted_) told_peer();
+  return posts + (receipt_posted_ ? 1 : 0);
 }
 
 void NoteStream::told_peer() {

@@ -26,8 +26,8 @@ class NoteStream {
     return put(put(at, NoteHeader{Note::kKind, static_cast<uint32_t>(sizeof note + extra), connection}), note);
   }
 
-  /// Posts what is waiting, or a bare acknowledgement if one is due.
-  void flush(Path& path);
+  /// Posts what is waiting, or a bare acknowledgement if one is due. Returns the number of posts.
+  uint32_t flush(Path& path);
   bool needs_flush() const { return posted_ != end() || (receipt_due_ && !receipt_posted_); }
   /// Whether so much has gathered that posting it alone costs nothing extra.
   bool worth_flushing() const;

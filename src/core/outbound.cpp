@@ -63,7 +63,7 @@ void Outbound::End::on_sent(uint32_t cookie) {
   const size_t length = static_cast<Sender*>(station.connection_at(Sender::connection_of(cookie)))->on_sent(cookie);
   owner.scheduler_.on_sent(index, length, station.now());
   --owner.in_flight_;
-  ++owner.delivered_;
+  ++owner.answers_;
   owner.backoff_ = {};
   if (const Duration timeout = station.tuning().path_timeout; std::exchange(silence, {}) < timeout)
     owner.patience_ = kFirstPatience * timeout;
@@ -119,7 +119,10 @@ void Outbound::watch_paths() {
     const bool owes = std::exchange(end.refused, false) || !scheduler_.idle(end.index);
     // A transport backs off during an outage, so a path may stay silent long after its rail is back.
     end.suspect |= end.rail.silence() >= timeout;
-    if (!owes || (end.silence >= timeout && changed(end.moved, end.path->bytes_moved())))
+    const bool crawling = end.silence >= timeout / 2 && grew(end.moved, end.path->bytes_moved());
+    answers_ += crawling ? 1 : 0;
+    if (end.silence < timeout / 2) end.moved.reset();
+    if (!owes || crawling)
       end.silence = {};
     else if (end.rail.up() && end.rail.silence() < timeout / 2)
       end.silence += elapsed;

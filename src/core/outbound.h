@@ -39,7 +39,7 @@ class Outbound {
   /// Whether the peer has owed an answer since the last tick, and how many it has given.
   bool waiting() const;
   uint64_t bytes_moved(const Rail& rail) const;
-  uint64_t answers() const { return delivered_; }
+  uint64_t answers() const { return answers_; }
 
  private:
   enum class State { closed, fencing, up, failed };
@@ -53,7 +53,7 @@ class Outbound {
     size_t index;
     Rail& rail;
     Epoch rail_epoch;
-    uint64_t moved = 0;
+    std::optional<uint64_t> moved;  ///< When last looked at in this silence.
     bool suspect = false;
     bool refused = false;  ///< A post, since the last tick.
     Duration silence{};    ///< While it owed an answer and its rail gave some.
@@ -71,7 +71,7 @@ class Outbound {
   std::deque<End> ends_;
   Scheduler scheduler_;
   size_t in_flight_ = 0;
-  uint64_t delivered_ = 0;
+  uint64_t answers_ = 0;
   Rails::Set rails_;
   Time ticked_{};
   Duration patience_;   ///< With a silent path on a rail that works.

@@ -119,10 +119,7 @@ void Peer::on_letter(LinkId link, const Letter& letter) {
 
 void Peer::on_link_closed(LinkId link, const std::string& cause, bool refused) {
   stirred_ = true;
-  if (!courier_.on_closed(link, cause, refused)) return;
-  const char* meaning = ready() ? "has exited, destroyed its communicator or given this end up; see its log"
-                                : "cannot be reached, or its handle is stale; see its log and check BRAID_NICS";
-  fail_after_draining(error(Fault::remote, formatted("{} {} ({})", identity_.host, meaning, cause)));
+  courier_.on_closed(link, cause, refused);
 }
 
 void Peer::handle(const message::Hello& hello) {
@@ -178,7 +175,7 @@ void Peer::tick() {
   try {
     for_each<Connection>([](Connection& connection) { connection.tick(); });
     watch_.tick();
-    if (greeted_) rails_.tick(watch_.waiting(), watch_.polling());
+    if (greeted_) rails_.tick(watch_);
     inbound_.tick();
     outbound_.tick();
     courier_.tick();

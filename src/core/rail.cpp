@@ -12,6 +12,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kLongestRetry = 2s;
+constexpr int kRoundTripsToConnect = 8;
+constexpr Duration kLongestConnect = 16s;
 /// In path timeouts: how long a rail must stay up for its falls to be forgotten.
 constexpr int kForgivenAfter = 60;
 /// The hold doubles with each fall from the second, up to 64 path timeouts.
@@ -60,15 +62,24 @@ void Rail::open(Epoch epoch) {
   epoch_ = epoch;
   // This is also how long the new path gets to connect.
   backoff_ = std::clamp(2 * backoff_, timeout / 2, std::max(kLongestRetry, timeout));
-  retry_at_ = station.awake() + backoff_;
-  path_ = station.port().open_path(Path::Role::notes, nics_.local, 0, *this);
-  if (!path_) cause_ = "the NIC has lost its address";
+  opened_at_ = station.awake();
+  retry_at_ = opened_at_ + backoff_;
+  try {
+    path_ = station.port().open_path(Path::Role::notes, nics_.local, 0, *this);
+    if (!path_) cause_ = "the NIC has lost its address";
+  } catch (const Error& error) {
+    // Running out of descriptors for a spare path must not cost the paths that work.
+    if (!peer_.ready() && !standby_) throw;
+    if (changed(cause_, std::string(error.what())))
+      station.report(formatted("cannot open path {}: {}", name(), cause_));
+  }
   peer_.send(message::RailEnd{number_, epoch_, path_ ? path_->address() : PathAddress()});
 }
 
 void Rail::close() {
   path_.reset();
   failure_ = nullptr;
+  frames_posted_ = frames_received_ = 0;
   connected_ = heard_ = up_ = question_due_ = answer_due_ = asked_ = false;
   peer_.rails().on_closed(*this);
 }
@@ -106,8 +117,14 @@ void Rail::on_offer(const message::RailEnd& offer) {
 // On a congested link a probe can be lost again and again while chunks inch along.
 bool Rail::crawls() {
   if (!up_ || silence() < peer_.station().tuning().path_timeout / 2) return false;
-  const uint64_t moved = peer_.outbound().bytes_moved(*this) + peer_.inbound().bytes_moved(*this);
-  return std::exchange(moved_, moved).value_or(moved) < moved;
+  return grew(moved_, peer_.outbound().bytes_moved(*this) + peer_.inbound().bytes_moved(*this));
+}
+
+// Coming up takes several round trips, and on a saturated network each is long.
+bool Rail::retry_due() const {
+  const Time now = peer_.station().awake();
+  const Duration needed = std::min(kRoundTripsToConnect * peer_.courier().round_trip(), kLongestConnect);
+  return now >= retry_at_ && (!path_ || now - opened_at_ >= needed);
 }
 
 void Rail::tick(const Climate& climate) {
@@ -131,21 +148,29 @@ void Rail::tick(const Climate& climate) {
                              held() ? ", but is held out for a while because it keeps failing" : ""));
 
   const bool first_try = backoff_ == Duration();
-  if (wanted_ && !up_ && now >= retry_at_ && (first_try || climate.may_retry)) open(epoch_ + 1);
+  if (wanted_ && !up_ && retry_due() && (first_try || climate.may_retry)) open(epoch_ + 1);
   question_due_ |= up_ && !asked_ && silence() >= station.tuning().ask_after();
   post_probes();
 }
 
 void Rail::post_probes() {
   if (!connected_ || failure_ != nullptr) return;
-  const auto post = [&](const Probe& probe) {
-    return path_->send_frame(std::as_bytes(std::span(&probe, 1)), NoteStream::kForeignCookie);
+  const auto post = [&](Probe& probe) {
+    probe.frames = frames_posted_;
+    const bool posted = path_->send_frame(std::as_bytes(std::span(&probe, 1)), NoteStream::kForeignCookie);
+    frames_posted_ += posted ? 1 : 0;
+    return posted;
   };
   if (answer_due_ && post(answer_)) answer_due_ = false;
   if (question_due_ && post(question_)) {
     question_due_ = false;
     asked_ = true;
   }
+}
+
+bool Rail::carry(NoteStream& stream) {
+  if (failure_ == nullptr) frames_posted_ += stream.flush(*path_);
+  return failure_ == nullptr;
 }
 
 void Rail::on_sent(uint32_t cookie) {
@@ -155,11 +180,14 @@ void Rail::on_sent(uint32_t cookie) {
 void Rail::on_frame(Bytes frame) {
   static_assert(sizeof(Probe) < NoteStream::kShortestFrame);
   if (frame.size() != sizeof(Probe)) {
-    if (heard_ && !peer_.rails().on_frame(frame)) on_error("frames were lost");
+    if (!heard_) return;
+    ++frames_received_;
+    if (!peer_.rails().on_frame(frame)) on_error("frames were lost");
     return;
   }
   const Probe probe = *take<Probe>(frame);
   if (probe.session != peer_.courier().session()) return;
+  if (probe.frames != frames_received_++) return on_error("frames were lost");
   if (!std::exchange(heard_, true) && !peer_.leads()) question_due_ = true;
   if (probe.is_answer == 0) {
     answer_due_ = true;

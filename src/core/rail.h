@@ -8,6 +8,7 @@
 
 namespace braid {
 
+class NoteStream;
 class Peer;
 
 /// A pair of NICs, one here and one at the peer, and its health.
@@ -46,18 +47,21 @@ class Rail final : PathEvents {
   void on_offer(const message::RailEnd& offer);
   void tick(const Climate& climate);
   void post_probes();
-  /// Null once it has failed.
-  Path* path() const { return failure_ == nullptr ? path_.get() : nullptr; }
+  /// Posts what the stream has waiting. Returns false if the path has failed.
+  bool carry(NoteStream& stream);
   void close();
 
  private:
   struct Probe {
     uint64_t session;  ///< The reader's. An address may lead to some other process, which must not be believed.
-    uint64_t is_answer;
+    uint32_t is_answer;
+    /// Posted before it on this path, modulo 2^32. A provider may lose a connection and make another without a word.
+    uint32_t frames;
   };
 
   void open(Epoch epoch);
   bool crawls();
+  bool retry_due() const;
   void fall(const char* cause);
   void on_sent(uint32_t cookie) override;
   void on_frame(Bytes frame) override;
@@ -69,11 +73,13 @@ class Rail final : PathEvents {
   bool standby_;
   bool wanted_ = false;
   Epoch epoch_;
-  const Probe question_;
-  const Probe answer_;
+  Probe question_;  ///< At most one of each is on its way.
+  Probe answer_;
 
   std::unique_ptr<Path> path_;
   const char* failure_ = nullptr;
+  uint32_t frames_posted_ = 0;
+  uint32_t frames_received_ = 0;
   bool connected_ = false;
   bool heard_ = false;
   bool up_ = false;
@@ -85,9 +91,10 @@ class Rail final : PathEvents {
   uint64_t answers_seen_ = 0;
   Time silent_since_{};
   std::optional<uint64_t> moved_;    ///< By its chunks, when last looked at in this silence.
-  const char* cause_ = "no answer";  ///< Of the last fall.
+  std::string cause_ = "no answer";  ///< Of the last fall.
   bool reported_ = false;
   Time reported_at_{};
+  Time opened_at_{};
   Time retry_at_{};
   Duration backoff_{};
   Time up_since_{};

@@ -39,16 +39,17 @@ void Rails::on_offer(const message::RailEnd& offer) {
   rails_[offer.rail].on_offer(offer);
 }
 
-void Rails::tick(bool waiting, bool polling) {
+void Rails::tick(const Watch& watch) {
+  const bool waiting = watch.waiting();
   const Station& station = peer_.station();
   const Time now = station.awake();
   if (changed(acknowledged_, stream_.acknowledged()) && carrier_ != nullptr) carrier_->confirm();
   if (changed(answers_seen_, answers()) || waiting) used_at_ = now;
 
-  const Rail::Climate climate{waiting, polling, now - used_at_ < kInUseFor && !peer_.courier().waiting()};
+  const Rail::Climate climate{waiting, watch.polling(), now - used_at_ < kInUseFor && !peer_.courier().waiting()};
   for (Rail& rail : rails_) rail.tick(climate);
   if (changed(chosen_, choose())) chosen_at_ = now;
-  manage_standbys();
+  manage_standbys(watch.answering());
 
   // Silence says nothing about a rail unless the peer is known to be polling, and the control link can tell.
   const Duration overdue = station.tuning().ask_after() * 3 / 2;
@@ -72,17 +73,17 @@ Rails::Set Rails::choose() const {
   return {};
 }
 
-// They are opened on suspicion, so that they are ready by the verdict.
-void Rails::manage_standbys() {
+// They are opened on suspicion, so that they are ready by the verdict, but not for a peer that is merely stopped.
+void Rails::manage_standbys(bool answering) {
   if (rails_.size() == own_) return;
   const Station& station = peer_.station();
   const Duration timeout = station.tuning().path_timeout;
   const bool fine = std::ranges::any_of(rails_, [&](const Rail& rail) {
     return !rail.standby() && !rail.held() && !rail.reported() && rail.silence() < timeout / 2;
   });
-  if (!fine) troubled_at_ = station.awake();
-  const bool wanted = troubled_at_ && station.awake() - *troubled_at_ < timeout;
-  for (size_t i = own_; i < rails_.size(); ++i) rails_[i].want(wanted);
+  if (!fine && (answering || troubled_at_)) troubled_at_ = station.awake();
+  if (troubled_at_ && station.awake() - *troubled_at_ >= timeout) troubled_at_.reset();
+  for (size_t i = own_; i < rails_.size(); ++i) rails_[i].want(troubled_at_.has_value());
 }
 
 bool Rails::settled() const {
@@ -105,9 +106,7 @@ bool Rails::flush() {
     carrier_ = &rails_[std::countr_zero(set.to_ullong())];
     stream_.greet();
   }
-  if (carrier_->path() == nullptr) return false;
-  stream_.flush(*carrier_->path());
-  return stream_.needs_flush();
+  return carrier_->carry(stream_) && stream_.needs_flush();
 }
 
 bool Rails::on_frame(Bytes frame) {

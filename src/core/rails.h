@@ -5,6 +5,7 @@
 
 #include "core/note_stream.h"
 #include "core/rail.h"
+#include "core/watch.h"
 
 namespace braid {
 
@@ -19,8 +20,7 @@ class Rails {
   void open();
   void close();
   void on_offer(const message::RailEnd& offer);
-  /// `waiting` and `polling` are as in Rail::Climate.
-  void tick(bool waiting, bool polling);
+  void tick(const Watch& watch);
   /// Posts probes and notes. Returns whether some notes are left.
   bool flush();
 
@@ -47,7 +47,7 @@ class Rails {
 
  private:
   Set choose() const;
-  void manage_standbys();
+  void manage_standbys(bool answering);
 
   Peer& peer_;
   NoteStream& stream_;

@@ -24,6 +24,9 @@ class Sender final : public Connection {
   bool on_note(NoteKind kind, Bytes note) override;
   void on_close(const message::Close& close) override;
 
+  bool has_chunks_to_post() {
+    return !halted() && !ready_.empty() && sends_[ready_.front()].state == Send::State::moving;
+  }
   /// Returns the chunk's length.
   size_t on_sent(uint32_t cookie);
   static size_t connection_of(uint32_t cookie) { return cookie >> 16; }

@@ -174,8 +174,9 @@ bool Station::refuse_version(Peer& peer) {
   return true;
 }
 
-LinkId Station::dial(Peer& peer, const SocketAddress& address, const Greeting& greeting) {
-  const LinkId link = control_->dial(address, greeting);
+LinkId Station::dial(Peer& peer, const std::optional<IpAddress>& source, const SocketAddress& address,
+                     const Greeting& greeting) {
+  const LinkId link = control_->dial(source, address, greeting);
   links_[link] = &peer;
   return link;
 }

@@ -67,7 +67,8 @@ class Station : Arrivals, ControlEvents {
   uint64_t random_name() { return random_() | 1; }
   /// Tells the operator of a change in the network.
   void report(const std::string& line) { log_limit_.warn(line, now_); }
-  LinkId dial(Peer& peer, const SocketAddress& address, const Greeting& greeting);
+  LinkId dial(Peer& peer, const std::optional<IpAddress>& source, const SocketAddress& address,
+              const Greeting& greeting);
   void hang_up(LinkId link);
   Port& port() { return *port_; }
   Control& control() { return *control_; }

@@ -31,10 +31,19 @@ void Watch::note_answers(Time now) {
   answered_at_ = now;
 }
 
+void Watch::check_for_death() {
+  const auto proof = peer_.courier().proof_of_death(answered_at_);
+  if (!proof) return;
+  const char* meaning = peer_.ready() ? "has exited, destroyed its communicator or given this end up; see its log"
+                                      : "cannot be reached, or its handle is stale; see its log and check BRAID_NICS";
+  throw Error(Fault::remote, "{} {} ({})", peer_.identity().host, meaning, *proof);
+}
+
 void Watch::tick() {
   const Station& station = peer_.station();
   const Time now = station.awake();
   note_answers(now);
+  check_for_death();
 
   bool connecting = !peer_.ready();
   bool requests = false;
@@ -43,14 +52,15 @@ void Watch::tick() {
     connecting |= !connection.accepted();
     requests |= connection.busy();
   });
-  const bool sending = peer_.outbound().waiting();
+  // Between a fence and the next post the paths are empty, but the wait for delivery goes on.
+  bool sending = peer_.outbound().waiting();
+  peer_.for_each<Sender>([&](Sender& sender) { sending |= sender.has_chunks_to_post(); });
   waiting_ = connecting || requests || sending || peer_.has_undelivered();
   const uint64_t heard = peer_.rails().answers();
-  report_stall(stall_.observe(waiting_, heard, now));
 
   // A process that is stopped on a live host, perhaps for a debugger or a checkpoint, has no deadline.
   const Courier& courier = peer_.courier();
-  const bool timed = !(peer_.greeted() && courier.only_host_answers());
+  const bool timed = !(peer_.greeted() && courier.only_host_answers() && !answering());
   const uint64_t delivered = peer_.outbound().answers();
   const Sequence acknowledged = peer_.notes().acknowledged();
   const Duration longest = std::max(
@@ -58,6 +68,7 @@ void Watch::tick() {
        chunks_.observe(timed && sending, delivered, now),
        notes_.observe(timed && peer_.has_undelivered(), acknowledged, now),
        letters_.observe(timed && courier.waiting(), courier.answers() + delivered + acknowledged, now)});
+  report_stall(std::max(longest, stall_.observe(waiting_, heard, now)));
   if (longest < station.tuning().peer_timeout) return;
   const char* doing = sending || peer_.has_undelivered() || !requests ? "sending" : "receiving";
   throw Error(Fault::remote, "no answer for {:.0f} s while {}; {}, or raise BRAID_PEER_TIMEOUT", seconds(longest),
@@ -93,11 +104,12 @@ void Watch::report_stall(Duration silence) {
 
 std::string Watch::diagnosis() const {
   const std::string& host = peer_.identity().host;
-  if (peer_.courier().only_host_answers())
+  if (peer_.courier().only_host_answers() && !answering())
     return formatted("{} is up, but its process is silent; check whether it is stopped or starved of CPU", host);
   if (answering() && peer_.greeted())
-    return formatted("{} answers, but data does not get through ({}); check those NICs, their routes and any firewall",
-                     host, peer_.rails().describe());
+    return formatted(
+        "{} answers, but data does not get through ({}); check those NICs, their MTUs, `ulimit -n` and any firewall",
+        host, peer_.rails().describe());
   return formatted("{} cannot be reached ({}); check that it is up, and the NICs, routes and any firewall", host,
                    peer_.greeted() ? peer_.rails().describe() : peer_.courier().trouble());
 }

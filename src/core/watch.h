@@ -14,10 +14,12 @@ class Watch {
  public:
   explicit Watch(Peer& peer) : peer_(peer) {}
 
-  /// Throws once the deadline has passed.
+  /// Throws once the peer is known to be gone, or the deadline has passed.
   void tick();
   /// Whether this end needs something of the peer.
   bool waiting() const { return waiting_; }
+  /// Whether the peer has answered lately, by any way.
+  bool answering() const;
   /// Whether the peer has just answered, and has been doing so for long enough to have seen what a working rail
   /// brought.
   bool polling() const;
@@ -34,7 +36,7 @@ class Watch {
   };
 
   void note_answers(Time now);
-  bool answering() const;
+  void check_for_death();
   void report_stall(Duration silence);
   std::string diagnosis() const;
 

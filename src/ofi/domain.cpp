@@ -5,9 +5,14 @@ namespace {
 
 Completion translate(const fi_cq_data_entry& entry) {
   using enum Completion::Kind;
-  if ((entry.flags & FI_REMOTE_CQ_DATA) != 0) return unpack(written, entry.data, 0);
-  const auto kind = (entry.flags & FI_RECV) == 0 ? sent : (entry.flags & FI_TAGGED) == 0 ? received : received_tagged;
-  return unpack(kind, reinterpret_cast<uintptr_t>(entry.op_context), entry.len);
+  const auto context = reinterpret_cast<uintptr_t>(entry.op_context);
+  if ((entry.flags & FI_RECV) == 0)
+    return (entry.flags & FI_REMOTE_CQ_DATA) != 0 ? unpack(written, entry.data, 0) : unpack(sent, context, 0);
+  if ((entry.flags & FI_TAGGED) != 0) return unpack(received_tagged, context, entry.len);
+  // A frame that was meant for another endpoint is passed on empty, which no frame is.
+  Completion frame = unpack(received, context, entry.len);
+  if ((entry.flags & FI_REMOTE_CQ_DATA) == 0 || entry.data != pack(frame.endpoint, 0)) frame.length = 0;
+  return frame;
 }
 
 }  // namespace

@@ -67,7 +67,7 @@ ssize_t Endpoint::post(const Post& post) {
   constexpr uint64_t kDelivered = FI_COMPLETION | FI_DELIVERY_COMPLETE;
   switch (post.kind) {
     case Post::Kind::send:
-      return fi_send(endpoint_.get(), post.data, post.length, nullptr, peer_, context);
+      return fi_senddata(endpoint_.get(), post.data, post.length, nullptr, pack(peer_id_, 0), peer_, context);
     case Post::Kind::receive:
       return fi_recv(endpoint_.get(), post.data, post.length, nullptr, FI_ADDR_UNSPEC, context);
     case Post::Kind::write: {
@@ -76,11 +76,12 @@ ssize_t Endpoint::post(const Post& post) {
       return fi_writemsg(endpoint_.get(), &message, kDelivered | FI_REMOTE_CQ_DATA);
     }
     case Post::Kind::send_tagged: {
-      const fi_msg_tagged message{&local, &descriptor, 1, peer_, post.ticket, 0, context, 0};
+      const fi_msg_tagged message{&local, &descriptor, 1, peer_, pack(peer_id_, post.ticket), 0, context, 0};
       return fi_tsendmsg(endpoint_.get(), &message, kDelivered);
     }
     case Post::Kind::receive_tagged:
-      return fi_trecv(endpoint_.get(), post.data, post.length, nullptr, FI_ADDR_UNSPEC, post.ticket, 0, context);
+      return fi_trecv(endpoint_.get(), post.data, post.length, nullptr, FI_ADDR_UNSPEC, pack(id_, post.ticket), 0,
+                      context);
   }
   return -FI_EINVAL;
 }

@@ -3,9 +3,11 @@
 
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
+#include <sys/socket.h>
 
 #include <memory>
 
+#include "base/descriptor.h"
 #include "base/error.h"
 
 namespace braid::ofi {
@@ -27,11 +29,13 @@ struct AddressGone : Error {
 };
 
 inline void require(ssize_t result, const char* call) {
-  const int code = static_cast<int>(-result);
+  if (result >= 0) return;
+  // 1.17 calls a lack of descriptors an I/O error.
+  const bool exhausted = Descriptor(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)).get() < 0 && errno == EMFILE;
+  const int code = exhausted ? EMFILE : static_cast<int>(-result);
   if (code == FI_EADDRNOTAVAIL) throw AddressGone(Fault::system, "libfabric's {} found no such address", call);
-  if (result < 0)
-    throw Error(Fault::system, "libfabric's {} failed: {}; FI_LOG_LEVEL=warn says more", call,
-                code < FI_ERRNO_OFFSET ? describe_errno(code) : fi_strerror(code));
+  throw Error(Fault::system, "libfabric's {} failed: {}; FI_LOG_LEVEL=warn says more", call,
+              code < FI_ERRNO_OFFSET ? describe_errno(code) : fi_strerror(code));
 }
 
 /// Calls `open` with the place for a new object, and owns the result.

@@ -1,16 +1,18 @@
 #include "ofi/path.h"
 
+#include <random>
+
 namespace braid::ofi {
 namespace {
 
 /// Receives posted for frames. With none left, TCP holds the sender back until one is posted again.
 constexpr uint32_t kFrameSlots = 8;
 
+/// Ids start at random, because a closed endpoint's port may go to another process while its peer still sends there.
+/// They fit a tag of 63 bits beside a ticket, and are never 0, the context of an error that belongs to no post.
 EndpointId new_id() {
-  static std::atomic<EndpointId> last = 0;
-  // 0 is the context of an error that belongs to no post.
-  const EndpointId id = ++last;
-  return id != 0 ? id : ++last;
+  static std::atomic<EndpointId> last = std::random_device()();
+  return ++last % INT32_MAX + 1;
 }
 
 }  // namespace

@@ -76,7 +76,10 @@ struct NullPort final : Port {
 struct NullControl final : Control {
   explicit NullControl(Outside& world) : outside(world) {}
   std::vector<SocketAddress> addresses() const override { return {{}}; }
-  LinkId dial(const SocketAddress& /*address*/, const Greeting& /*greeting*/) override { return ++outside.last_link; }
+  LinkId dial(const std::optional<IpAddress>& /*source*/, const SocketAddress& /*address*/,
+              const Greeting& /*greeting*/) override {
+    return ++outside.last_link;
+  }
   void send(LinkId link, const Letter& letter) override {
     if (link == kLink) outside.session = letter.session;
   }

@@ -66,8 +66,8 @@ TEST(cause_that_is_not_utf8_still_travels) {
 }
 
 TEST(malformed_line_is_no_message) {
-  for (const char* line : {"", "GET / HTTP/1.1", "[]", "[1]", "[1,2,3,1]", "[1,2,3,99,{}]", "[1,2,3,1,{}]",
-                           R"([1,2,3,1,{"token":"x","sender":1}])"})
+  for (const char* line : {"", "GET / HTTP/1.1", "[]", "[1]", "[1,2,9e32]", "[1,2,3,1]", "[1,2,3,99,{}]",
+                           "[1,2,3,1,{}]", R"([1,2,3,1,{"token":"x","sender":1}])"})
     ck_assert_msg(!control::decode(line), "%s", line);
 }
 

@@ -47,7 +47,7 @@ TEST(stopped_peer_is_reported_and_waited_for) {
   load.run(100s);
   ck_assert_uint_eq(Load::logged("host0/eth -> host1/eth: stalled, the oldest send has waited 3.0 s; host1 is up, but"),
                     1);
-  ck_assert_uint_le(load.world.switchboard.open_links(), 100);
+  ck_assert_uint_le(load.world.switchboard.open_links(), 200);
   load.b.stopped = false;
   ck_assert(load.finish(stream));
   load.wait(2s);
@@ -88,6 +88,46 @@ TEST(peer_that_gave_this_end_up_is_an_error_and_can_be_connected_to_again) {
   load.world.cuts.repair_all();
   ck_assert(load.finish(load.add(Plan::uniform(2, 4096))));
   ck_assert(!load.finish(old));
+}
+
+TEST(paths_that_fail_as_fast_as_they_are_rebuilt_still_meet_the_deadline) {
+  Load load(impatient());
+  const Stream& stream = load.connect(Plan::uniform(1, 4096));
+  load.hazards.write_chunk = 0;
+  const Time start = load.world.now;
+  while (stream.sender().active() && load.world.now - start < 11s) {
+    load.run();
+    load.world.fabric.break_path(Path::Role::sending, Fabric::Told::this_end, true);
+  }
+  ck_assert(failed_with(stream.sender(), Fault::remote, "host1 answers, but data does not get through"));
+  ck_assert_uint_gt(Load::logged("stalled"), 0);
+}
+
+TEST(control_link_that_carries_only_small_letters_meets_the_deadline) {
+  Load load(impatient());
+  load.world.switchboard.chokes_on_fences = true;
+  const Stream& stream = load.add(Plan::uniform(1, 4096));
+  load.run(11s);
+  ck_assert(failed_with(stream.sender(), Fault::remote, "MTU"));
+}
+
+TEST(one_chunk_may_take_longer_than_the_peer_timeout_while_it_moves) {
+  NodeSpec spec = impatient();
+  spec.mover = Mover::tagged;
+  Load load(spec);
+  const Stream& stream = load.connect(Plan::uniform(1, 200'000));
+  load.hazards.piece_bytes = 2;
+  const Time start = load.world.now;
+  ck_assert(load.finish(stream) && load.world.now - start > 12s);
+  ck_assert(Load::warnings().empty());
+}
+
+TEST(refusal_at_one_address_is_no_death_while_another_answers) {
+  Load load(impatient());
+  load.keep_busy(300ms);
+  load.world.switchboard.rejecting.insert(address_of(1, 0));
+  load.world.switchboard.forget_links(true);
+  ck_assert(load.keep_busy(3s) < 300ms);
 }
 
 TEST(idle_peers_say_nothing_on_the_control_link) {

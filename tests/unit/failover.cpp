@@ -191,6 +191,31 @@ TEST(paths_that_outlast_their_rails_outage_are_rebuilt_promptly) {
   ck_assert(pair.finish(stream) && pair.world.now - start < 2s);
 }
 
+TEST_EACH(frame_that_the_provider_loses_in_silence_is_sent_again, 2) {
+  Pair pair;
+  const Stream& stream = pair.connect(Plan::uniform(1, 64));
+  // The message, or its acknowledgement.
+  pair.world.cuts.cut(address_of(_i, 0), Way::out);
+  pair.run();
+  ck_assert_uint_eq(pair.world.fabric.lose_frames(), 1);
+  pair.world.cuts.repair_all();
+  pair.run(1s);
+  ck_assert(stream.finished() && !pair.a.enter().has_undelivered());
+}
+
+TEST(control_link_leaves_by_another_nic_when_the_routed_one_is_dead_at_both_ends) {
+  Load load({.nics = 2});
+  load.keep_busy(300ms);
+  for (const size_t node : {0, 1}) load.world.cuts.cut(address_of(node, 0));
+  ck_assert(load.keep_busy(4s) <= kLongestPause);
+}
+
+TEST(rail_comes_up_on_a_network_with_long_round_trips) {
+  Pair pair;
+  pair.world.switchboard.longest_delay = 3s;
+  ck_assert(pair.finish(pair.add(Plan::uniform(1, 4096))));
+}
+
 TEST(warnings_are_limited_and_say_how_many_were_left_out) {
   const Load load({});
   log::Limit limit;

@@ -145,6 +145,12 @@ void Fabric::forget_paths(Path::Role role) {
   for (End* end : live_) end->stopped |= end->role == role;
 }
 
+size_t Fabric::lose_frames() {
+  size_t lost = 0;
+  for (End* end : live_) lost += std::erase_if(end->transfers, [](const Transfer& transfer) { return transfer.left; });
+  return lost;
+}
+
 size_t Fabric::open_paths() const {
   return std::ranges::count_if(live_, [](const End* end) { return !end->fenced; });
 }

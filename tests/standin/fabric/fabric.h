@@ -62,6 +62,8 @@ class Fabric {
   void break_path(Path::Role role, Told told, bool stops);
   /// Stops every path with this role for good and tells nobody, as a firewall that has forgotten them does.
   void forget_paths(Path::Role role);
+  /// Drops the frames that have left but not arrived and tells nobody, as a provider that reconnects by itself does.
+  size_t lose_frames();
   size_t open_paths() const;
 
   /// Set it to false to see what a fence is for: bytes on their way then land after it.

@@ -23,17 +23,18 @@ class Switchboard::SimControl final : public Control {
     return addresses;
   }
 
-  LinkId dial(const SocketAddress& address, const Greeting& greeting) override {
+  LinkId dial(const std::optional<IpAddress>& source, const SocketAddress& address, const Greeting& greeting) override {
     const LinkId link = std::exchange(board_.next_link_, board_.next_link_ + 2);
-    // Of the NICs that reach the address, a host would always use the same. This is kinder, as policy routing is.
     const Nic* from = nullptr;
     for (const Nic& nic : nics_)
-      if (same_subnet(nic.ip, address.ip, nic.prefix) && (from == nullptr || !works(*from, address))) from = &nic;
+      if (from == nullptr && same_subnet(nic.ip, address.ip, nic.prefix) && source.value_or(nic.ip) == nic.ip)
+        from = &nic;
     board_.add(link, {station_, (from != nullptr ? *from : nics_[0]).ip, address.ip});
     if (from == nullptr) return link;
 
     const auto callee = board_.stations_.find(address.port);
-    if (callee == board_.stations_.end() || callee->second != greeting.to_station) {
+    if (callee == board_.stations_.end() || callee->second != greeting.to_station ||
+        board_.rejecting.contains(address.ip)) {
       board_.post(link, Closed{});
       return link;
     }
@@ -47,7 +48,12 @@ class Switchboard::SimControl final : public Control {
 
   void send(LinkId link, const Letter& letter) override {
     ++board_.letters;
-    if (links().contains(link)) board_.post(link ^ 1, letter);
+    if (!links().contains(link)) return;
+    const auto other = board_.ends_.find(link ^ 1);
+    if (board_.chokes_on_fences && letter.message && std::holds_alternative<message::Fence>(*letter.message) &&
+        other != board_.ends_.end())
+      other->second.forgotten = true;
+    board_.post(link ^ 1, letter);
   }
 
   void close(LinkId link) override {
@@ -75,10 +81,6 @@ class Switchboard::SimControl final : public Control {
 
  private:
   std::set<LinkId>& links() { return board_.links_of_[station_]; }
-
-  bool works(const Nic& nic, const SocketAddress& address) const {
-    return board_.cuts_.passes(nic.ip, address.ip) && board_.cuts_.passes(address.ip, nic.ip);
-  }
 
   bool deliver(LinkId link, ControlEvents& events, Time now) {
     LinkEnd& end = board_.ends_.at(link);

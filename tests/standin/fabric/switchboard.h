@@ -29,6 +29,10 @@ class Switchboard {
   Duration longest_delay{};
   /// What dialling stations claim to speak.
   uint32_t greeting_version = kWireVersion;
+  /// Addresses at which a firewall refuses new links.
+  std::set<IpAddress> rejecting;
+  /// Has a link carry nothing from its first large letter on, as one with the wrong MTU does.
+  bool chokes_on_fences = false;
   size_t letters = 0;
 
  private:

@@ -156,6 +156,7 @@ void Scenario::inject_faults() {
     const auto role = dice_.one_of<Path::Role>({Path::Role::notes, Path::Role::sending, Path::Role::receiving});
     const auto told = dice_.one_of<Told>({Told::this_end, Told::other_end, Told::both});
     world_.fabric.break_path(role, told, dice_.chance(60));
+    if (dice_.chance(30)) world_.fabric.lose_frames();
     if (dice_.chance(10)) world_.switchboard.forget_links(dice_.chance(50));
   }
   cut_and_repair();
