@@ -80,6 +80,11 @@ void lose_peer(const cli::Channel& peer, bool leads, Death& death) {
       backwards.step();
       return forwards.done() > 0 && backwards.done() > 0;
     });
+    // A data loader's child outlives its parent in the same way, with copies of every descriptor.
+    if (!sanitized() && fork() == 0) {
+      std::this_thread::sleep_for(std::chrono::seconds(2));
+      cli::vanish();
+    }
     death.happened = Clock::now();
     cli::vanish();
   }
