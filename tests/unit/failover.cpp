@@ -1,4 +1,5 @@
 // Cut and repaired NICs, on a virtual clock.
+#include "base/changed.h"
 #include "suite.h"
 #include "unit/sim/load.h"
 
@@ -213,7 +214,15 @@ TEST(control_link_leaves_by_another_nic_when_the_routed_one_is_dead_at_both_ends
 TEST(rail_comes_up_on_a_network_with_long_round_trips) {
   Pair pair;
   pair.world.switchboard.longest_delay = 3s;
-  ck_assert(pair.finish(pair.add(Plan::uniform(1, 4096))));
+  const Stream& stream = pair.add(Plan::uniform(1, 64));
+  size_t paths = 0;
+  Time opened{};
+  pair.run_until([&] {
+    if (changed(paths, pair.tally.paths)) opened = pair.world.now;
+    pair.hazards.move_frame = pair.world.now - opened > 6s ? 100 : 0;
+    return stream.sender().state() != Caller::State::connecting;
+  });
+  ck_assert(stream.sender().state() == Caller::State::running);
 }
 
 TEST(warnings_are_limited_and_say_how_many_were_left_out) {

@@ -34,6 +34,7 @@ struct Hazards {
 struct Tally {
   size_t chunks = 0;
   size_t frames = 0;
+  size_t paths = 0;
   size_t fences = 0;
   size_t swallowed_arrivals = 0;
   size_t bytes_read = 0;  ///< Of chunks, like bytes_written.

@@ -17,6 +17,7 @@ class Fabric::SimPath final : public Path {
     else
       end_.transfers.reserve(fabric.hazards.depth);
     fabric.live_.push_back(&end_);
+    ++fabric.tally.paths;
   }
   ~SimPath() override {
     end_.fenced = true;
