@@ -16,7 +16,7 @@ class Engine final : Station, control::Attendant::Client {
  public:
   static std::unique_ptr<Engine> open(const host::Network& network, const host::Device& device, int traffic_class,
                                       std::shared_ptr<control::Attendant> attendant);
-  ~Engine();
+  ~Engine() override;
 
   static Engine& of(Listener& listener) { return static_cast<Engine&>(*listener.station); }
   static Engine& of(Connection& connection) { return static_cast<Engine&>(connection.peer().station()); }

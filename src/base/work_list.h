@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cassert>
 #include <cstddef>
 
 namespace braid {
@@ -50,6 +51,7 @@ class WorkList {
  private:
   T& pop() {
     Listed* node = first_;
+    assert(node != nullptr);
     first_ = node->next_;
     node->listed_ = false;
     --size_;

@@ -17,7 +17,7 @@ void Connection::fail(const Error& error) {
 void Connection::raise_failure() {
   if (!failure_) return;
   if (std::exchange(raised_, true)) throw Error(failure_->fault(), "");
-  throw *failure_;
+  throw Error(*failure_);
 }
 
 void Connection::fail_oversize(size_t size, size_t capacity, int tag) {

@@ -152,6 +152,8 @@ bool Courier::on_letter(LinkId link, const Letter& letter) {
 void Courier::on_closed(LinkId link, const std::string& cause, bool refused) {
   const Link state = links_.extract(link).mapped();
   trouble_ = cause;
+  if (links_.empty() && addresses_.empty())
+    throw Error(Fault::remote, "it hung up before describing itself ({})", cause);
   if (!state.answered && state.round == round_ && state.own_address && refused && !refused_at_) {
     refused_at_ = peer_.station().awake();
     refusal_ = cause;

@@ -21,6 +21,10 @@ void Inbound::on_received(size_t path, size_t capacity) {
   if (path < paths_.size() && !scheduler_.idle(path)) scheduler_.on_sent(path, capacity, peer_.station().now());
 }
 
+void Inbound::on_pace(const PaceNote& note) {
+  if (note.epoch == epoch_ && note.path < paths_.size()) scheduler_.set_pace(note.path, note.nanoseconds_per_mebibyte);
+}
+
 uint64_t Inbound::bytes_moved(const Rail& rail) const {
   uint64_t sum = 0;
   for (size_t i = 0; i < paths_.size(); ++i) sum += rails_[i] == &rail ? paths_[i]->bytes_moved() : 0;

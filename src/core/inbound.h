@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/control.h"
+#include "core/notes.h"
 #include "core/scheduler.h"
 
 namespace braid {
@@ -21,6 +22,7 @@ class Inbound final : PathEvents {
   /// Posts a tagged receive, and returns the path that its grant must name; none for now.
   std::optional<size_t> post(const Chunk& chunk);
   void on_received(size_t path, size_t capacity);
+  void on_pace(const PaceNote& note);
   uint64_t bytes_moved(const Rail& rail) const;
 
   /// Fences the paths unasked, and tells the sender.

@@ -11,7 +11,7 @@ namespace braid {
 
 static_assert(std::endian::native == std::endian::little, "notes are sent as they lie in memory");
 
-enum class NoteKind : uint32_t { grant, ask, size, eager };
+enum class NoteKind : uint32_t { grant, ask, size, eager, pace };
 
 struct NoteHeader {
   NoteKind kind;
@@ -47,6 +47,14 @@ struct SizeNote {
   Sequence receive;
   uint32_t buffer;
   uint32_t size;
+};
+
+/// With the tagged mover the receiver picks the rail, but only the sender can tell a slow rail from a late send.
+struct PaceNote {
+  static constexpr NoteKind kKind = NoteKind::pace;
+  Epoch epoch;
+  uint64_t path;
+  uint64_t nanoseconds_per_mebibyte;  ///< Of that path's rail.
 };
 
 /// A small message, whose bytes follow. An early one was sent before its grant: it belongs in the first open buffer

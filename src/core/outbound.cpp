@@ -16,6 +16,7 @@ using namespace std::chrono_literals;
 /// In path timeouts. A path can die alone, as when a firewall forgets it, but far more often it is only slow.
 constexpr int kFirstPatience = 8;
 constexpr Duration kLongestBackoff = 200ms;
+constexpr Duration kPacePeriod = 5ms;
 
 }  // namespace
 
@@ -60,8 +61,14 @@ Outbound::End::End(Outbound& outbound, size_t position, Rail& on)
 
 void Outbound::End::on_sent(uint32_t cookie) {
   Station& station = owner.peer_.station();
-  const size_t length = static_cast<Sender*>(station.connection_at(Sender::connection_of(cookie)))->on_sent(cookie);
-  owner.scheduler_.on_sent(index, length, station.now());
+  auto& sender = static_cast<Sender&>(*station.connection_at(Sender::connection_of(cookie)));
+  owner.scheduler_.on_sent(index, sender.on_sent(cookie), station.now());
+  if (station.identity().mover == Mover::tagged && owner.rails_.count() > 1 && station.now() >= tell_at) {
+    // It is only advice, so it may be dropped for want of room.
+    owner.peer_.notes().add(sender.remote(), PaceNote{owner.epoch_, index, owner.scheduler_.pace(index)});
+    owner.peer_.wake();
+    tell_at = station.now() + kPacePeriod;
+  }
   --owner.in_flight_;
   ++owner.answers_;
   owner.backoff_ = {};

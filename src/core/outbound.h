@@ -54,6 +54,7 @@ class Outbound {
     Rail& rail;
     Epoch rail_epoch;
     std::optional<uint64_t> moved;  ///< When last looked at in this silence.
+    Time tell_at{};
     bool suspect = false;
     bool refused = false;  ///< A post, since the last tick.
     Duration silence{};    ///< While it owed an answer and its rail gave some.

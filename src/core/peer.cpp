@@ -119,7 +119,11 @@ void Peer::on_letter(LinkId link, const Letter& letter) {
 
 void Peer::on_link_closed(LinkId link, const std::string& cause, bool refused) {
   stirred_ = true;
-  courier_.on_closed(link, cause, refused);
+  try {
+    courier_.on_closed(link, cause, refused);
+  } catch (const Error& problem) {
+    fail(error(problem.fault(), problem.what()));
+  }
 }
 
 void Peer::handle(const message::Hello& hello) {
@@ -159,7 +163,7 @@ void Peer::handle(const message::Accept& accept) {
   outbound_.open();
 }
 
-void Peer::handle(const message::Close& close) {
+void Peer::handle(const message::Close& close) const {
   if (auto* connection = find<Connection>(close.connection)) connection->on_close(close);
 }
 

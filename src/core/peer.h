@@ -90,7 +90,7 @@ class Peer final : public Listed {
   void handle(const message::Hello& hello);
   void handle(const message::Connect& connect);
   void handle(const message::Accept& accept);
-  void handle(const message::Close& close);
+  void handle(const message::Close& close) const;
   void handle(const message::RailEnd& offer) { rails_.on_offer(offer); }
   void handle(const message::Fence& fence) { inbound_.on_fence(fence); }
   void handle(const message::Fenced& fenced) { outbound_.on_fenced(fenced); }

@@ -106,6 +106,11 @@ bool Receiver::on_note(NoteKind kind, Bytes note) {
     peer_.wake(*this);
     return true;
   }
+  if (kind == NoteKind::pace) {
+    const auto pace = take<PaceNote>(note);
+    if (pace) peer_.inbound().on_pace(*pace);
+    return pace.has_value();
+  }
   const auto size = take<SizeNote>(note);
   if (kind != NoteKind::size || !size) return false;
   // A Resume may have overtaken this note and completed the buffer.

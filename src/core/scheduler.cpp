@@ -18,8 +18,18 @@ constexpr Duration kSoonestRetry = 100ms;
 constexpr Duration kLatestRetry = 4s;
 constexpr double kRetryCost = 30;
 constexpr size_t kMaxQueuedChunks = 32;
+constexpr size_t kMebibyte = 1 << 20;
 
 }  // namespace
+
+double Scheduler::Load::time_for(size_t length) const {
+  return static_cast<double>(length) * (told > 0 ? static_cast<double>(told) / kMebibyte : busy / bytes);
+}
+
+uint64_t Scheduler::pace(size_t path) const {
+  const Load& rail = rails_[path / paths_per_rail_];
+  return rail.bytes > 0 ? static_cast<uint64_t>(rail.time_for(kMebibyte)) : 0;
+}
 
 void Scheduler::Load::add(size_t length, Duration now) {
   queued += length;

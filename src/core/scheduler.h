@@ -23,6 +23,10 @@ class Scheduler {
   size_t pick_anyway(size_t length) const;
   bool has_room(size_t path, size_t length) const;
   bool idle(size_t path) const { return paths_[path].chunks == 0; }
+  /// The nanoseconds for each MiB on this path's rail, or 0 if it is unmeasured.
+  uint64_t pace(size_t path) const;
+  /// Replaces this end's own measurement of that rail.
+  void set_pace(size_t path, uint64_t pace) { rails_[path / paths_per_rail_].told = pace; }
   void on_posted(size_t path, size_t length, Time now);
   void on_sent(size_t path, size_t length, Time now);
 
@@ -35,8 +39,9 @@ class Scheduler {
     Duration measured{};
     double bytes = 0;  ///< Moved in `busy` nanoseconds. Both fade.
     double busy = 0;
+    uint64_t told = 0;
 
-    double time_for(size_t length) const { return static_cast<double>(length) * busy / bytes; }
+    double time_for(size_t length) const;
     void add(size_t length, Duration now);
     void remove(size_t length, Duration now, bool telling);
   };

@@ -57,7 +57,7 @@ Sender* Station::connect(const Handle& handle) {
 
 Receiver* Station::accept(Listener& listener) {
   if (listener.arrived.empty()) {
-    if (listener.failure) throw *listener.failure;
+    if (listener.failure) throw Error(*listener.failure);
     // No deadline: the rank that will connect may only be late.
     if (!listener.warn_at) listener.warn_at = now_ + tuning_.peer_timeout;
     if (now_ >= *listener.warn_at) {
@@ -131,6 +131,7 @@ void Station::poll() {
   pump(true);
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes a connection that the station owns.
 void Station::on_chunk(uint32_t ticket, std::optional<size_t> length) {
   const auto chunk = std::bit_cast<Ticket>(ticket);
   Connection* connection = connection_at(chunk.connection);

@@ -29,7 +29,7 @@ struct Listener {
 class Station : Arrivals, ControlEvents {
  public:
   Station(Identity identity, const Tuning& tuning, std::unique_ptr<Port> port, std::unique_ptr<Control> control);
-  ~Station();
+  virtual ~Station();
   Station(const Station&) = delete;
   Station& operator=(const Station&) = delete;
 

@@ -16,7 +16,7 @@ struct Channel {
 
 /// A thread that drives one lane for all ports of the process. On TCP the CPU does the copying, and NCCL's one
 /// progress thread cannot do enough of it.
-class Worker {
+class Worker {  // NOLINT(clang-analyzer-optin.performance.Padding): what others read has a cache line of its own.
  public:
   /// It sleeps once it has been idle for `spin`.
   explicit Worker(Duration spin);

@@ -140,7 +140,7 @@ class Run {
     outside_.control->on_greeting(link, greeting);
   }
 
-  void tell(const Letter& letter) {
+  void tell(const Letter& letter) const {
     if (outside_.links.contains(kLink)) outside_.control->on_letter(kLink, letter);
   }
 

@@ -130,6 +130,18 @@ TEST(refusal_at_one_address_is_no_death_while_another_answers) {
   ck_assert(load.keep_busy(3s) < 300ms);
 }
 
+TEST(caller_that_hangs_up_before_its_hello_leaves_no_warning) {
+  Load load(impatient());
+  Handle handle;
+  load.b.listen(handle);
+  const auto stranger = load.world.switchboard.open(5, load.a.enter().identity().nics);
+  const LinkId link = stranger->dial({}, handle.addresses[0], {.to_station = handle.station, .from_station = 5});
+  load.wait();
+  stranger->close(link);
+  load.wait(20s);
+  ck_assert(Load::warnings().empty());
+}
+
 TEST(idle_peers_say_nothing_on_the_control_link) {
   Load load(impatient());
   ck_assert(load.finish(load.connect(Plan::uniform(2, 4096))));

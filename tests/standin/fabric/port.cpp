@@ -151,11 +151,11 @@ class Fabric::SimPort final : public Port {
 
   bool is_due(Event::Kind kind) {
     Dice& dice = fabric_.dice_;
-    const Hazards& hazards = fabric_.hazards;
-    if (kind == Event::Kind::frame) return flows(frames_flow_, hazards.report_frame);
-    if (kind == Event::Kind::frame_sent) return flows(completions_flow_, hazards.report_sent);
-    if (kind == Event::Kind::error) return dice.chance(hazards.report_error);
-    return dice.chance(kind == Event::Kind::chunk_sent ? hazards.report_sent : hazards.report_arrival);
+    const Hazards& odds = fabric_.hazards;
+    if (kind == Event::Kind::frame) return flows(frames_flow_, odds.report_frame);
+    if (kind == Event::Kind::frame_sent) return flows(completions_flow_, odds.report_sent);
+    if (kind == Event::Kind::error) return dice.chance(odds.report_error);
+    return dice.chance(kind == Event::Kind::chunk_sent ? odds.report_sent : odds.report_arrival);
   }
 
   static void deliver(const Event& event, Arrivals& arrivals) {

@@ -45,7 +45,8 @@ class Load : public Pair {
   }
 
   static size_t logged(std::string_view words) {
-    return std::ranges::count_if(warnings(), [&](const std::string& line) { return line.find(words) != line.npos; });
+    return std::ranges::count_if(warnings(),
+                                 [&](const std::string& line) { return line.find(words) != std::string::npos; });
   }
   static std::vector<std::string>& warnings() {
     static std::vector<std::string> lines;
