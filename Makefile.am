@@ -6,7 +6,7 @@ AM_CXXFLAGS = $(BRAID_CXXFLAGS) $(SANITIZER_FLAGS)
 MODULE_LINK = -module -avoid-version -shared
 
 pkginclude_HEADERS = include/braid/nccl_net.h
-EXTRA_DIST = .clang-format .clang-tidy LICENSE VERSION doc scripts
+EXTRA_DIST = .clang-format .clang-tidy LICENSE README.md VERSION doc scripts
 bin_PROGRAMS =
 lib_LTLIBRARIES =
 noinst_PROGRAMS =
