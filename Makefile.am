@@ -4,6 +4,7 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src $(FMT_CFLAGS) -DFMT_HEADER_ONLY
 AM_CXXFLAGS = $(BRAID_CXXFLAGS) $(SANITIZER_FLAGS)
 MODULE_LINK = -module -avoid-version -shared
+BACKEND_LINK = $(MODULE_LINK) -Wl,--version-script=$(srcdir)/src/core/module.map
 
 pkginclude_HEADERS = include/braid/nccl_net.h
 EXTRA_DIST = .clang-format .clang-tidy LICENSE README.md VERSION doc scripts
@@ -21,6 +22,8 @@ include src/core/Makefile.inc
 include src/control/Makefile.inc
 include src/host/Makefile.inc
 include src/ofi/Makefile.inc
+include src/ib/Makefile.inc
+include src/mrc/Makefile.inc
 include src/abi/Makefile.inc
 include src/cli/Makefile.inc
 include tests/Makefile.inc
@@ -31,4 +34,4 @@ include bench/Makefile.inc
 .PHONY: list-tidy-flags
 list-tidy-flags:
 	@printf '%s\n' $(DEFS) $(braid_CPPFLAGS) -I$(srcdir)/tests -I$(srcdir)/bench $(CHECK_CFLAGS) $(FABRIC_CFLAGS) \
-	  $(NCCL_CPPFLAGS) $(CPPFLAGS) $(BRAID_CXXFLAGS) -DTABLE_VERSION=12 -UFMT_HEADER_ONLY
+	  $(VERBS_CFLAGS) $(NCCL_CPPFLAGS) $(CPPFLAGS) $(BRAID_CXXFLAGS) -DTABLE_VERSION=12 -UFMT_HEADER_ONLY

@@ -15,7 +15,7 @@ BRAID_COMPILER_FLAGS
 
 PKG_CHECK_MODULES([FMT], [fmt >= 9])
 PKG_CHECK_MODULES([CLI11], [CLI11 >= 2])
-PKG_CHECK_MODULES([JSON], [nlohmann_json >= 3])
+PKG_CHECK_MODULES([JSON], [nlohmann_json >= 3.11])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check="no (Check was not found)"])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
@@ -29,6 +29,7 @@ AS_CASE([$with_libfabric],
   [AC_MSG_ERROR([--with-libfabric takes no folder; set PKG_CONFIG_PATH=$with_libfabric/lib/pkgconfig])])
 AM_CONDITIONAL([HAVE_OFI], [test "$have_ofi" = yes])
 
+BRAID_VERBS
 BRAID_NCCL
 
 AC_CONFIG_FILES([Makefile])
@@ -40,6 +41,8 @@ braid $PACKAGE_VERSION will be built as follows:
   prefix               $prefix
   net plugin           ABI v6 to v12, for NCCL and RCCL
   libfabric back end   $have_ofi
+  verbs, MRC back ends $have_verbs
+  MRC declarations     $mrc_checked
   braid command        yes
   tests                $have_check
   GPU tests, benchmark $have_nccl

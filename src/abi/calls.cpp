@@ -58,12 +58,16 @@ int devices(int* count) {
 int get_properties(int device, braid_net_properties_v12* properties) {
   return guarded([&] {
     const auto& [chosen, members] = Plugin::get().device(device);
+    const NicFacts& facts = chosen.facts;
     *properties = {
         .name = const_cast<char*>(chosen.name.c_str()),
-        .pci_path = chosen.pci_path.empty() ? nullptr : const_cast<char*>(chosen.pci_path.c_str()),
-        .guid = static_cast<uint64_t>(device),
-        .ptr_support = BRAID_NCCL_PTR_HOST,
-        .speed = chosen.megabits,
+        .pci_path = facts.pci_path.empty() ? nullptr : const_cast<char*>(facts.pci_path.c_str()),
+        .guid = facts.guid != 0 ? facts.guid : static_cast<uint64_t>(device),
+        .ptr_support = BRAID_NCCL_PTR_HOST | (facts.peer_memory ? BRAID_NCCL_PTR_CUDA : 0) |
+                       (facts.dmabuf ? BRAID_NCCL_PTR_DMABUF : 0),
+        .force_flush = facts.direct ? 1 : 0,
+        .speed = facts.megabits,
+        .port = facts.port,
         .max_comms = kMaxConnections,
         .max_recvs = kMaxGroup,
         .members = {.count = static_cast<int>(members.size())},
@@ -118,12 +122,14 @@ int close_comm(void* comm) {
 }
 
 int reg_mr(void* comm, void* data, size_t size, int type, void** mhandle) {
+  return reg_mr_dmabuf(comm, data, size, type, 0, -1, mhandle);
+}
+
+int reg_mr_dmabuf(void* comm, void* data, size_t size, int type, uint64_t offset, int fd, void** mhandle) {
   *mhandle = nullptr;
-  return guarded([&] {
-    if (type != BRAID_NCCL_PTR_HOST)
-      throw Error(Fault::argument, "TCP cannot reach GPU memory; register host memory, as the device's properties ask");
-    *mhandle = &Engine::of(from_comm(comm)).register_memory(from_comm(comm), bytes(data, size));
-  });
+  Connection& connection = from_comm(comm);
+  const Memory memory{bytes(data, size), !connection.sends(), type != BRAID_NCCL_PTR_HOST, fd, offset};
+  return guarded([&] { *mhandle = &Engine::of(connection).register_memory(connection, memory); });
 }
 
 int dereg_mr(void* comm, void* mhandle) {
@@ -156,10 +162,17 @@ int irecv(void* recv_comm, int n, void** data, Size* sizes, int* tags, void** mh
 template int irecv(void*, int, void**, int*, int*, void**, void**);
 template int irecv(void*, int, void**, size_t*, int*, void**, void**);
 
-// Host memory needs no flush, and a null request says that it is done.
-int iflush(void* /*recv_comm*/, int /*n*/, void** /*data*/, int* /*sizes*/, void** /*mhandles*/, void** request) {
+// Host memory needs no flush, and a null request says that it is done. One buffer will do, as all are on one GPU.
+// NOLINTNEXTLINE(readability-non-const-parameter): the ABI's type.
+int iflush(void* recv_comm, int n, void** data, int* sizes, void** mhandles, void** request) {
   *request = nullptr;
-  return BRAID_NCCL_SUCCESS;
+  return guarded([&] {
+    for (int i = 0; i < n && *request == nullptr; ++i) {
+      const auto* region = static_cast<const Region*>(mhandles[i]);
+      if (sizes[i] != 0 && region != nullptr && region->on_gpu)
+        *request = &static_cast<Receiver&>(from_comm(recv_comm)).flush(*region, static_cast<std::byte*>(data[i]));
+    }
+  });
 }
 
 int test(void* request, int* done, int* sizes) {

@@ -23,6 +23,7 @@ int close_listen(void* listen_comm);
 int close_comm(void* comm);
 
 int reg_mr(void* comm, void* data, size_t size, int type, void** mhandle);
+int reg_mr_dmabuf(void* comm, void* data, size_t size, int type, uint64_t offset, int fd, void** mhandle);
 int dereg_mr(void* comm, void* mhandle);
 
 int isend(void* send_comm, void* data, size_t size, int tag, void* mhandle, void** request);

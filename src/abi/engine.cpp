@@ -16,27 +16,28 @@ constexpr Duration kSteadyPeriod = 40ms;
 /// How long closing waits for small messages that were reported sent. A live peer answers at once, a dead one is
 /// noticed at once, so only a stopped one takes this long.
 constexpr Duration kLinger = 500ms;
-/// About what posting a frame costs, so that waiting for company at most doubles a note's delay.
-constexpr Duration kLongestBurst = 4us;
 
 }  // namespace
 
 std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::Device& device, int traffic_class,
                                      std::shared_ptr<control::Attendant> attendant) {
   std::random_device random;
-  const Tuning tuning = network.tuning_of(device);
+  const auto [tuning, chunk_bytes, measured_bytes] = network.backend->plan(device.nics);
   const std::vector<Nic> standbys = network.standbys_of(device);
   Identity identity{.id = uint64_t{random()} << 32 | random(),
                     .host = host::host_name(),
                     .device = device.name,
                     .backend = network.backend_name,
                     .mover = network.backend->mover(),
-                    .chunk_bytes = network.chunk_bytes_of(device),
+                    .chunk_bytes = chunk_bytes,
                     .nics = device.nics,
-                    .standbys = standbys.size()};
+                    .standbys = standbys.size(),
+                    .measured_bytes = measured_bytes,
+                    .gpu_memory = device.facts.reaches_gpu(),
+                    .interfaces = network.interfaces};
   identity.nics.insert(identity.nics.end(), standbys.begin(), standbys.end());
-  auto links = std::make_unique<control::Links>(identity.id, identity.nics, tuning.peer_timeout);
-  auto port = network.backend->open_port(identity.nics, traffic_class);
+  auto links = std::make_unique<control::Links>(identity.id, identity.doors(), tuning.peer_timeout);
+  auto port = network.backend->open_port(identity, traffic_class);
   return std::unique_ptr<Engine>(
       new Engine(std::move(identity), tuning, std::move(port), std::move(links), std::move(attendant)));
 }
@@ -113,8 +114,11 @@ bool Engine::unused() {
   return Station::unused();
 }
 
-Region& Engine::register_memory(Connection& connection, std::span<std::byte> memory) {
-  std::unique_ptr<Region> region = port().register_memory(memory, !connection.sends());
+Region& Engine::register_memory(Connection& connection, const Memory& memory) {
+  if (memory.on_gpu && !identity().gpu_memory)
+    throw Error(Fault::argument, "{} cannot reach GPU memory; register host memory, as the device's properties ask",
+                identity().name());
+  std::unique_ptr<Region> region = port().register_memory(memory);
   const auto lock = enter();
   const Region* key = region.get();
   return *(regions_[&connection][key] = std::move(region));
@@ -165,7 +169,7 @@ bool Engine::test(Request& request, int* sizes) {
   if (connection.finish(request, sizes)) return true;
   set_time(read_clock());
   // NCCL tests after each post. Until it tests twice running, more posts may follow, and can share a frame.
-  if (std::exchange(just_posted_, false) && now() - *burst_began_ < kLongestBurst) return false;
+  if (std::exchange(just_posted_, false) && now() - *burst_began_ < tuning().gather_time) return false;
   end_burst();
   if (connection.finish(request, sizes)) return true;
   connection.raise_failure();

@@ -29,7 +29,7 @@ class Engine final : Station, control::Attendant::Client {
   /// Whether no listener or connection is open, or being made.
   bool unused();
 
-  Region& register_memory(Connection& connection, std::span<std::byte> memory);
+  Region& register_memory(Connection& connection, const Memory& memory);
   void deregister(Connection& connection, Region& region);
 
   Request* send(Sender& sender, std::span<std::byte> message, int tag, const Region* region);

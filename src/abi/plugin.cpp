@@ -37,14 +37,15 @@ void Plugin::start(braid_nccl_logger logger) {
   const Environment environment = read_environment();
   for (const std::string& warning : misspelt_settings(environment)) log::warn("{}", warning);
   network_ = std::make_unique<host::Network>(parse_settings(environment), own_folder());
+  for (const std::string& warning : network_->warnings) log::warn("{}", warning);
   std::string names;
   for (const host::Device& device : network_->devices) {
     names += formatted(" [{}]{}:{}", devices_.size(), device.name, to_text(device.nics.front().ip));
     devices_.push_back(std::make_unique<DeviceEntry>(DeviceEntry{device, {static_cast<int>(devices_.size())}}));
   }
   log::info("version {} on {} ({}), {} workers, {} paths, devices{}", PACKAGE_VERSION, network_->backend_name,
-            network_->backend->description(), network_->workers,
-            network_->tuning_of(network_->devices.front()).paths_per_pair, names);
+            network_->backend->description(), network_->backend->workers(),
+            network_->usual_plan().tuning.paths_per_pair, names);
   if (caller.forgets_plugin_name() && !environment.contains("NCCL_NET_PLUGIN_REF_COUNT")) take_default_name(caller);
 }
 
@@ -124,10 +125,14 @@ int Plugin::join_devices(std::span<const int> members) {
 
   for (size_t i = network_->devices.size(); i < devices_.size(); ++i)
     if (std::ranges::equal(devices_[i]->members, members)) return static_cast<int>(i);
-  DeviceEntry entry{host::make_device(std::move(nics)), {members.begin(), members.end()}};
-  // NCCL asks for this unbidden, files the result where it never looks, and is left with no NIC. It takes a refusal
-  // well.
-  if (called_by_nccl_ && members.size() > 1 && entry.device.pci_path.empty()) {
+  // NCCL asks unbidden, and takes a refusal well.
+  if (const std::string objection = network_->objection_to_joining(nics); !objection.empty()) {
+    log::info("not joining NICs: {}", objection);
+    throw Error(Fault::usage, "");
+  }
+  DeviceEntry entry{network_->make_device(std::move(nics)), {members.begin(), members.end()}};
+  // NCCL would file this one where it never looks, and be left with no NIC.
+  if (called_by_nccl_ && members.size() > 1 && entry.device.facts.pci_path.empty()) {
     log::info("not joining {}, which have no PCI path; BRAID_NICS={} does", entry.device.name, entry.device.name);
     throw Error(Fault::usage, "");
   }

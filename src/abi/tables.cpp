@@ -66,6 +66,7 @@ constexpr Table make_table() {
   table.reg_mr = [](void* comm, void* data, auto size, int type, void** mhandle) {
     return reg_mr(comm, data, static_cast<size_t>(size), type, mhandle);
   };
+  table.reg_mr_dmabuf = reg_mr_dmabuf;
   table.dereg_mr = dereg_mr;
 
   if constexpr (Version >= 10) {

@@ -1,16 +1,52 @@
 #include "base/ip_address.h"
 
 #include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <net/if.h>
 
+#include <bit>
+#include <charconv>
 #include <cstring>
+#include <memory>
 
-#include "base/format.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace braid {
 namespace {
 constexpr IpAddress kMapped{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
 constexpr size_t kIpv4Offset = 12;
 }  // namespace
+
+std::vector<InterfaceAddress> interface_addresses() {
+  ifaddrs* first = nullptr;
+  checked(::getifaddrs(&first), "list the network interfaces");
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, ::freeifaddrs);
+  std::vector<InterfaceAddress> found;
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    const int family = entry->ifa_addr != nullptr ? entry->ifa_addr->sa_family : AF_UNSPEC;
+    if ((family != AF_INET && family != AF_INET6) || (entry->ifa_flags & IFF_RUNNING) == 0) continue;
+    const IpAddress mask = from_sockaddr(*entry->ifa_netmask).ip;
+    const size_t start = family == AF_INET ? kIpv4Offset : 0;
+    auto prefix = static_cast<int>(8 * start);
+    for (size_t i = start; i < mask.size(); ++i) prefix += std::popcount(mask[i]);
+    found.push_back({entry->ifa_name, {from_sockaddr(*entry->ifa_addr).ip, prefix}});
+  }
+  return found;
+}
+
+std::optional<Subnet> parse_subnet(const std::string& text) {
+  const std::vector<std::string> parts = split(text, '/');
+  if (parts.size() != 2) return {};
+  Subnet subnet{kMapped};
+  const bool ipv4 = inet_pton(AF_INET, parts[0].c_str(), &subnet.ip[kIpv4Offset]) == 1;
+  if (!ipv4 && inet_pton(AF_INET6, parts[0].c_str(), subnet.ip.data()) != 1) return {};
+  uint8_t bits = 0;
+  const char* end = parts[1].data() + parts[1].size();
+  const auto [rest, error] = std::from_chars(parts[1].data(), end, bits);
+  subnet.prefix = bits + static_cast<int>(ipv4 ? 8 * kIpv4Offset : 0);
+  return error == std::errc() && rest == end && subnet.prefix <= 128 ? std::optional(subnet) : std::nullopt;
+}
 
 bool is_ipv4(const IpAddress& ip) { return same_subnet(ip, kMapped, 8 * kIpv4Offset); }
 

@@ -4,7 +4,9 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace braid {
 
@@ -15,6 +17,21 @@ struct SocketAddress {
   IpAddress ip{};
   uint16_t port = 0;
 };
+
+struct Subnet {
+  IpAddress ip{};
+  int prefix = 0;  ///< In the 128-bit form.
+};
+
+struct InterfaceAddress {
+  std::string name;
+  Subnet subnet;
+};
+
+/// Every address of every interface that is up and running, in the kernel's order.
+std::vector<InterfaceAddress> interface_addresses();
+/// Reads "10.1.0.0/16" or "fd00::/64".
+std::optional<Subnet> parse_subnet(const std::string& text);
 
 bool is_ipv4(const IpAddress& ip);
 bool is_link_local(const IpAddress& ip);

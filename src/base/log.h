@@ -13,6 +13,8 @@ using Sink = void (*)(Level level, const char* line);
 
 /// Lines are dropped until a sink is set.
 void set_sink(Sink sink);
+/// For a module, which has its own copy of this file.
+Sink sink();
 
 /// Writes one line. Control characters, which a peer or a setting may have supplied, become `?`.
 void write(Level level, std::string line);

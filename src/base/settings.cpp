@@ -32,6 +32,11 @@ constexpr Unit kUnits[] = {
 std::optional<double> parse_number(Type type, std::string_view text) {
   double number = 0;
   const char* end = text.data() + text.size();
+  const bool hex = type == Type::count && lower_case(text).starts_with("0x");
+  if (uint64_t whole = 0; hex) {
+    const auto [rest, error] = std::from_chars(text.data() + 2, end, whole, 16);
+    return error == std::errc() && rest == end ? std::optional(static_cast<double>(whole)) : std::nullopt;
+  }
   const auto [rest, error] = std::from_chars(text.data(), end, number, std::chars_format::fixed);
   if (error != std::errc() || (type == Type::count && number != std::floor(number))) return {};
   const std::string suffix = lower_case(trimmed({rest, end}));
@@ -70,7 +75,7 @@ Environment read_environment() {
 std::string Setting::accepts() const {
   switch (type) {
     case Type::text:
-      return "names";
+      return "text";
     case Type::choice:
       return formatted("one of {}", fmt::join(range, ", "));
     case Type::count:
@@ -89,7 +94,8 @@ std::string_view Setting::given(const Environment& environment) const {
   // NCCL exports a line of nccl.conf as it stands, with any quotes and carriage return.
   const std::string_view text = trimmed(found->second);
   const bool quoted = text.size() >= 2 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'');
-  return quoted ? trimmed(text.substr(1, text.size() - 2)) : text;
+  const std::string_view bare = quoted ? trimmed(text.substr(1, text.size() - 2)) : text;
+  return bare == neutral ? std::string_view() : bare;
 }
 
 Settings parse_settings(const Environment& environment) {

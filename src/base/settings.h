@@ -32,7 +32,42 @@ struct Settings {
   std::optional<uint64_t> eager_bytes;
   std::optional<uint64_t> path_timeout_ns;
   std::optional<uint64_t> peer_timeout_ns;
+
+  std::string verbs_library;
+  std::string ib_hca;
+  std::string ib_family;
+  std::string ib_range;
+  std::optional<uint64_t> ib_disable;
+  std::optional<uint64_t> ib_gid_index;
+  std::optional<uint64_t> ib_timeout;
+  std::optional<uint64_t> ib_retries;
+  std::optional<uint64_t> ib_paths;
+  std::optional<uint64_t> ib_pkey;
+  std::optional<uint64_t> ib_level;
+  std::optional<uint64_t> ib_class;
+  std::optional<uint64_t> ib_grant_class;
+  std::optional<uint64_t> ib_relaxed;
+  std::optional<uint64_t> ib_adaptive;
+  std::optional<uint64_t> ib_adaptive_bytes;
+  std::optional<uint64_t> ib_ece;
+  std::optional<uint64_t> ib_data_direct;
+  std::optional<uint64_t> ib_merge;
+
+  std::string mrc_library;
+  std::string mrc_shim;
+  std::string shim_mrc_library;
+  std::string shim_verbs_library;
+  std::optional<uint64_t> mrc_immediates;
+  std::optional<uint64_t> mrc_entropy_profile;
+  std::optional<uint64_t> mrc_congestion_profile;
+
+  bool names_mrc() const { return !mrc_library.empty() || !mrc_shim.empty() || !shim_mrc_library.empty(); }
 };
+
+/// What a choice between AF_INET and AF_INET6 says, if it was made.
+inline std::optional<bool> wants_ipv4(const std::string& family) {
+  return family.empty() ? std::nullopt : std::optional(family == "AF_INET");
+}
 
 /// A row of the one table from which parsing, `braid info` and the manual's settings page come.
 struct Setting {
@@ -47,6 +82,8 @@ struct Setting {
   std::string_view preset;
   std::string_view automatic;
   std::string_view meaning;
+  /// NCCL's way of writing that it is not set.
+  std::string_view neutral = {};
 
   /// What it accepts, in words.
   std::string accepts() const;

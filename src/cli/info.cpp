@@ -1,5 +1,7 @@
 #include "cli/info.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
@@ -63,6 +65,7 @@ void gather_network(Info& info, const host::NcclConf& conf, const Settings& sett
     info.backends.push_back(try_backend(name, folder, settings));
   try {
     info.network = std::make_unique<host::Network>(settings, folder);
+    info.warnings.insert(info.warnings.end(), info.network->warnings.begin(), info.network->warnings.end());
   } catch (const Error& error) {
     // An error that a setting caused starts with its name. With no usable back end, no value would have worked.
     const std::string text = error.what();
@@ -76,25 +79,27 @@ void gather_network(Info& info, const host::NcclConf& conf, const Settings& sett
 
 /// The settings that would ask for just what braid chose, for the first device where that matters.
 Settings choices_of(const host::Network& network, const Settings& given) {
-  const Tuning tuning = network.tuning_of(network.devices.front());
+  const Plan plan = network.usual_plan();
   Settings chosen;
   chosen.backend = network.backend_name;
-  chosen.mover = network.backend->mover() == Mover::write ? "write" : "tagged";
-  chosen.paths = tuning.paths_per_pair;
-  chosen.workers = network.workers;
-  chosen.chunk_bytes = network.chunk_bytes_of(network.devices.front());
-  chosen.eager_bytes = tuning.eager_bytes;
+  chosen.mover = name_of(network.backend->mover());
+  chosen.paths = plan.tuning.paths_per_pair;
+  chosen.workers = network.backend->workers();
+  chosen.chunk_bytes = plan.chunk_bytes;
+  chosen.eager_bytes = plan.tuning.eager_bytes;
   bool ipv4 = false;
   bool ipv6 = false;
+  std::vector<Nic> interfaces = network.interfaces;
   for (const host::Device& device : network.devices) {
     append(chosen.nics, ",", device.name);
-    for (const Nic& nic : device.nics) {
-      append(chosen.socket_ifname, ",", nic.name);
-      (is_ipv4(nic.ip) ? ipv4 : ipv6) = true;
-    }
+    if (network.interfaces.empty()) interfaces.insert(interfaces.end(), device.nics.begin(), device.nics.end());
   }
-  // BRAID_NICS leaves the filter nothing to choose.
-  chosen.socket_ifname = given.nics.empty() ? "=" + chosen.socket_ifname : "";
+  for (const Nic& nic : interfaces) {
+    append(chosen.socket_ifname, ",", nic.name);
+    (is_ipv4(nic.ip) ? ipv4 : ipv6) = true;
+  }
+  // On TCP, BRAID_NICS leaves the filter nothing to choose.
+  chosen.socket_ifname = given.nics.empty() || !network.interfaces.empty() ? "=" + chosen.socket_ifname : "";
   if (ipv4 != ipv6) chosen.socket_family = ipv4 ? "AF_INET" : "AF_INET6";
   return chosen;
 }
@@ -158,22 +163,23 @@ void print_network(const host::Network& network) {
     const host::Device& device = network.devices[number];
     std::string addresses;
     for (const Nic& nic : device.nics) append(addresses, " + ", address_of(nic));
-    say(stdout, "  {}  {:<12} {:<18}  {:g} Gb/s  {}", number, device.name, addresses, device.megabits / 1000.0,
-        device.pci_path.empty() ? "no PCI path" : device.pci_path);
+    say(stdout, "  {}  {:<12} {:<18}  {:g} Gb/s  {}", number, device.name, addresses, device.facts.megabits / 1000.0,
+        device.facts.pci_path.empty() ? "no PCI path" : device.facts.pci_path);
+    if (device.facts.reaches_gpu()) say(stdout, "     GPU memory: {}", fmt::join(gpu_memory_of(device.facts), ", "));
     std::string standbys;
     for (const Nic& nic : network.standbys_of(device)) append(standbys, ", ", nic.name);
     if (!standbys.empty()) say(stdout, "     standbys: {}", standbys);
   }
-  const host::Device& first = network.devices.front();
-  say(stdout, "  Workers: {}. Paths for each NIC pair: {}. Chunk size: {}.", network.workers,
-      network.tuning_of(first).paths_per_pair, size_text(network.chunk_bytes_of(first)));
+  const Plan plan = network.usual_plan();
+  say(stdout, "  Workers: {}. Paths for each NIC pair: {}. Chunk size: {}.", network.backend->workers(),
+      plan.tuning.paths_per_pair, size_text(plan.chunk_bytes));
 }
 
 void print_settings(const Info& info) {
   std::puts("\nSettings");
   for (const SettingState& state : info.settings) {
     const std::string how = state.origin == "automatic" ? formatted(": {}", state.what->automatic) : "";
-    say(stdout, "  {:<20} {:<10.80} {}{}{}", state.what->name, state.value.empty() ? "-" : state.value, state.origin,
+    say(stdout, "  {:<28} {:<10.80} {}{}{}", state.what->name, state.value.empty() ? "-" : state.value, state.origin,
         how, state.valid ? "" : " (not valid)");
   }
 }
@@ -194,6 +200,14 @@ void print(const Info& info) {
 
 std::string address_of(const Nic& nic) {
   return formatted("{}/{}", to_text(nic.ip), nic.prefix - (is_ipv4(nic.ip) ? 96 : 0));
+}
+
+std::vector<std::string> gpu_memory_of(const NicFacts& facts) {
+  std::vector<std::string> ways;
+  if (facts.peer_memory) ways.emplace_back("peer memory");
+  if (facts.dmabuf) ways.emplace_back("DMA-BUF");
+  if (facts.direct) ways.emplace_back("Data Direct");
+  return ways;
 }
 
 int run_info(const host::NcclConf& conf, bool json) {

@@ -40,6 +40,8 @@ struct Info {
 
 /// With the length of its subnet's prefix: `10.1.0.7/16`.
 std::string address_of(const Nic& nic);
+/// The ways in which a device reaches it.
+std::vector<std::string> gpu_memory_of(const NicFacts& facts);
 
 int run_info(const host::NcclConf& conf, bool json);
 

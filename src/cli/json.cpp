@@ -46,13 +46,14 @@ Json in_effect(const host::Network& network) {
     devices.push_back({{"name", device.name},
                        {"nics", list_of(device.nics)},
                        {"standbys", list_of(network.standbys_of(device))},
-                       {"megabits", device.megabits},
-                       {"pci_path", text_or_null(device.pci_path)}});
+                       {"megabits", device.facts.megabits},
+                       {"pci_path", text_or_null(device.facts.pci_path)},
+                       {"gpu_memory", gpu_memory_of(device.facts)}});
   }
   return {{"backend", network.backend_name},
-          {"workers", network.workers},
-          {"paths", network.tuning_of(network.devices.front()).paths_per_pair},
-          {"chunk_bytes", network.chunk_bytes_of(network.devices.front())},
+          {"workers", network.backend->workers()},
+          {"paths", network.usual_plan().tuning.paths_per_pair},
+          {"chunk_bytes", network.usual_plan().chunk_bytes},
           {"devices", devices}};
 }
 

@@ -4,8 +4,9 @@
 
 namespace braid {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Nic, name, ip, prefix)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Identity, id, host, device, backend, mover, chunk_bytes, nics, standbys)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Nic, name, ip, prefix, infiniband)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Identity, id, host, device, backend, mover, chunk_bytes, nics, standbys,
+                                                measured_bytes, gpu_memory, interfaces)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SocketAddress, ip, port)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ledger, words)
 
@@ -14,7 +15,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, identity, addresses)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Connect, token, sender)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Accept, sender, receiver)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Close, connection, cause, frames, completed)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RailEnd, rail, epoch, address)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RailEnd, rail, epoch, address, ready)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PathEnd, rail, address)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fence, epoch, paths_per_rail, paths)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BufferLedger, receive, buffer, chunks, size)

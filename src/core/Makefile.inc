@@ -1,9 +1,11 @@
+EXTRA_DIST += src/core/module.map
 noinst_LTLIBRARIES += src/core/libcore.la
 src_core_libcore_la_SOURCES = \
   src/core/backend.h \
   src/core/connection.cpp src/core/connection.h \
   src/core/control.h \
   src/core/courier.cpp src/core/courier.h \
+  src/core/flush.h \
   src/core/handle.cpp src/core/handle.h \
   src/core/inbound.cpp src/core/inbound.h \
   src/core/ledger.h \

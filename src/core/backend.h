@@ -5,10 +5,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/ip_address.h"
 #include "core/limits.h"
 
@@ -19,16 +21,29 @@ using PathAddress = std::vector<uint8_t>;
 
 enum class Mover { write, tagged };
 
+inline const char* name_of(Mover mover) { return mover == Mover::write ? "write" : "tagged"; }
+
 struct Nic {
   std::string name;
-  IpAddress ip{};
+  IpAddress ip{};  ///< Or its GID.
   int prefix = 0;  ///< Of its subnet, in the 128-bit form.
+  bool infiniband = false;
+};
+
+/// What is to be registered.
+struct Memory {
+  std::span<std::byte> bytes;
+  bool written_by_peer = false;
+  bool on_gpu = false;
+  int dmabuf = -1;  ///< Valid only during the call.
+  uint64_t dmabuf_offset = 0;
 };
 
 /// Registered memory. Destroying it is no fence: a write under way may go on.
 struct Region {
   virtual ~Region() = default;
   std::span<std::byte> memory;
+  bool on_gpu = false;
   uint64_t address = 0;                   ///< What a peer calls the first byte.
   std::array<uint64_t, kMaxNics> keys{};  ///< One for each NIC of the port.
 };
@@ -40,6 +55,12 @@ struct Chunk {
   uint32_t cookie;   ///< Comes back in on_sent.
   uint64_t address;  ///< Of the destination; write mover only, like the key.
   uint64_t key;
+};
+
+/// How far a flush through one NIC has got. Only the port reads it.
+struct FlushMark {
+  uint64_t number = 0;
+  Time deadline{};
 };
 
 class PathEvents {
@@ -57,7 +78,8 @@ class PathEvents {
 /// Arrivals are not reported by path, because a shared endpoint cannot tell where they came from.
 class Arrivals {
  public:
-  virtual void on_written(uint32_t ticket) = 0;
+  /// `length` is 0 where the fabric cannot tell; see Identity::measured_bytes.
+  virtual void on_written(uint32_t ticket, size_t nic, size_t length) = 0;
   virtual void on_received(uint32_t ticket, size_t length) = 0;
 
  protected:
@@ -71,8 +93,13 @@ class Path {
   enum class Role { notes, sending, receiving };
 
   virtual ~Path() = default;
+  /// Paths with different numbers take different ways through the network, if it has several. Precedes address.
+  virtual void steer(uint32_t /*route*/) {}
+  /// A receiving path's address is final only once it is ready.
   virtual PathAddress address() const = 0;
   virtual void connect(const PathAddress& peer) = 0;
+  /// Whether the other end may post. A path that is not ready gets so, or fails, some time after connect.
+  virtual bool ready() const { return true; }
   /// Frames arrive and complete in the order posted. Chunks may do so in any.
   virtual bool send_frame(Bytes frame, uint32_t cookie) = 0;
   virtual bool send_chunk(const Chunk& chunk) = 0;
@@ -91,9 +118,14 @@ class Port {
   /// `index` tells paths of one role to one peer apart, so that they can be spread over threads or routes.
   /// Returns null while the NIC cannot be used.
   virtual std::unique_ptr<Path> open_path(Path::Role role, size_t nic, size_t index, PathEvents& events) = 0;
-  virtual std::unique_ptr<Region> register_memory(std::span<std::byte> memory, bool written_by_peer) = 0;
-  /// The only call that reports events.
+  virtual std::unique_ptr<Region> register_memory(const Memory& memory) = 0;
+  /// The only two calls that report events. A glance is for the data path, and may leave some for later.
   virtual void poll(Arrivals& arrivals) = 0;
+  virtual void glance(Arrivals& arrivals) { poll(arrivals); }
+  /// Makes what a NIC has written so far visible to the GPU that holds `byte`. Is repeated until it returns true.
+  virtual bool flush(size_t /*nic*/, const Region& /*region*/, const std::byte* /*byte*/, FlushMark& /*mark*/) {
+    return true;
+  }
 };
 
 }  // namespace braid

@@ -16,7 +16,7 @@ namespace message {
 /// Each end's first message.
 struct Hello {
   Identity identity;
-  std::vector<SocketAddress> addresses;  ///< Where it takes control links, for each NIC.
+  std::vector<SocketAddress> addresses;  ///< Where it takes control links, for each of its doors.
 };
 
 /// Asks only to be acknowledged.
@@ -45,6 +45,7 @@ struct RailEnd {
   size_t rail = 0;
   Epoch epoch = 0;
   PathAddress address;  ///< Empty if this end has closed the rail.
+  bool ready = true;    ///< If not, this is said again when it is.
 };
 
 struct PathEnd {
@@ -124,7 +125,7 @@ class ControlEvents {
 class Control {
  public:
   virtual ~Control() = default;
-  /// One for each NIC.
+  /// One for each of the station's doors.
   virtual std::vector<SocketAddress> addresses() const = 0;
   /// With no source, the routing table picks one. A failure is reported by a later poll.
   virtual LinkId dial(const std::optional<IpAddress>& source, const SocketAddress& address,

@@ -25,7 +25,8 @@ Courier::Courier(Peer& peer)
 void Courier::call(const Handle& handle) {
   token_ = handle.token;
   learn({handle.control_addresses().begin(), handle.control_addresses().end()}, 1);
-  const std::span<const Nic> nics = peer_.station().identity().own_nics();
+  const Identity& here = peer_.station().identity();
+  const std::span<const Nic> nics = std::span(here.doors()).first(here.own_doors());
   std::stable_partition(addresses_.begin(), addresses_.end(), [&](const SocketAddress& address) {
     return std::ranges::any_of(nics, [&](const Nic& nic) { return same_subnet(nic.ip, address.ip, nic.prefix); });
   });
@@ -48,7 +49,7 @@ void Courier::dial(size_t count) {
                           .round = ++round_};
   waiting_since_ = station.awake();
   dial_due_ = reached_host_ = false;
-  const std::vector<Nic>& nics = station.identity().nics;
+  const std::vector<Nic>& nics = station.identity().doors();
   const auto ring = [&](const std::optional<IpAddress>& source, size_t to) {
     const LinkId link = station.dial(peer_, source, addresses_[to], greeting);
     const bool ours_too = to > 0 && std::ranges::count(nics, addresses_[to].ip, &Nic::ip) > 0;
@@ -58,7 +59,7 @@ void Courier::dial(size_t count) {
   for (size_t to = 0; to < count; ++to) ring({}, to);
   if (round_ == 1 && !peer_.greeted()) return;
   // Where one route leads to all those addresses, only a source address makes a call leave by another NIC.
-  const size_t sources = nics.size() > 1 ? std::min(station.identity().own_nics().size() + 1, nics.size()) : 0;
+  const size_t sources = nics.size() > 1 ? std::min(station.identity().own_doors() + 1, nics.size()) : 0;
   for (size_t from = 0; from < sources && count > 0; ++from)
     if (const size_t to = std::min(from, count - 1); is_ipv4(nics[from].ip) == is_ipv4(addresses_[to].ip))
       ring(nics[from].ip, to);
@@ -178,7 +179,7 @@ std::optional<std::string> Courier::proof_of_death(std::optional<Time> last_answ
 }
 
 std::string Courier::trouble() const {
-  const Nic& nic = peer_.station().identity().nics.front();
+  const Nic& nic = peer_.station().identity().doors().front();
   if (addresses_.empty()) return trouble_;
   return formatted("from {} {} to {}; {}", nic.name, to_text(nic.ip), to_text(addresses_.front().ip),
                    trouble_.empty() ? "the control link gets no answer" : trouble_);

@@ -36,8 +36,10 @@ void Inbound::close() {
   for (const auto& path : paths_) path->fence();
   peer_.station().collect();
   paths_.clear();
-  resumed_ = failed_ = false;
-  peer_.for_each<Receiver>([](Receiver& receiver) { receiver.on_paths_closed(); });
+  resumed_ = failed_ = answer_due_ = false;
+  NicSet nics = 0;
+  for (const Rail* rail : rails_) nics |= NicSet{1} << rail->nics().local;
+  peer_.for_each<Receiver>([&](Receiver& receiver) { receiver.on_paths_closed(nics); });
 }
 
 void Inbound::retire() {
@@ -48,6 +50,7 @@ void Inbound::retire() {
 
 void Inbound::tick() {
   if (failed_) retire();
+  answer_when_ready();
 }
 
 void Inbound::on_fence(const message::Fence& fence) {
@@ -59,7 +62,6 @@ void Inbound::on_fence(const message::Fence& fence) {
   Station& station = peer_.station();
   epoch_ = fence.epoch;
   rails_.clear();
-  message::Fenced fenced{epoch_};
   for (const message::PathEnd& end : fence.paths) {
     auto path = station.port().open_path(Path::Role::receiving, rails[end.rail].nics().local, paths_.size(), *this);
     if (!path) {
@@ -69,9 +71,18 @@ void Inbound::on_fence(const message::Fence& fence) {
     paths_.push_back(std::move(path));
     rails_.push_back(&rails[end.rail]);
     paths_.back()->connect(end.address);
-    fenced.addresses.push_back(paths_.back()->address());
   }
   scheduler_ = {paths_.size() / fence.paths_per_rail, fence.paths_per_rail, SIZE_MAX};
+  answer_due_ = true;
+  answer_when_ready();
+}
+
+// What is sent to a path that is not ready is lost, and repeated only after the NIC's timeout.
+void Inbound::answer_when_ready() {
+  if (!answer_due_ || !std::ranges::all_of(paths_, &Path::ready)) return;
+  answer_due_ = false;
+  message::Fenced fenced{epoch_};
+  for (const auto& path : paths_) fenced.addresses.push_back(path->address());
   peer_.for_each<Receiver>([&](Receiver& receiver) { fenced.ledgers.push_back(receiver.ledger()); });
   peer_.send(fenced);
 }

@@ -34,6 +34,7 @@ class Inbound final : PathEvents {
 
  private:
   void on_error(const char* /*cause*/) override { failed_ = true; }
+  void answer_when_ready();
 
   Peer& peer_;
   Epoch epoch_ = 0;
@@ -42,6 +43,7 @@ class Inbound final : PathEvents {
   Scheduler scheduler_;             ///< With the tagged mover it is this end that picks the path.
   bool resumed_ = false;  ///< Until then, a buffer may yet be announced, which would leave its tagged receive posted.
   bool failed_ = false;
+  bool answer_due_ = false;
 };
 
 }  // namespace braid

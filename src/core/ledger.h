@@ -60,7 +60,7 @@ struct Ticket {
   uint32_t receive : 5;      ///< The receive's number, modulo kMaxReceives.
   uint32_t buffer : 3;
   uint32_t chunk : 8;
-  uint32_t fills : 1;  ///< The message is as long as the buffer. Otherwise a SizeNote follows.
+  uint32_t fills : 1;  ///< The message is as long as the buffer. Otherwise the fabric or a SizeNote tells its size.
 };
 static_assert(sizeof(Ticket) == 4 && kMaxConnections == 1 << 15 && kMaxReceives == 1 << 5 && kMaxGroup == 1 << 3 &&
               kMaxChunks == 1 << 8);

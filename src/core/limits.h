@@ -24,6 +24,9 @@ constexpr size_t kMaxFrameBytes = kMaxEagerBytes + 4096;
 /// The GPU may read a line of this size as soon as its last word lands, so no cut falls inside one.
 constexpr size_t kLineBytes = 128;
 
+/// A bit for each NIC of a port.
+using NicSet = uint32_t;
+
 /// Numbers receives, frames and eager messages. It has 64 bits on the wire too, so it never wraps.
 using Sequence = uint64_t;
 

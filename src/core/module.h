@@ -3,16 +3,42 @@
 
 #include <optional>
 
-#include "base/clock.h"
-#include "core/backend.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "core/tuning.h"
 
 namespace braid {
 
 struct BackendOptions {
-  std::optional<Mover> mover;
-  std::optional<bool> ipv4;  ///< Which kind of address to use; either, if empty.
-  size_t workers = 0;        ///< For a back end that copies with the CPU.
-  Duration worker_spin{};
+  Settings settings;
+  std::string host;
+  size_t cpus = 1;  ///< That this process can use.
+  log::Sink log = nullptr;
+
+  /// With all that does not depend on the back end.
+  Tuning tuning() const {
+    return {.path_timeout = Duration(*settings.path_timeout_ns), .peer_timeout = Duration(*settings.peer_timeout_ns)};
+  }
+};
+
+/// What NCCL is told of a NIC or a device.
+struct NicFacts {
+  std::string pci_path;  ///< Empty for a virtual NIC.
+  int megabits = 0;
+  uint64_t guid = 0;
+  int port = 0;
+  bool peer_memory = false;
+  bool dmabuf = false;
+  bool direct = false;  ///< It has a link of its own to a GPU, by which writes always need a flush.
+
+  bool reaches_gpu() const { return peer_memory || dmabuf; }
+};
+
+/// How a device is driven. See Identity for the sizes.
+struct Plan {
+  Tuning tuning;
+  uint32_t chunk_bytes = 0;
+  uint32_t measured_bytes = 0;
 };
 
 class Backend {
@@ -21,15 +47,19 @@ class Backend {
   /// The library and provider in use, for logs.
   virtual std::string description() const = 0;
   virtual Mover mover() const = 0;
+  virtual size_t workers() const { return 0; }
   virtual std::vector<Nic> nics() const = 0;
-  /// `traffic_class` is NCCL's: an IP type-of-service byte, or -1.
-  virtual std::unique_ptr<Port> open_port(const std::vector<Nic>& nics, int traffic_class) = 0;
+  /// Nothing for a network interface, whose facts are the kernel's.
+  virtual std::optional<NicFacts> facts(const Nic& /*nic*/) const { return {}; }
+  virtual Plan plan(const std::vector<Nic>& device) const = 0;
+  /// `traffic_class` is NCCL's: an IP type-of-service byte or a service level, or -1.
+  virtual std::unique_ptr<Port> open_port(const Identity& identity, int traffic_class) = 0;
 };
 
 /// What a back end's library exports, as `braid_module`.
 struct Module {
   const char* version;
-  /// Throws the reason if the back end cannot be used here.
+  /// Throws the reason if the back end cannot be used here: with Fault::usage if a setting is to blame.
   std::unique_ptr<Backend> (*open)(const BackendOptions& options);
 };
 

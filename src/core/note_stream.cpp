@@ -34,7 +34,7 @@ size_t NoteStream::room_at(size_t offset) {
 
 std::byte* NoteStream::reserve(size_t bytes) {
   size_t at = frames_.empty() ? 0 : frames_.back().offset + frames_.back().length;
-  if (gathered_ == 0 || gathered_ + bytes > kMaxFrameBytes || room_at(at) < bytes) {
+  if (gathered_ == 0 || gathered_ + bytes > tuning_.frame_bytes || room_at(at) < bytes) {
     const size_t needed = sizeof(Header) + bytes;
     if (room_at(at) < needed && !frames_.empty() && at > frames_.front().offset) at = 0;
     if (frames_.full() || room_at(at) < needed) return nullptr;

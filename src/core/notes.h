@@ -41,7 +41,7 @@ struct AskNote {
   uint64_t wanted;
 };
 
-/// The size of a written message that is shorter than its buffer.
+/// The size of a written message that is shorter than its buffer, unless the fabric tells it.
 struct SizeNote {
   static constexpr NoteKind kKind = NoteKind::size;
   Sequence receive;

@@ -15,6 +15,7 @@ using namespace std::chrono_literals;
 
 /// In path timeouts. A path can die alone, as when a firewall forgets it, but far more often it is only slow.
 constexpr int kFirstPatience = 8;
+constexpr int kMostTolerance = 64;
 constexpr Duration kLongestBackoff = 200ms;
 constexpr Duration kPacePeriod = 5ms;
 
@@ -23,6 +24,8 @@ constexpr Duration kPacePeriod = 5ms;
 Outbound::Outbound(Peer& peer)
     : peer_(peer),
       epoch_(peer.station().tuning().first_sequence),
+      next_route_(static_cast<uint32_t>(peer.station().random_name())),
+      tolerance_(peer.station().tuning().path_timeout),
       patience_(kFirstPatience * peer.station().tuning().path_timeout) {}
 
 void Outbound::open() {
@@ -72,6 +75,7 @@ void Outbound::End::on_sent(uint32_t cookie) {
   --owner.in_flight_;
   ++owner.answers_;
   owner.backoff_ = {};
+  owner.last_error_ = nullptr;
   if (const Duration timeout = station.tuning().path_timeout; std::exchange(silence, {}) < timeout)
     owner.patience_ = kFirstPatience * timeout;
   suspect = false;
@@ -81,7 +85,8 @@ void Outbound::End::on_sent(uint32_t cookie) {
 void Outbound::End::on_error(const char* cause) {
   if (owner.state_ == State::failed) return;
   owner.state_ = State::failed;
-  owner.cause_ = cause;
+  owner.cause_ = owner.last_error_ = cause;
+  owner.routes_[index] = owner.next_route_++;
 }
 
 void Outbound::close() {
@@ -105,10 +110,11 @@ void Outbound::on_lost(const message::PathsLost& lost) {
 
 void Outbound::tick() {
   watch_paths();
+  reroute_laggard();
   const Rails& rails = peer_.rails();
   // With no rail to move to, the old paths are left to recover if they can.
   if (rails.chosen().none() || !rails.settled() || peer_.station().awake() < retry_at_) return;
-  if (state_ == State::up && outdated())
+  if ((state_ == State::up || state_ == State::fencing) && outdated())
     cause_ = "the working NICs changed";
   else if (state_ != State::failed)
     return;
@@ -139,6 +145,14 @@ void Outbound::watch_paths() {
   }
 }
 
+void Outbound::reroute_laggard() {
+  const Tuning& tuning = peer_.station().tuning();
+  const auto path = state_ == State::up && tuning.reroutes ? scheduler_.laggard(tolerance_) : std::nullopt;
+  if (!path) return;
+  tolerance_ = std::min(2 * tolerance_, kMostTolerance * tuning.path_timeout);
+  ends_[*path].on_error("one was much slower than the others, and takes a new route");
+}
+
 uint64_t Outbound::bytes_moved(const Rail& rail) const {
   uint64_t sum = 0;
   for (const End& end : ends_) sum += &end.rail == &rail ? end.path->bytes_moved() : 0;
@@ -159,11 +173,13 @@ void Outbound::rebuild() {
   state_ = State::failed;
 
   const size_t each = std::min(station.tuning().paths_per_pair, kMaxPaths / rails_.count());
+  while (routes_.size() < each * rails_.count()) routes_.push_back(next_route_++);
   message::Fence fence{++epoch_, each};
   for (size_t rail = 0; rail < kMaxRails; ++rail) {
     for (size_t i = 0; rails_[rail] && i < each; ++i) {
       const End& end = ends_.emplace_back(*this, ends_.size(), peer_.rails()[rail]);
       if (!end.path) return ends_.clear();
+      end.path->steer(routes_[end.index]);
       fence.paths.push_back({rail, end.path->address()});
     }
   }

@@ -40,6 +40,8 @@ class Outbound {
   bool waiting() const;
   uint64_t bytes_moved(const Rail& rail) const;
   uint64_t answers() const { return answers_; }
+  /// What a path has reported since the last delivery, if anything.
+  const char* last_error() const { return last_error_; }
 
  private:
   enum class State { closed, fencing, up, failed };
@@ -62,6 +64,7 @@ class Outbound {
   };
 
   void watch_paths();
+  void reroute_laggard();
   bool outdated() const;
   void rebuild();
 
@@ -69,6 +72,10 @@ class Outbound {
   State state_ = State::closed;
   Epoch epoch_;
   const char* cause_ = nullptr;
+  const char* last_error_ = nullptr;
+  std::vector<uint32_t> routes_;  ///< By a path's position. One that has served well outlives a rebuild.
+  uint32_t next_route_;
+  Duration tolerance_;  ///< Of a path that lags. It doubles each time, as the cause may lie on every route.
   std::deque<End> ends_;
   Scheduler scheduler_;
   size_t in_flight_ = 0;

@@ -63,7 +63,8 @@ RailPlan plan_rails(const Identity& local, const Identity& remote) {
   const auto offer = [&](NicPair pair) {
     const Nic& a = local.nics[pair.local];
     const Nic& b = remote.nics[pair.remote];
-    if (a.ip != b.ip && (routed || neighbours(a, b)) && std::ranges::count(plan.pairs, pair) == 0)
+    if (a.ip != b.ip && is_ipv4(a.ip) == is_ipv4(b.ip) && (routed || neighbours(a, b)) &&
+        std::ranges::count(plan.pairs, pair) == 0)
       plan.pairs.push_back(pair);
   };
   const auto add = [&](const Group& here, const Group& there) {

@@ -12,8 +12,6 @@ constexpr Duration kHurryTime = std::chrono::milliseconds(60);
 /// While one peer needs many ticks, thousands of others must not get them too.
 constexpr Duration kRestTime = std::chrono::milliseconds(20);
 
-const char* name_of(Mover mover) { return mover == Mover::write ? "write" : "tagged"; }
-
 /// What an early message costs its sender, or 0 for any other note.
 size_t credit_of(NoteKind kind, Bytes note) {
   const auto eager = kind == NoteKind::eager ? take<EagerNote>(note) : std::nullopt;
@@ -130,20 +128,23 @@ void Peer::handle(const message::Hello& hello) {
   const Identity& here = station_.identity();
   const Identity& there = hello.identity;
   if (there.id != identity_.id || there.chunk_bytes == 0 || there.standbys >= there.nics.size() ||
-      there.nics.size() > kMaxNics || hello.addresses.size() != there.nics.size())
+      there.nics.size() > kMaxNics || hello.addresses.size() != there.doors().size() ||
+      there.measured_bytes > there.chunk_bytes / 2)
     throw Error(Fault::remote, "it described a device that cannot exist");
   identity_ = there;
   greeted_ = true;
-  courier_.learn(hello.addresses, there.own_nics().size());
+  courier_.learn(hello.addresses, there.own_doors());
   if (there.backend != here.backend)
     throw Error(Fault::usage, "they use the back ends {} and {}; set BRAID_BACKEND alike on all ranks", here.backend,
                 there.backend);
   if (there.mover != here.mover)
     throw Error(Fault::usage, "they use the movers {} and {}; set BRAID_MOVER alike on all ranks", name_of(here.mover),
                 name_of(there.mover));
+  if (here.nics[0].infiniband != there.nics[0].infiniband)
+    throw Error(Fault::usage, "one is on InfiniBand and the other on RoCE; select NICs of one kind with NCCL_IB_HCA");
   if (plan_rails(here, there).own == 0)
-    throw Error(Fault::usage, "{} cannot reach {}; set NCCL_SOCKET_FAMILY alike on all ranks", to_text(here.nics[0].ip),
-                to_text(there.nics[0].ip));
+    throw Error(Fault::usage, "{} cannot reach {}; set {} alike on all ranks", to_text(here.nics[0].ip),
+                to_text(there.nics[0].ip), here.interfaces.empty() ? "NCCL_SOCKET_FAMILY" : "NCCL_IB_ADDR_FAMILY");
   rails_.open();
 }
 

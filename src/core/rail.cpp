@@ -66,30 +66,35 @@ void Rail::open(Epoch epoch) {
   retry_at_ = opened_at_ + backoff_;
   try {
     path_ = station.port().open_path(Path::Role::notes, nics_.local, 0, *this);
-    if (!path_) cause_ = "the NIC has lost its address";
+    if (!path_) cause_ = "the NIC is down or has lost its address";
   } catch (const Error& error) {
     // Running out of descriptors for a spare path must not cost the paths that work.
     if (!peer_.ready() && !standby_) throw;
     if (changed(cause_, std::string(error.what())))
       station.report(formatted("cannot open path {}: {}", name(), cause_));
   }
-  peer_.send(message::RailEnd{number_, epoch_, path_ ? path_->address() : PathAddress()});
+  offer();
+}
+
+void Rail::offer() {
+  offered_ready_ = !path_ || path_->ready();
+  peer_.send(message::RailEnd{number_, epoch_, path_ ? path_->address() : PathAddress(), offered_ready_});
 }
 
 void Rail::close() {
   path_.reset();
   failure_ = nullptr;
   frames_posted_ = frames_received_ = 0;
-  connected_ = heard_ = up_ = question_due_ = answer_due_ = asked_ = false;
+  connected_ = peer_ready_ = heard_ = up_ = question_due_ = answer_due_ = asked_ = false;
   peer_.rails().on_closed(*this);
 }
 
 void Rail::fall(const char* cause) {
   const Station& station = peer_.station();
+  if (up_ || failure_ != nullptr) cause_ = cause;
   if (up_) {
     const bool forgiven = station.awake() - up_since_ > kForgivenAfter * station.tuning().path_timeout;
     falls_ = forgiven ? 1 : std::min(falls_ + 1, kMostFalls);
-    cause_ = cause;
     backoff_ = {};
     retry_at_ = station.awake();
   }
@@ -97,7 +102,7 @@ void Rail::fall(const char* cause) {
 }
 
 void Rail::on_offer(const message::RailEnd& offer) {
-  if (offer.epoch < epoch_ || (offer.epoch == epoch_ && connected_)) return;
+  if (offer.epoch < epoch_ || (offer.epoch == epoch_ && peer_ready_)) return;
   if (offer.address.empty()) {
     epoch_ = offer.epoch;
     return close();
@@ -107,8 +112,8 @@ void Rail::on_offer(const message::RailEnd& offer) {
     open(offer.epoch);
   }
   if (!path_) return;
-  path_->connect(offer.address);
-  connected_ = true;
+  if (!std::exchange(connected_, true)) path_->connect(offer.address);
+  peer_ready_ = offer.ready;
   // One end posts first, so that a provider that connects on first use is never asked to by both at once.
   question_due_ |= peer_.leads();
   post_probes();
@@ -133,6 +138,7 @@ void Rail::tick(const Climate& climate) {
   if (changed(answers_seen_, answers_) || (up_ && !climate.waiting) || crawls()) silent_since_ = now;
   if (silent_since_ == now) moved_.reset();
   if (failure_ != nullptr) fall(failure_);
+  if (path_ && !offered_ready_ && path_->ready()) offer();
 
   const bool dead = climate.polling && silence() >= station.tuning().path_timeout;
   if (dead && up_) fall("no answer");
@@ -154,7 +160,7 @@ void Rail::tick(const Climate& climate) {
 }
 
 void Rail::post_probes() {
-  if (!connected_ || failure_ != nullptr) return;
+  if (!peer_ready_ || failure_ != nullptr) return;
   const auto post = [&](Probe& probe) {
     probe.frames = frames_posted_;
     const bool posted = path_->send_frame(std::as_bytes(std::span(&probe, 1)), NoteStream::kForeignCookie);

@@ -37,6 +37,8 @@ class Rail final : PathEvents {
   bool reported() const { return reported_; }
   Duration silence() const;
   uint64_t answers() const { return answers_; }
+  /// Why it last fell, or could not be opened.
+  const std::string& cause() const { return cause_; }
   /// "here/NIC -> there/NIC".
   std::string name() const;
 
@@ -60,6 +62,7 @@ class Rail final : PathEvents {
   };
 
   void open(Epoch epoch);
+  void offer();
   bool crawls();
   bool retry_due() const;
   void fall(const char* cause);
@@ -81,6 +84,8 @@ class Rail final : PathEvents {
   uint32_t frames_posted_ = 0;
   uint32_t frames_received_ = 0;
   bool connected_ = false;
+  bool offered_ready_ = false;
+  bool peer_ready_ = false;
   bool heard_ = false;
   bool up_ = false;
   bool question_due_ = false;

@@ -149,6 +149,7 @@ std::string Rails::describe() const {
     const Nic& there = peer_.identity().nics[rails_[i].nics().remote];
     text +=
         formatted("{}{} {} to {} {}", i == 0 ? "" : ", ", here.name, to_text(here.ip), there.name, to_text(there.ip));
+    if (!rails_[i].up()) text += ": " + rails_[i].cause();
   }
   return text;
 }

@@ -13,6 +13,7 @@ Receiver::Receiver(Peer& peer, ConnectionId id, ConnectionId sender)
       next_grant_(oldest_),
       next_(oldest_),
       early_seen_(oldest_),
+      flushes_(*this),
       granting_(peer.identity().mover == Mover::tagged) {
   set_remote(sender);
   for (Receive& receive : receives_) receive.connection = this;
@@ -47,9 +48,16 @@ Request* Receiver::receive(std::span<const Posted> group) {
   return &receive;
 }
 
+Request& Receiver::flush(const Region& region, const std::byte* byte) {
+  check_buffer(byte, 1, &region);
+  return flushes_.start(region, byte);
+}
+
 bool Receiver::finish(Request& request, int* sizes) {
+  if (flushes_.owns(request)) return Flushes::finish(request, peer_.station().port());
   auto& receive = static_cast<Receive&>(request);
-  if (receive.open > 0) return false;
+  if (receive.open > 0 || !receive.standbys.advance(peer_.station().port())) return false;
+  flushes_.owe(std::exchange(receive.writers, 0));
   if (sizes != nullptr)
     for (const Buffer& buffer : receive.group()) *sizes++ = static_cast<int>(*buffer.size);
   receive.taken = false;
@@ -97,7 +105,7 @@ bool Receiver::on_note(NoteKind kind, Bytes note) {
   if (failed()) return true;
   if (kind == NoteKind::eager) {
     const auto eager = take<EagerNote>(note);
-    return eager && on_eager(*eager, note);
+    return eager && (note.empty() || !peer_.station().identity().gpu_memory) && on_eager(*eager, note);
   }
   if (kind == NoteKind::ask) {
     const auto ask = take<AskNote>(note);
@@ -164,15 +172,38 @@ bool Receiver::fits(Buffer& buffer, size_t size) {
   return fitting;
 }
 
-void Receiver::on_chunk(Ticket ticket, std::optional<size_t> length) {
+void Receiver::on_written(Ticket ticket, size_t nic, size_t length) {
   Receive& receive = receives_[ticket.receive];
   Buffer* buffer = open_buffer(receive.number, ticket.buffer);
   if (buffer == nullptr) return;
-  if (length) peer_.inbound().on_received(buffer->path, buffer->posted.memory.size());
-  if (ticket.fills) length = buffer->posted.memory.size();
-  if (length && !fits(*buffer, *length)) return;
-  buffer->ledger.add(ticket.chunk);
-  settle(receive, *buffer);
+  note_writers(receive, *buffer, NicSet{1} << nic);
+  std::optional<size_t> size;
+  if (ticket.fills)
+    size = buffer->posted.memory.size();
+  else if (ticket.chunk == 0 && peer_.identity().measures(length))
+    size = length;
+  add_chunk(ticket, *buffer, size);
+}
+
+void Receiver::on_received(Ticket ticket, size_t length) {
+  Buffer* buffer = open_buffer(receives_[ticket.receive].number, ticket.buffer);
+  if (buffer == nullptr) return;
+  peer_.inbound().on_received(buffer->path, buffer->posted.memory.size());
+  add_chunk(ticket, *buffer, length);
+}
+
+void Receiver::add_chunk(Ticket ticket, Buffer& buffer, std::optional<size_t> size) {
+  if (size && !fits(buffer, *size)) return;
+  buffer.ledger.add(ticket.chunk);
+  settle(receives_[ticket.receive], buffer);
+}
+
+void Receiver::note_writers(Receive& receive, const Buffer& buffer, NicSet nics) {
+  const auto& [memory, tag, region] = buffer.posted;
+  if (memory.empty() || !region->on_gpu) return;
+  const NicSet own = (NicSet{1} << peer_.station().identity().own_nics().size()) - 1;
+  receive.writers |= nics & own;
+  if ((nics & ~own) != 0) receive.standbys = {receive.standbys.nics | (nics & ~own), region, memory.data()};
 }
 
 void Receiver::settle(Receive& receive, Buffer& buffer) {
@@ -187,7 +218,11 @@ void Receiver::complete(Receive& receive, Buffer& buffer) {
   while (oldest_ < next_ && at(oldest_).open == 0) ++oldest_;
 }
 
-void Receiver::on_paths_closed() {
+void Receiver::on_paths_closed(NicSet nics) {
+  // A fence can swallow the word of a write that has landed.
+  for (Receive& receive : receives_)
+    for (const Buffer& buffer : receive.group())
+      if (buffer.open && buffer.exposed) note_writers(receive, buffer, nics);
   if (peer_.identity().mover != Mover::tagged) return;
   for (Receive& receive : receives_)
     for (Buffer& buffer : receive.group()) buffer.exposed = false;
@@ -221,14 +256,19 @@ bool Receiver::any_open_buffer(Predicate matches) const {
 }
 
 bool Receiver::uses(const Region& region) const {
-  return any_open_buffer([&](const Buffer& buffer) { return buffer.posted.region == &region; });
+  return any_open_buffer([&](const Buffer& buffer) { return buffer.posted.region == &region; }) ||
+         std::ranges::any_of(receives_, [&](const Receive& receive) { return receive.standbys.uses(region); }) ||
+         flushes_.use(region);
 }
 
 void Receiver::abandon() {
   if (any_open_buffer([](const Buffer& buffer) { return buffer.exposed; })) peer_.inbound().retire();
   // The sender hears of the close before it gets new paths, so nothing can come for these buffers again.
-  for (Receive& receive : receives_)
+  for (Receive& receive : receives_) {
+    receive.standbys.abandon();
     for (Buffer& buffer : receive.group()) buffer.exposed = false;
+  }
+  flushes_.abandon();
 }
 
 }  // namespace braid

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/connection.h"
+#include "core/flush.h"
 #include "core/stash.h"
 
 namespace braid {
@@ -21,6 +22,8 @@ class Receiver final : public Connection {
 
   /// Returns null if there is no room now.
   Request* receive(std::span<const Posted> group);
+  /// Starts a flush of what the finished receives brought, which `finish` carries out. It needs no lock.
+  Request& flush(const Region& region, const std::byte* byte);
 
   bool sends() const override { return false; }
   bool finish(Request& request, int* sizes) override;
@@ -31,10 +34,10 @@ class Receiver final : public Connection {
   }
   bool on_note(NoteKind kind, Bytes note) override;
 
-  /// `length` is given by the tagged mover only.
-  void on_chunk(Ticket ticket, std::optional<size_t> length);
+  void on_written(Ticket ticket, size_t nic, size_t length);
+  void on_received(Ticket ticket, size_t length);
   /// The paths are fenced: receives posted on them are gone, and must be posted and granted again.
-  void on_paths_closed();
+  void on_paths_closed(NicSet nics);
   message::ConnectionLedger ledger() const;
   void on_resume(const message::ConnectionLedger& delivered);
 
@@ -51,8 +54,10 @@ class Receiver final : public Connection {
   struct Receive : Request {
     bool taken = false;
     uint8_t count = 0;
-    uint8_t open = 0;  ///< Buffers.
+    uint8_t open = 0;    ///< Buffers.
+    NicSet writers = 0;  ///< The device's own NICs that wrote to its GPU memory.
     Sequence number = 0;
+    Flush standbys;  ///< NCCL knows nothing of them, so it may see no need for a flush.
     std::array<Buffer, kMaxGroup> buffers;
 
     std::span<Buffer> group() { return {buffers.data(), count}; }
@@ -68,6 +73,8 @@ class Receiver final : public Connection {
   Buffer* open_buffer(Sequence number, size_t index);
   template <class Predicate>
   bool any_open_buffer(Predicate matches) const;
+  void note_writers(Receive& receive, const Buffer& buffer, NicSet nics);
+  void add_chunk(Ticket ticket, Buffer& buffer, std::optional<size_t> size);
   bool grant(Receive& receive);
   bool on_eager(const EagerNote& note, Bytes message);
   bool fits(Buffer& buffer, size_t size);
@@ -80,6 +87,7 @@ class Receiver final : public Connection {
   Sequence next_grant_;  ///< Earlier receives have been granted, or needed no grant.
   Sequence next_;
   Sequence early_seen_;
+  Flushes flushes_;
   Stash::Queue stashed_;
   bool granting_;
 };

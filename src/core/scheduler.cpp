@@ -19,6 +19,11 @@ constexpr Duration kLatestRetry = 4s;
 constexpr double kRetryCost = 30;
 constexpr size_t kMaxQueuedChunks = 32;
 constexpr size_t kMebibyte = 1 << 20;
+/// A path lags if this many chunks in a row, each large enough to show a rate, found it this many times slower than a
+/// sibling. Two flows that collide on a link get half each.
+constexpr size_t kSlowChunks = 8;
+constexpr size_t kRatedBytes = 32 << 10;
+constexpr double kSlower = 1.8;
 
 }  // namespace
 
@@ -116,6 +121,23 @@ void Scheduler::on_sent(size_t path, size_t length, Time now) {
   --chunks_;
   paths_[path].remove(length, work_clock_, telling(length));
   rails_[path / paths_per_rail_].remove(length, work_clock_, telling(length));
+  if (length >= kRatedBytes && telling(length)) compare_with_siblings(path);
+}
+
+void Scheduler::compare_with_siblings(size_t path) {
+  Load& load = paths_[path];
+  const bool slow = std::ranges::any_of(paths_of(path / paths_per_rail_), [&](const Load& other) {
+    return load.busy * other.bytes > kSlower * other.busy * load.bytes;
+  });
+  if (load.slow_chunks == 0) load.slow_since = work_clock_;
+  load.slow_chunks = slow ? load.slow_chunks + 1 : 0;
+}
+
+std::optional<size_t> Scheduler::laggard(Duration tolerance) const {
+  for (size_t path = 0; path < paths_.size(); ++path)
+    if (paths_[path].slow_chunks >= kSlowChunks && paths_[path].measured - paths_[path].slow_since >= tolerance)
+      return path;
+  return {};
 }
 
 }  // namespace braid

@@ -27,6 +27,8 @@ class Scheduler {
   uint64_t pace(size_t path) const;
   /// Replaces this end's own measurement of that rail.
   void set_pace(size_t path, uint64_t pace) { rails_[path / paths_per_rail_].told = pace; }
+  /// A path that has been much slower than another of its rail, chunk after chunk, for this much working time.
+  std::optional<size_t> laggard(Duration tolerance) const;
   void on_posted(size_t path, size_t length, Time now);
   void on_sent(size_t path, size_t length, Time now);
 
@@ -40,6 +42,8 @@ class Scheduler {
     double bytes = 0;  ///< Moved in `busy` nanoseconds. Both fade.
     double busy = 0;
     uint64_t told = 0;
+    size_t slow_chunks = 0;  ///< In a row.
+    Duration slow_since{};
 
     double time_for(size_t length) const;
     void add(size_t length, Duration now);
@@ -50,6 +54,7 @@ class Scheduler {
   std::span<const Load> paths_of(size_t rail) const;
   bool telling(size_t length) const;
   void advance(Time now);
+  void compare_with_siblings(size_t path);
 
   std::vector<Load> rails_;
   std::vector<Load> paths_;

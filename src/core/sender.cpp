@@ -121,7 +121,8 @@ void Sender::match(Send& send, Index target) {
 
 bool Sender::is_small(const Send& send) const {
   const Station& station = peer_.station();
-  return station.identity().mover == Mover::write && send.cut.size() <= station.tuning().eager_bytes;
+  const size_t most = peer_.identity().gpu_memory ? 0 : station.tuning().eager_bytes;
+  return station.identity().mover == Mover::write && send.cut.size() <= most;
 }
 
 bool Sender::may_go_early(const Send& send) const {
@@ -176,7 +177,8 @@ Connection::Step Sender::step_ready() {
       ready_.pop();
       return Step::advanced;
     }
-    const bool needs_size = peer_.station().identity().mover == Mover::write && size != target.buffer.capacity;
+    const Identity& here = peer_.station().identity();
+    const bool needs_size = here.mover == Mover::write && size != target.buffer.capacity && !here.measures(size);
     if (needs_size && peer_.notes().add(remote(), SizeNote{send.number, target.buffer.index, size}) == nullptr)
       return Step::blocked;
     send.state = Send::State::moving;

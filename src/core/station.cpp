@@ -127,15 +127,23 @@ void Station::pump(bool flush) {
 
 void Station::poll() {
   pump(true);
-  collect();
+  port_->glance(*this);
   pump(true);
 }
 
-// NOLINTNEXTLINE(readability-make-member-function-const): it changes a connection that the station owns.
-void Station::on_chunk(uint32_t ticket, std::optional<size_t> length) {
+Receiver* Station::receiver_of(Ticket ticket) const {
+  Connection* connection = connection_at(ticket.connection);
+  return connection != nullptr && !connection->sends() ? static_cast<Receiver*>(connection) : nullptr;
+}
+
+void Station::on_written(uint32_t ticket, size_t nic, size_t length) {
   const auto chunk = std::bit_cast<Ticket>(ticket);
-  Connection* connection = connection_at(chunk.connection);
-  if (connection != nullptr && !connection->sends()) static_cast<Receiver*>(connection)->on_chunk(chunk, length);
+  if (Receiver* receiver = receiver_of(chunk)) receiver->on_written(chunk, nic, length);
+}
+
+void Station::on_received(uint32_t ticket, size_t length) {
+  const auto chunk = std::bit_cast<Ticket>(ticket);
+  if (Receiver* receiver = receiver_of(chunk)) receiver->on_received(chunk, length);
 }
 
 void Station::serve() {

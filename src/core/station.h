@@ -49,8 +49,8 @@ class Station : Arrivals, ControlEvents {
   void set_time(Time now) { now_ = now; }
   /// The data path: posts what is waiting and takes in what has come.
   void poll();
-  /// Starts newly posted work, but lets notes gather until the next poll.
-  void start() { pump(false); }
+  /// Starts newly posted work, but may let notes gather until the next poll.
+  void start() { pump(tuning_.gather_time == Duration()); }
   /// Everything else: control messages, repairs and deadlines. It polls too.
   void serve();
   /// Whether serve should be called again soon.
@@ -93,9 +93,9 @@ class Station : Arrivals, ControlEvents {
     uint64_t token = 0;  ///< Of the listener for which it called.
   };
 
-  void on_written(uint32_t ticket) override { on_chunk(ticket, {}); }
-  void on_received(uint32_t ticket, size_t length) override { on_chunk(ticket, length); }
-  void on_chunk(uint32_t ticket, std::optional<size_t> length);
+  void on_written(uint32_t ticket, size_t nic, size_t length) override;
+  void on_received(uint32_t ticket, size_t length) override;
+  Receiver* receiver_of(Ticket ticket) const;
   void on_greeting(LinkId link, const Greeting& greeting) override;
   void on_connected(LinkId link) override { links_.at(link)->courier().on_connected(link); }
   void on_letter(LinkId link, const Letter& letter) override;

@@ -19,8 +19,17 @@ struct Identity {
   uint32_t chunk_bytes = 0;  ///< How it cuts what it sends.
   std::vector<Nic> nics;     ///< The device's own, then its standbys.
   size_t standbys = 0;
+  /// The longest chunk whose length its receiver is told by the fabric. At most half of chunk_bytes, so that a first
+  /// chunk of that length is a whole message.
+  uint32_t measured_bytes = 0;
+  bool gpu_memory = false;      ///< Its buffers may be out of the CPU's reach.
+  std::vector<Nic> interfaces;  ///< For control links, where the NICs cannot carry them.
 
+  /// Where it takes control links. The first own_doors() are sure to lead to it.
+  const std::vector<Nic>& doors() const { return interfaces.empty() ? nics : interfaces; }
+  size_t own_doors() const { return interfaces.empty() ? own_nics().size() : 1; }
   std::span<const Nic> own_nics() const { return std::span(nics).first(nics.size() - standbys); }
+  bool measures(size_t length) const { return length > 0 && length <= measured_bytes; }
   std::string name() const { return host + "/" + device; }
   Cut cut(size_t size) const { return {size, mover == Mover::write ? chunk_bytes : kMaxMessageBytes}; }
 };
@@ -29,6 +38,10 @@ struct Identity {
 struct Tuning {
   size_t paths_per_pair = 1;
   size_t eager_bytes = kMaxEagerBytes;
+  size_t frame_bytes = kMaxFrameBytes;
+  /// How long notes may wait for company: about what posting a frame costs, so that it at most doubles their delay.
+  Duration gather_time = std::chrono::microseconds(4);
+  bool reroutes = false;  ///< Whether Path::steer has an effect.
   size_t note_ring_bytes = 1 << 20;
   size_t stash_blocks = 256;
   size_t path_queue_bytes = 4 << 20;

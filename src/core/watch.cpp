@@ -106,10 +106,13 @@ std::string Watch::diagnosis() const {
   const std::string& host = peer_.identity().host;
   if (peer_.courier().only_host_answers() && !answering())
     return formatted("{} is up, but its process is silent; check whether it is stopped or starved of CPU", host);
-  if (answering() && peer_.greeted())
+  if (answering() && peer_.greeted()) {
+    const char* error = peer_.outbound().last_error();
     return formatted(
-        "{} answers, but data does not get through ({}); check those NICs, their MTUs, `ulimit -n` and any firewall",
-        host, peer_.rails().describe());
+        "{} answers, but data does not get through ({}{}{}); check those NICs, their MTUs, `ulimit -n` and any "
+        "firewall",
+        host, peer_.rails().describe(), error != nullptr ? "; " : "", error != nullptr ? error : "");
+  }
   return formatted("{} cannot be reached ({}); check that it is up, and the NICs, routes and any firewall", host,
                    peer_.greeted() ? peer_.rails().describe() : peer_.courier().trouble());
 }

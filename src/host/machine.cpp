@@ -53,6 +53,24 @@ size_t usable_cpus(const fs::path& root) {
   return static_cast<size_t>(std::ceil(cpus));
 }
 
+std::vector<Nic> ip_interfaces(std::optional<bool> ipv4) {
+  std::vector<Nic> found;
+  for (const bool kind : {true, false}) {
+    for (const auto& [name, subnet] : interface_addresses()) {
+      if (is_ipv4(subnet.ip) == kind && ipv4.value_or(kind) == kind && !is_link_local(subnet.ip) &&
+          std::ranges::count(found, name, &Nic::name) == 0)
+        found.push_back({name, subnet.ip, subnet.prefix});
+    }
+  }
+  return found;
+}
+
+bool has_rdma_devices() {
+  const char* sysfs = std::getenv("SYSFS_PATH");
+  std::error_code absent;
+  return !fs::is_empty(fs::path(sysfs != nullptr ? sysfs : "/sys") / "class/infiniband", absent) && !absent;
+}
+
 NicFacts nic_facts(const std::string& name, const fs::path& root) {
   const fs::path nic = root / "sys/class/net" / name;
   NicFacts facts;

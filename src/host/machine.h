@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "core/module.h"
+
 namespace braid::host {
 
 /// Without the domain.
@@ -14,11 +16,13 @@ std::string host_name();
 /// `root` is where /proc and /sys are found.
 size_t usable_cpus(const std::filesystem::path& root = "/");
 
-struct NicFacts {
-  std::string pci_path;  ///< Empty for a virtual NIC.
-  int megabits = 0;
-};
+/// The network interfaces that are up, each with one address: of this kind, or else by preference IPv4.
+std::vector<Nic> ip_interfaces(std::optional<bool> ipv4);
 
+/// Whether the kernel has an RDMA device. Like the verbs library, it looks under SYSFS_PATH if that is set.
+bool has_rdma_devices();
+
+/// Of a network interface.
 NicFacts nic_facts(const std::string& name, const std::filesystem::path& root = "/");
 
 /// The file that holds this code or data, by the name under which it was loaded.

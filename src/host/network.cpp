@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "core/handle.h"
 #include "host/machine.h"
 #include "host/nic_choice.h"
 
@@ -12,13 +13,21 @@ namespace braid::host {
 namespace {
 
 constexpr BackendName kBackends[] = {
-    {"cxi", ""}, {"efa", ""}, {"mrc", ""}, {"ib", ""}, {"tcp", "libbraid-ofi.so"}, {"ofi", ""},
+    {"cxi", ""},
+    {"efa", ""},
+    {"mrc", "libbraid-mrc.so", true},
+    {"ib", "libbraid-ib.so", true},
+    {"tcp", "libbraid-ofi.so"},
+    {"ofi", ""},
 };
 
-/// Two CPUs are left for the application and NCCL's progress thread, and half the rest for other ranks.
-size_t worker_count(const Settings& settings) {
-  constexpr size_t kMostWorkers = 6;
-  return settings.workers.value_or(std::min((std::max<size_t>(usable_cpus(), 2) - 2) / 2, kMostWorkers));
+/// Every buffer is registered with each of them.
+constexpr size_t kVerbsStandbys = 2;
+
+std::string mixture_of(const std::vector<Nic>& nics) {
+  const auto other = std::ranges::find(nics, !nics.front().infiniband, &Nic::infiniband);
+  if (other == nics.end()) return {};
+  return formatted("one of {} and {} is on InfiniBand, and the other on RoCE", nics.front().name, other->name);
 }
 
 }  // namespace
@@ -27,6 +36,7 @@ std::span<const BackendName> backend_names() { return kBackends; }
 
 std::unique_ptr<Backend> open_backend(const BackendName& backend, const std::string& folder, const Settings& settings) {
   if (backend.module.empty()) throw Error(Fault::usage, "not part of braid {}", PACKAGE_VERSION);
+  if (backend.verbs && *settings.ib_disable != 0) throw Error(Fault::system, "NCCL_IB_DISABLE=1 turns it off");
   const std::string file = formatted("{}/{}", folder, backend.module);
   // Never unloaded: a fabric's libraries take long to start, and may have left handlers behind.
   void* library = ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
@@ -36,67 +46,113 @@ std::unique_ptr<Backend> open_backend(const BackendName& backend, const std::str
     throw Error(Fault::system, "{} is from braid {}, not {}; install braid again", file, module->version,
                 PACKAGE_VERSION);
 
-  BackendOptions options{.workers = worker_count(settings), .worker_spin = Duration(*settings.worker_spin_ns)};
-  if (!settings.mover.empty()) options.mover = settings.mover == "write" ? Mover::write : Mover::tagged;
-  if (!settings.socket_family.empty()) options.ipv4 = settings.socket_family == "AF_INET";
-  return module->open(options);
+  return module->open({settings, host_name(), usable_cpus(), log::sink()});
 }
 
-Device make_device(std::vector<Nic> nics) {
-  Device device{.nics = std::move(nics)};
-  for (const Nic& nic : device.nics) {
-    const NicFacts facts = nic_facts(nic.name);
-    if (device.name.empty()) device.pci_path = facts.pci_path;
-    device.name += (device.name.empty() ? "" : "+") + nic.name;
-    device.megabits += facts.megabits;
+Network::Network(const Settings& settings, const std::string& module_folder) : settings_(settings) {
+  if (*settings.path_timeout_ns > *settings.peer_timeout_ns)
+    throw Error(Fault::usage, "BRAID_PATH_TIMEOUT is {:g}s, which is above BRAID_PEER_TIMEOUT, {:g}s; lower it",
+                seconds(Duration(*settings.path_timeout_ns)), seconds(Duration(*settings.peer_timeout_ns)));
+  choose_backend(module_folder);
+  NicGroups groups =
+      verbs_ ? choose_ports(backend->nics(), settings, warnings) : choose_nics(backend->nics(), settings);
+  // On verbs NCCL joins the ports of a card itself.
+  if (settings.nics.empty() && !verbs_)
+    groups = join_cards(groups, [&](const Nic& nic) { return facts_of(nic).pci_path; });
+  for (std::vector<Nic>& nics : groups) {
+    if (const std::string mixture = mixture_of(nics); !mixture.empty())
+      throw Error(Fault::usage, "BRAID_NICS joins NICs that cannot work as one: {}; part them with a comma", mixture);
+    devices.push_back(make_device(std::move(nics)));
+  }
+  if (!verbs_) return;
+
+  const Settings filter{.socket_ifname = settings.socket_ifname};
+  for (const std::vector<Nic>& single : choose_nics(ip_interfaces(wants_ipv4(settings.socket_family)), filter))
+    if (interfaces.size() < Handle().addresses.size()) interfaces.push_back(single.front());
+  if (interfaces.empty())
+    throw Error(Fault::system,
+                "{} has no network interface for the control link; bring one up, or check "
+                "NCCL_SOCKET_FAMILY",
+                host_name());
+}
+
+void Network::choose_backend(const std::string& module_folder) {
+  const bool automatic = settings_.backend.empty();
+  const bool wants_mrc = settings_.names_mrc();
+  std::string reasons;
+  for (const BackendName& candidate : backend_names()) {
+    if (automatic ? candidate.module.empty() : candidate.name != settings_.backend) continue;
+    // Of the two on verbs, only the one that the settings ask for.
+    if (automatic && candidate.verbs && (candidate.name == "mrc") != wants_mrc) continue;
+    try {
+      auto opened = open_backend(candidate, module_folder, settings_);
+      // BRAID_NICS may mean a later back end. If it means none, the best one says what there is.
+      const bool named = names_any(opened->nics(), settings_);
+      if (backend && !named) continue;
+      backend = std::move(opened);
+      backend_name = candidate.name;
+      verbs_ = candidate.verbs;
+      if (named) break;
+    } catch (const Error& error) {
+      if (automatic && error.fault() == Fault::usage) throw;
+      reasons += formatted(" ({}: {})", candidate.name, error.what());
+    }
+  }
+  if (!backend && automatic) throw Error(Fault::system, "{} has no usable back end{}", host_name(), reasons);
+  if (!backend)
+    throw Error(Fault::usage, "BRAID_BACKEND={} is not usable on {}{}; `braid info` lists those that are",
+                settings_.backend, host_name(), reasons);
+  if (automatic && !verbs_ && settings_.nics.empty() && *settings_.ib_disable == 0 && (wants_mrc || has_rdma_devices()))
+    warnings.push_back(
+        formatted("{} uses TCP, which is far slower, because RDMA is not usable{}; mend that, or set "
+                  "BRAID_BACKEND=tcp",
+                  host_name(), reasons));
+}
+
+NicFacts Network::facts_of(const Nic& nic) const {
+  const std::optional<NicFacts> known = backend->facts(nic);
+  return known ? *known : nic_facts(nic.name);
+}
+
+Device Network::make_device(std::vector<Nic> nics) const {
+  Device device{.name = nics.front().name, .nics = std::move(nics)};
+  NicFacts& all = device.facts = facts_of(device.nics.front());
+  for (const Nic& nic : std::span(device.nics).subspan(1)) {
+    const NicFacts facts = facts_of(nic);
+    device.name += "+" + nic.name;
+    all.megabits += facts.megabits;
+    all.peer_memory &= facts.peer_memory;
+    all.dmabuf &= facts.dmabuf;
+    all.direct |= facts.direct;
   }
   return device;
 }
 
-Network::Network(const Settings& settings, const std::string& module_folder)
-    : workers(worker_count(settings)), settings_(settings) {
-  if (*settings.path_timeout_ns > *settings.peer_timeout_ns)
-    throw Error(Fault::usage, "BRAID_PATH_TIMEOUT is {:g}s, which is above BRAID_PEER_TIMEOUT, {:g}s; lower it",
-                seconds(Duration(*settings.path_timeout_ns)), seconds(Duration(*settings.peer_timeout_ns)));
-  std::string reasons;
-  for (const BackendName& candidate : backend_names()) {
-    if (settings.backend.empty() ? candidate.module.empty() : candidate.name != settings.backend) continue;
-    try {
-      backend = open_backend(candidate, module_folder, settings);
-      backend_name = candidate.name;
-      break;
-    } catch (const Error& error) {
-      reasons += formatted(" ({}: {})", candidate.name, error.what());
-    }
-  }
-  if (!backend && settings.backend.empty())
-    throw Error(Fault::system, "{} has no usable back end{}", host_name(), reasons);
-  if (!backend)
-    throw Error(Fault::usage, "BRAID_BACKEND={} is not usable on {}{}; `braid info` lists those that are",
-                settings.backend, host_name(), reasons);
-  NicGroups groups = choose_nics(backend->nics(), settings);
-  if (settings.nics.empty()) groups = join_cards(groups, [](const Nic& nic) { return nic_facts(nic.name).pci_path; });
-  for (std::vector<Nic>& nics : groups) devices.push_back(make_device(std::move(nics)));
-}
-
-// Large chunks cost the least, but small ones can be spread over workers and NICs.
-uint32_t Network::chunk_bytes_of(const Device& device) const {
-  const bool spread = workers > 0 || device.nics.size() > 1;
-  return static_cast<uint32_t>(settings_.chunk_bytes.value_or(spread ? 256 << 10 : 1 << 20));
-}
-
-// Eager messages all travel by one NIC.
-Tuning Network::tuning_of(const Device& device) const {
-  return {.paths_per_pair = settings_.paths.value_or(std::max<size_t>(workers, 2)),
-          .eager_bytes = settings_.eager_bytes.value_or(device.nics.size() > 1 ? 16 << 10 : kMaxEagerBytes),
-          .path_timeout = Duration(*settings_.path_timeout_ns),
-          .peer_timeout = Duration(*settings_.peer_timeout_ns)};
+std::string Network::objection_to_joining(const std::vector<Nic>& nics) const {
+  return verbs_ && nics.size() > 1 && *settings_.ib_merge == 0 ? "NCCL_IB_MERGE_NICS is 0" : mixture_of(nics);
 }
 
 std::vector<Nic> Network::standbys_of(const Device& device) const {
   std::vector<Nic> all;
   for (const Device& other : devices) all.insert(all.end(), other.nics.begin(), other.nics.end());
-  return choose_standbys(all, device.nics);
+  if (!verbs_) return choose_standbys(all, device.nics);
+
+  // Those that can take the device's place, and of them the nearest to its GPU.
+  const NicFacts& own = device.facts;
+  std::erase_if(all, [&](const Nic& nic) {
+    const NicFacts facts = facts_of(nic);
+    return nic.infiniband != device.nics.front().infiniband || (own.peer_memory && !facts.peer_memory) ||
+           (own.dmabuf && !facts.dmabuf);
+  });
+  const auto nearness = [&](const Nic& nic) {
+    const std::filesystem::path here = own.pci_path;
+    const std::filesystem::path there = facts_of(nic).pci_path;
+    return std::distance(here.begin(), std::mismatch(here.begin(), here.end(), there.begin(), there.end()).first);
+  };
+  std::vector<Nic> standbys = choose_standbys(all, device.nics, all.size());
+  std::ranges::stable_sort(standbys, std::greater(), nearness);
+  standbys.resize(std::min({standbys.size(), kVerbsStandbys, kMaxNics - device.nics.size()}));
+  return standbys;
 }
 
 }  // namespace braid::host

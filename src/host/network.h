@@ -12,6 +12,7 @@ namespace braid::host {
 struct BackendName {
   std::string_view name;
   std::string_view module;  ///< Empty if this release lacks it.
+  bool verbs = false;       ///< Its NICs are ports of verbs devices, not network interfaces.
 };
 
 /// Every back end that BRAID_BACKEND can name, best first.
@@ -23,26 +24,31 @@ std::unique_ptr<Backend> open_backend(const BackendName& backend, const std::str
 struct Device {
   std::string name;
   std::vector<Nic> nics;
-  std::string pci_path;
-  int megabits = 0;
+  NicFacts facts;
 };
-
-Device make_device(std::vector<Nic> nics);
 
 /// What the settings come to on this host: a back end, its devices, and every value that was left to braid.
 struct Network {
   Network(const Settings& settings, const std::string& module_folder);
 
+  Device make_device(std::vector<Nic> nics) const;
+  /// Why NCCL may not join these NICs into a device. Empty if it may.
+  std::string objection_to_joining(const std::vector<Nic>& nics) const;
   std::vector<Nic> standbys_of(const Device& device) const;
-  uint32_t chunk_bytes_of(const Device& device) const;
-  Tuning tuning_of(const Device& device) const;
+  /// That of the first device.
+  Plan usual_plan() const { return backend->plan(devices.front().nics); }
 
   std::string backend_name;
   std::unique_ptr<Backend> backend;
   std::vector<Device> devices;
-  size_t workers;
+  std::vector<Nic> interfaces;  ///< For control links, where the NICs cannot carry them.
+  std::vector<std::string> warnings;
 
  private:
+  void choose_backend(const std::string& module_folder);
+  NicFacts facts_of(const Nic& nic) const;
+
+  bool verbs_ = false;
   Settings settings_;
 };
 

@@ -37,8 +37,20 @@ NicGroups named_devices(const std::vector<Nic>& present, const std::string& sett
   return devices;
 }
 
+bool interface_matches(const std::string& name, const std::string& pattern, bool exact) {
+  return exact ? name == pattern : name.starts_with(pattern);
+}
+
+/// A NIC's name has its port only if its device has several. A pattern may go on with a rail and a plane.
+bool port_matches(const std::string& name, const std::string& pattern, bool exact) {
+  const std::vector<std::string> have = split(name + ":1", ':');
+  const std::vector<std::string> want = split(pattern + ":", ':');
+  return interface_matches(have[0], want[0], exact) && (want[1].empty() || want[1] == "-1" || want[1] == have[1]);
+}
+
 /// One device for each NIC that passes a filter in NCCL's syntax.
-NicGroups filtered_devices(const std::vector<Nic>& present, std::string_view filter) {
+NicGroups filtered_devices(const std::vector<Nic>& present, std::string_view filter,
+                           decltype(interface_matches) matches = interface_matches) {
   const bool exclude = filter.starts_with('^');
   if (exclude) filter.remove_prefix(1);
   const bool exact = filter.starts_with('=');
@@ -46,9 +58,8 @@ NicGroups filtered_devices(const std::vector<Nic>& present, std::string_view fil
   const std::vector<std::string> patterns = split(filter, ',');
   NicGroups devices;
   for (const Nic& nic : present) {
-    const bool listed = std::ranges::any_of(patterns, [&](const std::string& pattern) {
-      return !pattern.empty() && (exact ? nic.name == pattern : nic.name.starts_with(pattern));
-    });
+    const bool listed = std::ranges::any_of(
+        patterns, [&](const std::string& pattern) { return !pattern.empty() && matches(nic.name, pattern, exact); });
     if (listed != exclude) devices.push_back({nic});
   }
   return devices;
@@ -72,6 +83,36 @@ NicGroups choose_nics(const std::vector<Nic>& present, const Settings& settings)
   return filtered_devices(present, "virbr");
 }
 
+NicGroups choose_ports(const std::vector<Nic>& present, const Settings& settings, std::vector<std::string>& warnings) {
+  if (!settings.nics.empty()) return named_devices(present, settings.nics);
+  const std::string filter = settings.ib_hca.empty() ? "^" : settings.ib_hca;
+  NicGroups devices = filtered_devices(present, filter, port_matches);
+  if (devices.empty())
+    throw Error(Fault::usage, "NCCL_IB_HCA={:.80} selects none of the usable NICs of {}, which are {}; correct it",
+                filter, host_name(), names_of(present));
+
+  // `mlx5_1` is a prefix of `mlx5_10`, which surprises whoever took it for a name.
+  const size_t start = filter.starts_with('^') ? 1 : 0;
+  const std::vector<std::string> patterns = split(filter.substr(start), ',');
+  const bool all_names = std::ranges::all_of(patterns, [&](const std::string& pattern) {
+    return std::ranges::any_of(present, [&](const Nic& nic) { return port_matches(nic.name, pattern, true); });
+  });
+  const std::string exact = std::string(filter).insert(start, "=");
+  if (all_names && filtered_devices(present, exact, port_matches).size() != devices.size())
+    warnings.push_back(
+        formatted("NCCL_IB_HCA={:.80} lists prefixes, which match further NICs of {}; for exact names "
+                  "write NCCL_IB_HCA={:.80}",
+                  filter, host_name(), exact));
+  return devices;
+}
+
+bool names_any(const std::vector<Nic>& present, const Settings& settings) {
+  for (const std::string& device : split(settings.nics, ','))
+    for (const std::string& name : split(device, '+'))
+      if (std::ranges::count(present, name, &Nic::name) > 0) return true;
+  return settings.nics.empty();
+}
+
 NicGroups join_cards(const NicGroups& singles, const std::function<std::string(const Nic&)>& pci_path_of) {
   NicGroups joined;
   std::map<std::string, size_t> cards;
@@ -87,10 +128,10 @@ NicGroups join_cards(const NicGroups& singles, const std::function<std::string(c
   return joined;
 }
 
-std::vector<Nic> choose_standbys(const std::vector<Nic>& all, const std::vector<Nic>& own) {
+std::vector<Nic> choose_standbys(const std::vector<Nic>& all, const std::vector<Nic>& own, size_t most_nics) {
   const auto start = static_cast<size_t>(std::ranges::find(all, own.front().name, &Nic::name) - all.begin());
   std::vector<Nic> standbys;
-  for (size_t i = 0; i < all.size() && own.size() + standbys.size() < kMaxNics; ++i) {
+  for (size_t i = 0; i < all.size() && own.size() + standbys.size() < most_nics; ++i) {
     const Nic& nic = all[(start + i) % all.size()];
     if (std::ranges::count(own, nic.name, &Nic::name) == 0) standbys.push_back(nic);
   }

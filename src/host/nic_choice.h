@@ -13,12 +13,17 @@ using NicGroups = std::vector<std::vector<Nic>>;
 /// The NICs of each device, from BRAID_NICS or else NCCL_SOCKET_IFNAME. Throws if the settings select none, or name
 /// one that is not there.
 NicGroups choose_nics(const std::vector<Nic>& present, const Settings& settings);
+/// The same for verbs, with NCCL_IB_HCA as the filter. Adds a warning where it may select more than was meant.
+NicGroups choose_ports(const std::vector<Nic>& present, const Settings& settings, std::vector<std::string>& warnings);
+
+/// Whether BRAID_NICS leaves these NICs in the running.
+bool names_any(const std::vector<Nic>& present, const Settings& settings);
 
 /// Joins NICs that are functions of one PCI device, as the ports of one card are. Those with no PCI path are
 /// all equally near to every GPU, and are joined too.
 NicGroups join_cards(const NicGroups& singles, const std::function<std::string(const Nic&)>& pci_path_of);
 
 /// The NICs that a device may borrow. They start after its own, so that devices do not all fall back on the same one.
-std::vector<Nic> choose_standbys(const std::vector<Nic>& all, const std::vector<Nic>& own);
+std::vector<Nic> choose_standbys(const std::vector<Nic>& all, const std::vector<Nic>& own, size_t most_nics = kMaxNics);
 
 }  // namespace braid::host

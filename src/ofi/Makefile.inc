@@ -16,5 +16,4 @@ libbraid_ofi_la_SOURCES = \
   src/ofi/worker.cpp src/ofi/worker.h
 libbraid_ofi_la_CPPFLAGS = $(AM_CPPFLAGS) $(FABRIC_CFLAGS)
 libbraid_ofi_la_LIBADD = src/base/libbase.la $(FABRIC_LIBS)
-libbraid_ofi_la_LDFLAGS = $(MODULE_LINK) -Wl,--version-script=$(srcdir)/src/ofi/exports.map
-EXTRA_DIST += src/ofi/exports.map
+libbraid_ofi_la_LDFLAGS = $(BACKEND_LINK)

@@ -96,7 +96,7 @@ void OfiPath::on_completion(const Completion& completion, Arrivals& arrivals) {
     case Completion::Kind::sent:
       return events_.on_sent(completion.value);
     case Completion::Kind::written:
-      return arrivals.on_written(completion.value);
+      return arrivals.on_written(completion.value, 0, 0);
     case Completion::Kind::received_tagged:
       return arrivals.on_received(completion.value, completion.length);
     case Completion::Kind::failed:

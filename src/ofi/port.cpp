@@ -60,10 +60,11 @@ std::unique_ptr<Path> OfiPort::open_path(Path::Role role, size_t nic, size_t ind
   }
 }
 
-std::unique_ptr<Region> OfiPort::register_memory(std::span<std::byte> memory, bool written_by_peer) {
+std::unique_ptr<Region> OfiPort::register_memory(const Memory& wanted) {
+  const std::span<std::byte> memory = wanted.bytes;
   auto region = std::make_unique<OfiRegion>();
   region->memory = memory;
-  if (!written_by_peer || mover_ == Mover::tagged || memory.empty()) return region;
+  if (!wanted.written_by_peer || mover_ == Mover::tagged || memory.empty()) return region;
 
   region->keys.fill(new_key());
   const auto register_on = [&](Lane& lane) {

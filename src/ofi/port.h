@@ -21,7 +21,7 @@ class OfiPort final : public Port {
   ~OfiPort() override;
 
   std::unique_ptr<Path> open_path(Path::Role role, size_t nic, size_t index, PathEvents& events) override;
-  std::unique_ptr<Region> register_memory(std::span<std::byte> memory, bool written_by_peer) override;
+  std::unique_ptr<Region> register_memory(const Memory& wanted) override;
   void poll(Arrivals& arrivals) override;
 
  private:

@@ -67,7 +67,7 @@ struct NullPort final : Port {
     if (role == Path::Role::notes) outside.rail = &events;
     return std::make_unique<NullPath>(outside, events);
   }
-  std::unique_ptr<Region> register_memory(std::span<std::byte> /*memory*/, bool /*written*/) override { return {}; }
+  std::unique_ptr<Region> register_memory(const Memory& /*memory*/) override { return {}; }
   void poll(Arrivals& arrivals) override { outside.arrivals = &arrivals; }
 
   Outside& outside;
@@ -124,7 +124,7 @@ class Run {
     if (line.starts_with('H')) connect(overlaid(Handle(), bytes));
     if (line.starts_with('G')) greet(++outside_.last_link, overlaid(Greeting(), bytes));
     if (line.starts_with('F') && outside_.rail != nullptr) outside_.rail->on_frame(bytes);
-    if (line.starts_with('T')) outside_.arrivals->on_written(overlaid(uint32_t{0}, bytes));
+    if (line.starts_with('T')) outside_.arrivals->on_written(overlaid(uint32_t{0}, bytes), 0, bytes.size());
     if (line.starts_with('W')) station_.set_time(station_.now() + std::chrono::milliseconds(100));
     if (const auto letter = control::decode(line)) tell(*letter);
     station_.serve();

@@ -126,8 +126,9 @@ class Fabric::SimPort final : public Port {
         fabric_, End{&site_, nic, role, &events, fabric_.dice_.chance(fabric_.hazards.notice_closed)});
   }
 
-  std::unique_ptr<Region> register_memory(std::span<std::byte> memory, bool written_by_peer) override {
-    return std::make_unique<SimRegion>(fabric_, site_, memory, written_by_peer && site_.mover == Mover::write);
+  std::unique_ptr<Region> register_memory(const Memory& memory) override {
+    return std::make_unique<SimRegion>(fabric_, site_, memory.bytes,
+                                       memory.written_by_peer && site_.mover == Mover::write);
   }
 
   void poll(Arrivals& arrivals) override {
@@ -164,7 +165,7 @@ class Fabric::SimPort final : public Port {
       case Event::Kind::frame_sent:
         return event.end->events->on_sent(event.value);
       case Event::Kind::written:
-        return arrivals.on_written(event.value);
+        return arrivals.on_written(event.value, event.end->nic, event.length);
       case Event::Kind::received:
         return arrivals.on_received(event.value, event.length);
       case Event::Kind::frame:

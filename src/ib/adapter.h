@@ -1,0 +1,81 @@
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <tuple>
+
+#include "ib/gid.h"
+#include "ib/transport.h"
+
+namespace braid::ib {
+
+/// An open verbs device, shared by all communicators: its ports, its memory and its events. Any thread may call it.
+class Adapter {
+ public:
+  Adapter(ibv_device& device, const BackendOptions& options, const Verbs& plain, const Dialect& dialect);
+  Adapter(const Adapter&) = delete;
+  Adapter& operator=(const Adapter&) = delete;
+
+  const std::string& name() const { return name_; }
+  /// "host/device".
+  const std::string& where() const { return where_; }
+  const std::filesystem::path& sysfs() const { return sysfs_; }
+  const ibv_device_attr& limits() const { return limits_; }
+  ibv_pd* pd() const { return pd_.get(); }
+  /// Null if the device lacks the dialect's.
+  Transport* transport() const { return transport_.get(); }
+  /// Ordinary RC, whatever the dialect.
+  Transport& plain_transport() const { return *plain_transport_; }
+
+  /// Nothing unless the port is active.
+  std::optional<ibv_port_attr> active_port(uint8_t port) const;
+  std::optional<Gid> read_gid(uint8_t port, int index, bool infiniband) const;
+  std::vector<Gid> read_gids(uint8_t port, const ibv_port_attr& attributes) const;
+
+  bool takes_dmabuf() const;
+  /// The PCI path of its direct link to a GPU, if it has one.
+  const std::string& direct_path() const { return direct_path_; }
+  /// For braid's own buffers, which are polled and so are never relaxed.
+  Owned<ibv_mr> register_buffer(std::span<std::byte> bytes) const;
+  /// NCCL registers one buffer with many connections. They share a registration while any of them holds it.
+  std::shared_ptr<ibv_mr> share(const Memory& memory, bool direct);
+
+  /// Takes in the kernel's events, and returns how often the port or the whole device has failed.
+  uint64_t failures(uint8_t port);
+
+  /// A shim keeps tables of its own without a lock.
+  std::mutex making;
+
+ private:
+  /// Only the very same range matches. Part of a larger one may have been unmapped since, and mapped anew.
+  using Key = std::tuple<std::byte*, size_t, bool, bool, bool>;
+
+  void find_direct_link(ibv_device& device);
+  Owned<ibv_mr> register_payload(const Memory& memory, bool direct) const;
+
+  const Verbs& verbs_;
+  const Settings& settings_;
+  std::string name_;
+  std::string where_;
+  std::filesystem::path sysfs_;
+  Owned<ibv_context> context_;
+  ibv_device_attr limits_{};
+  Owned<ibv_pd> pd_;
+  std::unique_ptr<Transport> transport_;
+  std::unique_ptr<Transport> plain_transport_;
+  std::string direct_path_;
+  ibv_mr* (*register_direct_)(ibv_pd*, uint64_t, size_t, uint64_t, int, int, int) = nullptr;
+
+  std::mutex mutex_;
+  std::map<Key, std::weak_ptr<ibv_mr>> registrations_;
+  std::array<std::atomic<uint64_t>, 256> failures_{};  ///< By port; 0 is the device.
+};
+
+/// The folder that stands for /sys.
+inline std::filesystem::path sysfs_root(const Adapter& adapter) {
+  return adapter.sysfs().parent_path().parent_path().parent_path();
+}
+
+}  // namespace braid::ib

@@ -1,0 +1,101 @@
+// The back end that RC and MRC share.
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "ib/chunk_paths.h"
+#include "ib/port.h"
+
+namespace braid::ib {
+namespace {
+
+class VerbsBackend final : public Backend {
+ public:
+  VerbsBackend(BackendOptions options, Verbs plain, Dialect dialect)
+      : options_(std::move(options)),
+        plain_(std::move(plain)),
+        dialect_(std::move(dialect)),
+        found_(std::make_unique<Discovery>(options_, plain_, dialect_)) {
+    const Settings& settings = options_.settings;
+    if (settings.mover == "tagged")
+      throw Error(Fault::usage, "BRAID_MOVER=tagged is for libfabric; unset it, or set BRAID_BACKEND=tcp");
+    if (settings.eager_bytes > Mailbox::kMostEagerBytes)
+      throw Error(Fault::usage, "BRAID_EAGER_SIZE is above {}, the limit on verbs; lower it", Mailbox::kMostEagerBytes);
+  }
+  ~VerbsBackend() override {
+    // A child that closed its parent's devices would close them for the parent too.
+    if (::getpid() != process_) std::ignore = found_.release();
+  }
+  VerbsBackend(const VerbsBackend&) = delete;
+  VerbsBackend& operator=(const VerbsBackend&) = delete;
+
+  std::string description() const override {
+    std::string text = dialect_.description;
+    for (const VerbsNic& each : found_->nics) {
+      const char* roce = each.gid.version2 ? "RoCE v2" : "RoCE v1";
+      text += formatted(", {} {} GID {} {}", each.nic.name, each.nic.infiniband ? "InfiniBand" : roce, each.gid.index,
+                        to_text(each.gid.address));
+    }
+    return found_->left_out.empty() ? text : formatted("{}; {}", text, fmt::join(found_->left_out, ", "));
+  }
+
+  Mover mover() const override { return Mover::write; }
+
+  std::vector<Nic> nics() const override {
+    std::vector<Nic> nics;
+    for (const VerbsNic& each : found_->nics) nics.push_back(each.nic);
+    return nics;
+  }
+
+  std::optional<NicFacts> facts(const Nic& nic) const override { return find(nic).facts; }
+
+  Plan plan(const std::vector<Nic>& device) const override {
+    const Settings& settings = options_.settings;
+    const bool gpu = std::ranges::all_of(device, [&](const Nic& nic) { return find(nic).facts.reaches_gpu(); });
+    Tuning tuning = options_.tuning();
+    tuning.reroutes = !dialect_.mrc && !device.front().infiniband;
+    tuning.paths_per_pair = settings.paths.value_or(settings.ib_paths.value_or(tuning.reroutes ? 4 : 2));
+    tuning.eager_bytes = gpu ? 0 : settings.eager_bytes.value_or(4 << 10);
+    tuning.frame_bytes = Mailbox::kFrameBytes;
+    tuning.note_ring_bytes = 128 << 10;
+    tuning.gather_time = {};
+    const size_t chunk = settings.chunk_bytes.value_or(128 << 10);
+    const size_t measured = dialect_.mrc ? 0 : std::min(chunk / 2, adaptive_above(settings, device.front(), false));
+    return {tuning, static_cast<uint32_t>(chunk), static_cast<uint32_t>(measured)};
+  }
+
+  std::unique_ptr<Port> open_port(const Identity& identity, int traffic_class) override {
+    constexpr int kHighestLevel = 15;
+    if (identity.nics.front().infiniband && traffic_class > kHighestLevel && !options_.settings.ib_level)
+      throw Error(Fault::argument,
+                  "the communicator's traffic class is {}, but on InfiniBand it is a service level; "
+                  "set it to 0 to 15, or set NCCL_IB_SL",
+                  traffic_class);
+    std::vector<VerbsNic*> chosen;
+    chosen.reserve(identity.nics.size());
+    for (const Nic& nic : identity.nics) chosen.push_back(&find(nic));
+    return std::make_unique<VerbsPort>(options_, dialect_.mrc, std::move(chosen), identity, traffic_class);
+  }
+
+ private:
+  VerbsNic& find(const Nic& nic) const {
+    return *std::ranges::find(found_->nics, nic.name, [](const VerbsNic& each) { return each.nic.name; });
+  }
+
+  BackendOptions options_;
+  Verbs plain_;
+  Dialect dialect_;
+  std::unique_ptr<Discovery> found_;
+  pid_t process_ = ::getpid();
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(const BackendOptions& options, const Verbs& plain, Dialect dialect) {
+  log::set_sink(options.log);
+  return std::make_unique<VerbsBackend>(options, plain, std::move(dialect));
+}
+
+}  // namespace braid::ib

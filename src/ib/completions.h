@@ -1,0 +1,79 @@
+#pragma once
+
+#include <bit>
+#include <deque>
+#include <vector>
+
+#include "base/work_list.h"
+#include "ib/adapter.h"
+
+namespace braid::ib {
+
+class Pipe;
+
+/// What a work request is known by. An error's completion tells nothing else.
+struct WorkId {
+  enum Kind : uint32_t { unsignalled, send, receive, tally };
+
+  uint32_t cookie;
+  uint32_t kind : 2;
+  uint32_t place : 18;
+  uint32_t tenant : 12;  ///< Tells a pipe from those that had its place before.
+};
+static_assert(sizeof(WorkId) == sizeof(ibv_wc::wr_id));
+
+/// The completion queues that one port's pipes share on one NIC, so that a poll costs the same for any number of peers.
+class Completions {
+ public:
+  /// A pipe's share.
+  struct Seat {
+    WorkId id;
+    std::shared_ptr<CompletionQueue> queue;
+  };
+
+  Completions(Adapter& adapter, Transport& transport) : adapter_(adapter), transport_(transport) {}
+
+  /// Sets aside room for all that the pipe can have outstanding. An overrun would be fatal to the whole queue.
+  Seat add(Pipe& pipe, int entries);
+  void remove(WorkId id);
+  /// Has each poll ask the pipe whether it has failed, for as long as it is unsure.
+  void watch(Pipe& pipe);
+
+  void glance(Arrivals* arrivals);
+  void poll(Arrivals* arrivals);
+  /// Waits a short while for this many signalled requests of a halted pipe. All that it finds is kept for the next
+  /// poll.
+  void drain(WorkId id, size_t outstanding);
+  /// Fails every pipe. Later ones get new queues.
+  void fail(const char* cause);
+
+ private:
+  struct Queue {
+    std::shared_ptr<CompletionQueue> queue;
+    int room;
+    size_t pipes = 0;
+    bool retired = false;
+  };
+  struct Place {
+    Pipe* pipe = nullptr;
+    CompletionQueue* queue = nullptr;
+    int entries = 0;
+    uint32_t tenant = 0;
+  };
+
+  /// Returns whether there may be more.
+  bool take_batch(Queue& queue, Arrivals* arrivals);
+  void deliver(const ibv_wc& completion, Arrivals* arrivals);
+  void deliver_backlog(Arrivals* arrivals);
+
+  Adapter& adapter_;
+  Transport& transport_;
+  std::vector<Queue> queues_;
+  std::vector<Place> places_;
+  std::deque<uint32_t> free_places_;
+  std::vector<ibv_wc> backlog_;
+  WorkList<Pipe> watched_;
+  bool broken_ = false;
+};
+
+}  // namespace braid::ib

@@ -1,0 +1,150 @@
+#include "ib/discovery.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <fstream>
+
+namespace braid::ib {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// For a GID whose interface is out of sight, as in a container. The first is /24.
+constexpr int kUsualIpv4Prefix = 120;
+constexpr int kUsualPrefix = 64;
+
+int prefix_of(const IpAddress& address) {
+  for (const auto& [name, subnet] : interface_addresses())
+    if (subnet.ip == address) return subnet.prefix;
+  return is_ipv4(address) ? kUsualIpv4Prefix : kUsualPrefix;
+}
+
+std::optional<Gid> infiniband_gid(std::span<const Gid> table) {
+  if (table.size() > 1 && table[1].index == 1 && floating_lid(table[1].address) != 0) return table[1];
+  return table.empty() ? std::nullopt : std::optional(table[0]);
+}
+
+bool has_peer_memory(const fs::path& sysfs) {
+  constexpr std::array kModules{"module/nvidia_peermem", "kernel/mm/memory_peers/nv_mem",
+                                "kernel/mm/memory_peers/nv_mem_nc", "kernel/mm/memory_peers/amdkfd"};
+  std::error_code ignored;
+  return std::ranges::any_of(kModules,
+                             [&](const char* module) { return fs::exists(sysfs / module / "version", ignored); });
+}
+
+/// The functions of one card share its PCI link, which NCCL sees only if they have one path.
+std::string card_path(const Adapter& adapter) {
+  std::error_code ignored;
+  const fs::path function = fs::canonical(adapter.sysfs() / "device", ignored);
+  if (std::ranges::count(function.filename().string(), ':') != 2) return {};
+  const fs::path first = fs::path(function).replace_extension("0");
+  return fs::exists(first, ignored) ? first : function;
+}
+
+NicFacts facts_of(const Adapter& adapter, uint8_t port) {
+  double gigabits = 0;
+  if (!(std::ifstream(adapter.sysfs() / formatted("ports/{}/rate", port)) >> gigabits) || gigabits <= 0) gigabits = 10;
+  const bool direct = !adapter.direct_path().empty();
+  return {.pci_path = direct ? adapter.direct_path() : card_path(adapter),
+          .megabits = static_cast<int>(gigabits * 1000),
+          .guid = adapter.limits().sys_image_guid,
+          .port = port,
+          .peer_memory = has_peer_memory(sysfs_root(adapter)),
+          .dmabuf = adapter.takes_dmabuf(),
+          .direct = direct};
+}
+
+}  // namespace
+
+std::optional<VerbsNic::State> VerbsNic::state() const {
+  const auto attributes = adapter.active_port(port);
+  if (!attributes) return {};
+  const auto same = [&](const Gid& other) { return other.address == gid.address && other.version2 == gid.version2; };
+  if (const auto usual = adapter.read_gid(port, gid.index, nic.infiniband); usual && same(*usual))
+    return State{*attributes, gid.index};
+  const std::vector<Gid> table = adapter.read_gids(port, *attributes);
+  const auto moved = std::ranges::find_if(table, same);
+  return moved == table.end() ? std::nullopt : std::optional(State{*attributes, moved->index});
+}
+
+Discovery::Discovery(const BackendOptions& options, const Verbs& plain, const Dialect& dialect) {
+  const GidWishes wishes(options.settings);
+  int count = 0;
+  const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(plain.get_device_list(&count),
+                                                                  plain.free_device_list);
+  if (!list || count == 0)
+    throw Error(Fault::system, "{} finds no device; check `ibv_devices`, the provider's library and /dev/infiniband",
+                plain.name);
+
+  for (ibv_device* device : std::span(list.get(), count)) {
+    try {
+      // EFA and iWARP devices are listed too.
+      if (device->transport_type != IBV_TRANSPORT_IB)
+        throw Error(Fault::system, "{} is not InfiniBand or RoCE", device->name);
+      Adapter& adapter = adapters.emplace_back(*device, options, plain, dialect);
+      if (adapter.transport() == nullptr) throw Error(Fault::system, "{} lacks MRC", device->name);
+      for (int port = 1; port <= adapter.limits().phys_port_cnt; ++port) add_port(adapter, port, wishes, dialect.mrc);
+    } catch (const Error& error) {
+      left_out.emplace_back(error.what());
+    }
+  }
+  // A RoCE port with no address is seldom part of the fabric, but may be all that there is.
+  const auto bare = [](const VerbsNic& each) { return !each.nic.infiniband && is_link_local(each.gid.address); };
+  if (!options.settings.ib_gid_index && !std::ranges::all_of(nics, bare)) {
+    for (const VerbsNic& each : nics)
+      if (bare(each)) left_out.push_back(each.nic.name + " has no IP address");
+    nics.remove_if(bare);
+  }
+  adapters.remove_if([&](const Adapter& adapter) {
+    return std::ranges::none_of(nics, [&](const VerbsNic& each) { return &each.adapter == &adapter; });
+  });
+  if (nics.empty()) {
+    const bool wished = std::ranges::any_of(
+        left_out, [&](const std::string& why) { return !wishes.given().empty() && why.ends_with(wishes.given()); });
+    throw Error(wished ? Fault::usage : Fault::system, "{} of {}: {}; check `ibv_devinfo -v`",
+                wished ? wishes.given() + " fits no port" : "there is no usable port", options.host,
+                fmt::join(left_out, ", "));
+  }
+
+  const auto place = [](const VerbsNic& each) {
+    return std::pair(fs::path(each.facts.pci_path).filename(), each.nic.name);
+  };
+  nics.sort([&](const VerbsNic& a, const VerbsNic& b) { return place(a) < place(b); });
+  // NCCL tells the ports of one card apart by this number.
+  std::map<uint64_t, int> ports;
+  for (VerbsNic& each : nics) each.facts.port = ++ports[each.facts.guid];
+  check(options.settings);
+}
+
+void Discovery::add_port(Adapter& adapter, uint8_t port, const GidWishes& wishes, bool mrc) {
+  const std::string name =
+      adapter.limits().phys_port_cnt > 1 ? formatted("{}:{}", adapter.name(), port) : adapter.name();
+  const auto attributes = adapter.active_port(port);
+  if (!attributes) return left_out.push_back(name + " is down");
+  const bool infiniband = attributes->link_layer != IBV_LINK_LAYER_ETHERNET;
+  if (infiniband && mrc) return left_out.push_back(name + " is not on Ethernet");
+  const std::vector<Gid> table = adapter.read_gids(port, *attributes);
+  const std::optional<Gid> gid = infiniband ? infiniband_gid(table) : wishes.choose(table);
+  if (!gid) return left_out.push_back(name + (table.empty() ? " has no GID" : " has no GID for " + wishes.given()));
+  nics.emplace_back(adapter, port, *gid, Nic{name, gid->address, prefix_of(gid->address), infiniband},
+                    facts_of(adapter, port));
+}
+
+void Discovery::check(const Settings& settings) const {
+  for (const VerbsNic& each : nics) {
+    const auto port = each.adapter.active_port(each.port);
+    if (port && settings.chunk_bytes > port->max_msg_sz)
+      throw Error(Fault::usage, "BRAID_CHUNK_SIZE is above the {} bytes that {} can send at once; lower it",
+                  port->max_msg_sz, each.nic.name);
+  }
+  const auto has_key = [&](const VerbsNic& each) {
+    const auto port = each.adapter.active_port(each.port);
+    return !port || *settings.ib_pkey < port->pkey_tbl_len;
+  };
+  if (*settings.ib_pkey != 0 && std::ranges::none_of(nics, has_key))
+    throw Error(Fault::usage, "NCCL_IB_PKEY={} is beyond the table of every port; give the key's index, not its value",
+                *settings.ib_pkey);
+}
+
+}  // namespace braid::ib

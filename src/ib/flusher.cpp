@@ -1,0 +1,86 @@
+#include "ib/flusher.h"
+
+#include "base/log.h"
+
+namespace braid::ib {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr uint32_t kMostReads = 64;
+/// A NIC that has failed cannot flush, and must not fail the job. No write lingers on a PCIe link for this long.
+constexpr Duration kSettleTime = 10ms;
+constexpr Duration kRetryPeriod = 500ms;
+constexpr int kFailuresToReport = 3;
+
+}  // namespace
+
+class Flusher::Loop final : public Pipe {
+ public:
+  Loop(Site& site, const VerbsNic::State& state, PathEvents& events)
+      : Pipe(site, state,
+             {.part = QueuePair::Part::alone, .sends = kMostReads, .buffer_bytes = kTallyBytes, .read_from = true},
+             events) {
+    connect(address());
+  }
+
+  bool read(const std::byte* byte, uint32_t key) {
+    if (!usable()) return false;
+    ibv_sge sink{reinterpret_cast<uintptr_t>(buffer_->data()), 1, buffer_->local_key()};
+    ibv_send_wr request{.wr_id = work_id(WorkId::send),
+                        .sg_list = &sink,
+                        .num_sge = 1,
+                        .opcode = IBV_WR_RDMA_READ,
+                        .send_flags = IBV_SEND_SIGNALED};
+    request.wr.rdma = {reinterpret_cast<uintptr_t>(byte), key};
+    return post(request, true);
+  }
+
+ private:
+  void on_done(uint32_t cookie) override { events_.on_sent(cookie); }
+};
+
+Flusher::Flusher(const Site& site)
+    : site_{site.options, false, site.nic, site.index, site.traffic_class, site.nic.adapter.plain_transport(),
+            site.errands} {
+  tend();
+}
+
+Flusher::~Flusher() = default;
+
+bool Flusher::flush(const VerbsRegion& region, const std::byte* byte, FlushMark& mark) {
+  const ibv_mr* registration = region.registrations[site_.index].get();
+  // Then this NIC cannot have written there.
+  if (registration == nullptr) return true;
+  if (mark.number <= lost_ && posted_ - done_ < kMostReads && loop_ && loop_->read(byte, registration->rkey))
+    mark.number = ++posted_;
+  if (mark.number > done_) site_.completions.glance(nullptr);
+  if (mark.number > lost_ && mark.number <= done_) return true;
+  if (loop_ && failure_ == nullptr) return false;
+  if (mark.deadline == Time()) mark.deadline = read_clock() + kSettleTime;
+  return read_clock() >= mark.deadline;
+}
+
+void Flusher::tend() {
+  site_.completions.poll(nullptr);
+  if (done_ > lost_) failures_ = 0;
+  if ((loop_ && failure_ == nullptr) || read_clock() < retry_at_) return;
+  retry_at_ = read_clock() + kRetryPeriod;
+  loop_.reset();
+  lost_ = done_ = posted_;
+  const auto state = site_.nic.state();
+  if (!state) return;
+  std::string cause = failure_ != nullptr ? std::exchange(failure_, nullptr) : "";
+  try {
+    loop_ = std::make_unique<Loop>(site_, *state, static_cast<PathEvents&>(*this));
+  } catch (const Error& error) {
+    cause = error.what();
+  }
+  if (!cause.empty() && ++failures_ == kFailuresToReport)
+    log::warn(
+        "{}/{} cannot flush GPU memory ({}), so each flush waits {:g} s instead; check that the NIC allows RC "
+        "reads from itself",
+        site_.options.host, site_.nic.nic.name, cause, seconds(kSettleTime));
+}
+
+}  // namespace braid::ib

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <limits>
+
+#include "ib/buffer.h"
+#include "ib/completions.h"
+#include "ib/discovery.h"
+#include "ib/errands.h"
+
+namespace braid::ib {
+
+/// What the pipes of one port have in common on one NIC.
+struct Site {
+  const BackendOptions& options;
+  bool mrc;
+  VerbsNic& nic;
+  size_t index;  ///< Of the NIC, in its port.
+  int traffic_class;
+  Transport& transport;
+  Errands& errands;
+  Completions completions{nic.adapter, transport};
+};
+
+/// Payload memory, registered with each NIC of a port that could take it.
+struct VerbsRegion final : Region {
+  std::array<std::shared_ptr<ibv_mr>, kMaxNics> registrations;
+};
+
+/// Moves `count` up to a later value, of which the wire holds only the low bits. An earlier one changes nothing.
+template <class Wire>
+void widen(uint64_t& count, Wire wire) {
+  const auto ahead = static_cast<Wire>(wire - count);
+  if (ahead <= std::numeric_limits<Wire>::max() / 2) count += ahead;
+}
+
+/// A queue pair's life: connecting off the caller's thread, errors and the fence.
+class Pipe : public Path, public Listed {
+ public:
+  ~Pipe() override;
+  Pipe(const Pipe&) = delete;
+  Pipe& operator=(const Pipe&) = delete;
+
+  void steer(uint32_t route) final;
+  PathAddress address() const final;
+  void connect(const PathAddress& peer) final;
+  bool ready() const final { return link_ && link_->stage.load(std::memory_order_acquire) == Stage::ready; }
+  bool send_frame(Bytes /*frame*/, uint32_t /*cookie*/) override { return false; }
+  bool send_chunk(const Chunk& /*chunk*/) override { return false; }
+  bool receive_chunk(const Chunk& /*chunk*/) final { return false; }
+  void fence() final;
+
+  // For Completions.
+  void on_completion(WorkId id, const ibv_wc& completion, Arrivals* arrivals);
+  /// The next poll reports it.
+  void fail(const char* cause);
+  /// Reports a failure. Returns whether it is still connecting.
+  bool check();
+
+ protected:
+  struct Shape {
+    QueuePair::Part part;
+    uint32_t sends;
+    uint32_t receives = 0;
+    size_t buffer_bytes = 0;
+    uint32_t inline_bytes = 0;
+    bool read_from = false;
+  };
+
+  /// The most receives that are posted in one call.
+  static constexpr uint32_t kRefill = 32;
+  /// The start of a pipe's buffer, if it has one: a line for the other end's tally, and one for the source of its own.
+  static constexpr size_t kTallyBytes = 128;
+
+  Pipe(Site& site, const VerbsNic::State& state, const Shape& shape, PathEvents& events);
+
+  virtual void on_done(uint32_t /*cookie*/) {}
+  virtual void on_arrival(const ibv_wc& /*completion*/, Arrivals& /*arrivals*/) {}
+
+  bool usable() const { return failure_ == nullptr && ready(); }
+  uint64_t work_id(WorkId::Kind kind, uint32_t cookie = 0) const {
+    WorkId id = id_;
+    id.kind = kind;
+    id.cookie = cookie;
+    return std::bit_cast<uint64_t>(id);
+  }
+  /// Only the last request of a chain may be signalled.
+  bool post(ibv_send_wr& first, bool signalled);
+  void post_receives();
+  /// Writes from this pipe's buffer to the other end's.
+  bool write(size_t from, size_t to, uint32_t length, WorkId::Kind kind, uint32_t cookie);
+  /// Has the other end learn a count that only grows.
+  void tell(uint64_t count);
+  /// Moves `count` up to what the other end has told.
+  void hear(uint64_t& count) const;
+
+  Site& site_;
+  PathEvents& events_;
+  std::optional<Buffer> buffer_;
+  Endpoint theirs_;
+  uint32_t immediates_ = 0;  ///< The most in flight that both ends allow.
+  const char* failure_ = nullptr;
+
+ private:
+  enum class Stage { idle, connecting, ready, failed };
+
+  /// What an errand needs. It may outlive the pipe.
+  struct Link {
+    std::shared_ptr<CompletionQueue> queue;
+    std::unique_ptr<QueuePair> pair;
+    Endpoint mine;
+    std::atomic<Stage> stage = Stage::idle;
+    int error = 0;
+  };
+
+  void make_pair(const Shape& shape);
+  void describe();
+  ibv_qp_attr route() const;
+  void report_mtu() const;
+  static int post_receives(QueuePair& pair, uint64_t id);
+
+  VerbsNic::State state_;
+  QueuePair::Part part_;
+  uint32_t receives_;
+  uint32_t inline_bytes_ = 0;
+  WorkId id_{};
+  std::shared_ptr<Link> link_;  ///< Null once fenced.
+  size_t outstanding_ = 0;      ///< Signalled requests.
+  bool reported_ = false;
+  uint64_t tally_ = 0;
+  uint64_t told_ = 0;
+  bool telling_ = false;
+};
+
+}  // namespace braid::ib

@@ -1,0 +1,93 @@
+#include "ib/port.h"
+
+#include <algorithm>
+
+#include "base/changed.h"
+#include "base/log.h"
+#include "ib/chunk_paths.h"
+
+namespace braid::ib {
+
+VerbsPort::VerbsPort(const BackendOptions& options, bool mrc, std::vector<VerbsNic*> nics, const Identity& identity,
+                     int traffic_class)
+    : options_(options),
+      mrc_(mrc),
+      nics_(std::move(nics)),
+      own_nics_(identity.own_nics().size()),
+      gpu_memory_(identity.gpu_memory),
+      traffic_class_(traffic_class) {}
+
+VerbsPort::Used* VerbsPort::find(size_t nic) {
+  const auto found = std::ranges::find(used_, nic, [](const auto& used) { return used->site.index; });
+  return found == used_.end() ? nullptr : found->get();
+}
+
+std::unique_ptr<Path> VerbsPort::open_path(Path::Role role, size_t nic, size_t /*index*/, PathEvents& events) {
+  VerbsNic& chosen = *nics_[nic];
+  if (find(nic) == nullptr) {
+    used_.emplace_back(new Used{{options_, mrc_, chosen, nic, traffic_class_, *chosen.adapter.transport(), errands_},
+                                chosen.adapter.failures(chosen.port)});
+  }
+  const auto state = chosen.state();
+  try {
+    return state ? make_path(role, *find(nic), *state, events) : nullptr;
+  } catch (const Error&) {
+    if (chosen.state()) throw;
+    return nullptr;
+  }
+}
+
+std::unique_ptr<Path> VerbsPort::make_path(Path::Role role, Used& used, const VerbsNic::State& state,
+                                           PathEvents& events) {
+  if (role == Path::Role::notes) return std::make_unique<Mailbox>(used.site, state, events, mailboxes_);
+  if (role == Path::Role::sending) return std::make_unique<SendingPath>(used.site, state, events);
+  if (gpu_memory_ && !used.flusher) used.flusher.emplace(used.site);
+  return std::make_unique<ReceivingPath>(used.site, state, events);
+}
+
+std::unique_ptr<Region> VerbsPort::register_memory(const Memory& memory) {
+  auto region = std::make_unique<VerbsRegion>();
+  region->memory = memory.bytes;
+  region->on_gpu = memory.on_gpu;
+  region->address = reinterpret_cast<uintptr_t>(memory.bytes.data());
+  for (size_t nic = 0; nic < nics_.size() && !memory.bytes.empty(); ++nic) {
+    const bool own = nic < own_nics_;
+    try {
+      // A standby's direct link leads to another GPU.
+      region->registrations[nic] = nics_[nic]->adapter.share(memory, own);
+      region->keys[nic] = region->registrations[nic]->rkey;
+    } catch (const Error& error) {
+      // A NIC that has died since is only one path fewer.
+      if (own && (nics_[nic]->state() || nics_.size() == 1)) throw;
+      if (!standby_reported_.exchange(true)) log::warn("{}; until then traffic cannot fail over to it", error.what());
+    }
+  }
+  return region;
+}
+
+void VerbsPort::glance(Arrivals& arrivals) {
+  for (const auto& used : used_) used->site.completions.glance(&arrivals);
+  mailboxes_.glance();
+}
+
+void VerbsPort::poll(Arrivals& arrivals) {
+  for (const auto& used : used_) {
+    auto& [site, failures, flusher] = *used;
+    if (changed(failures, site.nic.adapter.failures(site.nic.port))) {
+      constexpr const char* kCause = "the NIC reported that its port went down, or a fault of its own";
+      site.completions.fail(kCause);
+      if (flusher) flusher->fail(kCause);
+    }
+    site.completions.poll(&arrivals);
+    if (flusher) flusher->tend();
+  }
+  mailboxes_.poll();
+  errands_.reap();
+}
+
+bool VerbsPort::flush(size_t nic, const Region& region, const std::byte* byte, FlushMark& mark) {
+  Used* used = find(nic);
+  return used == nullptr || !used->flusher || used->flusher->flush(static_cast<const VerbsRegion&>(region), byte, mark);
+}
+
+}  // namespace braid::ib

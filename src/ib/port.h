@@ -1,0 +1,43 @@
+#pragma once
+
+#include "ib/flusher.h"
+#include "ib/mailbox.h"
+
+namespace braid::ib {
+
+class VerbsPort final : public Port {
+ public:
+  /// `nics` are those of the identity.
+  VerbsPort(const BackendOptions& options, bool mrc, std::vector<VerbsNic*> nics, const Identity& identity,
+            int traffic_class);
+
+  std::unique_ptr<Path> open_path(Path::Role role, size_t nic, size_t index, PathEvents& events) override;
+  std::unique_ptr<Region> register_memory(const Memory& memory) override;
+  void poll(Arrivals& arrivals) override;
+  void glance(Arrivals& arrivals) override;
+  bool flush(size_t nic, const Region& region, const std::byte* byte, FlushMark& mark) override;
+
+ private:
+  /// A NIC that has had a path. A standby that never has costs a poll nothing.
+  struct Used {
+    Site site;
+    uint64_t failures;
+    std::optional<Flusher> flusher;
+  };
+
+  Used* find(size_t nic);
+  std::unique_ptr<Path> make_path(Path::Role role, Used& used, const VerbsNic::State& state, PathEvents& events);
+
+  const BackendOptions& options_;
+  bool mrc_;
+  std::vector<VerbsNic*> nics_;
+  size_t own_nics_;
+  bool gpu_memory_;
+  int traffic_class_;
+  std::atomic<bool> standby_reported_ = false;
+  Errands errands_;
+  Mailboxes mailboxes_;
+  std::vector<std::unique_ptr<Used>> used_;
+};
+
+}  // namespace braid::ib
