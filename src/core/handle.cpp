@@ -18,14 +18,6 @@ uint32_t checksum_of(const Handle& handle) {
 
 }  // namespace
 
-ShortName ShortName::of(std::string_view name) {
-  ShortName result;
-  name.copy(result.characters.data(), result.characters.size());
-  return result;
-}
-
-std::string ShortName::text() const { return {characters.data(), strnlen(characters.data(), characters.size())}; }
-
 void Handle::write(void* to) const {
   Handle sealed = *this;
   sealed.checksum = checksum_of(sealed);

@@ -4,6 +4,7 @@
 #include <braid/nccl_net.h>
 
 #include <array>
+#include <cstring>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,12 +16,16 @@ namespace braid {
 
 constexpr uint32_t kMagic = 0x64617262;  // "brad"
 
-/// A host name, cut to fit.
+/// A name, cut to fit.
 struct ShortName {
   std::array<char, 28> characters{};
 
-  static ShortName of(std::string_view name);
-  std::string text() const;
+  static ShortName of(std::string_view name) {
+    ShortName result;
+    name.copy(result.characters.data(), result.characters.size());
+    return result;
+  }
+  std::string text() const { return {characters.data(), strnlen(characters.data(), characters.size())}; }
 };
 
 /// What `listen` gives NCCL to carry to the other end.
