@@ -33,4 +33,5 @@ include tests/functional/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/failover/Makefile.inc
 include tests/standin/Makefile.inc
+include tests/standin/verbs/Makefile.inc
 include tests/gpu/Makefile.inc
