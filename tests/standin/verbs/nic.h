@@ -366,7 +366,7 @@ struct Qp : ibv_qp {
   void connect(const ibv_qp_attr& to);
   void post_one(const ibv_send_wr& wr);
 
-  bool send(Packet& packet, Bytes payload = {});
+  bool send(Packet& packet, Bytes payload = {}) const;
   void restart_timer(Time now);
   void mind_timer(Time now);
   void cut_flights(Time now);

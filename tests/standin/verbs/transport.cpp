@@ -57,7 +57,7 @@ void Qp::receive(Datagram& datagram, Time now) {
   take_request(datagram);
 }
 
-bool Qp::send(Packet& packet, Bytes payload) {
+bool Qp::send(Packet& packet, Bytes payload) const {
   packet.qp = record.attr.dest_qp_num;
   packet.route = route;
   return socket->send(*this, packet, payload);
