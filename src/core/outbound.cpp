@@ -78,7 +78,6 @@ void Outbound::End::on_sent(uint32_t cookie) {
   owner.last_error_ = nullptr;
   if (const Duration timeout = station.tuning().path_timeout; std::exchange(silence, {}) < timeout)
     owner.patience_ = kFirstPatience * timeout;
-  suspect = false;
   rail.confirm();
 }
 
@@ -130,7 +129,8 @@ void Outbound::watch_paths() {
   const Duration timeout = station.tuning().path_timeout;
   for (End& end : ends_) {
     const bool owes = std::exchange(end.refused, false) || !scheduler_.idle(end.index);
-    // A transport backs off during an outage, so a path may stay silent long after its rail is back.
+    // A transport backs off during an outage, so a path may stay silent long after its rail is back. A delivery does
+    // not clear it: that may be of a chunk from before the outage.
     end.suspect |= end.rail.silence() >= timeout;
     const bool crawling = end.silence >= timeout / 2 && grew(end.moved, end.path->bytes_moved());
     answers_ += crawling ? 1 : 0;

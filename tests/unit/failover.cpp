@@ -192,6 +192,21 @@ TEST(paths_that_outlast_their_rails_outage_are_rebuilt_promptly) {
   ck_assert(pair.finish(stream) && pair.world.now - start < 2s);
 }
 
+// What was held up in a queue arrives with the repair, though TCP will not send again for many seconds.
+TEST(path_that_delivers_a_little_after_an_outage_and_then_nothing_is_rebuilt_promptly) {
+  Pair pair;
+  const Stream& stream = pair.connect(Plan::uniform(200, 4096));
+  pair.run_until([&] { return stream.sender().done() > 0; });
+  pair.world.cuts.cut(address_of(0, 0));
+  pair.run(30s);
+  pair.world.cuts.repair_all();
+  const Time start = pair.world.now;
+  pair.run_until([&, before = stream.sender().done()] { return stream.sender().done() > before; });
+  ck_assert(stream.sender().active() && pair.tally.fences == 0);
+  pair.world.fabric.forget_paths(Path::Role::sending);
+  ck_assert(pair.finish(stream) && pair.world.now - start < 2s);
+}
+
 TEST_EACH(frame_that_the_provider_loses_in_silence_is_sent_again, 2) {
   Pair pair;
   const Stream& stream = pair.connect(Plan::uniform(1, 64));
