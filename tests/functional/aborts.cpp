@@ -23,9 +23,13 @@ void abort_once(Rank& rank, Bystanders& bystanders, const cli::Channel& peer, bo
   victim->may_fail = !aborts;
   bystanders.meet();
   bystanders.run_until("the aborted connection", [&] {
-    return victim->step() || (aborts && (leads ? victim->done() > 0 : victim->half_received()));
+    if (aborts && !leads) return victim->catch_in_mid_write();
+    return victim->step() || (aborts && victim->done() > 0);
   });
-  if (!aborts) {
+  if (aborts) {
+    // With none open it would be a mere close.
+    victim->leave_request_open();
+  } else {
     expect(victim->error() == BRAID_NCCL_REMOTE_ERROR, "the peer's abort gave result {}", victim->error());
     expect_one_warning({"aborted", " -> "});
   }
@@ -40,6 +44,8 @@ void abort_once(Rank& rank, Bystanders& bystanders, const cli::Channel& peer, bo
 void abort_in_mid_write(int run, bool sender_aborts) {
   use_mode(run % kModes);
   setenv("BRAID_CHUNK_SIZE", run < kModes ? "256K" : "16M", 1);
+  // A sanitizer on a busy machine can take so long over one such message that a stall is rightly reported.
+  if (sanitized()) setenv("BRAID_PATH_TIMEOUT", "5s", 1);
   run_pair([&](const cli::Channel& peer, bool leads) {
     Rank rank;
     Bystanders bystanders(rank.context, peer, leads);

@@ -32,10 +32,13 @@ class Stream {
 
   /// Posts what it can and tests the oldest request. Returns whether it is finished.
   bool step();
+  /// Posts a request that nothing will match, so that one is open however fast the others finish. No step may follow.
+  void leave_request_open();
   /// The first step of an abort. Returns the memory, which the plugin may no longer touch. No step may follow.
   cli::Bytes deregister();
-  /// Whether the start of the oldest open receive has arrived, but not its end.
-  bool half_received() const;
+  /// Fills the ring with receives and watches them, until one has its start but not its end, or all have landed. It
+  /// checks no bytes meanwhile: workers outrun a caller that does, which then only ever sees whole messages.
+  bool catch_in_mid_write();
   uint64_t posted() const { return posted_; }
   uint64_t done() const { return done_; }
   /// The plugin's result, once it is not success.
@@ -48,7 +51,11 @@ class Stream {
   cli::Bytes slot(uint64_t message) const;
   uint64_t seed(uint64_t message) const { return size_ << 32U ^ message; }
   bool succeeded(int result, const char* function);
-  bool post();
+  bool half_received(uint64_t message) const;
+  bool post(int tag = 0);
+  void post_all();
+  /// Tests the oldest request that is open.
+  void test();
   void reap();
 
   End end_;
@@ -57,6 +64,7 @@ class Stream {
   std::optional<cli::Registration> registration_{std::in_place, *end_.comm, ring_.bytes()};
   std::array<void*, kDepth> requests_{};
   uint64_t posted_ = 0;
+  uint64_t landed_ = 0;  ///< Finished, but perhaps not yet checked.
   uint64_t done_ = 0;
   int error_ = 0;
 };
