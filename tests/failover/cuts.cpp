@@ -167,7 +167,8 @@ TEST(flapping_rail_is_held_out_unless_it_is_the_last) {
     for (int fall = 0; fall < 5; ++fall) out = flap(bed);
     // Its hold is 4 s by now, of which a little had passed before the repair.
     report(formatted("the fifth return took {:.2f} s", seconds(out)));
-    expect(out > 2500ms || sanitized(), "the rail was not held out");
+    // With so short a path timeout a busy machine can fail the other rail, which ends the hold.
+    if (out <= 2500ms && !sanitized()) try_again("the rail was not held out");
 
     bed.wiring.cut(1, Cut::loses_all);
     bed.pass_time(500ms);

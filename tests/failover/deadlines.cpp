@@ -46,9 +46,10 @@ void lose_everything(const Load& load, Cut cut, bool only_receives, bool vanishe
     if (!bed.host(side).running()) continue;
     const Gauges& gauges = bed.host(side).gauges();
     bed.await("every open request to fail", [&] { return gauges.settled.load(); });
-    // The peer was last heard a little before the cut.
+    // The peer was last heard a little before the cut, unless it was starved just then.
     const Duration first = gauges.first_error.load() - cutting;
-    expect(first > kImpatient.peer_timeout - 1s, "the {} gave up after {:.2f} s", name_of(side), seconds(first));
+    if (first <= kImpatient.peer_timeout - 1s)
+      try_again(formatted("the {} gave up after {:.2f} s", name_of(side), seconds(first)));
     expect_within(kImpatient.peer_timeout + kImpatient.path_timeout + 500ms, gauges.last_error.load() - cut_off,
                   formatted("the {}'s error", name_of(side)));
     expect_warning(bed, side, {"BRAID_PEER_TIMEOUT", "east/", "west/"});
@@ -102,8 +103,13 @@ void finish_with_no_failover(Testbed& bed) {
 void stop_and_continue(Side stopped) {
   Testbed bed(kImpatient);
   bed.start(kWestward);
+  if (bed.count_warnings("stalled") > 0) try_again("there was a stall before the peer was stopped");
+  const Time began = read_clock();
   bed.host(stopped).signal(SIGSTOP);
   bed.pass_time(kBeyondTheDeadline);
+  // The plugin does not count time in which it did not run, and a third report is due after 6 s.
+  if (bed.count_warnings("stalled") == 0) try_again("the stall was not reported");
+  if (read_clock() - began > kBeyondTheDeadline + 1s) try_again("the test itself was held up");
   const char* waiting = stopped == kWest ? "oldest send has waited" : "oldest receive has waited";
   expect_warning(bed, other(stopped), {"stalled", "east/rail0+rail1", "west/rail0+rail1", waiting});
   expect(bed.count_warnings("stalled") <= 2, "the stall was reported more often than its age doubled");

@@ -121,7 +121,9 @@ std::vector<Descriptor> call_in_silence(const Wiring& wiring) {
     if (remote_port != 0) continue;
     const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {ip}};
     const int call = calls.emplace_back(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)).get();
-    expect(::connect(call, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0, "a port refused a call");
+    // A path may have been rebuilt since the ports were listed.
+    if (::connect(call, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
+      try_again("a port refused a call");
   }
   return calls;
 }

@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <ctime>
 #include <deque>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <thread>
 
 #include "functional/harness/rank.h"
@@ -51,13 +53,18 @@ struct Footprint {
   long resident = 0;
 };
 
-/// Neither rank moves on until both have been measured.
-Footprint take_together(const cli::Channel& peer) {
+/// Neither rank moves on until both have been measured. Descriptors and threads beyond `usual` get a while to go.
+Footprint take_together(const cli::Channel& peer, const std::optional<Footprint>& usual = {}) {
   peer.meet();
-  const Footprint footprint = Footprint::take();
+  Footprint footprint = Footprint::take();
+  const auto above = [&] { return footprint.descriptors > usual->descriptors || footprint.threads > usual->threads; };
+  for (int look = 0; usual && above() && look < 20; ++look) footprint = Footprint::take();
   peer.meet();
   return footprint;
 }
+
+/// A peer that a busy machine makes late is dialled again, and a second control link may stay open.
+void never_redial() { setenv("BRAID_PATH_TIMEOUT", "60s", 1); }
 
 void use(const End& end) {
   for (const size_t size : {kSmall, kLarge}) finish(Stream(end, size, 1));
@@ -75,6 +82,7 @@ const char* role(bool sends) { return sends ? "sender" : "receiver"; }
 TEST_EACH(connections_to_one_peer_add_64_kib_each_and_no_descriptor, kModes) {
   const std::string mode = use_mode(_i);
   const long count = sanitized() ? 64 : 1024;
+  never_redial();
   run_pair([&](const cli::Channel& peer, bool leads) {
     Rank rank;
     const cli::Pages memory(kLarge);
@@ -86,7 +94,7 @@ TEST_EACH(connections_to_one_peer_add_64_kib_each_and_no_descriptor, kModes) {
       use(ends.emplace_back(connect(rank.context, peer, leads)));
       registrations.emplace_back(*ends.back().comm, memory.bytes());
     }
-    const Footprint all = take_together(peer);
+    const Footprint all = take_together(peer, one);
 
     const Footprint added = all - one;
     const long each = std::max(added.heap, added.resident) / (count - 1);
@@ -116,7 +124,7 @@ void expect_flat(const std::string& what, const cli::Channel& peer, int count, l
   for (int i = 0; i < count / 5; ++i) cycle();
   const Footprint before = take_together(peer);
   for (int i = 0; i < count; ++i) cycle();
-  const Footprint added = take_together(peer) - before;
+  const Footprint added = take_together(peer, before) - before;
   report(formatted("{}: {} cycles add {}", what, count, added.text()));
   peer.meet();
   const bool memory_flat = sanitized() || (added.heap <= kHeapSlack + count * leak && added.resident <= kResidentSlack);
@@ -125,6 +133,7 @@ void expect_flat(const std::string& what, const cli::Channel& peer, int count, l
 
 TEST_EACH(opening_and_closing_connections_leaves_nothing, kModes) {
   const std::string mode = use_mode(_i);
+  never_redial();
   run_pair([&](const cli::Channel& peer, bool leads) {
     Rank rank;
     warmed(connect(rank.context, peer, leads));

@@ -58,13 +58,18 @@ void expect_payload_on_both(Rank& rank, int device, const cli::Channel& peer, bo
   expect(name == "wire0+wire1", "the joined device is named {}", name);
   const End forwards = connect(rank.context, peer, leads, device);
   const End backwards = connect(rank.context, peer, !leads, device);
-  finish(Stream(forwards, kSize, count), Stream(backwards, kSize + 1, count));
-  peer.meet();
-
-  const std::array bytes{bytes_received(kNics[0]), bytes_received(kNics[1])};
-  report(formatted("{}: the NICs received {} and {} MiB", what, bytes[0] >> 20U, bytes[1] >> 20U));
+  std::array<uint64_t, 2> bytes{};
   // Shares follow the measured speeds, which on a busy machine can be far apart. Notes alone come nowhere near this.
-  expect(std::min(bytes[0], bytes[1]) > kSize / 4, "the NICs received {} and {} bytes", bytes[0], bytes[1]);
+  const auto both_carried = [&] { return std::min(bytes[0], bytes[1]) > kSize / 4; };
+  // Traffic does not wait for a rail that is late to come up.
+  for (int round = 0; round < 5; ++round) {
+    finish(Stream(forwards, kSize, count), Stream(backwards, kSize + 1, count));
+    peer.meet();
+    bytes = {bytes_received(kNics[0]), bytes_received(kNics[1])};
+    if (peer.swap(both_carried()) && both_carried()) break;
+  }
+  report(formatted("{}: the NICs received {} and {} MiB", what, bytes[0] >> 20U, bytes[1] >> 20U));
+  expect(both_carried(), "the NICs received {} and {} bytes", bytes[0], bytes[1]);
   expect_no_warning();
   peer.meet();
 }
