@@ -34,4 +34,5 @@ include tests/fuzz/Makefile.inc
 include tests/failover/Makefile.inc
 include tests/standin/Makefile.inc
 include tests/standin/verbs/Makefile.inc
+include tests/verbs/Makefile.inc
 include tests/gpu/Makefile.inc

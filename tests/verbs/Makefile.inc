@@ -1,0 +1,16 @@
+# The installed plugin on the stand-in NIC. The variables of tests/failover apply.
+EXTRA_DIST += tests/verbs/mrc_conformance.sh
+
+if HAVE_VERBS
+TESTS += tests/verbs/mrc_conformance.sh
+if HAVE_CHECK
+TESTS += tests/verbs/mrc_failover.test
+check_PROGRAMS += tests/verbs/mrc_failover.test
+endif
+endif
+
+tests_verbs_mrc_failover_test_SOURCES = tests/verbs/mrc_failover.cpp
+tests_verbs_mrc_failover_test_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_verbs_mrc_failover_test_LDFLAGS = -no-install
+tests_verbs_mrc_failover_test_LDADD = $(FAILOVER_TEST_LIBS) $(STANDIN_NIC)
+EXTRA_tests_verbs_mrc_failover_test_DEPENDENCIES = $(STANDIN_FACES)
