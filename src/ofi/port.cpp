@@ -76,16 +76,17 @@ std::unique_ptr<Region> OfiPort::register_memory(const Memory& wanted) {
   return region;
 }
 
-void OfiPort::poll(Arrivals& arrivals) {
+void OfiPort::take_in(std::unique_lock<PoliteLock> lock, Arrivals& arrivals) {
   const auto drain = [&](Inbox& inbox) {
     inbox.drain([&](const Completion& completion) {
       if (const auto found = paths_.find(completion.endpoint); found != paths_.end())
         found->second->on_completion(completion, arrivals);
     });
   };
-  if (const std::unique_lock lock(lane_.lock(), std::try_to_lock); lock) {
+  if (lock) {
     inbox_.retry();
     lane_.poll();
+    lock.unlock();
   }
   drain(inbox_);
   for (Channel& channel : channels_) drain(channel.inbox);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <mutex>
 #include <unordered_map>
 
 #include "ofi/discovery.h"
@@ -22,10 +23,14 @@ class OfiPort final : public Port {
 
   std::unique_ptr<Path> open_path(Path::Role role, size_t nic, size_t index, PathEvents& events) override;
   std::unique_ptr<Region> register_memory(const Memory& wanted) override;
-  void poll(Arrivals& arrivals) override;
+  void poll(Arrivals& arrivals) override { take_in(std::unique_lock(lane_.lock()), arrivals); }
+  void glance(Arrivals& arrivals) override { take_in(std::unique_lock(lane_.lock(), std::try_to_lock), arrivals); }
 
  private:
   friend class OfiPath;
+
+  /// The port's own lane is polled if `lock` holds it. A thread that registers memory may have it instead.
+  void take_in(std::unique_lock<PoliteLock> lock, Arrivals& arrivals);
 
   std::vector<Owned<fi_info>> infos_;  ///< For each NIC, with this port's traffic class.
   Mover mover_;
