@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/log.h"
 
@@ -38,6 +39,11 @@ void Plugin::start(braid_nccl_logger logger) {
   for (const std::string& warning : misspelt_settings(environment)) log::warn("{}", warning);
   network_ = std::make_unique<host::Network>(parse_settings(environment), own_folder());
   for (const std::string& warning : network_->warnings) log::warn("{}", warning);
+  // All ranks decide alike, as they must have one back end. NCCL reads it after init.
+  if (!network_->backend->keeps_lines() && std::getenv("NCCL_PROTO") == nullptr) {
+    ::setenv("NCCL_PROTO", "^LL128", 0);
+    log::info("set NCCL_PROTO=^LL128, as that protocol is not known to be safe on {}", network_->backend_name);
+  }
   std::string names;
   for (const host::Device& device : network_->devices) {
     names += formatted(" [{}]{}:{}", devices_.size(), device.name, to_text(device.nics.front().ip));

@@ -130,7 +130,7 @@ std::span<const Setting> setting_table() {
        {"1", "128"},
        "",
        "as BRAID_PATHS",
-       "Paths on `ib` and `mrc`, unless BRAID_PATHS is set."},
+       "The least number of paths on `ib` and `mrc`, unless BRAID_PATHS is set."},
       {"NCCL_IB_TIMEOUT",
        count,
        &Settings::ib_timeout,

@@ -22,6 +22,7 @@ constexpr const char* kTail = R"(
 
 | Kind | Form |
 |---|---|
+| Count | Decimal, or hexadecimal after `0x`. Where NCCL takes `-1` or `-2` for automatic, so does braid. |
 | Size | Bytes, or a number with `K` or `M`. `K`, `KB` and `KiB` all mean 1024. |
 | Time | A number with `us`, `ms`, `s`, `m`, `min` or `h`: `500ms`, `1.5s`. A bare number is refused. |
 

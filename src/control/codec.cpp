@@ -20,7 +20,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PathEnd, rail, address)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fence, epoch, paths_per_rail, paths)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BufferLedger, receive, buffer, chunks, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConnectionLedger, connection, next_receive, buffers)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fenced, epoch, addresses, ledgers)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Fenced, epoch, addresses, ledgers, doubtful)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Resume, epoch, delivered)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PathsLost, epoch)
 void to_json(nlohmann::json& /*json*/, const Ping& /*ping*/) {}

@@ -107,6 +107,8 @@ class Path {
   virtual bool receive_chunk(const Chunk& chunk) = 0;
   /// On return the path touches memory no more. The next poll reports what it can of what happened before.
   virtual void fence() = 0;
+  /// After the fence: whether its NIC failed, so that a chunk that it acknowledged may never have reached memory.
+  virtual bool doubtful() const { return false; }
   /// Changes while chunks cross, even in part, if the fabric can tell. It may be slow: it is asked only after silence.
   virtual uint64_t bytes_moved() { return 0; }
 };

@@ -4,6 +4,15 @@
 #include "core/station.h"
 
 namespace braid {
+namespace {
+
+// Apart, so that the check on the data path needs no stack frame.
+[[noreturn, gnu::noinline]] void reject_buffer(const Connection& connection, const void* data, size_t size) {
+  throw Error(Fault::argument, "{}: {} bytes at {} lie outside their registration; pass the handle that regMr gave",
+              connection.name(), size, data);
+}
+
+}  // namespace
 
 std::string Connection::name() const {
   const std::string here = peer_.station().identity().name();
@@ -33,8 +42,7 @@ void Connection::check_buffer(const void* data, size_t size, const Region* regio
     return reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(region->memory.data());
   };
   if (region == nullptr || size > region->memory.size() || offset() > region->memory.size() - size)
-    throw Error(Fault::argument, "{}: {} bytes at {} lie outside their registration; pass the handle that regMr gave",
-                name(), size, data);
+    reject_buffer(*this, data, size);
 }
 
 void Connection::on_close(const message::Close& close) {

@@ -78,6 +78,7 @@ struct Fenced {
   Epoch epoch = 0;
   std::vector<PathAddress> addresses;
   std::vector<ConnectionLedger> ledgers;
+  bool doubtful = false;  ///< A NIC failed here, so what the ledgers lack is lost even if it was acknowledged.
 };
 
 /// The answer to Fenced: chunks known to be delivered. A fence can swallow their completions, and their source may be

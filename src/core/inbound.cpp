@@ -34,6 +34,7 @@ uint64_t Inbound::bytes_moved(const Rail& rail) const {
 void Inbound::close() {
   if (paths_.empty()) return;
   for (const auto& path : paths_) path->fence();
+  doubtful_ |= std::ranges::any_of(paths_, &Path::doubtful);
   peer_.station().collect();
   paths_.clear();
   resumed_ = failed_ = answer_due_ = false;
@@ -59,11 +60,10 @@ void Inbound::on_fence(const message::Fence& fence) {
       std::ranges::any_of(fence.paths, [&](const message::PathEnd& end) { return end.rail >= rails.size(); }))
     throw Error(Fault::remote, "it asked for a path that cannot exist");
   close();
-  Station& station = peer_.station();
   epoch_ = fence.epoch;
   rails_.clear();
   for (const message::PathEnd& end : fence.paths) {
-    auto path = station.port().open_path(Path::Role::receiving, rails[end.rail].nics().local, paths_.size(), *this);
+    auto path = rails[end.rail].open_path(Path::Role::receiving, paths_.size(), *this, worked_);
     if (!path) {
       paths_.clear();
       return peer_.send(message::PathsLost{epoch_});
@@ -81,7 +81,7 @@ void Inbound::on_fence(const message::Fence& fence) {
 void Inbound::answer_when_ready() {
   if (!answer_due_ || !std::ranges::all_of(paths_, &Path::ready)) return;
   answer_due_ = false;
-  message::Fenced fenced{epoch_};
+  message::Fenced fenced{.epoch = epoch_, .doubtful = doubtful_};
   for (const auto& path : paths_) fenced.addresses.push_back(path->address());
   peer_.for_each<Receiver>([&](Receiver& receiver) { fenced.ledgers.push_back(receiver.ledger()); });
   peer_.send(fenced);
@@ -91,6 +91,8 @@ void Inbound::on_resume(const message::Resume& resume) {
   for (const message::ConnectionLedger& delivered : resume.delivered)
     if (auto* receiver = peer_.find<Receiver>(delivered.connection)) receiver->on_resume(delivered);
   resumed_ = resume.epoch == epoch_ && !paths_.empty();
+  doubtful_ &= !resumed_;
+  worked_ = true;
 }
 
 }  // namespace braid

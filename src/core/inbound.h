@@ -44,6 +44,8 @@ class Inbound final : PathEvents {
   bool resumed_ = false;  ///< Until then, a buffer may yet be announced, which would leave its tagged receive posted.
   bool failed_ = false;
   bool answer_due_ = false;
+  bool doubtful_ = false;  ///< Until the sender has acted on it.
+  bool worked_ = false;
 };
 
 }  // namespace braid

@@ -47,6 +47,8 @@ class Backend {
   /// The library and provider in use, for logs.
   virtual std::string description() const = 0;
   virtual Mover mover() const = 0;
+  /// Whether each aligned 128 bytes are known to land whole or in order, as NCCL's LL128 needs.
+  virtual bool keeps_lines() const { return true; }
   virtual size_t workers() const { return 0; }
   virtual std::vector<Nic> nics() const = 0;
   /// Nothing for a network interface, whose facts are the kernel's.

@@ -60,7 +60,7 @@ Outbound::End::End(Outbound& outbound, size_t position, Rail& on)
       index(position),
       rail(on),
       rail_epoch(on.epoch()),
-      path(owner.peer_.station().port().open_path(Path::Role::sending, rail.nics().local, index, *this)) {}
+      path(rail.open_path(Path::Role::sending, index, *this, owner.answers_ > 0)) {}
 
 void Outbound::End::on_sent(uint32_t cookie) {
   Station& station = owner.peer_.station();
@@ -195,7 +195,7 @@ void Outbound::on_fenced(const message::Fenced& fenced) {
   message::Resume resume{epoch_};
   for (const message::ConnectionLedger& ledger : fenced.ledgers)
     if (auto* sender = peer_.find<Sender>(ledger.connection); sender != nullptr && sender->accepted())
-      resume.delivered.push_back(sender->recover(ledger));
+      resume.delivered.push_back(sender->recover(ledger, fenced.doubtful));
   state_ = State::up;
   peer_.send(resume);
 }

@@ -55,24 +55,30 @@ void Rail::want(bool wanted) {
   peer_.send(message::RailEnd{number_, ++epoch_});
 }
 
+std::unique_ptr<Path> Rail::open_path(Path::Role role, size_t index, PathEvents& events, bool can_wait) {
+  Station& station = peer_.station();
+  try {
+    auto path = station.port().open_path(role, nics_.local, index, events);
+    if (!path) cause_ = "the NIC is down or has lost its address";
+    return path;
+  } catch (const Error& error) {
+    if (!can_wait) throw;
+    if (changed(cause_, std::string(error.what())))
+      station.report(formatted("cannot open path {}: {}", name(), cause_));
+    return nullptr;
+  }
+}
+
 void Rail::open(Epoch epoch) {
   close();
-  Station& station = peer_.station();
+  const Station& station = peer_.station();
   const Duration timeout = station.tuning().path_timeout;
   epoch_ = epoch;
   // This is also how long the new path gets to connect.
   backoff_ = std::clamp(2 * backoff_, timeout / 2, std::max(kLongestRetry, timeout));
   opened_at_ = station.awake();
   retry_at_ = opened_at_ + backoff_;
-  try {
-    path_ = station.port().open_path(Path::Role::notes, nics_.local, 0, *this);
-    if (!path_) cause_ = "the NIC is down or has lost its address";
-  } catch (const Error& error) {
-    // Running out of descriptors for a spare path must not cost the paths that work.
-    if (!peer_.ready() && !standby_) throw;
-    if (changed(cause_, std::string(error.what())))
-      station.report(formatted("cannot open path {}: {}", name(), cause_));
-  }
+  path_ = open_path(Path::Role::notes, 0, *this, peer_.ready() || standby_);
   offer();
 }
 

@@ -42,6 +42,9 @@ class Rail final : PathEvents {
   /// "here/NIC -> there/NIC".
   std::string name() const;
 
+  /// Null while the NIC cannot be used. If the path `can_wait`, an error is reported and not thrown: a passing lack of
+  /// descriptors or memory must not cost what works.
+  std::unique_ptr<Path> open_path(Path::Role role, size_t index, PathEvents& events, bool can_wait);
   /// Has this end keep the rail up, or no longer.
   void want(bool wanted);
   /// Something that went this way has been acknowledged.

@@ -42,7 +42,7 @@ Request* Receiver::receive(std::span<const Posted> group) {
   for (size_t i = 0; i < group.size(); ++i) {
     Buffer& buffer = receive.buffers[i] = {.posted = group[i], .open = true};
     buffer.posted.memory = group[i].memory.first(std::min(group[i].memory.size(), kMaxMessageBytes));
-    unstash(receive, buffer);
+    if (stashed_.first != Stash::kNone) unstash(receive, buffer);
   }
   if (granting_) peer_.wake(*this);
   return &receive;

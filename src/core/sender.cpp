@@ -250,12 +250,21 @@ void Sender::on_paths_closed() {
   }
 }
 
-message::ConnectionLedger Sender::recover(const message::ConnectionLedger& ledger) {
+message::ConnectionLedger Sender::recover(const message::ConnectionLedger& ledger, bool doubtful) {
   message::ConnectionLedger known{.connection = remote()};
   std::array<bool, kMaxSends> unfinished{};
   for (const message::BufferLedger& open : ledger.buffers) {
     const Target& target = targets_[place_of(open.receive, open.buffer % kMaxGroup)];
     if (target.receive != open.receive || !target.moved) continue;
+    if (doubtful && target.send != nullptr) {
+      target.send->delivered = {};
+    } else if (doubtful && !open.chunks.covers(peer_.station().identity().cut(target.size).count())) {
+      fail(Error(Fault::remote,
+                 "{}: a NIC of {} failed after acknowledging a message that it may not have stored, and whose source "
+                 "is gone; see the kernel's log there, and restart the job",
+                 name(), peer_.identity().host));
+      continue;
+    }
     const Ledger delivered = target.send != nullptr ? target.send->delivered : Ledger::full(kMaxChunks);
     known.buffers.push_back({open.receive, open.buffer, delivered, target.size});
     if (target.send == nullptr) continue;

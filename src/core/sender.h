@@ -33,7 +33,7 @@ class Sender final : public Connection {
   /// The paths are closed at this end: chunks in flight will not complete.
   void on_paths_closed();
   /// Queues what the ledger lacks to be sent again. Returns what is known to be delivered.
-  message::ConnectionLedger recover(const message::ConnectionLedger& ledger);
+  message::ConnectionLedger recover(const message::ConnectionLedger& ledger, bool doubtful);
 
  private:
   using Index = uint8_t;

@@ -88,8 +88,8 @@ Owned<ibv_mr> Adapter::register_buffer(std::span<std::byte> bytes) const {
              verbs_.dereg_mr, "register a mailbox", where_);
 }
 
-Owned<ibv_mr> Adapter::register_payload(const Memory& memory, bool direct) const {
-  int access = *settings_.ib_relaxed != 0 ? IBV_ACCESS_RELAXED_ORDERING : 0;
+Owned<ibv_mr> Adapter::register_payload(const Memory& memory, bool direct, bool relaxed) const {
+  int access = relaxed && *settings_.ib_relaxed != 0 ? IBV_ACCESS_RELAXED_ORDERING : 0;
   if (memory.written_by_peer)
     access |= IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | (memory.on_gpu ? IBV_ACCESS_REMOTE_READ : 0);
   const auto address = reinterpret_cast<uintptr_t>(memory.bytes.data());
@@ -113,14 +113,14 @@ Owned<ibv_mr> Adapter::register_payload(const Memory& memory, bool direct) const
   return own(made, verbs_.dereg_mr, doing, where_);
 }
 
-std::shared_ptr<ibv_mr> Adapter::share(const Memory& memory, bool direct) {
+std::shared_ptr<ibv_mr> Adapter::share(const Memory& memory, bool direct, bool relaxed) {
   direct = direct && memory.dmabuf >= 0 && !direct_path_.empty();
-  const Key key{memory.bytes.data(), memory.bytes.size(), memory.written_by_peer, memory.on_gpu, direct};
+  const Key key{memory.bytes.data(), memory.bytes.size(), memory.written_by_peer, memory.on_gpu, direct, relaxed};
   std::unique_lock lock(mutex_);
   if (const auto found = registrations_.find(key); found != registrations_.end())
     if (auto known = found->second.lock()) return known;
   lock.unlock();
-  std::shared_ptr<ibv_mr> made(register_payload(memory, direct).release(), [this, key](ibv_mr* registration) {
+  std::shared_ptr<ibv_mr> made(register_payload(memory, direct, relaxed).release(), [this, key](ibv_mr* registration) {
     verbs_.dereg_mr(registration);
     const std::lock_guard again(mutex_);
     if (const auto found = registrations_.find(key); found != registrations_.end() && found->second.expired())
@@ -136,9 +136,9 @@ std::shared_ptr<ibv_mr> Adapter::share(const Memory& memory, bool direct) {
 uint64_t Adapter::failures(uint8_t port) {
   for (ibv_async_event event{}; verbs_.get_async_event(context_.get(), &event) == 0; verbs_.ack_async_event(&event)) {
     if (event.event_type == IBV_EVENT_PORT_ERR) ++failures_[static_cast<uint8_t>(event.element.port_num)];
-    if (event.event_type == IBV_EVENT_DEVICE_FATAL || event.event_type == IBV_EVENT_CQ_ERR) ++failures_[0];
+    if (event.event_type == IBV_EVENT_DEVICE_FATAL || event.event_type == IBV_EVENT_CQ_ERR) ++failures_[kDevice];
   }
-  return failures_[0] + failures_[port];
+  return failures_[kDevice] + (port == kDevice ? 0 : failures_[port].load());
 }
 
 }  // namespace braid::ib

@@ -40,8 +40,9 @@ class Adapter {
   /// For braid's own buffers, which are polled and so are never relaxed.
   Owned<ibv_mr> register_buffer(std::span<std::byte> bytes) const;
   /// NCCL registers one buffer with many connections. They share a registration while any of them holds it.
-  std::shared_ptr<ibv_mr> share(const Memory& memory, bool direct);
+  std::shared_ptr<ibv_mr> share(const Memory& memory, bool direct, bool relaxed);
 
+  static constexpr uint8_t kDevice = 0;
   /// Takes in the kernel's events, and returns how often the port or the whole device has failed.
   uint64_t failures(uint8_t port);
 
@@ -50,10 +51,10 @@ class Adapter {
 
  private:
   /// Only the very same range matches. Part of a larger one may have been unmapped since, and mapped anew.
-  using Key = std::tuple<std::byte*, size_t, bool, bool, bool>;
+  using Key = std::tuple<std::byte*, size_t, bool, bool, bool, bool>;
 
   void find_direct_link(ibv_device& device);
-  Owned<ibv_mr> register_payload(const Memory& memory, bool direct) const;
+  Owned<ibv_mr> register_payload(const Memory& memory, bool direct, bool relaxed) const;
 
   const Verbs& verbs_;
   const Settings& settings_;
@@ -70,7 +71,7 @@ class Adapter {
 
   std::mutex mutex_;
   std::map<Key, std::weak_ptr<ibv_mr>> registrations_;
-  std::array<std::atomic<uint64_t>, 256> failures_{};  ///< By port; 0 is the device.
+  std::array<std::atomic<uint64_t>, 256> failures_{};  ///< By port, or kDevice.
 };
 
 /// The folder that stands for /sys.

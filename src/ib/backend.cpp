@@ -42,6 +42,7 @@ class VerbsBackend final : public Backend {
   }
 
   Mover mover() const override { return Mover::write; }
+  bool keeps_lines() const override { return !dialect_.mrc; }
 
   std::vector<Nic> nics() const override {
     std::vector<Nic> nics;
@@ -56,7 +57,7 @@ class VerbsBackend final : public Backend {
     const bool gpu = std::ranges::all_of(device, [&](const Nic& nic) { return find(nic).facts.reaches_gpu(); });
     Tuning tuning = options_.tuning();
     tuning.reroutes = !dialect_.mrc && !device.front().infiniband;
-    tuning.paths_per_pair = settings.paths.value_or(settings.ib_paths.value_or(tuning.reroutes ? 4 : 2));
+    tuning.paths_per_pair = paths_per_pair(settings, tuning.reroutes);
     tuning.eager_bytes = gpu ? 0 : settings.eager_bytes.value_or(4 << 10);
     tuning.frame_bytes = Mailbox::kFrameBytes;
     tuning.note_ring_bytes = 128 << 10;

@@ -33,7 +33,7 @@ bool SendingPath::send_chunk(const Chunk& chunk) {
   if (!has_room()) return false;
   const ibv_mr* registration = static_cast<const VerbsRegion*>(chunk.region)->registrations[site_.index].get();
   if (registration == nullptr) {
-    fail("a buffer could not be registered with this standby");
+    fail("a buffer could not be registered with the NIC");
     return false;
   }
   ibv_sge source{reinterpret_cast<uintptr_t>(chunk.bytes.data()), static_cast<uint32_t>(chunk.bytes.size()),

@@ -9,9 +9,10 @@ namespace braid::ib {
 namespace {
 
 constexpr int kBatch = 16;
-/// Each further queue is four times the last, so that there are never many to poll.
+/// Each further queue is four times the last, so that there are never many to poll. NICs add an entry and
+/// round up to a power of two, so one less is asked for.
 constexpr int kFirstEntries = 4096;
-constexpr size_t kMostGrowths = 4;
+constexpr size_t kMostGrowths = 2;
 constexpr size_t kMostPlaces = 1 << 18;
 constexpr uint32_t kTenants = 1 << 12;
 /// A NIC flushes in microseconds. If it does not, destroying the queue pair is proof enough.
@@ -22,7 +23,8 @@ constexpr Duration kLongestDrain = std::chrono::milliseconds(50);
 Completions::Seat Completions::add(Pipe& pipe, int entries) {
   auto queue = std::ranges::find_if(queues_, [&](const Queue& each) { return !each.retired && each.room >= entries; });
   if (queue == queues_.end()) {
-    const int size = std::min(kFirstEntries << 2 * std::min(queues_.size(), kMostGrowths), adapter_.limits().max_cqe);
+    const int size =
+        std::min((kFirstEntries << 2 * std::min(queues_.size(), kMostGrowths)) - 1, adapter_.limits().max_cqe);
     const std::lock_guard lock(adapter_.making);
     std::shared_ptr<CompletionQueue> made = transport_.make_queue(std::max(size, entries));
     if (!made) throw_errno("make a completion queue", adapter_.where());

@@ -26,8 +26,9 @@ std::optional<Gid> infiniband_gid(std::span<const Gid> table) {
 }
 
 bool has_peer_memory(const fs::path& sysfs) {
-  constexpr std::array kModules{"module/nvidia_peermem", "kernel/mm/memory_peers/nv_mem",
-                                "kernel/mm/memory_peers/nv_mem_nc", "kernel/mm/memory_peers/amdkfd"};
+  constexpr std::array kModules{
+      "module/nvidia_peermem",         "kernel/mm/memory_peers/nv_mem", "kernel/mm/memory_peers/nv_mem_nc",
+      "kernel/mm/memory_peers/amdkfd", "kernel/memory_peers/amdkfd",    "memory_peers/amdkfd"};
   std::error_code ignored;
   return std::ranges::any_of(kModules,
                              [&](const char* module) { return fs::exists(sysfs / module / "version", ignored); });

@@ -1,5 +1,6 @@
 #include "ib/flusher.h"
 
+#include "base/changed.h"
 #include "base/log.h"
 
 namespace braid::ib {
@@ -36,6 +37,8 @@ class Flusher::Loop final : public Pipe {
     return post(request, true);
   }
 
+  bool denied() const { return denied_; }
+
  private:
   void on_done(uint32_t cookie) override { events_.on_sent(cookie); }
 };
@@ -52,18 +55,35 @@ bool Flusher::flush(const VerbsRegion& region, const std::byte* byte, FlushMark&
   const ibv_mr* registration = region.registrations[site_.index].get();
   // Then this NIC cannot have written there.
   if (registration == nullptr) return true;
+  // Writes are dropped without a word where reads are denied.
+  if (mark.number == denied_)
+    throw Error(Fault::system, "{}/{} cannot reach the GPU memory that it was to write; check ACS and the IOMMU",
+                site_.options.host, site_.nic.nic.name);
   if (mark.number <= lost_ && posted_ - done_ < kMostReads && loop_ && loop_->read(byte, registration->rkey))
     mark.number = ++posted_;
   if (mark.number > done_) site_.completions.glance(nullptr);
   if (mark.number > lost_ && mark.number <= done_) return true;
-  if (loop_ && failure_ == nullptr) return false;
+  if (loop_ && (failure_ == nullptr || loop_->denied())) return false;
   if (mark.deadline == Time()) mark.deadline = read_clock() + kSettleTime;
   return read_clock() >= mark.deadline;
 }
 
+void Flusher::on_error(const char* cause) {
+  failure_ = cause;
+  if (loop_->denied()) denied_ = done_ + 1;
+}
+
+void Flusher::keep_deadline() {
+  if (changed(done_seen_, done_) || posted_ == done_) waiting_since_.reset();
+  if (posted_ == done_) return;
+  if (!waiting_since_) waiting_since_ = read_clock();
+  if (read_clock() - *waiting_since_ > site_.options.tuning().path_timeout) fail("a read got no answer");
+}
+
 void Flusher::tend() {
   site_.completions.poll(nullptr);
-  if (done_ > lost_) failures_ = 0;
+  keep_deadline();
+  if (done_ > lost_ || (loop_ && loop_->denied())) failures_ = 0;
   if ((loop_ && failure_ == nullptr) || read_clock() < retry_at_) return;
   retry_at_ = read_clock() + kRetryPeriod;
   loop_.reset();

@@ -10,6 +10,7 @@ class Flusher final : PathEvents {
   explicit Flusher(const Site& site);
   ~Flusher();
 
+  /// Throws if the NIC cannot reach the memory.
   bool flush(const VerbsRegion& region, const std::byte* byte, FlushMark& mark);
   /// Builds the queue pair, or builds it again.
   void tend();
@@ -19,7 +20,8 @@ class Flusher final : PathEvents {
   class Loop;
 
   void on_sent(uint32_t /*cookie*/) override { ++done_; }
-  void on_error(const char* cause) override { failure_ = cause; }
+  void on_error(const char* cause) override;
+  void keep_deadline();
 
   Site site_;
   std::unique_ptr<Loop> loop_;
@@ -29,6 +31,9 @@ class Flusher final : PathEvents {
   uint64_t lost_ = 0;  ///< Reads up to this one were posted on an earlier queue pair.
   uint64_t posted_ = 0;
   uint64_t done_ = 0;
+  uint64_t denied_ = UINT64_MAX;  ///< The last read whose memory the NIC could not reach.
+  uint64_t done_seen_ = 0;
+  std::optional<Time> waiting_since_;
 };
 
 }  // namespace braid::ib

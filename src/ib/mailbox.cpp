@@ -95,10 +95,13 @@ void Mailbox::report_sent() {
   while (!copied_.empty()) events_.on_sent(copied_.pop());
 }
 
-bool Mailbox::read_frame() {
+inline const std::byte* Mailbox::stamped_frame() const {
   const std::byte* at = buffer_->data() + kTallyBytes + offset_of(read_);
   const auto* stamp = reinterpret_cast<const uint32_t*>(at + offsetof(Header, stamp));
-  if (__atomic_load_n(stamp, __ATOMIC_ACQUIRE) != static_cast<uint32_t>(read_ + 1)) return false;
+  return __atomic_load_n(stamp, __ATOMIC_ACQUIRE) == static_cast<uint32_t>(read_ + 1) ? at : nullptr;
+}
+
+bool Mailbox::read_frame(const std::byte* at) {
   const auto read_header = [&] {
     Header header;
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -117,9 +120,10 @@ bool Mailbox::read_frame() {
   return true;
 }
 
-bool Mailbox::read_frames() {
-  if (!read_frame()) return false;
-  while (read_frame()) continue;
+inline bool Mailbox::read_frames() {
+  const uint64_t before = read_;
+  for (const std::byte* at = nullptr; (at = stamped_frame()) != nullptr && read_frame(at);) continue;
+  if (read_ == before) return false;
   if (read_ - read_told_ >= kUntoldLines) tell(read_told_ = read_);
   return true;
 }

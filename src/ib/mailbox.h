@@ -35,7 +35,9 @@ class Mailbox final : public Pipe {
   static uint64_t end_of(uint64_t position, size_t length);
   /// Returns whether there was a frame.
   bool read_frames();
-  bool read_frame();
+  /// The next frame, if it has begun to arrive.
+  const std::byte* stamped_frame() const;
+  bool read_frame(const std::byte* at);
   void report_sent();
   void on_done(uint32_t cookie) override;
 

@@ -17,10 +17,16 @@ constexpr uint8_t kHopLimit = 255;
 constexpr uint8_t kRnrPause = 7;  ///< 0.12 ms.
 constexpr uint8_t kRnrForEver = 7;
 constexpr int kLevels = 16;
+constexpr uint32_t kInlineStep = 32;
 constexpr size_t kOwnTally = 64;
 
 /// A count and its complement. Neither half alone can pass for the whole, in whatever order its bytes land.
 uint64_t sealed(uint32_t count) { return uint64_t{~count} << 32 | count; }
+
+bool is_denial(ibv_wc_status status) {
+  return status == IBV_WC_LOC_PROT_ERR || status == IBV_WC_LOC_ACCESS_ERR || status == IBV_WC_REM_ACCESS_ERR ||
+         status == IBV_WC_REM_OP_ERR;
+}
 
 const char* describe_status(ibv_wc_status status) {
   switch (status) {
@@ -61,6 +67,7 @@ Pipe::Pipe(Site& site, const VerbsNic::State& state, const Shape& shape, PathEve
       state_(state),
       part_(shape.part),
       receives_(shape.receives),
+      device_failures_(site.nic.adapter.failures(Adapter::kDevice)),
       link_(std::make_shared<Link>()) {
   if (shape.buffer_bytes > 0) buffer_.emplace(site.nic.adapter, shape.buffer_bytes);
   auto [id, queue] = site.completions.add(*this, static_cast<int>(shape.sends + shape.receives + 1));
@@ -83,13 +90,16 @@ Pipe::~Pipe() {
 void Pipe::make_pair(const Shape& shape) {
   Adapter& adapter = site_.nic.adapter;
   const std::lock_guard lock(adapter.making);
-  // No call tells how much a NIC can inline. One more send is for the tally.
-  for (uint32_t wanted = shape.inline_bytes; !link_->pair; wanted /= 2) {
+  // No call tells how much a NIC can inline, and bnxt_re refuses too much without setting errno.
+  for (uint32_t wanted = shape.inline_bytes;; wanted -= std::min(wanted, kInlineStep)) {
+    // One more send is for the tally.
     ibv_qp_cap capacity{shape.sends + 1, std::max(shape.receives, 1U), 1, 1, wanted};
+    errno = EINVAL;
     link_->pair =
         site_.transport.make_pair({adapter.pd(), *link_->queue, capacity, site_.nic.port, shape.part, shape.read_from});
-    if (!link_->pair && (wanted == 0 || errno != EINVAL)) throw_errno("make a queue pair", adapter.where());
     inline_bytes_ = capacity.max_inline_data;
+    if (link_->pair) return;
+    if (wanted == 0) throw_errno("make a queue pair", adapter.where());
   }
 }
 
@@ -193,7 +203,12 @@ void Pipe::connect(const PathAddress& peer) {
 void Pipe::fence() {
   if (!link_) return;
   const Stage stage = link_->stage;
-  if (stage == Stage::ready && outstanding_ > 0 && link_->pair->halt() == 0) site_.completions.drain(id_, outstanding_);
+  if (stage == Stage::ready && outstanding_ > 0) {
+    const int error = link_->pair->halt();
+    if (error == 0) site_.completions.drain(id_, outstanding_);
+    doubtful_ = error != 0 && error != EOPNOTSUPP;
+  }
+  doubtful_ |= site_.nic.adapter.failures(Adapter::kDevice) != device_failures_;
   // One that is still connecting is left to its errand. Neither end posts to it before it is ready.
   if (stage != Stage::connecting) link_->pair.reset();
   link_.reset();
@@ -216,7 +231,10 @@ bool Pipe::check() {
 
 void Pipe::on_completion(WorkId id, const ibv_wc& completion, Arrivals* arrivals) {
   if (id.kind != WorkId::unsignalled) --outstanding_;
-  if (completion.status != IBV_WC_SUCCESS) return fail(describe_status(completion.status));
+  if (completion.status != IBV_WC_SUCCESS) {
+    denied_ |= is_denial(completion.status);
+    return fail(describe_status(completion.status));
+  }
   if (id.kind == WorkId::send) return on_done(id.cookie);
   if (id.kind == WorkId::receive) return on_arrival(completion, *arrivals);
   if (id.kind != WorkId::tally) return;

@@ -23,7 +23,11 @@ struct Site {
 
 /// Payload memory, registered with each NIC of a port that could take it.
 struct VerbsRegion final : Region {
+  ~VerbsRegion() override {
+    for (std::atomic<uint32_t>* count : gaps) --*count;
+  }
   std::array<std::shared_ptr<ibv_mr>, kMaxNics> registrations;
+  std::vector<std::atomic<uint32_t>*> gaps;  ///< For each NIC that could not, the port's count of such regions.
 };
 
 /// Moves `count` up to a later value, of which the wire holds only the low bits. An earlier one changes nothing.
@@ -48,6 +52,7 @@ class Pipe : public Path, public Listed {
   bool send_chunk(const Chunk& /*chunk*/) override { return false; }
   bool receive_chunk(const Chunk& /*chunk*/) final { return false; }
   void fence() final;
+  bool doubtful() const final { return doubtful_; }
 
   // For Completions.
   void on_completion(WorkId id, const ibv_wc& completion, Arrivals* arrivals);
@@ -99,6 +104,7 @@ class Pipe : public Path, public Listed {
   Endpoint theirs_;
   uint32_t immediates_ = 0;  ///< The most in flight that both ends allow.
   const char* failure_ = nullptr;
+  bool denied_ = false;  ///< It failed because a NIC could not reach some memory.
 
  private:
   enum class Stage { idle, connecting, ready, failed };
@@ -121,11 +127,13 @@ class Pipe : public Path, public Listed {
   VerbsNic::State state_;
   QueuePair::Part part_;
   uint32_t receives_;
+  uint64_t device_failures_;
   uint32_t inline_bytes_ = 0;
   WorkId id_{};
   std::shared_ptr<Link> link_;  ///< Null once fenced.
   size_t outstanding_ = 0;      ///< Signalled requests.
   bool reported_ = false;
+  bool doubtful_ = false;
   uint64_t tally_ = 0;
   uint64_t told_ = 0;
   bool telling_ = false;

@@ -23,6 +23,7 @@ VerbsPort::Used* VerbsPort::find(size_t nic) {
 }
 
 std::unique_ptr<Path> VerbsPort::open_path(Path::Role role, size_t nic, size_t /*index*/, PathEvents& events) {
+  if (gaps_[nic] > 0) return nullptr;
   VerbsNic& chosen = *nics_[nic];
   if (find(nic) == nullptr) {
     used_.emplace_back(new Used{{options_, mrc_, chosen, nic, traffic_class_, *chosen.adapter.transport(), errands_},
@@ -53,12 +54,16 @@ std::unique_ptr<Region> VerbsPort::register_memory(const Memory& memory) {
   for (size_t nic = 0; nic < nics_.size() && !memory.bytes.empty(); ++nic) {
     const bool own = nic < own_nics_;
     try {
-      // A standby's direct link leads to another GPU.
-      region->registrations[nic] = nics_[nic]->adapter.share(memory, own);
+      Adapter& adapter = nics_[nic]->adapter;
+      // A standby's direct link may lead to another GPU. And NCCL has judged only the device's own way to the GPU fit
+      // for LL128, whose lines relaxed ordering could tear elsewhere.
+      const bool direct = own || adapter.direct_path() == nics_.front()->adapter.direct_path();
+      region->registrations[nic] = adapter.share(memory, direct, own || !memory.on_gpu || !memory.written_by_peer);
       region->keys[nic] = region->registrations[nic]->rkey;
     } catch (const Error& error) {
       // A NIC that has died since is only one path fewer.
       if (own && (nics_[nic]->state() || nics_.size() == 1)) throw;
+      ++*region->gaps.emplace_back(&gaps_[nic]);
       if (!standby_reported_.exchange(true)) log::warn("{}; until then traffic cannot fail over to it", error.what());
     }
   }
@@ -78,6 +83,7 @@ void VerbsPort::poll(Arrivals& arrivals) {
       site.completions.fail(kCause);
       if (flusher) flusher->fail(kCause);
     }
+    if (gaps_[site.index] > 0) site.completions.fail("a buffer could not be registered with the NIC");
     site.completions.poll(&arrivals);
     if (flusher) flusher->tend();
   }

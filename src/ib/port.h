@@ -34,6 +34,8 @@ class VerbsPort final : public Port {
   size_t own_nics_;
   bool gpu_memory_;
   int traffic_class_;
+  /// The regions that each NIC lacks. While there is one the NIC counts as down, so that another is chosen.
+  std::array<std::atomic<uint32_t>, kMaxNics> gaps_{};
   std::atomic<bool> standby_reported_ = false;
   Errands errands_;
   Mailboxes mailboxes_;

@@ -66,7 +66,8 @@ class RcPair final : public QueuePair {
     ibv_recv_wr* refused = nullptr;
     return ibv_post_recv(qp_.get(), &first, &refused);
   }
-  int halt() override { return move({}, IBV_QPS_ERR, IBV_QP_STATE); }
+  // For this state a shim hands its library attributes that it has never set.
+  int halt() override { return rc_.under_shim ? EOPNOTSUPP : move({}, IBV_QPS_ERR, IBV_QP_STATE); }
 
   int move(ibv_qp_attr attributes, ibv_qp_state state, int fields) {
     attributes.qp_state = state;
@@ -90,6 +91,8 @@ class RcPair final : public QueuePair {
 std::unique_ptr<QueuePair> Rc::make_pair(const PairShape& shape) {
   ibv_cq* cq = static_cast<RcQueue&>(shape.queue).cq.get();
   ibv_qp_init_attr wanted{.send_cq = cq, .recv_cq = cq, .cap = shape.capacity, .qp_type = IBV_QPT_RC};
+  // A shim ends the process if this is too much.
+  if (under_shim) wanted.cap.max_inline_data = 0;
   Owned<ibv_qp> qp(verbs.create_qp(shape.pd, &wanted), verbs.destroy_qp);
   if (!qp) return nullptr;
   shape.capacity = wanted.cap;

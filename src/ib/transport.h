@@ -1,6 +1,7 @@
 // All that differs between RC and MRC.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <span>
 
@@ -59,7 +60,8 @@ class QueuePair {
   virtual int connect(ibv_qp_attr route, Endpoint& mine, const Endpoint& theirs) = 0;
   virtual int post(ibv_send_wr& first) = 0;
   virtual int post(ibv_recv_wr& first) = 0;
-  /// Moves it to the error state, in which it drops what comes and flushes what was posted.
+  /// Moves it to the error state, in which it drops what comes and flushes what was posted. EOPNOTSUPP if only
+  /// destroying it can do that.
   virtual int halt() = 0;
 };
 
@@ -90,6 +92,11 @@ struct Dialect {
   /// Returns null for a device that lacks the transport.
   std::function<std::unique_ptr<Transport>(ibv_context* context, const Settings& settings)> open;
 };
+
+/// NCCL's setting counts for each connection, of which a peer has several, so it can only raise the number.
+inline size_t paths_per_pair(const Settings& settings, bool routed_by_label) {
+  return settings.paths.value_or(std::max<size_t>(settings.ib_paths.value_or(0), routed_by_label ? 4 : 2));
+}
 
 /// The ACK timeout as RC counts it: 4.096 us times 2 to this power.
 uint8_t ack_timeout(const Settings& settings);

@@ -74,7 +74,7 @@ struct Native final : ib::Transport {
   Native(const Api& calls, const Settings& given, Owned<Context> opened, const DeviceLimits& found)
       : api(calls), settings(given), context(std::move(opened)), limits(found), hint(nullptr, api.destroy_qp_hint) {
     // Only advice, so it may be refused.
-    HintValues values{static_cast<int>(settings.paths.value_or(settings.ib_paths.value_or(2))), 1, 1};
+    HintValues values{static_cast<int>(ib::paths_per_pair(settings, false)), 1, 1};
     if (limits.hints > 0) hint.reset(api.create_qp_hint(context.get(), &values));
   }
 

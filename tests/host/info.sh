@@ -30,7 +30,8 @@ says err "^braid: warning: $conf:5: .*no effect.*blanks"
 expect 0 env BRAID_CHUNK_SIZE=64k "$braid" info --json
 json '.network | .backend == "tcp" and .paths == 3 and .chunk_bytes == 65536 and .devices[0].nics[0].name == "lo"'
 json '.settings.BRAID_WORKERS.value == (.network.workers | tostring)'
-json '.settings | del(.NCCL_SOCKET_IFNAME) | all(.valid and .value != null)'
+json '.settings | all(.valid)'
+json '.settings | with_entries(select(.key | test("IB|MRC|IFNAME") | not)) | length == 11 and all(.value != null)'
 json '[.backends[] | .detail != ""] | all'
 json '(.warnings | length) == 2 and .errors == []'
 

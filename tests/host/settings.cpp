@@ -41,7 +41,8 @@ TEST(choice_is_stored_in_the_table_s_spelling) {
 }
 
 TEST(bad_value_is_refused_with_what_is_accepted) {
-  for (const std::string value : {"0", "9999", "-1", "2.5", "4k", "four", "nan", "inf", "1e1", "0x4", "4,4", "\"4"})
+  for (const std::string value :
+       {"0", "9999", "-1", "2.5", "4k", "four", "nan", "inf", "1e1", "0x", "0x4.5", "4,4", "\"4"})
     expect_part(refusal("BRAID_PATHS", value), "BRAID_PATHS=" + value + " is not valid; set it to a whole number");
   expect_part(refusal("BRAID_PEER_TIMEOUT", "120"), "a time with its unit");
   expect_part(refusal("BRAID_CHUNK_SIZE", "1s"), "a size from");

@@ -72,6 +72,45 @@ TEST_EACH(chunk_whose_completion_a_fence_swallowed_is_announced_and_not_sent_aga
   ck_assert_uint_eq(pair.tally.chunks, chunks);
 }
 
+TEST(chunk_that_a_dying_nic_acknowledged_is_sent_again) {
+  Pair pair;
+  const Stream& stream = pair.connect(Plan::uniform(1, kLarge));
+  pair.hazards.hollow_chunks = 1;
+  ck_assert(pair.finish(stream));
+  ck_assert_uint_eq(pair.tally.bytes_written, kLarge);
+
+  // The doubt ends with that fence.
+  const Stream& later = pair.connect(Plan::uniform(1, kLarge));
+  pair.hazards.report_arrival = 0;
+  pair.hazards.swallow = 100;
+  pair.run_until([&] { return later.sender().state() == State::finished; });
+  pair.world.fabric.break_path(Path::Role::receiving, Told::this_end, true);
+  ck_assert(pair.finish(later));
+}
+
+TEST_EACH(finished_send_that_a_dying_nic_acknowledged_is_an_error_and_not_a_wrong_byte, 2) {
+  Pair pair(with_mover(_i));
+  const Stream& stream = pair.connect(Plan::uniform(1, 1024));
+  pair.hazards.hollow_chunks = 1;
+  ck_assert(!pair.finish(stream));
+  ck_assert(failed_with(stream.receiver(), Fault::remote, "a NIC of host1 failed"));
+}
+
+TEST(repair_waits_out_a_lack_of_room_for_paths) {
+  Pair pair;
+  const Stream& stream = pair.connect(Plan::uniform(8, kLarge));
+  pair.run_until([&] { return stream.sender().done() > 0; });
+  pair.hazards.write_chunk = 0;
+  const Stream& waiting = pair.connect(Plan::uniform(1, kLarge));
+  pair.hazards.refuse_open = 50;
+  for (int fault = 0; fault < 10; ++fault) {
+    pair.world.fabric.break_path(Path::Role::sending, Told::both, true);
+    pair.run();
+  }
+  pair.hazards.write_chunk = 100;
+  ck_assert(pair.finish(stream) && pair.finish(waiting));
+}
+
 TEST_EACH(chunk_in_the_ledger_is_not_sent_again, 2) {
   Pair pair(with_mover(_i));
   const Stream& stream = pair.connect(Plan::uniform(1, 1024));

@@ -38,6 +38,8 @@ class Wires {
     return static_cast<double>((oldest_ - first) * kChunk) / (seconds(now_ - start) * 1e6) / sum;
   }
 
+  std::optional<size_t> laggard() const { return scheduler_.laggard(1s); }
+
   std::vector<double> rates;
 
  private:
@@ -109,6 +111,28 @@ TEST(scheduler_waits_for_a_full_fast_path) {
   scheduler.on_posted(0, 1000, Time(100us));
   ck_assert(!scheduler.pick(1000));
   ck_assert_uint_eq(scheduler.pick_anyway(1000), 0);
+}
+
+TEST(only_a_path_that_stays_slow_is_a_laggard) {
+  Wires wires({1000, 1000, 800, 1000}, 4, false);
+  wires.run(3s);
+  ck_assert(!wires.laggard());
+  wires.rates[1] = 400;
+  wires.run(500ms);
+  wires.rates[1] = 1000;
+  wires.run(1s);
+  ck_assert(!wires.laggard());
+  wires.rates[3] = 500;
+  wires.run(2s);
+  ck_assert(wires.laggard() == 3);
+}
+
+TEST(paths_that_share_a_wire_are_no_laggards) {
+  Wires wires({1000, 100}, 4, true);
+  for (int i = 0; i < 100; ++i) {
+    wires.run(100ms);
+    ck_assert(!wires.laggard());
+  }
 }
 
 }  // namespace

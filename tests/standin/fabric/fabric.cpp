@@ -18,7 +18,9 @@ void Fabric::report(End& end, Event::Kind kind, uint32_t value, size_t length) {
 
 void Fabric::step() {
   for (End* end : live_) {
-    if (end->peer == nullptr || end->stopped) continue;
+    if (end->peer == nullptr) continue;
+    end->ready = end->ready || dice_.chance(hazards.become_ready);
+    if (end->stopped) continue;
     if (end->peer->fenced && (fences_hold || !end->fenced || end->role == Path::Role::notes)) {
       if (!end->fenced && !passes(*end->peer, *end)) continue;
       end->stopped = true;
@@ -34,6 +36,7 @@ void Fabric::step() {
 
 bool Fabric::idle() const {
   const auto resting = [&](const End* end) {
+    if (!end->ready && end->peer != nullptr) return false;
     return end->stopped || end->transfers.empty() || end->peer->fenced || !passes(*end, *end->peer);
   };
   const auto told_all = [&](const Site& site) {
@@ -85,6 +88,13 @@ bool Fabric::move_chunk(End& end, Transfer& transfer) {
   if (!passes(end, *end.peer) || !dice_.chance(hazards.write_chunk)) return false;
 
   End& to = *end.peer;
+  if (hazards.hollow_chunks > 0) {
+    --hazards.hollow_chunks;
+    end.stopped = to.doubtful = true;
+    report(end, Event::Kind::chunk_sent, transfer.chunk.cookie);
+    report(to, Event::Kind::error);
+    return true;
+  }
   if (!transfer.destination) transfer.destination = find_destination(to, transfer);
   if (!transfer.destination) {
     end.stopped = true;

@@ -28,6 +28,9 @@ struct Hazards {
   size_t notice_closed = 100;             ///< That a path will report the loss of its other end, and not just stall.
   size_t piece_bytes = kMaxMessageBytes;  ///< The most of a chunk that is read or written at once.
   size_t depth = 64;                      ///< Posts that a path holds.
+  size_t refuse_open = 0;                 ///< That opening a path for chunks throws.
+  size_t hollow_chunks = 0;               ///< So many are acknowledged but not stored, by a NIC that then fails.
+  size_t become_ready = 0;                ///< After connect. With 0, a path is ready from the start.
 };
 
 /// What has happened, so that a test can tell that it met the case that it is about.
@@ -120,8 +123,10 @@ class Fabric {
     PathEvents* events;  ///< Null once the path is destroyed.
     bool notices_closed;
     End* peer = nullptr;
+    bool ready = true;
     bool fenced = false;
     bool stopped = false;
+    bool doubtful = false;
     uint64_t moved = 0;
     std::vector<Transfer> transfers;
     std::vector<Chunk> receives;

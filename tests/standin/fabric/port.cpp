@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/error.h"
 #include "standin/fabric/fabric.h"
 #include "standin/fabric/violation.h"
 
@@ -16,6 +17,7 @@ class Fabric::SimPath final : public Path {
       end_.receives.reserve(fabric.hazards.depth);
     else
       end_.transfers.reserve(fabric.hazards.depth);
+    end_.ready = fabric.hazards.become_ready == 0;
     fabric.live_.push_back(&end_);
     ++fabric.tally.paths;
   }
@@ -45,6 +47,8 @@ class Fabric::SimPath final : public Path {
     end_.peer = &other;
   }
 
+  bool ready() const override { return end_.ready; }
+
   bool send_frame(Bytes frame, uint32_t cookie) override {
     require(frame.size() <= kMaxFrameBytes, "a frame is too long");
     if (!admits(Role::notes, end_.transfers.size())) return false;
@@ -71,6 +75,7 @@ class Fabric::SimPath final : public Path {
     return true;
   }
 
+  bool doubtful() const override { return end_.doubtful; }
   uint64_t bytes_moved() override { return end_.moved; }
 
   void fence() override {
@@ -89,7 +94,8 @@ class Fabric::SimPath final : public Path {
   bool admits(Role role, size_t held) {
     require(end_.role == role && end_.peer != nullptr && !end_.fenced,
             "a post was made on a path that has another role, is not connected, or is fenced");
-    return held < fabric_.hazards.depth && !fabric_.dice_.chance(fabric_.hazards.refuse_post);
+    require(end_.peer->ready || role == Role::receiving, "a post was made before the other end was ready");
+    return end_.ready && held < fabric_.hazards.depth && !fabric_.dice_.chance(fabric_.hazards.refuse_post);
   }
 
   Fabric& fabric_;
@@ -122,6 +128,9 @@ class Fabric::SimPort final : public Port {
 
   std::unique_ptr<Path> open_path(Path::Role role, size_t nic, size_t /*index*/, PathEvents& events) override {
     require(nic < site_.nics.size(), "a path was opened on a NIC that the port lacks");
+    if (role != Path::Role::notes && fabric_.hazards.refuse_open > 0 &&
+        fabric_.dice_.chance(fabric_.hazards.refuse_open))
+      throw Error(Fault::system, "there is no room for a path");
     return std::make_unique<SimPath>(
         fabric_, End{&site_, nic, role, &events, fabric_.dice_.chance(fabric_.hazards.notice_closed)});
   }

@@ -106,6 +106,8 @@ void apply(Device& device, const string& word) {
     port.mtu = static_cast<ibv_mtu>(__builtin_ctz(std::stoi(value)) - 7);
   } else if (key == "pci") {
     device.pci = value;
+  } else if (word == "gpu=refused" || word == "gpu=denied" || word == "gpu=silent") {
+    device.gpu_fault = value;
   } else if (key == "direct") {
     device.direct = value;
   } else if (word == "masks=header" || word == "masks=microsoft") {

@@ -100,6 +100,7 @@ ibv_mr* register_region(ibv_pd* pd, RegionRecord::Kind kind, void* address, size
   const Device& device = context_of(pd->context).device;
   if (kind == RegionRecord::dmabuf && !device.dmabuf) refuse(EOPNOTSUPP);
   if (kind == RegionRecord::data_direct && device.direct.empty()) refuse(EOPNOTSUPP);
+  if (fd >= 0 && device.gpu_fault == "refused") refuse(EOPNOTSUPP);
   require((access & IBV_ACCESS_REMOTE_WRITE) == 0 || (access & IBV_ACCESS_LOCAL_WRITE) != 0,
           "a region has REMOTE_WRITE without LOCAL_WRITE");
   if (kind == RegionRecord::host && length == 0) refuse(EINVAL);

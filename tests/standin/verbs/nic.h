@@ -98,6 +98,7 @@ struct Device : ibv_device {
   std::string direct;
   bool peer_memory = false;
   bool dmabuf = false;
+  std::string gpu_fault;
   size_t memlock = SIZE_MAX;
   uint32_t ece = 0;
   uint32_t max_inline = 256;

@@ -71,7 +71,8 @@ Qp::Qp(Opening& parent, Pd& domain, Cq& sends, Cq& arrivals, const ibv_qp_cap& c
     require(&sends.opening == &parent && &arrivals.opening == &parent && sends.context == domain.context,
             "a QP's PD and CQs belong to different contexts");
     const Device& device = parent.device;
-    if (std::max(cap.max_send_wr, cap.max_recv_wr) > device.depth || cap.max_inline_data > device.max_inline ||
+    if (cap.max_inline_data > device.max_inline) refuse(EAGAIN);  // bnxt_re leaves errno as it was.
+    if (std::max(cap.max_send_wr, cap.max_recv_wr) > device.depth ||
         std::max(cap.max_send_sge, cap.max_recv_sge) > kMaxPieces)
       refuse(EINVAL);
     attach(*this);

@@ -166,6 +166,7 @@ EXPORT ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
 EXPORT int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
   api::Qp* real = real_qp(qp);
   api::QpValues values{};
+  exit_unless(attr->qp_state != IBV_QPS_ERR, "the real one passes on attributes that it has not set");
   if (attr->qp_state == IBV_QPS_INIT) {
     api::HintValues one_peer{.pairs_per_peer = 1, .peers_at_once = 1};
     values.hint = MRC(create_qp_hint)(mrc_of(qp->pd->context), &one_peer);

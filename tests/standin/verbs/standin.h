@@ -29,6 +29,7 @@
 //   pci=PATH       where `device` points; a relative one is made under SYSFS/devices [pci0000:00/0000:00:1N.0]
 //   peermem=0|1 [0]   dmabuf=0|1 [0]
 //   direct=PATH    Data Direct, with the sysfs path that it reports. This loads a stand-in libmlx5.so.1
+//   gpu=FAULT      a DMA-BUF is `refused` although the probe passes, or reads are `denied`, or `silent` for ever
 //   memlock=BYTES  registering more host memory than this in the process gives ENOMEM [no limit]
 //   ece=OPTIONS    the bits that it supports [0: no ECE]
 //   inline=BYTES [256]   depth=ENTRIES of a work queue [32768]

@@ -222,6 +222,8 @@ bool Qp::read(const Work& request) {
     breach("a QP reads from itself without its own address, its own PSN or REMOTE_READ");
     return failed(IBV_WC_REM_ACCESS_ERR);
   }
+  if (opening.device.gpu_fault == "silent") return false;
+  if (opening.device.gpu_fault == "denied") return failed(IBV_WC_REM_OP_ERR);
   uint64_t address = request.wr.wr.rdma.remote_addr;
   for (const ibv_sge& piece : request.pieces) {
     const Region* from =

@@ -29,7 +29,8 @@ Hazards random_hazards(Dice& dice) {
           .swallow = dice.one_of({0, 50, 100}),
           .notice_closed = 50,
           .piece_bytes = dice.one_of({2048, 16 << 10, kMaxMessageBytes}),
-          .depth = dice.one_of({1, 4, 64})};
+          .depth = dice.one_of({1, 4, 64}),
+          .become_ready = dice.one_of({0, 0, 100, 20})};
 }
 
 /// Just below where a counter of 5, 15, 16, 31 or 32 bits would wrap.
@@ -42,6 +43,7 @@ NodeSpec random_node(Dice& dice, NodeSpec spec) {
   spec.nics = dice.between(1, 3);
   spec.standbys = dice.one_of({0, 1, 1, 2});
   spec.chunk_bytes = dice.one_of<uint32_t>({128, 500, 2048});
+  spec.measured_bytes = dice.one_of<uint32_t>({0, 40, spec.chunk_bytes / 2});
   Tuning& tuning = spec.tuning;
   tuning.path_timeout = dice.one_of<Duration>({200ms, 1s});
   tuning.paths_per_pair = dice.between(1, 2);

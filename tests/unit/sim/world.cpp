@@ -34,7 +34,8 @@ Node::Node(World& world, size_t index, const NodeSpec& spec) : world_(world) {
                           .mover = spec.mover,
                           .chunk_bytes = spec.chunk_bytes,
                           .nics = make_nics(index, spec),
-                          .standbys = spec.standbys};
+                          .standbys = spec.standbys,
+                          .measured_bytes = spec.measured_bytes};
   station_.emplace(identity, spec.tuning, world.fabric.open_port(identity.nics, spec.mover),
                    world.switchboard.open(identity.id, identity.nics));
 }

@@ -20,6 +20,7 @@ struct NodeSpec {
   uint32_t chunk_bytes = 1024;
   Tuning tuning{
       .eager_bytes = 256, .note_ring_bytes = 16 << 10, .stash_blocks = 16, .peer_timeout = std::chrono::seconds(120)};
+  uint32_t measured_bytes = 0;
 };
 
 /// Standbys are numbered after the device's own NICs.
