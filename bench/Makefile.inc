@@ -1,5 +1,5 @@
-EXTRA_DIST += bench/compare.py bench/isolate.sh bench/launch.py bench/mps.py bench/own_sysfs.sh bench/plot.py \
-  bench/rails.py bench/report.py bench/transports.py bench/uneven.py
+EXTRA_DIST += bench/compare.py bench/instructions.py bench/isolate.sh bench/launch.py bench/mps.py bench/own_sysfs.sh \
+  bench/plot.py bench/rails.py bench/report.py bench/softroce.py bench/transports.py bench/uneven.py
 
 if HAVE_NCCL
 HARNESS_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/bench $(NCCL_CPPFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS)

@@ -32,7 +32,9 @@ include tests/host/Makefile.inc
 include tests/functional/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/failover/Makefile.inc
+include tests/softroce/Makefile.inc
 include tests/standin/Makefile.inc
 include tests/standin/verbs/Makefile.inc
 include tests/verbs/Makefile.inc
+include tests/standin/null_verbs/Makefile.inc
 include tests/gpu/Makefile.inc

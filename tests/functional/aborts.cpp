@@ -17,29 +17,6 @@ constexpr size_t kBulk = 4 << 20;
 /// More than the sockets at both ends hold, so it cannot cross in one go.
 constexpr size_t kVictim = 12 << 20;
 
-/// The leader sends. A late access to unmapped memory may only fail a system call, so it can be `reused` instead.
-void abort_once(Rank& rank, Bystanders& bystanders, const cli::Channel& peer, bool leads, bool aborts, bool reused) {
-  std::optional<Stream> victim(std::in_place, connect(rank.context, peer, leads), kVictim);
-  victim->may_fail = !aborts;
-  bystanders.meet();
-  bystanders.run_until("the aborted connection", [&] {
-    if (aborts && !leads) return victim->catch_in_mid_write();
-    return victim->step() || (aborts && victim->done() > 0);
-  });
-  if (aborts) {
-    // With none open it would be a mere close.
-    victim->leave_request_open();
-  } else {
-    expect(victim->error() == BRAID_NCCL_REMOTE_ERROR, "the peer's abort gave result {}", victim->error());
-    expect_one_warning({"aborted", " -> "});
-  }
-  const cli::Bytes memory = aborts && reused ? victim->deregister() : cli::Bytes();
-  if (memory.empty()) victim.reset();
-  cli::poison(memory);
-  bystanders.meet();
-  expect(!cli::first_written(memory), "memory was written after its deregMr");
-}
-
 /// Each mode runs twice: with messages in many chunks, and in one, so that the abort falls inside a chunk.
 void abort_in_mid_write(int run, bool sender_aborts) {
   use_mode(run % kModes);
@@ -57,7 +34,7 @@ void abort_in_mid_write(int run, bool sender_aborts) {
     };
     for (int round = 0; round < 2 || !hit(); ++round) {
       expect(round < 20, "no abort came while a chunk was in flight");
-      abort_once(rank, bystanders, peer, leads, aborts, round % 2 == 1);
+      bystanders.watch_abort(connect(rank.context, peer, leads), kVictim, aborts, round % 2 == 1);
     }
     bystanders.finish();
     expect_no_warning();

@@ -19,7 +19,7 @@ passes() {
 }
 
 passes '' "${native[@]}"
-passes 'masks=microsoft' "${shim[@]}"
+passes 'masks=microsoft inline=64' "${shim[@]}"
 [[ -z $TEST_SANITIZER ]] || exit 0
 passes 'masks=microsoft errors=minus1 version=1.0.0' "${native[@]}"
 passes 'immediates=1 mpr=1 mpr_step=1 caps=0 errors=errno' "${native[@]}"

@@ -1,13 +1,12 @@
 // On the stand-in's MRC, by both routes, a job outlives cuts and aborts. A breach of MRC's rules ends its host.
 #include <algorithm>
 #include <cstdlib>
-#include <optional>
 #include <random>
 
 #include "failover/harness/testbed.h"
 #include "functional/harness/bystanders.h"
-#include "standin/verbs/standin.h"
 #include "suite.h"
+#include "verbs/host.h"
 
 namespace braid::test {
 namespace {
@@ -22,9 +21,7 @@ constexpr Setup kWithStandby{.megabits = 80, .nics = "rail0,rail1", .path_timeou
 constexpr Load kMixed;
 
 void use_route(Route route, const char* nics) {
-  const auto name = [](const char* setting, const char* face) {
-    setenv(setting, formatted("{}/tests/standin/verbs/.libs/lib{}.so", std::getenv("TEST_BUILDDIR"), face).c_str(), 1);
-  };
+  const auto name = [](const char* setting, const char* library) { setenv(setting, face(library).c_str(), 1); };
   setenv("BRAID_BACKEND", "mrc", 1);
   setenv("STANDIN_NICS", nics, 1);
   name(route == kShim ? "VMRC_LIBIBVERBS_SO" : "NCCL_IBVERBS_LIB", "verbs");
@@ -157,29 +154,14 @@ TEST(random_cuts_lose_nothing_and_leak_nothing) {
   trials.run(4);
 }
 
-/// The leader sends. The memory is kept and poisoned, or else unmapped, where the NIC would fault on it.
-void abort_once(Rank& rank, Bystanders& bystanders, const cli::Channel& peer, bool leads, bool aborts, bool reused) {
-  std::optional<Stream> victim(std::in_place, connect(rank.context, peer, leads), 4 << 20);
-  victim->may_fail = !aborts;
-  bystanders.meet();
-  bystanders.run_until("the aborted connection", [&] {
-    return victim->step() || (aborts && (leads ? victim->done() > 0 : victim->half_received()));
-  });
-  if (!aborts) expect(victim->error() == BRAID_NCCL_REMOTE_ERROR, "the peer's abort gave result {}", victim->error());
-  const cli::Bytes memory = aborts && reused ? victim->deregister() : cli::Bytes();
-  if (memory.empty()) victim.reset();
-  cli::poison(memory);
-  bystanders.meet();
-  expect(!cli::first_written(memory), "memory was written after its deregMr");
-}
-
 TEST_EACH(abort_in_mid_write_harms_no_other_connection, 4) {
   use_route(_i % 2 == 0 ? kNative : kShim, "lo");
   setenv("NCCL_SOCKET_IFNAME", "lo", 1);
   run_pair([sender_aborts = _i < 2](const cli::Channel& peer, bool leads) {
     Rank rank;
     Bystanders bystanders(rank.context, peer, leads);
-    for (const bool reused : {false, true}) abort_once(rank, bystanders, peer, leads, leads == sender_aborts, reused);
+    for (const bool reused : {false, true})
+      bystanders.watch_abort(connect(rank.context, peer, leads), 4 << 20, leads == sender_aborts, reused);
     bystanders.finish();
     expect_only_mrc();
   });

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 
 #include "functional/harness/rank.h"
 
@@ -35,6 +36,29 @@ void Bystanders::meet() {
   pollfd channel{.fd = peer_.socket(), .events = POLLIN};
   run_until("the other rank", [&] { return ::poll(&channel, 1, 0) > 0; });
   peer_.receive<char>();
+}
+
+void Bystanders::watch_abort(End end, size_t size, bool aborts, bool reused) {
+  const bool sends = end.sends;
+  std::optional<Stream> victim(std::in_place, std::move(end), size);
+  victim->may_fail = !aborts;
+  meet();
+  run_until("the aborted connection", [&] {
+    if (aborts && !sends) return victim->catch_in_mid_write();
+    return victim->step() || (aborts && victim->done() > 0);
+  });
+  if (aborts) {
+    // With none open it would be a mere close.
+    victim->leave_request_open();
+  } else {
+    expect(victim->error() == BRAID_NCCL_REMOTE_ERROR, "the peer's abort gave result {}", victim->error());
+    expect_one_warning({"aborted", " -> "});
+  }
+  const cli::Bytes memory = aborts && reused ? victim->deregister() : cli::Bytes();
+  if (memory.empty()) victim.reset();
+  cli::poison(memory);
+  meet();
+  expect(!cli::first_written(memory), "memory was written after its deregMr");
 }
 
 void Bystanders::finish() {

@@ -18,6 +18,9 @@ class Bystanders {
   void run_until(const char* what, const std::function<bool()>& ready);
   /// Keeps them moving until the peer has called this too.
   void meet();
+  /// Keeps them moving while one end `aborts` another connection in mid-write. A late access to unmapped memory may
+  /// only fail a system call, so it can be `reused` instead.
+  void watch_abort(End end, size_t size, bool aborts, bool reused);
   /// Meets, and then receives all that has been sent and two more laps of each ring.
   void finish();
 

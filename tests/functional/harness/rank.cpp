@@ -44,6 +44,11 @@ std::vector<std::string> take_warnings() {
   return std::exchange(lines().warnings, {});
 }
 
+size_t count_lines(const std::vector<std::string>& kept, std::string_view words) {
+  const std::lock_guard lock(lines().mutex);
+  return std::ranges::count_if(kept, [&](const std::string& line) { return line.find(words) != std::string::npos; });
+}
+
 std::string prepare_plugin(const char* nics) {
   const char* prefix = std::getenv("TEST_PREFIX");
   if (prefix == nullptr) fail_test("TEST_PREFIX is not set; run this test through `make check`");
@@ -108,10 +113,15 @@ void expect_one_warning(std::initializer_list<std::string_view> words) {
     expect(line.find(word) != std::string::npos, "\"{}\" is missing from: {}", word, line);
 }
 
-size_t count_info_lines(std::string_view words) {
-  const std::lock_guard lock(lines().mutex);
-  return std::ranges::count_if(lines().info,
-                               [&](const std::string& line) { return line.find(words) != std::string::npos; });
+void expect_warnings_with(std::initializer_list<std::string_view> words, std::optional<size_t> count) {
+  const size_t found = std::ranges::count_if(take_warnings(), [&](const std::string& line) {
+    return std::ranges::all_of(words, [&](std::string_view word) { return line.find(word) != std::string::npos; });
+  });
+  expect(count ? found == *count : found > 0, "there were {} warnings about \"{}\"", found, *words.begin());
 }
+
+size_t count_warnings(std::string_view words) { return count_lines(lines().warnings, words); }
+
+size_t count_info_lines(std::string_view words) { return count_lines(lines().info, words); }
 
 }  // namespace braid::test

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -51,6 +52,10 @@ void run_pair(const std::function<void(const cli::Channel& peer, bool leads)>& j
 void expect_no_warning();
 /// There must have been exactly one, of one line, with all of `words` in it.
 void expect_one_warning(std::initializer_list<std::string_view> words);
+/// This many of them must have had all of `words`; with no number, at least one.
+void expect_warnings_with(std::initializer_list<std::string_view> words, std::optional<size_t> count = {});
+
+size_t count_warnings(std::string_view words);
 size_t count_info_lines(std::string_view words);
 
 }  // namespace braid::test

@@ -1,0 +1,232 @@
+// A verbs library with one InfiniBand port and no wire, for counting what braid does. It serves one process: a write is
+// copied, and completes at both ends, as it is posted. With NULL_VERBS_GPU set, the port can register a DMA-BUF.
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstdlib>
+#include <deque>
+#include <map>
+#include <mutex>
+
+#include "standin/null_verbs/counts.h"
+
+// What it declares is what this library exports.
+#pragma GCC visibility push(default)
+#include <infiniband/verbs.h>
+#pragma GCC visibility pop
+#undef ibv_query_port
+
+namespace null_verbs {
+namespace {
+
+struct CompletionQueue : ibv_cq {
+  std::deque<ibv_wc> entries;
+};
+
+struct QueuePair : ibv_qp {
+  uint32_t remote = 0;
+  std::deque<uint64_t> receives;
+};
+
+std::mutex mutex;
+std::map<uint32_t, QueuePair> queue_pairs;
+uint32_t next_number = 1;
+thread_local Counts counts;
+
+void complete(ibv_cq* queue, const ibv_wc& entry) { static_cast<CompletionQueue*>(queue)->entries.push_back(entry); }
+
+void flush_receives(QueuePair& pair) {
+  for (const uint64_t id : pair.receives)
+    complete(pair.recv_cq, {.wr_id = id, .status = IBV_WC_WR_FLUSH_ERR, .qp_num = pair.qp_num});
+  pair.receives.clear();
+}
+
+// In rising order, as a NIC does, because another thread may be polling the destination.
+void copy(uint64_t to, uint64_t from, size_t length) {
+  for (size_t done = 0; done < length;) {
+    const auto store = [&]<class Unit>(Unit unit) {
+      std::copy_n(reinterpret_cast<const char*>(from + done), sizeof unit, reinterpret_cast<char*>(&unit));
+      std::atomic_ref(*reinterpret_cast<Unit*>(to + done)).store(unit, std::memory_order_release);
+      done += sizeof unit;
+    };
+    if ((to + done) % sizeof(uint64_t) == 0 && length - done >= sizeof(uint64_t))
+      store(uint64_t{});
+    else
+      store(uint8_t{});
+  }
+}
+
+ibv_wc_status carry_out(const QueuePair& pair, const ibv_send_wr& request) {
+  if (pair.state == IBV_QPS_ERR) return IBV_WC_WR_FLUSH_ERR;
+  const auto found = queue_pairs.find(pair.remote);
+  if (found == queue_pairs.end() || found->second.state == IBV_QPS_ERR) return IBV_WC_RETRY_EXC_ERR;
+  QueuePair& remote = found->second;
+  const bool immediate = request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+  if (!immediate && request.opcode != IBV_WR_RDMA_WRITE) return IBV_WC_LOC_QP_OP_ERR;
+  if (immediate && remote.receives.empty()) return IBV_WC_RNR_RETRY_EXC_ERR;
+
+  uint32_t length = 0;
+  for (int i = 0; i < request.num_sge; length += request.sg_list[i++].length)
+    copy(request.wr.rdma.remote_addr + length, request.sg_list[i].addr, request.sg_list[i].length);
+  if (!immediate) return IBV_WC_SUCCESS;
+  ibv_wc arrival{.wr_id = remote.receives.front(), .opcode = IBV_WC_RECV_RDMA_WITH_IMM, .byte_len = length};
+  arrival.imm_data = request.imm_data;
+  arrival.qp_num = remote.qp_num;
+  arrival.wc_flags = IBV_WC_WITH_IMM;
+  remote.receives.pop_front();
+  complete(remote.recv_cq, arrival);
+  return IBV_WC_SUCCESS;
+}
+
+// bench/instructions.py stops counting inside these three, which it knows by name.
+int post_send(ibv_qp* qp, ibv_send_wr* request, ibv_send_wr** /*bad*/) {
+  const std::lock_guard lock(mutex);
+  for (++counts.send_doorbells; request != nullptr; request = request->next, ++counts.send_requests) {
+    const ibv_wc_status status = carry_out(*static_cast<QueuePair*>(qp), *request);
+    if (status != IBV_WC_SUCCESS || (request->send_flags & IBV_SEND_SIGNALED) != 0)
+      complete(qp->send_cq,
+               {.wr_id = request->wr_id, .status = status, .opcode = IBV_WC_RDMA_WRITE, .qp_num = qp->qp_num});
+  }
+  return 0;
+}
+
+int post_recv(ibv_qp* qp, ibv_recv_wr* request, ibv_recv_wr** /*bad*/) {
+  const std::lock_guard lock(mutex);
+  auto& pair = *static_cast<QueuePair*>(qp);
+  for (++counts.receive_doorbells; request != nullptr; request = request->next, ++counts.receive_requests)
+    pair.receives.push_back(request->wr_id);
+  if (pair.state == IBV_QPS_ERR) flush_receives(pair);
+  return 0;
+}
+
+int poll_cq(ibv_cq* cq, int most, ibv_wc* entries) {
+  const std::lock_guard lock(mutex);
+  std::deque<ibv_wc>& waiting = static_cast<CompletionQueue*>(cq)->entries;
+  int taken = 0;
+  for (; taken < most && !waiting.empty(); waiting.pop_front()) entries[taken++] = waiting.front();
+  return taken;
+}
+
+template <class T>
+int destroy(T* object) {
+  delete object;
+  return 0;
+}
+
+}  // namespace
+}  // namespace null_verbs
+
+using namespace null_verbs;
+
+Counts* null_verbs_counts() { return &counts; }
+
+int ibv_fork_init() { return 0; }
+
+ibv_device** ibv_get_device_list(int* num_devices) {
+  static ibv_device device{.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB, .name = "null0"};
+  static ibv_device* list[] = {&device, nullptr};
+  if (num_devices != nullptr) *num_devices = 1;
+  return list;
+}
+
+void ibv_free_device_list(ibv_device** /*list*/) {}
+
+ibv_context* ibv_open_device(ibv_device* device) {
+  auto* context = new ibv_context{.device = device, .async_fd = eventfd(0, EFD_CLOEXEC)};
+  context->ops.post_send = post_send;
+  context->ops.post_recv = post_recv;
+  context->ops.poll_cq = poll_cq;
+  return context;
+}
+
+int ibv_close_device(ibv_context* context) {
+  close(context->async_fd);
+  return destroy(context);
+}
+
+int ibv_query_device(ibv_context* /*context*/, ibv_device_attr* device_attr) {
+  *device_attr = {.max_mr_size = UINT64_MAX, .max_qp = 1 << 16, .max_qp_wr = 1 << 15, .max_sge = 30};
+  device_attr->max_cqe = 1 << 22;
+  device_attr->phys_port_cnt = 1;
+  return 0;
+}
+
+int ibv_query_port(ibv_context* /*context*/, uint8_t /*port_num*/, _compat_ibv_port_attr* port_attr) {
+  auto& port = *reinterpret_cast<ibv_port_attr*>(port_attr);
+  port.state = IBV_PORT_ACTIVE;
+  port.max_mtu = port.active_mtu = IBV_MTU_4096;
+  port.gid_tbl_len = port.pkey_tbl_len = port.lid = 1;
+  port.max_msg_sz = 1 << 30;
+  port.active_width = 2;   // Four lanes,
+  port.active_speed = 32;  // of 25 Gb/s.
+  port.link_layer = IBV_LINK_LAYER_INFINIBAND;
+  return 0;
+}
+
+int ibv_query_gid(ibv_context* /*context*/, uint8_t /*port_num*/, int index, ibv_gid* gid) {
+  *gid = {.raw = {0xfe, 0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
+  return index == 0 ? 0 : -1;
+}
+
+int ibv_get_async_event(ibv_context* /*context*/, ibv_async_event* /*event*/) {
+  errno = EAGAIN;
+  return -1;
+}
+
+void ibv_ack_async_event(ibv_async_event* /*event*/) {}
+
+ibv_pd* ibv_alloc_pd(ibv_context* context) { return new ibv_pd{.context = context}; }
+
+int ibv_dealloc_pd(ibv_pd* pd) { return destroy(pd); }
+
+ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint64_t /*iova*/, unsigned /*access*/) {
+  return new ibv_mr{.context = pd->context, .pd = pd, .addr = addr, .length = length, .lkey = 1, .rkey = 1};
+}
+
+ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* /*pd*/, uint64_t /*offset*/, size_t /*length*/, uint64_t /*iova*/, int /*fd*/,
+                          int /*access*/) {
+  errno = std::getenv("NULL_VERBS_GPU") != nullptr ? EBADF : EOPNOTSUPP;
+  return nullptr;
+}
+
+int ibv_dereg_mr(ibv_mr* mr) { return destroy(mr); }
+
+ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_channel* /*channel*/,
+                      int /*comp_vector*/) {
+  return new CompletionQueue{{.context = context, .cq_context = cq_context, .cqe = cqe}};
+}
+
+int ibv_destroy_cq(ibv_cq* cq) { return destroy(static_cast<CompletionQueue*>(cq)); }
+
+ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
+  const std::lock_guard lock(mutex);
+  QueuePair& pair = queue_pairs[next_number];
+  pair.context = pd->context;
+  pair.pd = pd;
+  pair.send_cq = qp_init_attr->send_cq;
+  pair.recv_cq = qp_init_attr->recv_cq;
+  pair.qp_num = next_number++;
+  return &pair;
+}
+
+int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
+  const std::lock_guard lock(mutex);
+  auto& pair = *static_cast<QueuePair*>(qp);
+  if ((attr_mask & IBV_QP_DEST_QPN) != 0) pair.remote = attr->dest_qp_num;
+  if ((attr_mask & IBV_QP_STATE) != 0) pair.state = attr->qp_state;
+  if (pair.state == IBV_QPS_ERR) flush_receives(pair);
+  return 0;
+}
+
+int ibv_destroy_qp(ibv_qp* qp) {
+  const std::lock_guard lock(mutex);
+  queue_pairs.erase(uint32_t{qp->qp_num});
+  return 0;
+}
+
+int ibv_query_ece(ibv_qp* /*qp*/, ibv_ece* /*ece*/) { return EOPNOTSUPP; }
+
+int ibv_set_ece(ibv_qp* /*qp*/, ibv_ece* /*ece*/) { return EOPNOTSUPP; }

@@ -1,0 +1,67 @@
+// One process whose devices talk to each other through the stand-in NIC, which shows what braid asked of it.
+#pragma once
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+
+#include "base/clock.h"
+#include "functional/harness/rank.h"
+#include "functional/harness/stream.h"
+#include "host/helpers.h"
+#include "standin/verbs/standin.h"
+
+namespace braid::test {
+
+using namespace std::chrono_literals;
+using Variables = std::map<std::string, std::string>;
+
+inline std::string face(const char* name) {
+  const char* built = std::getenv("TEST_BUILDDIR");
+  return formatted("{}/tests/standin/verbs/.libs/lib{}.so", built != nullptr ? built : ".", name);
+}
+
+/// `nics` is in the words of standin.h.
+inline void on_host(const std::string& nics, Variables variables, const std::function<void()>& job) {
+  const Scratch sysfs;
+  variables.insert({{"STANDIN_NICS", nics},
+                    {"STANDIN_SYSFS", sysfs.root()},
+                    {"NCCL_IBVERBS_LIB", face("verbs")},
+                    {"NCCL_SOCKET_IFNAME", "lo"},
+                    {"BRAID_BACKEND", "ib"},
+                    // A busy machine must not cause a failover, which would add queue pairs.
+                    {"BRAID_PATH_TIMEOUT", "20s"}});
+  run_alone([&] {
+    for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+    job();
+  });
+}
+
+/// A connection from one device to another.
+struct Link {
+  explicit Link(cli::Context& context, int from = 0, int to = 1) {
+    cli::Listener listener(context, to);
+    cli::Dialer dialer(context, from, listener.handle);
+    cli::CommPair pair = cli::establish(dialer, listener);
+    out = {std::move(pair.send), true};
+    in = {std::move(pair.receive), false};
+  }
+  void move(size_t size, uint64_t count) const { finish(Stream(out, size, count), Stream(in, size, count)); }
+
+  End out;
+  End in;
+};
+
+template <class Predicate>
+std::vector<standin::QpRecord> pairs_where(Predicate matches) {
+  std::vector<standin::QpRecord> pairs = standin::queue_pairs();
+  std::erase_if(pairs, [&](const standin::QpRecord& pair) { return !matches(pair); });
+  return pairs;
+}
+
+/// The live queue pairs that have sent chunks.
+inline std::vector<standin::QpRecord> senders() {
+  return pairs_where([](const standin::QpRecord& pair) { return pair.immediates > 0 && !pair.destroyed; });
+}
+
+}  // namespace braid::test
