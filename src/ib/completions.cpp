@@ -90,18 +90,18 @@ void Completions::poll(Arrivals* arrivals) {
   std::erase_if(queues_, [](const Queue& queue) { return queue.retired && queue.pipes == 0; });
 }
 
-void Completions::drain(WorkId id, size_t outstanding) {
+bool Completions::drain(WorkId id, size_t outstanding) {
   CompletionQueue& queue = *places_[id.place].queue;
   const Time deadline = read_clock() + kLongestDrain;
   for (size_t seen = 0;;) {
     for (; seen < backlog_.size(); ++seen) {
       const auto other = std::bit_cast<WorkId>(backlog_[seen].wr_id);
       const bool counts = other.place == id.place && other.tenant == id.tenant && other.kind != WorkId::unsignalled;
-      if (counts && --outstanding == 0) return;
+      if (counts && --outstanding == 0) return true;
     }
     std::array<ibv_wc, kBatch> batch;
     const int count = queue.poll(batch);
-    if (count < 0 || (count == 0 && read_clock() > deadline)) return;
+    if (count < 0 || (count == 0 && read_clock() > deadline)) return false;
     backlog_.insert(backlog_.end(), batch.begin(), batch.begin() + count);
     if (count == 0) std::this_thread::yield();
   }

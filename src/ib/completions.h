@@ -41,9 +41,9 @@ class Completions {
 
   void glance(Arrivals* arrivals);
   void poll(Arrivals* arrivals);
-  /// Waits a short while for this many signalled requests of a halted pipe. All that it finds is kept for the next
-  /// poll.
-  void drain(WorkId id, size_t outstanding);
+  /// Waits a short while for this many signalled requests of a halted pipe, and returns whether they came. All that it
+  /// finds is kept for the next poll.
+  bool drain(WorkId id, size_t outstanding);
   /// Fails every pipe. Later ones get new queues.
   void fail(const char* cause);
 

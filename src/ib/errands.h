@@ -2,7 +2,10 @@
 
 #include <atomic>
 #include <list>
+#include <memory>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "base/thread.h"
 
@@ -20,14 +23,23 @@ class Errands {
   template <class Body>
   void run(Body body) {
     Errand& errand = errands_.emplace_back();
-    errand.thread = start_thread("braid-connect", [&errand, work = std::move(body)]() mutable {
+    errand.thread = start_thread("braid-errand", [&errand, work = std::move(body)]() mutable {
       Body(std::move(work))();
       errand.done = true;
     });
   }
 
-  void reap() {
+  /// Has a later errand destroy it. Destroying a queue pair can wait for packets that are stuck on a dead port.
+  void discard(std::shared_ptr<void> thing) { discarded_.push_back(std::move(thing)); }
+
+  void tend() {
     errands_.remove_if([](const Errand& errand) { return errand.done || !errand.thread.joinable(); });
+    if (discarded_.empty()) return;
+    try {
+      run([things = std::exchange(discarded_, {})] {});
+    } catch (const std::system_error&) {
+      // With no thread to be had, they have been destroyed on this one.
+    }
   }
 
  private:
@@ -40,6 +52,7 @@ class Errands {
   };
 
   std::list<Errand> errands_;
+  std::vector<std::shared_ptr<void>> discarded_;
 };
 
 }  // namespace braid::ib

@@ -69,7 +69,7 @@ Pipe::Pipe(Site& site, const VerbsNic::State& state, const Shape& shape, PathEve
       receives_(shape.receives),
       device_failures_(site.nic.adapter.failures(Adapter::kDevice)),
       link_(std::make_shared<Link>()) {
-  if (shape.buffer_bytes > 0) buffer_.emplace(site.nic.adapter, shape.buffer_bytes);
+  if (shape.buffer_bytes > 0) link_->buffer = buffer_ = std::make_shared<Buffer>(site.nic.adapter, shape.buffer_bytes);
   auto [id, queue] = site.completions.add(*this, static_cast<int>(shape.sends + shape.receives + 1));
   id_ = id;
   link_->queue = std::move(queue);
@@ -202,16 +202,16 @@ void Pipe::connect(const PathAddress& peer) {
 
 void Pipe::fence() {
   if (!link_) return;
-  const Stage stage = link_->stage;
-  if (stage == Stage::ready && outstanding_ > 0) {
-    const int error = link_->pair->halt();
-    if (error == 0) site_.completions.drain(id_, outstanding_);
-    doubtful_ = error != 0 && error != EOPNOTSUPP;
-  }
-  doubtful_ |= site_.nic.adapter.failures(Adapter::kDevice) != device_failures_;
   // One that is still connecting is left to its errand. Neither end posts to it before it is ready.
-  if (stage != Stage::connecting) link_->pair.reset();
-  link_.reset();
+  if (ready() && outstanding_ > 0) {
+    const int error = link_->pair->halt();
+    doubtful_ = error != 0 && error != EOPNOTSUPP;
+    if (error != 0 || !site_.completions.drain(id_, outstanding_)) link_->pair.reset();
+  }
+  // A drain that met no flushed receive would prove nothing about writes to come.
+  if (receives_ > 0 && ready()) link_->pair.reset();
+  doubtful_ |= site_.nic.adapter.failures(Adapter::kDevice) != device_failures_;
+  site_.errands.discard(std::move(link_));
 }
 
 void Pipe::fail(const char* cause) {

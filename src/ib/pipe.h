@@ -100,7 +100,7 @@ class Pipe : public Path, public Listed {
 
   Site& site_;
   PathEvents& events_;
-  std::optional<Buffer> buffer_;
+  std::shared_ptr<Buffer> buffer_;
   Endpoint theirs_;
   uint32_t immediates_ = 0;  ///< The most in flight that both ends allow.
   const char* failure_ = nullptr;
@@ -112,6 +112,7 @@ class Pipe : public Path, public Listed {
   /// What an errand needs. It may outlive the pipe.
   struct Link {
     std::shared_ptr<CompletionQueue> queue;
+    std::shared_ptr<Buffer> buffer;
     std::unique_ptr<QueuePair> pair;
     Endpoint mine;
     std::atomic<Stage> stage = Stage::idle;

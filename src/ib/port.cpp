@@ -88,7 +88,7 @@ void VerbsPort::poll(Arrivals& arrivals) {
     if (flusher) flusher->tend();
   }
   mailboxes_.poll();
-  errands_.reap();
+  errands_.tend();
 }
 
 bool VerbsPort::flush(size_t nic, const Region& region, const std::byte* byte, FlushMark& mark) {
