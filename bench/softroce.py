@@ -2,7 +2,8 @@
 """Compares `braid bench` with perftest's ib_write_bw on one Soft-RoCE rail, in an emulated guest. Needs no root.
 
 Both stream messages of 1 MiB, 8 at a time, and take turns. ib_write_bw runs on one queue pair and on as many as braid
-uses, and the better of the two is the yardstick. The speeds are the emulator's: only the ratio means anything.
+uses. Its receiver sleeps while braid's must poll, so it also runs beside a busy loop, which shows what that costs on
+this machine. The speeds are the emulator's: only the ratios mean anything.
 Exit status: 0 if every run worked, whatever the figures, 1 if one failed, 2 for bad usage.
 """
 
@@ -14,6 +15,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +28,7 @@ DEPTH = 8
 SENDER, RECEIVER = "rxe0a", "rxe0b"
 PORT = 18515
 PATIENCE_SECONDS = 300
+ACK_TIMEOUT = 19  # The defaults of both expire in a slow guest, and the repeats spoil the run.
 
 
 def is_listening() -> bool:
@@ -53,6 +56,7 @@ def braid_rate(program: str, paths: int, seconds: int) -> float:
 
     def bench(nic: str, *flags: str) -> list[str]:
         settings = ["BRAID_BACKEND=ib", "NCCL_SOCKET_IFNAME=lo", f"BRAID_NICS={nic}", f"BRAID_PATHS={paths}"]
+        settings += [f"NCCL_IB_TIMEOUT={ACK_TIMEOUT}"]
         return ["env", *settings, program, "bench", "--json", f"--timeout={PATIENCE_SECONDS}", *flags]
 
     plan = [f"--sizes={SIZE}", f"--depth={DEPTH}", f"--time={seconds}", "--rounds=1"]
@@ -65,16 +69,25 @@ def perftest_rate(queue_pairs: int, messages: int) -> float:
     """In bytes a second. The depth and the iterations are for each queue pair."""
     plan = ["ib_write_bw", f"--size={SIZE}", f"--qp={queue_pairs}", f"--tx-depth={max(DEPTH // queue_pairs, 1)}"]
     plan += [f"--iters={max(messages // queue_pairs, 5)}", f"--port={PORT}", "--gid-index=1", "--cq-mod=1"]
-    plan += ["--noPeak", "--CPU-freq", "--output=bandwidth"]
-    plan += ["--qp-timeout=19"]  # The default of 67 ms expires in a slow guest, and the repeats spoil the run.
+    plan += ["--noPeak", "--CPU-freq", "--output=bandwidth", f"--qp-timeout={ACK_TIMEOUT}"]
     output = run_pair([*plan, f"--ib-dev={RECEIVER}"], [*plan, f"--ib-dev={SENDER}", "127.0.0.1"])
     return float(output.split()[-1]) * report.MIB
+
+
+def beside_busy_loop(measure: Callable[[], float]) -> float:
+    with subprocess.Popen([sys.executable, "-c", "import os\nwhile True: os.sched_yield()"]) as loop:
+        try:
+            return measure()
+        finally:
+            loop.kill()
 
 
 def compare(program: str, options: argparse.Namespace) -> str:
     # As many messages as fill the time, so that both programs time a whole batch.
     messages = round(perftest_rate(1, 4 * DEPTH) * options.time / SIZE)
     rivals = {f"ib_write_bw, {n} QP": partial(perftest_rate, n, messages) for n in sorted({1, options.paths})}
+    name, spread = list(rivals.items())[-1]
+    rivals[f"{name}, busy loop"] = partial(beside_busy_loop, spread)
     contenders = {"braid": partial(braid_rate, program, options.paths, options.time), **rivals}
     names = list(contenders)
     rates: dict[str, list[float]] = {name: [] for name in names}
@@ -85,11 +98,12 @@ def compare(program: str, options: argparse.Namespace) -> str:
             print(f"round {round_ + 1}, {name}: {rates[name][-1]:.1f} MB/s", flush=True)
 
     medians = {name: statistics.median(each) for name, each in rates.items()}
-    rows = [["MB/s", "median", "least", "most"]]
-    rows += [[name, *(f"{rate:.1f}" for rate in (medians[name], min(each), max(each)))] for name, each in rates.items()]
-    ratio = medians["braid"] / max(medians[name] for name in rivals)
-    verdict = "ok" if ratio >= TARGET else "MISS"
-    return f"\n{report.table(rows)}\n\nbraid has {ratio:.0%} of the better; the target is {TARGET:.0%}: {verdict}"
+    rows = [["MB/s", "median", "least", "most", "braid has", f">= {TARGET:.0%}"]]
+    for name, each in rates.items():
+        ratio = medians["braid"] / medians[name]
+        verdict = [f"{ratio:.0%}", "ok" if ratio >= TARGET else "MISS"] if name in rivals else ["", ""]
+        rows.append([name, *(f"{rate:.1f}" for rate in (medians[name], min(each), max(each))), *verdict])
+    return f"\n{report.table(rows)}"
 
 
 def main() -> int:
