@@ -4,6 +4,8 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cd "$root"
 jobs=$(nproc)
+# This, and a relative path to the sources, let ccache serve every clone.
+export CCACHE_NOHASHDIR=1
 
 die() {
   echo "${0##*/}: $*" >&2
@@ -66,7 +68,6 @@ configure_in() {
     [[ $(cat "$folder/options" 2>/dev/null) == "${options[*]}" ]] && return
     make -C "$folder" clean >/dev/null 2>&1 || true # make does not notice new flags.
   fi
-  # A relative path lets ccache serve every clone.
   quietly "$folder/configure.out" env -C "$folder" "$(realpath --relative-to="$folder" .)/configure" "${options[@]}" &&
     echo "${options[*]}" >"$folder/options"
 }
