@@ -17,7 +17,8 @@ class Transport:
 def braid(prefix: Path | None) -> Transport:
     """With no prefix, the library has to be on the loader's path."""
     path = {"LD_LIBRARY_PATH": str(prefix.resolve() / "lib")} if prefix else {}
-    return Transport("braid", "braid", {"NCCL_NET": "braid", "NCCL_NET_PLUGIN": "braid"} | path)
+    # The peers use TCP, so braid must not pick a host's RDMA devices.
+    return Transport("braid", "braid", {"NCCL_NET": "braid", "NCCL_NET_PLUGIN": "braid", "BRAID_BACKEND": "tcp"} | path)
 
 
 def variant(name: str, base: Transport, settings: Environment) -> Transport:

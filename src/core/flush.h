@@ -54,8 +54,9 @@ class Flushes {
   }
 
   bool owns(const Request& request) const {
-    return std::less_equal<const Request*>()(&slots_.front(), &request) &&
-           std::less_equal<const Request*>()(&request, &slots_.back());
+    const Request* first = &slots_.front();
+    const Request* last = &slots_.back();
+    return std::less_equal<>()(first, &request) && std::less_equal<>()(&request, last);
   }
   static bool finish(Request& request, Port& port) {
     auto& slot = static_cast<Slot&>(request);

@@ -261,14 +261,10 @@ TEST(mrc_rule_1_shim_exits) {
   static ibv_comp_channel channel;
   const std::function<void(End&)> misuses[] = {
       [](End& end) { end.post(IBV_WR_RDMA_READ); },
-      [](End& end) { SHIM(ibv_query_ece)
-                     (end.qp, &ece); },
-      [](End& end) { SHIM(ibv_set_ece)
-                     (end.qp, &ece); },
-      [](End& end) { SHIM(ibv_create_cq)
-                     (end.verbs, 1, nullptr, &channel, 0); },
-      [](End& /*end*/) { SHIM(ibv_create_cq)
-                         (SHIM(ibv_open_device)(device(1)), 1, nullptr, nullptr, 0); },
+      [](End& end) { std::ignore = SHIM(ibv_query_ece)(end.qp, &ece); },
+      [](End& end) { std::ignore = SHIM(ibv_set_ece)(end.qp, &ece); },
+      [](End& end) { std::ignore = SHIM(ibv_create_cq)(end.verbs, 1, nullptr, &channel, 0); },
+      [](End& /*end*/) { std::ignore = SHIM(ibv_create_cq)(SHIM(ibv_open_device)(device(1)), 1, nullptr, nullptr, 0); },
       [](End& end) { verbs_get_ctx(end.verbs)->create_qp_ex(end.verbs, nullptr); },
       [](End& end) {
         ibv_qp_init_attr shape{.send_cq = end.cq, .recv_cq = end.cq, .qp_type = IBV_QPT_UD};
