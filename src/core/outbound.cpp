@@ -183,7 +183,7 @@ void Outbound::rebuild() {
       fence.paths.push_back({rail, end.path->address()});
     }
   }
-  scheduler_ = {rails_.count(), each, station.tuning().path_queue_bytes};
+  scheduler_ = {rails_.count(), each, station.tuning().path_queue_bytes, station.tuning().reroutes};
   state_ = State::fencing;
   peer_.send(fence);
 }

@@ -24,6 +24,9 @@ constexpr size_t kMebibyte = 1 << 20;
 constexpr size_t kSlowChunks = 8;
 constexpr size_t kRatedBytes = 32 << 10;
 constexpr double kSlower = 1.8;
+/// Where paths share one queue, one that is given less looks slower, and so goes on being given less. To even that out,
+/// each is taken to be this much faster than it seems, up to the speed of the fastest.
+constexpr double kLeeway = 1.6;
 
 }  // namespace
 
@@ -53,7 +56,9 @@ void Scheduler::Load::remove(size_t length, Duration now, bool telling) {
 // The time of a much smaller chunk than the rest is mostly latency, and would make a fast rail look slow for good.
 bool Scheduler::telling(size_t length) const { return 8 * length >= usual_length_; }
 
-std::optional<size_t> Scheduler::best(std::span<const Load> loads, size_t length) const {
+std::optional<size_t> Scheduler::best(std::span<const Load> loads, size_t length, bool even) const {
+  const auto rated = [](const Load& load) { return load.bytes > 0 ? load.time_for(1) : HUGE_VAL; };
+  const double fastest = even ? rated(*std::ranges::min_element(loads, {}, rated)) : 0;
   std::optional<size_t> best;
   double soonest = 0;
   for (size_t i = 0; i < loads.size(); ++i) {
@@ -66,7 +71,9 @@ std::optional<size_t> Scheduler::best(std::span<const Load> loads, size_t length
     if (idle > kSoonestRetry &&
         (idle > kLatestRetry || static_cast<double>(idle.count()) > kRetryCost * load.time_for(length)))
       return i;
-    if (const double finish = load.time_for(load.queued + length); !best || finish < soonest) {
+    double finish = load.time_for(load.queued + length);
+    if (even) finish = std::max(finish / kLeeway, fastest * static_cast<double>(load.queued + length));
+    if (!best || finish < soonest) {
       soonest = finish;
       best = i;
     }
@@ -89,7 +96,7 @@ std::optional<size_t> Scheduler::pick(size_t length) const {
   // A buffer on the way makes the first bytes look fast, so a rail is trusted with only a few times what it has moved.
   const Load& load = rails_[*rail];
   if (rails_.size() > 1 && static_cast<double>(load.queued) > 2 * load.bytes) return {};
-  const auto own = best(paths_of(*rail), length);
+  const auto own = best(paths_of(*rail), length, even_);
   if (!own) return {};
   const size_t path = *rail * paths_per_rail_ + *own;
   return has_room(path, length) ? std::optional(path) : std::nullopt;

@@ -13,9 +13,13 @@ namespace braid {
 class Scheduler {
  public:
   Scheduler() = default;
-  /// Paths are numbered rail by rail. `queue_limit` is in bytes, for each path.
-  Scheduler(size_t rails, size_t paths_per_rail, size_t queue_limit)
-      : rails_(rails), paths_(rails * paths_per_rail), paths_per_rail_(paths_per_rail), queue_limit_(queue_limit) {}
+  /// Paths are numbered rail by rail. `queue_limit` is in bytes, for each path. `laggard` needs it to be `even`.
+  Scheduler(size_t rails, size_t paths_per_rail, size_t queue_limit, bool even = false)
+      : rails_(rails),
+        paths_(rails * paths_per_rail),
+        paths_per_rail_(paths_per_rail),
+        queue_limit_(queue_limit),
+        even_(even) {}
 
   /// Returns no path while the best one is full: a chunk is better off waiting than on a slower path.
   std::optional<size_t> pick(size_t length) const;
@@ -50,7 +54,7 @@ class Scheduler {
     void remove(size_t length, Duration now, bool telling);
   };
 
-  std::optional<size_t> best(std::span<const Load> loads, size_t length) const;
+  std::optional<size_t> best(std::span<const Load> loads, size_t length, bool even = false) const;
   std::span<const Load> paths_of(size_t rail) const;
   bool telling(size_t length) const;
   void advance(Time now);
@@ -60,6 +64,7 @@ class Scheduler {
   std::vector<Load> paths_;
   size_t paths_per_rail_ = 0;
   size_t queue_limit_ = 0;
+  bool even_ = false;
   /// Runs only while something is queued, so that a pause between collectives ages no measurement.
   Duration work_clock_{};
   Time last_event_{};

@@ -17,10 +17,10 @@ using namespace std::chrono_literals;
 class Wires {
  public:
   /// Rates are in bytes a microsecond. `shared` says whether a rail's paths have one wire or one each.
-  Wires(std::vector<double> wire_rates, size_t paths_per_rail, bool shared)
+  Wires(std::vector<double> wire_rates, size_t paths_per_rail, bool shared, bool even = false)
       : rates(std::move(wire_rates)),
         paths_per_wire_(shared ? paths_per_rail : 1),
-        scheduler_(shared ? rates.size() : 1, paths_per_rail, 4 << 20),
+        scheduler_(shared ? rates.size() : 1, paths_per_rail, 4 << 20, even),
         free_at_(rates.size()) {}
 
   /// Returns the share of the sum of the rates that was reached.
@@ -73,8 +73,8 @@ TEST_EACH(scheduler_reaches_the_sum_of_uneven_rails, 2) {
   ck_assert_double_gt(Wires({1000, 1}, paths, true).run(60s), 0.9);
 }
 
-TEST(scheduler_avoids_one_slow_path_of_a_rail) {
-  ck_assert_double_gt(Wires({1000, 1000, 1000, 100}, 4, false).run(2s), 0.95);
+TEST_EACH(scheduler_avoids_one_slow_path_of_a_rail, 2) {
+  ck_assert_double_gt(Wires({1000, 1000, 1000, 100}, 4, false, _i == 1).run(2s), 0.95);
 }
 
 TEST(scheduler_follows_a_rail_that_slows_and_recovers) {
@@ -114,7 +114,7 @@ TEST(scheduler_waits_for_a_full_fast_path) {
 }
 
 TEST(only_a_path_that_stays_slow_is_a_laggard) {
-  Wires wires({1000, 1000, 800, 1000}, 4, false);
+  Wires wires({1000, 1000, 800, 1000}, 4, false, true);
   wires.run(3s);
   ck_assert(!wires.laggard());
   wires.rates[1] = 400;
@@ -127,8 +127,8 @@ TEST(only_a_path_that_stays_slow_is_a_laggard) {
   ck_assert(wires.laggard() == 3);
 }
 
-TEST(paths_that_share_a_wire_are_no_laggards) {
-  Wires wires({1000, 100}, 4, true);
+TEST_EACH(paths_that_share_a_wire_are_no_laggards, 2) {
+  Wires wires(_i == 0 ? std::vector<double>{1000} : std::vector<double>{1000, 100}, 4, true, true);
   for (int i = 0; i < 100; ++i) {
     wires.run(100ms);
     ck_assert(!wires.laggard());
