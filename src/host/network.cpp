@@ -115,7 +115,8 @@ NicFacts Network::facts_of(const Nic& nic) const {
 }
 
 Device Network::make_device(std::vector<Nic> nics) const {
-  Device device{.name = nics.front().name, .nics = std::move(nics)};
+  Device device{.nics = std::move(nics)};
+  device.name = device.nics.front().name;
   NicFacts& all = device.facts = facts_of(device.nics.front());
   for (const Nic& nic : std::span(device.nics).subspan(1)) {
     const NicFacts facts = facts_of(nic);

@@ -209,7 +209,8 @@ TEST(one_message_is_spread_over_queue_pairs_and_rails) {
   setenv("BRAID_PATH_TIMEOUT", "20s", 1);
   run_pair([&](const cli::Channel& peer, bool sends) {
     Rank rank(sends ? kJoined.sender : kJoined.receiver);
-    Stream stream(connect(rank.context, peer, sends), kSize, 1);
+    Stream stream(connect(rank.context, peer, sends), kSize);
+    stream.limit = 1;
     // Paths are built in the background, so a message may find only some. One that finds them all is enough.
     const Time deadline = read_clock() + kPatience;
     for (bool spread = false; !spread; ++stream.limit) {
