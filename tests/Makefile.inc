@@ -37,4 +37,9 @@ include tests/standin/Makefile.inc
 include tests/standin/verbs/Makefile.inc
 include tests/verbs/Makefile.inc
 include tests/standin/null_verbs/Makefile.inc
+include tests/standin/ofi/Makefile.inc
+include tests/standin/gpu/Makefile.inc
+include tests/machine/Makefile.inc
+include tests/drop_in/Makefile.inc
+include tests/ofi/Makefile.inc
 include tests/gpu/Makefile.inc

@@ -16,6 +16,7 @@ src_core_libcore_la_SOURCES = \
   src/core/outbound.cpp src/core/outbound.h \
   src/core/pairing.cpp src/core/pairing.h \
   src/core/peer.cpp src/core/peer.h \
+  src/core/protocols.h \
   src/core/rail.cpp src/core/rail.h \
   src/core/rails.cpp src/core/rails.h \
   src/core/receiver.cpp src/core/receiver.h \

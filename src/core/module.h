@@ -14,6 +14,7 @@ struct BackendOptions {
   std::string host;
   size_t cpus = 1;  ///< That this process can use.
   log::Sink log = nullptr;
+  std::string_view name;  ///< Of the back end, as a module may hold several.
 
   /// With all that does not depend on the back end.
   Tuning tuning() const {
@@ -41,16 +42,26 @@ struct Plan {
   uint32_t measured_bytes = 0;
 };
 
+struct Export {
+  std::string name;
+  std::string value;
+  bool by_braid = false;
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
   /// The library and provider in use, for logs.
   virtual std::string description() const = 0;
   virtual Mover mover() const = 0;
-  /// Whether each aligned 128 bytes are known to land whole or in order, as NCCL's LL128 needs.
-  virtual bool keeps_lines() const { return true; }
+  /// Those that are known to be safe.
+  virtual Protocols protocols() const { return kAllProtocols; }
+  /// The variables of other libraries that it has set, or would have had the user not.
+  virtual std::vector<Export> exports() const { return {}; }
   virtual size_t workers() const { return 0; }
   virtual std::vector<Nic> nics() const = 0;
+  /// The devices that the machine's topology suggests, if the back end can tell.
+  virtual std::vector<std::vector<Nic>> groups() const { return {}; }
   /// Nothing for a network interface, whose facts are the kernel's.
   virtual std::optional<NicFacts> facts(const Nic& /*nic*/) const { return {}; }
   virtual Plan plan(const std::vector<Nic>& device) const = 0;

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "core/backend.h"
 #include "core/ledger.h"
+#include "core/protocols.h"
 
 namespace braid {
 
@@ -22,8 +23,9 @@ struct Identity {
   /// The longest chunk whose length its receiver is told by the fabric. At most half of chunk_bytes, so that a first
   /// chunk of that length is a whole message.
   uint32_t measured_bytes = 0;
-  bool gpu_memory = false;      ///< Its buffers may be out of the CPU's reach.
-  std::vector<Nic> interfaces;  ///< For control links, where the NICs cannot carry them.
+  bool gpu_memory = false;              ///< Its buffers may be out of the CPU's reach.
+  std::vector<Nic> interfaces;          ///< For control links, where the NICs cannot carry them.
+  Protocols protocols = kAllProtocols;  ///< Those that NCCL may choose in this process.
 
   /// Where it takes control links. The first own_doors() are sure to lead to it.
   const std::vector<Nic>& doors() const { return interfaces.empty() ? nics : interfaces; }

@@ -42,7 +42,7 @@ class VerbsBackend final : public Backend {
   }
 
   Mover mover() const override { return Mover::write; }
-  bool keeps_lines() const override { return !dialect_.mrc; }
+  Protocols protocols() const override { return dialect_.mrc ? kSimple | kLl : kAllProtocols; }
 
   std::vector<Nic> nics() const override {
     std::vector<Nic> nics;
