@@ -1,0 +1,29 @@
+// The process's GPU runtime, CUDA or HIP. It is loaded at run time, so one build serves NCCL and RCCL.
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace braid::host {
+
+/// Creates no context. Any thread may call it, with or without a current context.
+class Gpu {
+ public:
+  enum class Vendor { nvidia, amd };
+
+  /// Null if the process has no usable GPU runtime. The first call decides, and the result lives as long as the
+  /// process.
+  static const Gpu* find();
+
+  virtual ~Gpu() = default;
+  virtual Vendor vendor() const = 0;
+  /// The ordinal of the GPU that holds this address. It may take the runtime's locks: keep it off the data path.
+  virtual std::optional<int> device_of(const void* address) const = 0;
+  /// Whether NCCL or RCCL can export DMA-BUFs here.
+  virtual bool dmabuf() const = 0;
+  /// Whether GPU and CPU are joined by C2C, as on GH200.
+  virtual bool coherent() const = 0;
+  virtual std::string description() const = 0;
+};
+
+}  // namespace braid::host

@@ -1,0 +1,26 @@
+// Which NICs serve which GPU, from the machine's PCI tree.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace braid::host {
+
+struct PlacedNic {
+  std::string name;
+  std::string bus_id;  ///< Such as "0000:1a:00.0", or empty.
+  int function = 0;    ///< Which of its card's functions it is.
+};
+
+/// The indices in `nics` of each device's NICs. Every NIC is in one device, and no device has more than `most`.
+///
+/// Each GPU gets an even share of its nearest NICs. A NIC stands alone if GPUs near it are as many as NICs, if there is
+/// no GPU, or if its place is unknown. The result follows bus ids, not the order of `nics`, and a position in a device
+/// means the same function on every host.
+std::vector<std::vector<size_t>> group_nics(const std::vector<PlacedNic>& nics, size_t most);
+
+/// The resolved sysfs path, as NCCL wants it, or empty.
+std::string pci_path_of(const std::string& bus_id);
+
+}  // namespace braid::host
