@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/log.h"
 
@@ -40,8 +39,7 @@ void Plugin::start(braid_nccl_logger logger) {
   network_ = std::make_unique<host::Network>(parse_settings(environment), own_folder());
   for (const std::string& warning : network_->warnings) log::warn("{}", warning);
   // All ranks decide alike, as they must have one back end. NCCL reads it after init.
-  if ((network_->backend->protocols() & kLl128) == 0 && std::getenv("NCCL_PROTO") == nullptr) {
-    ::setenv("NCCL_PROTO", "^LL128", 0);
+  if ((network_->backend->protocols() & kLl128) == 0 && export_default("NCCL_PROTO", "^LL128")) {
     log::info("set NCCL_PROTO=^LL128, as that protocol is not known to be safe on {}", network_->backend_name);
   }
   std::string names;

@@ -3,6 +3,7 @@ src_base_libbase_la_SOURCES = \
   src/base/changed.h \
   src/base/clock.h \
   src/base/descriptor.h \
+  src/base/environment.cpp src/base/environment.h \
   src/base/error.h \
   src/base/fixed_queue.h \
   src/base/format.cpp src/base/format.h \

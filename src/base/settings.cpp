@@ -1,7 +1,6 @@
 #include "base/settings.h"
 
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
@@ -61,16 +60,6 @@ bool assign(const Setting& setting, std::string_view text, std::string& value) {
 }
 
 }  // namespace
-
-Environment read_environment() {
-  Environment environment;
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    const std::string_view line = *entry;
-    const size_t equals = line.find('=');
-    if (equals != std::string_view::npos) environment.emplace(line.substr(0, equals), line.substr(equals + 1));
-  }
-  return environment;
-}
 
 std::string Setting::accepts() const {
   switch (type) {

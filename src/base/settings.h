@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,12 +9,9 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/environment.h"
 
 namespace braid {
-
-using Environment = std::map<std::string, std::string, std::less<>>;
-
-Environment read_environment();
 
 /// The value of every setting. Empty text and a missing number mean that braid chooses.
 struct Settings {

@@ -1,0 +1,62 @@
+#include "base/environment.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <string_view>
+
+// LeakSanitizer's way to be told of memory that is kept on purpose. Null without it.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_ignore_object(const void* object);
+
+namespace braid {
+namespace {
+
+std::span<char*> current_entries() {
+  char** const entries = __atomic_load_n(&environ, __ATOMIC_ACQUIRE);
+  size_t count = 0;
+  while (entries != nullptr && entries[count] != nullptr) ++count;
+  return {entries, count};
+}
+
+void keep_for_ever(const void* memory) {
+  if (__lsan_ignore_object != nullptr) __lsan_ignore_object(memory);
+}
+
+}  // namespace
+
+Environment read_environment() {
+  Environment environment;
+  for (const char* entry : current_entries()) {
+    if (entry == nullptr) break;  // Another thread's unsetenv has shortened it.
+    const std::string_view line = entry;
+    const size_t equals = line.find('=');
+    if (equals != std::string_view::npos) environment.emplace(line.substr(0, equals), line.substr(equals + 1));
+  }
+  return environment;
+}
+
+// glibc's setenv frees the array that a reader may be in. This publishes a longer copy and frees none. It has no lock
+// or static of its own, since each module has a copy of this file and the variable must outlive an unload.
+bool export_default(const char* name, const std::string& value) {
+  const std::string prefix = std::string(name) + '=';
+  const auto is_it = [&](const char* entry) { return entry != nullptr && std::string_view(entry).starts_with(prefix); };
+  auto line = std::make_unique<char[]>(prefix.size() + value.size() + 1);
+  std::ranges::copy(prefix + value, line.get());
+  for (;;) {
+    const std::span<char*> entries = current_entries();
+    if (std::ranges::any_of(entries, is_it)) return false;
+    auto longer = std::make_unique<char*[]>(entries.size() + 2);
+    *std::copy_if(entries.begin(), entries.end(), longer.get(), std::identity()) = line.get();
+    char** expected = entries.data();
+    if (__atomic_compare_exchange_n(&environ, &expected, longer.get(), false, __ATOMIC_RELEASE, __ATOMIC_RELAXED)) {
+      keep_for_ever(line.release());
+      keep_for_ever(longer.release());
+      return true;
+    }
+  }
+}
+
+}  // namespace braid

@@ -1,0 +1,19 @@
+// The process's environment, which other threads may be reading.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+namespace braid {
+
+using Environment = std::map<std::string, std::string, std::less<>>;
+
+Environment read_environment();
+
+/// Sets a variable unless it is set, even to nothing, and returns whether it did. Other threads may meanwhile call
+/// getenv, walk environ, or call this from any module. Nothing is safe against their setenv.
+/// A variable that braid set earlier, before an unload or when a back end was first opened, counts as set.
+bool export_default(const char* name, const std::string& value);
+
+}  // namespace braid
