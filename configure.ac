@@ -29,8 +29,13 @@ AS_CASE([$with_libfabric],
   [AC_MSG_ERROR([--with-libfabric takes no folder; set PKG_CONFIG_PATH=$with_libfabric/lib/pkgconfig])])
 AM_CONDITIONAL([HAVE_OFI], [test "$have_ofi" = yes])
 
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2], [have_hwloc=yes], [have_hwloc="no (hwloc 2 or later was not found)"])
+AM_CONDITIONAL([HAVE_HWLOC], [test "$have_hwloc" = yes])
+AS_IF([test "$have_ofi" = yes], [have_slingshot_efa=$have_hwloc], [have_slingshot_efa=$have_ofi])
+
 BRAID_VERBS
 BRAID_NCCL
+BRAID_GPU
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
@@ -41,8 +46,11 @@ braid $PACKAGE_VERSION will be built as follows:
   prefix               $prefix
   net plugin           ABI v6 to v12, for NCCL and RCCL
   libfabric back end   $have_ofi
+  Slingshot, EFA       $have_slingshot_efa
   verbs, MRC back ends $have_verbs
   MRC declarations     $mrc_checked
+  CUDA declarations    $cuda_checked
+  HIP declarations     $hip_checked
   braid command        yes
   tests                $have_check
   GPU tests, benchmark $have_nccl

@@ -17,7 +17,8 @@ class Gpu {
 
   virtual ~Gpu() = default;
   virtual Vendor vendor() const = 0;
-  /// The ordinal of the GPU that holds this address. It may take the runtime's locks: keep it off the data path.
+  /// The ordinal of the GPU that holds this address; nothing for host memory, pinned or not, and for managed memory.
+  /// It may take the runtime's locks, so keep it off the data path.
   virtual std::optional<int> device_of(const void* address) const = 0;
   /// Whether NCCL or RCCL can export DMA-BUFs here.
   virtual bool dmabuf() const = 0;

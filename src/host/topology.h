@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,7 @@ struct PlacedNic {
 /// means the same function on every host.
 std::vector<std::vector<size_t>> group_nics(const std::vector<PlacedNic>& nics, size_t most);
 
-/// The resolved sysfs path, as NCCL wants it, or empty.
-std::string pci_path_of(const std::string& bus_id);
+/// The resolved sysfs path, as NCCL wants it, or empty. `root` is where /sys is found.
+std::string pci_path_of(const std::string& bus_id, const std::filesystem::path& root = "/");
 
 }  // namespace braid::host

@@ -1,0 +1,50 @@
+#include "host/gpu_runtime.h"
+
+namespace braid::host {
+namespace {
+
+class Hip final : public Gpu {
+ public:
+  explicit Hip(const GpuLibrary& library)
+      : pointer_facts_(library.need(hip::kPointerFacts)), take_error_(library.need(hip::kTakeError)) {
+    library.call(hip::kInit, 0U);
+    library.call(hip::kVersion, &version_);
+    count_ = library.count_gpus(hip::kCount);
+    // Found through HIP, this is the copy of HSA that HIP has started.
+    auto* system_info = library.find(hsa::kSystemInfo);
+    if (system_info == nullptr || system_info(hsa::kDmabuf, &dmabuf_) != 0) dmabuf_ = false;
+  }
+
+  Vendor vendor() const override { return Vendor::amd; }
+  bool dmabuf() const override { return dmabuf_; }
+  bool coherent() const override { return false; }
+
+  std::optional<int> device_of(const void* address) const override {
+    hip::PointerFacts facts{};
+    if (pointer_facts_(&facts, address) != 0) {
+      // ROCm 5 fails on plain host memory. The application would take that error for one of its own.
+      take_error_();
+      return std::nullopt;
+    }
+    return facts.type == hip::device_memory(version_) && facts.managed == 0 ? std::optional(facts.device)
+                                                                            : std::nullopt;
+  }
+
+  std::string description() const override {
+    return formatted("HIP {}.{}, {} GPU{}, {}DMA-BUF", hip::major_of(version_), hip::minor_of(version_), count_,
+                     count_ == 1 ? "" : "s", dmabuf_ ? "" : "no ");
+  }
+
+ private:
+  decltype(hip::kPointerFacts)::Call pointer_facts_;
+  decltype(hip::kTakeError)::Call take_error_;
+  int version_ = 0;
+  int count_ = 0;
+  bool dmabuf_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Gpu> start_hip(const GpuLibrary& library) { return std::make_unique<Hip>(library); }
+
+}  // namespace braid::host
