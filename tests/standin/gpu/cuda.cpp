@@ -1,0 +1,64 @@
+// libcuda.so.1, as far as braid calls it. The numbers are written out, so that a slip in gpu_api.h shows.
+#include <algorithm>
+#include <atomic>
+
+#include "standin/gpu/standin.h"
+
+using namespace braid::standin::gpu;
+
+namespace {
+
+/// Handles differ from ordinals, so that mixing them up fails.
+constexpr int kFirstHandle = 1000;
+
+std::atomic<bool> started;
+
+int version() { return setting("cuda", 13000); }
+
+int answer(int* out, int value) {
+  if (out == nullptr) return kInvalidValue;
+  *out = value;
+  return 0;
+}
+
+}  // namespace
+
+STANDIN_EXPORT int cuInit(unsigned flags) {
+  if (flags != 0) return kInvalidValue;
+  started = count() > 0;
+  return started ? 0 : kNoDevice;
+}
+
+STANDIN_EXPORT int cuDriverGetVersion(int* out) { return answer(out, version()); }
+
+STANDIN_EXPORT int cuDeviceGetCount(int* out) { return started ? answer(out, count()) : kNotInitialized; }
+
+STANDIN_EXPORT int cuDeviceGet(int* out, int ordinal) {
+  if (!started) return kNotInitialized;
+  return ordinal >= 0 && ordinal < count() ? answer(out, kFirstHandle + ordinal) : kInvalidDevice;
+}
+
+STANDIN_EXPORT int cuDeviceGetAttribute(int* out, int attribute, int device) {
+  if (!started) return kNotInitialized;
+  if (device < kFirstHandle || device >= kFirstHandle + count()) return kInvalidDevice;
+  if (attribute == 86 || attribute == 100) return answer(out, setting("coherent", 0));
+  if (attribute == 124 && version() >= 11070) return answer(out, setting("dmabuf", 1));
+  return kInvalidValue;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): CUDA's signature.
+STANDIN_EXPORT int cuPointerGetAttributes(unsigned size, int* attributes, void** values, unsigned long long address) {
+  if (!started) return kNotInitialized;
+  const int place = place_of(reinterpret_cast<const void*>(address));
+  if (place >= count()) return kInvalidDevice;
+  const int known_type = place == kPinned ? 1 : 2;
+  for (unsigned i = 0; i < size; ++i) {
+    auto* out = static_cast<int*>(values[i]);
+    int result = kInvalidValue;
+    if (attributes[i] == 2) result = answer(out, place == kHost ? 0 : known_type);
+    if (attributes[i] == 8) result = answer(out, place == kManaged ? 1 : 0);
+    if (attributes[i] == 9) result = answer(out, place == kHost ? -2 : std::max(place, 0));
+    if (result != 0) return result;
+  }
+  return 0;
+}

@@ -1,0 +1,66 @@
+// libamdhip64.so, as far as braid calls it, with the one call of HSA that braid finds through it.
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "host/gpu_api.h"
+#include "standin/gpu/standin.h"
+
+using namespace braid::standin::gpu;
+
+namespace {
+
+constexpr int kHsaInvalidArgument = 0x1001;
+constexpr int kHsaNotInitialized = 0x100b;
+
+std::atomic<bool> started;
+thread_local int last_error;
+
+int rocm() { return setting("rocm", 6); }
+
+int refuse(int code) { return last_error = code; }
+
+int answer(int* out, int value) {
+  if (!started) return refuse(kNotInitialized);
+  if (out == nullptr) return refuse(kInvalidValue);
+  *out = value;
+  return 0;
+}
+
+int type_of(int place) {
+  if (rocm() < 6) return place == kPinned ? 0 : 1;
+  if (place == kHost) return 0;
+  if (place == kPinned) return 1;
+  return place == kManaged ? 3 : 2;
+}
+
+}  // namespace
+
+STANDIN_EXPORT int hipInit(unsigned flags) {
+  if (flags != 0) return refuse(kInvalidValue);
+  started = count() > 0;
+  return started ? 0 : refuse(kInvalidDevice);
+}
+
+STANDIN_EXPORT int hipRuntimeGetVersion(int* out) { return answer(out, rocm() * 10'000'000 + 221'153); }
+
+STANDIN_EXPORT int hipGetDeviceCount(int* out) { return answer(out, count()); }
+
+STANDIN_EXPORT int hipGetLastError() { return std::exchange(last_error, 0); }
+
+STANDIN_EXPORT int hipPointerGetAttributes(braid::host::hip::PointerFacts* facts, const void* address) {
+  if (!started) return refuse(kNotInitialized);
+  if (facts == nullptr || address == nullptr) return refuse(kInvalidValue);
+  const int place = place_of(address);
+  if (place >= count()) return refuse(kInvalidDevice);
+  if (place == kHost && rocm() < 6) return refuse(kInvalidValue);
+  *facts = {.type = type_of(place), .device = place == kHost ? -2 : std::max(place, 0), .managed = place == kManaged};
+  return 0;
+}
+
+STANDIN_EXPORT int hsa_system_get_info(int attribute, void* value) {
+  if (!started) return kHsaNotInitialized;
+  if (attribute != 0x204 || value == nullptr || rocm() < 6) return kHsaInvalidArgument;
+  *static_cast<bool*>(value) = setting("dmabuf", 1) != 0;
+  return 0;
+}

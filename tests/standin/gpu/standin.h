@@ -1,0 +1,49 @@
+// What the stand-ins for CUDA and HIP share. STANDIN_GPU describes the machine, in words such as `count=4 dmabuf=0`:
+//
+//   count=N       GPUs (8)
+//   dmabuf=0|1    whether memory can be exported (1)
+//   coherent=0|1  C2C, for CUDA (0)
+//   cuda=N        the driver's version (13000)
+//   rocm=N        HIP's major version (6)
+#pragma once
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <sstream>
+#include <string>
+
+#define STANDIN_EXPORT extern "C" __attribute__((visibility("default")))
+
+/// A test defines this, and links with -export-dynamic. It returns an ordinal, or one of the values below.
+STANDIN_EXPORT int standin_device_of(const void* address);
+
+namespace braid::standin::gpu {
+
+constexpr int kHost = -1;
+/// Runtimes name a GPU for these too.
+constexpr int kPinned = -2;
+constexpr int kManaged = -3;
+
+/// Errors, which both runtimes number alike.
+constexpr int kInvalidValue = 1;
+constexpr int kNotInitialized = 3;
+constexpr int kNoDevice = 100;
+constexpr int kInvalidDevice = 101;
+
+inline int setting(const std::string& name, int otherwise) {
+  const char* text = std::getenv("STANDIN_GPU");
+  std::istringstream words(text != nullptr ? text : "");
+  for (std::string word; words >> word;)
+    if (word.starts_with(name + "=")) return std::stoi(word.substr(name.size() + 1));
+  return otherwise;
+}
+
+inline int count() { return setting("count", 8); }
+
+inline int place_of(const void* address) {
+  auto* ask = reinterpret_cast<decltype(&standin_device_of)>(::dlsym(RTLD_DEFAULT, "standin_device_of"));
+  return ask != nullptr ? ask(address) : kHost;
+}
+
+}  // namespace braid::standin::gpu
