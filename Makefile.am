@@ -22,6 +22,7 @@ include src/core/Makefile.inc
 include src/control/Makefile.inc
 include src/host/Makefile.inc
 include src/ofi/Makefile.inc
+include src/rdm/Makefile.inc
 include src/ib/Makefile.inc
 include src/mrc/Makefile.inc
 include src/abi/Makefile.inc

@@ -20,6 +20,7 @@ src_core_libcore_la_SOURCES = \
   src/core/rail.cpp src/core/rail.h \
   src/core/rails.cpp src/core/rails.h \
   src/core/receiver.cpp src/core/receiver.h \
+  src/core/registrations.h \
   src/core/scheduler.cpp src/core/scheduler.h \
   src/core/sender.cpp src/core/sender.h \
   src/core/stash.cpp src/core/stash.h \

@@ -39,7 +39,7 @@ struct Memory {
   uint64_t dmabuf_offset = 0;
 };
 
-/// Registered memory. Destroying it is no fence: a write under way may go on.
+/// Registered memory. Destroying it is no fence: a write under way may go on, unless Tuning::fences is false.
 struct Region {
   virtual ~Region() = default;
   std::span<std::byte> memory;
@@ -105,9 +105,14 @@ class Path {
   virtual bool send_chunk(const Chunk& chunk) = 0;
   /// Tagged mover only.
   virtual bool receive_chunk(const Chunk& chunk) = 0;
+  /// Starts to take back a receiving path's posts, and says whether a fence can be proved now. Is repeated until then,
+  /// except on abort.
+  virtual bool wind_down() { return true; }
   /// On return the path touches memory no more. The next poll reports what it can of what happened before.
   virtual void fence() = 0;
-  /// After the fence: whether its NIC failed, so that a chunk that it acknowledged may never have reached memory.
+  /// After the fence: whether that is certain. See also Tuning::fences.
+  virtual bool fence_proved() const { return true; }
+  /// After the fence: whether a chunk that its NIC acknowledged may never have reached memory.
   virtual bool doubtful() const { return false; }
   /// Changes while chunks cross, even in part, if the fabric can tell. It may be slow: it is asked only after silence.
   virtual uint64_t bytes_moved() { return 0; }

@@ -46,6 +46,8 @@ class Connection : public Listed {
   /// Returns false for a note that makes no sense.
   virtual bool on_note(NoteKind kind, Bytes note) = 0;
   virtual void on_close(const message::Close& close);
+  /// Whether tickets that name it may still come after it is closed.
+  virtual bool draws_strays() const { return false; }
 
   /// Ends all access to a region. If an open request uses it, the connection fails.
   void release(const Region& region);

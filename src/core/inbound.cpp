@@ -35,7 +35,9 @@ void Inbound::close() {
   if (paths_.empty()) return;
   for (const auto& path : paths_) path->fence();
   doubtful_ |= std::ranges::any_of(paths_, &Path::doubtful);
+  const bool proved = std::ranges::all_of(paths_, &Path::fence_proved);
   peer_.station().collect();
+  if (!proved && !peer_.failure()) peer_.for_each<Receiver>([](Receiver& receiver) { receiver.on_unproved_fence(); });
   paths_.clear();
   resumed_ = failed_ = answer_due_ = false;
   NicSet nics = 0;
@@ -49,16 +51,31 @@ void Inbound::retire() {
   peer_.send(message::PathsLost{epoch_});
 }
 
+bool Inbound::wind_down() {
+  resumed_ = false;
+  bool ready = true;
+  for (const auto& path : paths_) ready &= path->wind_down();
+  return ready;
+}
+
 void Inbound::tick() {
-  if (failed_) retire();
+  if (asked_ && wind_down()) renew(*std::exchange(asked_, {}));
+  if (failed_ && wind_down()) retire();
   answer_when_ready();
 }
 
 void Inbound::on_fence(const message::Fence& fence) {
-  Rails& rails = peer_.rails();
+  const Rails& rails = peer_.rails();
   if (fence.paths.size() > kMaxPaths || fence.paths_per_rail == 0 || fence.paths.size() % fence.paths_per_rail != 0 ||
       std::ranges::any_of(fence.paths, [&](const message::PathEnd& end) { return end.rail >= rails.size(); }))
     throw Error(Fault::remote, "it asked for a path that cannot exist");
+  asked_ = fence;
+  answer_due_ = false;
+  tick();
+}
+
+void Inbound::renew(const message::Fence& fence) {
+  Rails& rails = peer_.rails();
   close();
   epoch_ = fence.epoch;
   rails_.clear();
@@ -74,7 +91,6 @@ void Inbound::on_fence(const message::Fence& fence) {
   }
   scheduler_ = {paths_.size() / fence.paths_per_rail, fence.paths_per_rail, SIZE_MAX};
   answer_due_ = true;
-  answer_when_ready();
 }
 
 // What is sent to a path that is not ready is lost, and repeated only after the NIC's timeout.

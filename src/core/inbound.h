@@ -34,6 +34,8 @@ class Inbound final : PathEvents {
 
  private:
   void on_error(const char* /*cause*/) override { failed_ = true; }
+  bool wind_down();
+  void renew(const message::Fence& fence);
   void answer_when_ready();
 
   Peer& peer_;
@@ -42,6 +44,7 @@ class Inbound final : PathEvents {
   std::vector<const Rail*> rails_;  ///< Of each path.
   Scheduler scheduler_;             ///< With the tagged mover it is this end that picks the path.
   bool resumed_ = false;  ///< Until then, a buffer may yet be announced, which would leave its tagged receive posted.
+  std::optional<message::Fence> asked_;  ///< While the old paths wind down.
   bool failed_ = false;
   bool answer_due_ = false;
   bool doubtful_ = false;  ///< Until the sender has acted on it.

@@ -65,6 +65,9 @@ struct Ticket {
 static_assert(sizeof(Ticket) == 4 && kMaxConnections == 1 << 15 && kMaxReceives == 1 << 5 && kMaxGroup == 1 << 3 &&
               kMaxChunks == 1 << 8);
 
+/// A tagged message is one chunk, so its ticket has only the first three fields.
+constexpr unsigned kTaggedTicketBits = 23;
+
 inline uint32_t make_ticket(ConnectionId connection, Sequence receive, size_t buffer, size_t chunk, bool fills) {
   return std::bit_cast<uint32_t>(Ticket{static_cast<uint32_t>(connection % kMaxConnections),
                                         static_cast<uint32_t>(receive % kMaxReceives), static_cast<uint32_t>(buffer),

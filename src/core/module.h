@@ -22,6 +22,9 @@ struct BackendOptions {
   }
 };
 
+/// What NCCL's own sockets assume where the kernel gives no speed.
+constexpr int kUnknownMegabits = 10000;
+
 /// What NCCL is told of a NIC or a device.
 struct NicFacts {
   std::string pci_path;  ///< Empty for a virtual NIC.
@@ -56,6 +59,8 @@ class Backend {
   virtual Mover mover() const = 0;
   /// Those that are known to be safe.
   virtual Protocols protocols() const { return kAllProtocols; }
+  /// What the operator should know if this back end is the one in use.
+  virtual std::vector<std::string> warnings() const { return {}; }
   /// The variables of other libraries that it has set, or would have had the user not.
   virtual std::vector<Export> exports() const { return {}; }
   virtual size_t workers() const { return 0; }

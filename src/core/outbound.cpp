@@ -38,7 +38,7 @@ bool Outbound::waiting() const {
 }
 
 std::optional<size_t> Outbound::pick(size_t length) const {
-  return state_ == State::up ? scheduler_.pick(length) : std::nullopt;
+  return state_ == State::up && !draining_ ? scheduler_.pick(length) : std::nullopt;
 }
 
 std::optional<size_t> Outbound::named(Epoch epoch, size_t path, size_t length) const {
@@ -82,6 +82,7 @@ void Outbound::End::on_sent(uint32_t cookie) {
 }
 
 void Outbound::End::on_error(const char* cause) {
+  if (error == nullptr) error = cause;
   if (owner.state_ == State::failed) return;
   owner.state_ = State::failed;
   owner.cause_ = owner.last_error_ = cause;
@@ -91,10 +92,19 @@ void Outbound::End::on_error(const char* cause) {
 void Outbound::close() {
   for (End& end : ends_) end.path->fence();
   if (in_flight_ > 0) peer_.station().collect();
+  if (in_flight_ > 0 && !peer_.station().tuning().fences && !peer_.failure()) give_up_chunks();
   ends_.clear();
   in_flight_ = 0;
+  draining_ = false;
   state_ = State::closed;
   peer_.for_each<Sender>([](Sender& sender) { sender.on_paths_closed(); });
+}
+
+void Outbound::give_up_chunks() {
+  const auto lost = std::ranges::find_if(ends_, [&](const End& end) { return !scheduler_.idle(end.index); });
+  const std::string path = lost->rail.name();
+  const char* cause = lost->error != nullptr ? lost->error : "it was closed after another failed or was aborted";
+  peer_.for_each<Sender>([&](Sender& sender) { sender.on_chunks_lost(path, cause); });
 }
 
 void Outbound::retire(const char* cause) {
@@ -108,9 +118,14 @@ void Outbound::on_lost(const message::PathsLost& lost) {
 }
 
 void Outbound::tick() {
+  const bool fences = peer_.station().tuning().fences;
   watch_paths();
   reroute_laggard();
   const Rails& rails = peer_.rails();
+  // A loss that is final must be told at once.
+  if (!fences && state_ == State::failed && in_flight_ > 0) retire(cause_);
+  draining_ = !fences && state_ == State::up && rails.chosen().any() && outdated();
+  if (draining_ && in_flight_ > 0) return;
   // With no rail to move to, the old paths are left to recover if they can.
   if (rails.chosen().none() || !rails.settled() || peer_.station().awake() < retry_at_) return;
   if ((state_ == State::up || state_ == State::fencing) && outdated())
@@ -139,7 +154,7 @@ void Outbound::watch_paths() {
       end.silence = {};
     else if (end.rail.up() && end.rail.silence() < timeout / 2)
       end.silence += elapsed;
-    if (end.silence < (end.suspect ? timeout : patience_) || state_ != State::up) continue;
+    if (end.silence < (end.suspect ? timeout : patience_) || state_ != State::up || !station.tuning().fences) continue;
     if (!end.suspect) patience_ *= 2;
     end.on_error("one was silent");
   }
@@ -193,8 +208,10 @@ void Outbound::on_fenced(const message::Fenced& fenced) {
   if (fenced.addresses.size() != ends_.size()) throw Error(Fault::remote, "it opened the wrong number of paths");
   for (End& end : ends_) end.path->connect(fenced.addresses[end.index]);
   message::Resume resume{epoch_};
+  // With no fence the ledgers may still grow. Whoever had lost a chunk has failed, and the others only carry on.
+  const bool final = peer_.station().tuning().fences;
   for (const message::ConnectionLedger& ledger : fenced.ledgers)
-    if (auto* sender = peer_.find<Sender>(ledger.connection); sender != nullptr && sender->accepted())
+    if (auto* sender = peer_.find<Sender>(ledger.connection); final && sender != nullptr && sender->accepted())
       resume.delivered.push_back(sender->recover(ledger, fenced.doubtful));
   state_ = State::up;
   peer_.send(resume);

@@ -56,6 +56,7 @@ class Outbound {
     Rail& rail;
     Epoch rail_epoch;
     std::optional<uint64_t> moved;  ///< When last looked at in this silence.
+    const char* error = nullptr;
     Time tell_at{};
     bool suspect = false;
     bool refused = false;  ///< A post, since the last tick.
@@ -63,6 +64,7 @@ class Outbound {
     std::unique_ptr<Path> path;
   };
 
+  void give_up_chunks();
   void watch_paths();
   void reroute_laggard();
   bool outdated() const;
@@ -70,6 +72,7 @@ class Outbound {
 
   Peer& peer_;
   State state_ = State::closed;
+  bool draining_ = false;  ///< Paths that cannot be fenced are replaced only once they are empty.
   Epoch epoch_;
   const char* cause_ = nullptr;
   const char* last_error_ = nullptr;

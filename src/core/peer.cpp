@@ -140,6 +140,10 @@ void Peer::handle(const message::Hello& hello) {
   if (there.mover != here.mover)
     throw Error(Fault::usage, "they use the movers {} and {}; set BRAID_MOVER alike on all ranks", name_of(here.mover),
                 name_of(there.mover));
+  if (there.protocols != here.protocols)
+    throw Error(Fault::usage, "they allow the protocols {} and {}; set NCCL_PROTO={} on all ranks",
+                name_of(here.protocols), name_of(there.protocols),
+                name_of((here.protocols & there.protocols) | kSimple));
   if (here.nics[0].infiniband != there.nics[0].infiniband)
     throw Error(Fault::usage, "one is on InfiniBand and the other on RoCE; select NICs of one kind with NCCL_IB_HCA");
   if (plan_rails(here, there).own == 0)

@@ -20,6 +20,7 @@ Receiver::Receiver(Peer& peer, ConnectionId id, ConnectionId sender)
 }
 
 Receiver::~Receiver() {
+  for (const Receive& receive : receives_) peer_.station().release_immediates(receive.immediates);
   Stash& stash = peer_.stash();
   while (stashed_.first != Stash::kNone) {
     const Stash::Entry entry = stash.take(stashed_, {});
@@ -67,9 +68,22 @@ bool Receiver::finish(Request& request, int* sizes) {
 Connection::Step Receiver::step() {
   next_grant_ = std::max(next_grant_, oldest_);
   if (!granting_ || halted() || next_grant_ == next_) return Step::idle;
-  if (at(next_grant_).open > 0 && !grant(at(next_grant_))) return Step::blocked;
+  if (Receive& receive = at(next_grant_); receive.open > 0 && !(reserve_immediates(receive) && grant(receive)))
+    return Step::blocked;
   ++next_grant_;
   return Step::advanced;
+}
+
+// The oldest receive is never held back: those of other connections that have the room may be waiting for it.
+bool Receiver::reserve_immediates(Receive& receive) {
+  Station& station = peer_.station();
+  if (station.tuning().immediates == 0 || receive.immediates > 0) return true;
+  size_t count = 0;
+  for (const Buffer& buffer : receive.group()) count += peer_.identity().cut(buffer.posted.memory.size()).count();
+  if (receive.number != oldest_ && !station.has_immediates(count)) return false;
+  station.reserve_immediates(count);
+  receive.immediates = static_cast<uint16_t>(count);
+  return true;
 }
 
 bool Receiver::grant(Receive& receive) {
@@ -214,7 +228,7 @@ void Receiver::settle(Receive& receive, Buffer& buffer) {
 
 void Receiver::complete(Receive& receive, Buffer& buffer) {
   buffer.open = false;
-  --receive.open;
+  if (--receive.open == 0) peer_.station().release_immediates(std::exchange(receive.immediates, 0));
   while (oldest_ < next_ && at(oldest_).open == 0) ++oldest_;
 }
 
@@ -255,6 +269,18 @@ bool Receiver::any_open_buffer(Predicate matches) const {
   });
 }
 
+bool Receiver::exposed() const {
+  return any_open_buffer([](const Buffer& buffer) { return buffer.exposed; });
+}
+
+void Receiver::on_unproved_fence() {
+  if (!exposed()) return;
+  fail(Error(Fault::remote,
+             "{}: a message was cut off, and the NIC cannot show that it has stopped writing; see the log of {} and "
+             "the network between them, and restart the job",
+             name(), peer_.identity().host));
+}
+
 bool Receiver::uses(const Region& region) const {
   return any_open_buffer([&](const Buffer& buffer) { return buffer.posted.region == &region; }) ||
          std::ranges::any_of(receives_, [&](const Receive& receive) { return receive.standbys.uses(region); }) ||
@@ -262,7 +288,10 @@ bool Receiver::uses(const Region& region) const {
 }
 
 void Receiver::abandon() {
-  if (any_open_buffer([](const Buffer& buffer) { return buffer.exposed; })) peer_.inbound().retire();
+  if (exposed() && peer_.station().tuning().fences)
+    peer_.inbound().retire();
+  else
+    draws_strays_ |= exposed();
   // The sender hears of the close before it gets new paths, so nothing can come for these buffers again.
   for (Receive& receive : receives_) {
     receive.standbys.abandon();

@@ -33,11 +33,13 @@ class Receiver final : public Connection {
     return busy() ? std::optional(at(oldest_).posted) : std::nullopt;
   }
   bool on_note(NoteKind kind, Bytes note) override;
+  bool draws_strays() const override { return draws_strays_; }
 
   void on_written(Ticket ticket, size_t nic, size_t length);
   void on_received(Ticket ticket, size_t length);
   /// The paths are fenced: receives posted on them are gone, and must be posted and granted again.
   void on_paths_closed(NicSet nics);
+  void on_unproved_fence();
   message::ConnectionLedger ledger() const;
   void on_resume(const message::ConnectionLedger& delivered);
 
@@ -54,8 +56,9 @@ class Receiver final : public Connection {
   struct Receive : Request {
     bool taken = false;
     uint8_t count = 0;
-    uint8_t open = 0;    ///< Buffers.
-    NicSet writers = 0;  ///< The device's own NICs that wrote to its GPU memory.
+    uint8_t open = 0;         ///< Buffers.
+    uint16_t immediates = 0;  ///< Reserved for it.
+    NicSet writers = 0;       ///< The device's own NICs that wrote to its GPU memory.
     Sequence number = 0;
     Flush standbys;  ///< NCCL knows nothing of them, so it may see no need for a flush.
     std::array<Buffer, kMaxGroup> buffers;
@@ -75,6 +78,8 @@ class Receiver final : public Connection {
   bool any_open_buffer(Predicate matches) const;
   void note_writers(Receive& receive, const Buffer& buffer, NicSet nics);
   void add_chunk(Ticket ticket, Buffer& buffer, std::optional<size_t> size);
+  bool exposed() const;
+  bool reserve_immediates(Receive& receive);
   bool grant(Receive& receive);
   bool on_eager(const EagerNote& note, Bytes message);
   bool fits(Buffer& buffer, size_t size);
@@ -90,6 +95,7 @@ class Receiver final : public Connection {
   Flushes flushes_;
   Stash::Queue stashed_;
   bool granting_;
+  bool draws_strays_ = false;
 };
 
 }  // namespace braid

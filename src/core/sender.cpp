@@ -243,6 +243,14 @@ void Sender::on_close(const message::Close& close) {
   }
 }
 
+void Sender::on_chunks_lost(const std::string& path, const char* cause) {
+  if (halted() || std::ranges::none_of(sends_, [](const Send& send) { return send.in_flight > 0; })) return;
+  fail(Error(Fault::remote,
+             "{}: path {} failed ({}), and {} cannot fail over with the write mover; check both NICs and the network "
+             "between them, and restart the job",
+             name(), path, cause, peer_.station().identity().backend));
+}
+
 void Sender::on_paths_closed() {
   for (Send& send : sends_) {
     send.in_flight = 0;

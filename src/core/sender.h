@@ -30,6 +30,8 @@ class Sender final : public Connection {
   /// Returns the chunk's length.
   size_t on_sent(uint32_t cookie);
   static size_t connection_of(uint32_t cookie) { return cookie >> 16; }
+  /// Its chunks in flight, if any, will not complete and cannot be sent again.
+  void on_chunks_lost(const std::string& path, const char* cause);
   /// The paths are closed at this end: chunks in flight will not complete.
   void on_paths_closed();
   /// Queues what the ledger lacks to be sent again. Returns what is known to be delivered.

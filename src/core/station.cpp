@@ -113,8 +113,11 @@ void Station::close(Connection& connection) {
   connection.close();
   connection.peer().detach(connection);
   const size_t place = connection.id() % kMaxConnections;
+  if (connection.draws_strays())
+    ++barred_places_;
+  else
+    free_places_.push_back(place);
   table_[place].connection.reset();
-  free_places_.push_back(place);
 }
 
 void Station::shut_down() {

@@ -43,7 +43,7 @@ class Station : Arrivals, ControlEvents {
   /// Closes every path, so that no memory is touched any more.
   void shut_down();
   /// Whether no listener or connection is open, or being made.
-  bool unused() const { return listeners_.empty() && free_places_.size() == table_.size(); }
+  bool unused() const { return listeners_.empty() && free_places_.size() + barred_places_ == table_.size(); }
 
   // Making progress.
   void set_time(Time now) { now_ = now; }
@@ -75,6 +75,9 @@ class Station : Arrivals, ControlEvents {
   Connection* connection_at(size_t place) const {
     return place < table_.size() ? table_[place].connection.get() : nullptr;
   }
+  bool has_immediates(size_t count) const { return immediates_ + count <= tuning_.immediates; }
+  void reserve_immediates(size_t count) { immediates_ += count; }
+  void release_immediates(size_t count) { immediates_ -= count; }
   /// Takes in events without starting anything.
   void collect() { port_->poll(*this); }
   void wake(Peer& peer) { working_.add(peer); }
@@ -118,6 +121,7 @@ class Station : Arrivals, ControlEvents {
   std::unique_ptr<Port> port_;
   std::unique_ptr<Control> control_;
   std::mt19937_64 random_;
+  size_t immediates_ = 0;
   std::list<Peer> peers_;
   std::map<uint64_t, Peer*> peers_by_id_;
   std::map<const Peer*, Contact> contacts_;
@@ -125,6 +129,7 @@ class Station : Arrivals, ControlEvents {
   WorkList<Peer> working_;
   std::vector<Place> table_;
   std::deque<size_t> free_places_;
+  size_t barred_places_ = 0;  ///< A stray ticket would complete a buffer of their next user.
   std::map<uint64_t, Listener> listeners_;
   std::map<uint64_t, Sender*> connecting_;  ///< By the listener's token.
 };

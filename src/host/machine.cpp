@@ -16,9 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// What NCCL's own sockets assume where the kernel gives no speed.
-constexpr int kUnknownMegabits = 10000;
-
 /// One control group's quota in CPUs, under version 2 or version 1.
 std::optional<double> quota_of(const fs::path& group) {
   double quota = 0;
@@ -28,6 +25,12 @@ std::optional<double> quota_of(const fs::path& group) {
     std::ifstream(group / "cpu.cfs_period_us") >> period;
   }
   return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
+}
+
+std::vector<fs::path> devices_of(const char* kind) {
+  const char* sysfs = std::getenv("SYSFS_PATH");
+  std::error_code absent;
+  return {fs::directory_iterator(fs::path(sysfs != nullptr ? sysfs : "/sys") / "class" / kind, absent), {}};
 }
 
 }  // namespace
@@ -65,10 +68,15 @@ std::vector<Nic> ip_interfaces(std::optional<bool> ipv4) {
   return found;
 }
 
-bool has_rdma_devices() {
-  const char* sysfs = std::getenv("SYSFS_PATH");
-  std::error_code absent;
-  return !fs::is_empty(fs::path(sysfs != nullptr ? sysfs : "/sys") / "class/infiniband", absent) && !absent;
+bool has_rdma_devices() { return !devices_of("infiniband").empty(); }
+
+bool has_slingshot() { return !devices_of("cxi").empty(); }
+
+bool has_efa() {
+  return std::ranges::any_of(devices_of("infiniband"), [](const fs::path& device) {
+    std::error_code absent;
+    return fs::read_symlink(device / "device/driver", absent).filename() == "efa";
+  });
 }
 
 NicFacts nic_facts(const std::string& name, const fs::path& root) {

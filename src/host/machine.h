@@ -19,8 +19,10 @@ size_t usable_cpus(const std::filesystem::path& root = "/");
 /// The network interfaces that are up, each with one address: of this kind, or else by preference IPv4.
 std::vector<Nic> ip_interfaces(std::optional<bool> ipv4);
 
-/// Whether the kernel has an RDMA device. Like the verbs library, it looks under SYSFS_PATH if that is set.
+/// Whether the kernel has such a device. Like the verbs library, they look under SYSFS_PATH if that is set.
 bool has_rdma_devices();
+bool has_slingshot();
+bool has_efa();
 
 /// Of a network interface.
 NicFacts nic_facts(const std::string& name, const std::filesystem::path& root = "/");

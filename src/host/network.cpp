@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "core/handle.h"
 #include "host/machine.h"
 #include "host/nic_choice.h"
@@ -12,17 +13,24 @@
 namespace braid::host {
 namespace {
 
+using enum BackendName::Kind;
+
+// Starting libfabric is slow and installs signal handlers, so a host without these fabrics is spared it.
+bool wants_cxi(const Settings& settings) { return has_slingshot() || lower_case(settings.provider) == "cxi"; }
+bool wants_efa(const Settings& settings) { return has_efa() || lower_case(settings.provider) == "efa"; }
+
 constexpr BackendName kBackends[] = {
-    {"cxi", ""},
-    {"efa", ""},
-    {"mrc", "libbraid-mrc.so", true},
-    {"ib", "libbraid-ib.so", true},
-    {"tcp", "libbraid-ofi.so"},
-    {"ofi", ""},
+    {"cxi", "libbraid-rdm.so", rdm, wants_cxi},
+    {"efa", "libbraid-rdm.so", rdm, wants_efa},
+    {"mrc", "libbraid-mrc.so", verbs, [](const Settings& settings) { return settings.names_mrc(); }},
+    {"ib", "libbraid-ib.so", verbs, [](const Settings& settings) { return !settings.names_mrc(); }},
+    {"tcp", "libbraid-ofi.so", tcp, [](const Settings&) { return true; }},
+    {"ofi", "libbraid-rdm.so", rdm, [](const Settings& settings) { return !settings.provider.empty(); }},
 };
 
-/// Every buffer is registered with each of them.
+/// Every buffer is registered with each of them. On libfabric each also costs an endpoint, of which a NIC has few.
 constexpr size_t kVerbsStandbys = 2;
+constexpr size_t kRdmStandbys = 1;
 
 std::string mixture_of(const std::vector<Nic>& nics) {
   const auto other = std::ranges::find(nics, !nics.front().infiniband, &Nic::infiniband);
@@ -35,8 +43,7 @@ std::string mixture_of(const std::vector<Nic>& nics) {
 std::span<const BackendName> backend_names() { return kBackends; }
 
 std::unique_ptr<Backend> open_backend(const BackendName& backend, const std::string& folder, const Settings& settings) {
-  if (backend.module.empty()) throw Error(Fault::usage, "not part of braid {}", PACKAGE_VERSION);
-  if (backend.verbs && *settings.ib_disable != 0) throw Error(Fault::system, "NCCL_IB_DISABLE=1 turns it off");
+  if (backend.kind == verbs && *settings.ib_disable != 0) throw Error(Fault::system, "NCCL_IB_DISABLE=1 turns it off");
   const std::string file = formatted("{}/{}", folder, backend.module);
   // Never unloaded: a fabric's libraries take long to start, and may have left handlers behind.
   void* library = ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
@@ -46,7 +53,7 @@ std::unique_ptr<Backend> open_backend(const BackendName& backend, const std::str
     throw Error(Fault::system, "{} is from braid {}, not {}; install braid again", file, module->version,
                 PACKAGE_VERSION);
 
-  return module->open({settings, host_name(), usable_cpus(), log::sink()});
+  return module->open({settings, host_name(), usable_cpus(), log::sink(), backend.name});
 }
 
 Network::Network(const Settings& settings, const std::string& module_folder) : settings_(settings) {
@@ -54,17 +61,13 @@ Network::Network(const Settings& settings, const std::string& module_folder) : s
     throw Error(Fault::usage, "BRAID_PATH_TIMEOUT is {:g}s, which is above BRAID_PEER_TIMEOUT, {:g}s; lower it",
                 seconds(Duration(*settings.path_timeout_ns)), seconds(Duration(*settings.peer_timeout_ns)));
   choose_backend(module_folder);
-  NicGroups groups =
-      verbs_ ? choose_ports(backend->nics(), settings, warnings) : choose_nics(backend->nics(), settings);
-  // On verbs NCCL joins the ports of a card itself.
-  if (settings.nics.empty() && !verbs_)
-    groups = join_cards(groups, [&](const Nic& nic) { return facts_of(nic).pci_path; });
-  for (std::vector<Nic>& nics : groups) {
+  for (const std::string& warning : backend->warnings()) warnings.push_back(warning);
+  for (std::vector<Nic>& nics : choose_groups()) {
     if (const std::string mixture = mixture_of(nics); !mixture.empty())
       throw Error(Fault::usage, "BRAID_NICS joins NICs that cannot work as one: {}; part them with a comma", mixture);
     devices.push_back(make_device(std::move(nics)));
   }
-  if (!verbs_) return;
+  if (kind_ == tcp) return;
 
   const Settings filter{.socket_ifname = settings.socket_ifname};
   for (const std::vector<Nic>& single : choose_nics(ip_interfaces(wants_ipv4(settings.socket_family)), filter))
@@ -76,14 +79,19 @@ Network::Network(const Settings& settings, const std::string& module_folder) : s
                 host_name());
 }
 
+std::vector<std::vector<Nic>> Network::choose_groups() {
+  // On verbs NCCL joins the ports of a card itself.
+  if (kind_ == verbs) return choose_ports(backend->nics(), settings_, warnings);
+  if (!settings_.nics.empty()) return choose_nics(backend->nics(), settings_);
+  if (kind_ == rdm) return backend->groups();
+  return join_cards(choose_nics(backend->nics(), settings_), [&](const Nic& nic) { return facts_of(nic).pci_path; });
+}
+
 void Network::choose_backend(const std::string& module_folder) {
   const bool automatic = settings_.backend.empty();
-  const bool wants_mrc = settings_.names_mrc();
   std::string reasons;
   for (const BackendName& candidate : backend_names()) {
-    if (automatic ? candidate.module.empty() : candidate.name != settings_.backend) continue;
-    // Of the two on verbs, only the one that the settings ask for.
-    if (automatic && candidate.verbs && (candidate.name == "mrc") != wants_mrc) continue;
+    if (automatic ? !candidate.worth_trying(settings_) : candidate.name != settings_.backend) continue;
     try {
       auto opened = open_backend(candidate, module_folder, settings_);
       // BRAID_NICS may mean a later back end. If it means none, the best one says what there is.
@@ -91,7 +99,7 @@ void Network::choose_backend(const std::string& module_folder) {
       if (backend && !named) continue;
       backend = std::move(opened);
       backend_name = candidate.name;
-      verbs_ = candidate.verbs;
+      kind_ = candidate.kind;
       if (named) break;
     } catch (const Error& error) {
       if (automatic && error.fault() == Fault::usage) throw;
@@ -102,7 +110,8 @@ void Network::choose_backend(const std::string& module_folder) {
   if (!backend)
     throw Error(Fault::usage, "BRAID_BACKEND={} is not usable on {}{}; `braid info` lists those that are",
                 settings_.backend, host_name(), reasons);
-  if (automatic && !verbs_ && settings_.nics.empty() && *settings_.ib_disable == 0 && (wants_mrc || has_rdma_devices()))
+  const bool verbs_present = *settings_.ib_disable == 0 && (settings_.names_mrc() || has_rdma_devices());
+  if (automatic && kind_ == tcp && settings_.nics.empty() && (verbs_present || has_slingshot() || has_efa()))
     warnings.push_back(
         formatted("{} uses TCP, which is far slower, because RDMA is not usable{}; mend that, or set "
                   "BRAID_BACKEND=tcp",
@@ -130,13 +139,14 @@ Device Network::make_device(std::vector<Nic> nics) const {
 }
 
 std::string Network::objection_to_joining(const std::vector<Nic>& nics) const {
-  return verbs_ && nics.size() > 1 && *settings_.ib_merge == 0 ? "NCCL_IB_MERGE_NICS is 0" : mixture_of(nics);
+  return kind_ == verbs && nics.size() > 1 && *settings_.ib_merge == 0 ? "NCCL_IB_MERGE_NICS is 0" : mixture_of(nics);
 }
 
 std::vector<Nic> Network::standbys_of(const Device& device) const {
   std::vector<Nic> all;
   for (const Device& other : devices) all.insert(all.end(), other.nics.begin(), other.nics.end());
-  if (!verbs_) return choose_standbys(all, device.nics);
+  if (kind_ == tcp) return choose_standbys(all, device.nics);
+  if (!backend->plan(device.nics).tuning.fences) return {};
 
   // Those that can take the device's place, and of them the nearest to its GPU.
   const NicFacts& own = device.facts;
@@ -152,7 +162,8 @@ std::vector<Nic> Network::standbys_of(const Device& device) const {
   };
   std::vector<Nic> standbys = choose_standbys(all, device.nics, all.size());
   std::ranges::stable_sort(standbys, std::greater(), nearness);
-  standbys.resize(std::min({standbys.size(), kVerbsStandbys, kMaxNics - device.nics.size()}));
+  standbys.resize(
+      std::min({standbys.size(), kind_ == verbs ? kVerbsStandbys : kRdmStandbys, kMaxNics - device.nics.size()}));
   return standbys;
 }
 

@@ -10,9 +10,13 @@
 namespace braid::host {
 
 struct BackendName {
+  /// Whether its NICs are network interfaces, ports of verbs devices or domains of libfabric.
+  enum class Kind { tcp, verbs, rdm };
+
   std::string_view name;
-  std::string_view module;  ///< Empty if this release lacks it.
-  bool verbs = false;       ///< Its NICs are ports of verbs devices, not network interfaces.
+  std::string_view module;
+  Kind kind;
+  bool (*worth_trying)(const Settings& settings);  ///< If BRAID_BACKEND names none.
 };
 
 /// Every back end that BRAID_BACKEND can name, best first.
@@ -46,9 +50,10 @@ struct Network {
 
  private:
   void choose_backend(const std::string& module_folder);
+  std::vector<std::vector<Nic>> choose_groups();
   NicFacts facts_of(const Nic& nic) const;
 
-  bool verbs_ = false;
+  BackendName::Kind kind_ = BackendName::Kind::tcp;
   Settings settings_;
 };
 

@@ -116,20 +116,7 @@ Owned<ibv_mr> Adapter::register_payload(const Memory& memory, bool direct, bool 
 std::shared_ptr<ibv_mr> Adapter::share(const Memory& memory, bool direct, bool relaxed) {
   direct = direct && memory.dmabuf >= 0 && !direct_path_.empty();
   const Key key{memory.bytes.data(), memory.bytes.size(), memory.written_by_peer, memory.on_gpu, direct, relaxed};
-  std::unique_lock lock(mutex_);
-  if (const auto found = registrations_.find(key); found != registrations_.end())
-    if (auto known = found->second.lock()) return known;
-  lock.unlock();
-  std::shared_ptr<ibv_mr> made(register_payload(memory, direct, relaxed).release(), [this, key](ibv_mr* registration) {
-    verbs_.dereg_mr(registration);
-    const std::lock_guard again(mutex_);
-    if (const auto found = registrations_.find(key); found != registrations_.end() && found->second.expired())
-      registrations_.erase(found);
-  });
-  lock.lock();
-  registrations_[key] = made;
-  lock.unlock();
-  return made;
+  return registrations_.share(key, [&] { return register_payload(memory, direct, relaxed); });
 }
 
 // A queue pair's own events need no more than this, because its work requests are flushed as well.

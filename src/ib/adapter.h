@@ -2,10 +2,9 @@
 
 #include <atomic>
 #include <filesystem>
-#include <map>
-#include <mutex>
 #include <tuple>
 
+#include "core/registrations.h"
 #include "ib/gid.h"
 #include "ib/transport.h"
 
@@ -69,8 +68,7 @@ class Adapter {
   std::string direct_path_;
   ibv_mr* (*register_direct_)(ibv_pd*, uint64_t, size_t, uint64_t, int, int, int) = nullptr;
 
-  std::mutex mutex_;
-  std::map<Key, std::weak_ptr<ibv_mr>> registrations_;
+  Registrations<Key, ibv_mr> registrations_;
   std::array<std::atomic<uint64_t>, 256> failures_{};  ///< By port, or kDevice.
 };
 

@@ -1,0 +1,154 @@
+// The module for Slingshot, EFA and any other provider of RDM endpoints.
+#include <charconv>
+
+#include "base/text.h"
+#include "host/topology.h"
+#include "rdm/discovery.h"
+#include "rdm/exports.h"
+#include "rdm/note_path.h"
+
+namespace braid::rdm {
+namespace {
+
+constexpr size_t kMostEagerBytes = 1 << 10;
+constexpr size_t kMostJoined = 4;
+
+std::string bus_id_of(const fi_info& info) {
+  if (info.nic == nullptr || info.nic->bus_attr == nullptr || info.nic->bus_attr->bus_type != FI_BUS_PCI) return {};
+  const fi_pci_attr& pci = info.nic->bus_attr->attr.pci;
+  return formatted("{:04x}:{:02x}:{:02x}.{:x}", pci.domain_id, pci.bus_id, pci.device_id, pci.function_id);
+}
+
+class RdmBackend final : public Backend {
+ public:
+  RdmBackend(const Profile& profile, const BackendOptions& options)
+      : options_(options),
+        exports_(export_defaults(profile.name, options.settings.mover == "write")),
+        offer_(discover(profile, options)) {
+    if (options.settings.eager_bytes > kMostEagerBytes)
+      throw Error(Fault::usage, "BRAID_EAGER_SIZE is above {}, the limit on {}; lower it", kMostEagerBytes,
+                  profile.name);
+    if (offer_.mover == Mover::write) immediates_ = (&profile == &kCxi ? cxi_immediates() : profile.completions) / 2;
+  }
+
+  std::string description() const override {
+    const fi_fabric_attr& fabric = *offer_.interfaces.front().info->fabric_attr;
+    const bool direct = std::string_view(fabric.name) == "efa-direct";
+    return formatted("libfabric {}.{}, provider {}, {} mover, {}{}", FI_MAJOR(fi_version()), FI_MINOR(fi_version()),
+                     direct ? fabric.name : fabric.prov_name, name_of(offer_.mover),
+                     offer_.gpu != nullptr ? offer_.gpu->description() : "host memory only",
+                     offer_.dmabuf ? " with DMA-BUF" : "");
+  }
+
+  std::vector<std::string> warnings() const override {
+    std::vector<std::string> lines;
+    if (!exports_.too_late.empty())
+      lines.push_back(formatted("another library started libfabric on {} before braid could set it up; export{}",
+                                options_.host, exports_.too_late));
+    if (host::Gpu::find() != nullptr && offer_.gpu == nullptr && offer_.profile != &kAnyProvider)
+      lines.push_back(formatted(
+          "{} cannot reach GPU memory by {}, so data goes through the host, which is far slower; that needs a "
+          "NIC with RDMA read, and a libfabric built for this GPU and, on Slingshot, with GDRCopy",
+          options_.host, offer_.profile->name));
+    return lines;
+  }
+
+  Mover mover() const override { return offer_.mover; }
+  Protocols protocols() const override { return offer_.protocols; }
+  std::vector<Export> exports() const override { return exports_.list; }
+
+  std::vector<Nic> nics() const override {
+    std::vector<Nic> nics;
+    for (const Interface& interface : offer_.interfaces) nics.push_back(interface.nic);
+    return nics;
+  }
+
+  std::vector<std::vector<Nic>> groups() const override {
+    std::vector<Nic> all = nics();
+    if (all.size() > 1) std::erase_if(all, [](const Nic& nic) { return nic.name == "lo"; });
+    std::vector<host::PlacedNic> placed;
+    placed.reserve(all.size());
+    for (const Nic& nic : all) placed.push_back({nic.name, bus_id_of(*find(nic).info), host::function_of(nic.name)});
+    std::vector<std::vector<Nic>> groups;
+    for (const std::vector<size_t>& members : host::group_nics(placed, kMostJoined)) {
+      auto& group = groups.emplace_back();
+      for (const size_t member : members) group.push_back(all[member]);
+    }
+    return groups;
+  }
+
+  std::optional<NicFacts> facts(const Nic& nic) const override {
+    const fi_info& info = *find(nic).info;
+    const size_t bits = info.nic != nullptr && info.nic->link_attr != nullptr ? info.nic->link_attr->speed : 0;
+    return NicFacts{.pci_path = host::pci_path_of(bus_id_of(info)),
+                    .megabits = bits != 0 ? static_cast<int>(bits / 1'000'000) : kUnknownMegabits,
+                    .port = 1,
+                    .peer_memory = offer_.gpu != nullptr,
+                    .dmabuf = offer_.dmabuf,
+                    .direct = offer_.gpu != nullptr && offer_.gpu->coherent()};
+  }
+
+  Plan plan(const std::vector<Nic>& /*device*/) const override {
+    const Settings& settings = options_.settings;
+    Tuning tuning = options_.tuning();
+    tuning.paths_per_pair = settings.paths.value_or(1);
+    tuning.eager_bytes = offer_.gpu != nullptr ? 0 : settings.eager_bytes.value_or(kMostEagerBytes);
+    tuning.frame_bytes = NotePath::kFrameBytes;
+    tuning.gather_time = {};
+    tuning.fences = offer_.mover == Mover::tagged;
+    tuning.immediates = immediates_;
+    tuning.note_ring_bytes = 128 << 10;
+    return {tuning, static_cast<uint32_t>(settings.chunk_bytes.value_or(256 << 10))};
+  }
+
+  std::unique_ptr<Port> open_port(const Identity& identity, int traffic_class) override {
+    std::vector<const Interface*> chosen;
+    chosen.reserve(identity.nics.size());
+    for (const Nic& nic : identity.nics) chosen.push_back(&find(nic));
+    return std::make_unique<RdmPort>(offer_, chosen, class_of(traffic_class), options_.tuning().path_timeout);
+  }
+
+ private:
+  const Interface& find(const Nic& nic) const {
+    return *std::ranges::find(offer_.interfaces, nic.name, [](const Interface& each) { return each.nic.name; });
+  }
+
+  uint32_t class_of(int traffic_class) const {
+    const Profile& profile = *offer_.profile;
+    if (traffic_class < 0) return FI_TC_UNSPEC;
+    if (profile.classes.empty()) return fi_tc_dscp_set(static_cast<uint8_t>(traffic_class) >> 2);
+    if (static_cast<size_t>(traffic_class) < profile.classes.size()) return profile.classes[traffic_class];
+    throw Error(Fault::argument, "the communicator's traffic class is {}; on {} set it to {}", traffic_class,
+                profile.name, profile.class_names);
+  }
+
+  /// How many the provider can hold. Only closing a region ends an aborted write, so that must work too.
+  size_t cxi_immediates() const {
+    const std::string_view universe = exports_.value_of("FI_UNIVERSE_SIZE");
+    size_t count = 0;
+    std::from_chars(universe.data(), universe.data() + universe.size(), count);
+    if (count < 1024 || exports_.value_of("FI_CXI_MR_MATCH_EVENTS") != "1")
+      throw Error(Fault::usage,
+                  "BRAID_MOVER=write on cxi needs FI_CXI_MR_MATCH_EVENTS=1 and FI_UNIVERSE_SIZE of 1024 or more; "
+                  "export those, or unset it");
+    return count;
+  }
+
+  BackendOptions options_;
+  const Exports& exports_;
+  Offer offer_;
+  size_t immediates_ = 0;
+};
+
+std::unique_ptr<Backend> open(const BackendOptions& options) {
+  if (options.name == kAnyProvider.name && options.settings.provider.empty())
+    throw Error(Fault::usage, "FI_PROVIDER names no provider; set it");
+  for (const Profile* profile : {&kCxi, &kEfa})
+    if (options.name == profile->name) return std::make_unique<RdmBackend>(*profile, options);
+  return std::make_unique<RdmBackend>(kAnyProvider, options);
+}
+
+}  // namespace
+}  // namespace braid::rdm
+
+extern "C" [[gnu::visibility("default")]] const braid::Module braid_module{PACKAGE_VERSION, braid::rdm::open};

@@ -1,0 +1,65 @@
+#include "rdm/chunk_path.h"
+
+#include <rdma/fi_tagged.h>
+
+#include "core/ledger.h"
+
+namespace braid::rdm {
+namespace {
+
+/// Slingshot matches no more.
+constexpr unsigned kTagBits = 48;
+
+uint64_t tag_of(PathId receiver, uint32_t ticket) {
+  return (receiver << kTaggedTicketBits | ticket) & ((uint64_t{1} << kTagBits) - 1);
+}
+
+}  // namespace
+
+ChunkPath::Buffer ChunkPath::buffer_of(const Chunk& chunk) const {
+  if (chunk.bytes.empty()) return {{site_.nowhere().byte, 0}, site_.nowhere().descriptor};
+  return {{chunk.bytes.data(), chunk.bytes.size()}, static_cast<const RdmRegion*>(chunk.region)->descriptors[nic_]};
+}
+
+bool ChunkPath::send_chunk(const Chunk& chunk) {
+  if (endpoint == nullptr) return false;
+  const Offer& offer = site_.domain.offer;
+  Buffer source = buffer_of(chunk);
+  return endpoint->post({Event::Kind::chunk_sent, id_, chunk.cookie}, [&](void* context) {
+    // Slingshot takes no immediate in fi_writemsg.
+    if (offer.mover == Mover::write)
+      return fi_writedata(endpoint->get(), source.bytes.iov_base, source.bytes.iov_len, source.descriptor, chunk.ticket,
+                          peer_, chunk.address, chunk.key, context);
+    const fi_msg_tagged message{&source.bytes, &source.descriptor, 1, peer_, tag_of(peer_id_, chunk.ticket), 0,
+                                context};
+    return fi_tsendmsg(endpoint->get(), &message, FI_COMPLETION | offer.profile->matched);
+  });
+}
+
+bool ChunkPath::receive_chunk(const Chunk& chunk) {
+  if (endpoint == nullptr) return false;
+  const Buffer sink = buffer_of(chunk);
+  return endpoint->post({Event::Kind::chunk_received, id_, chunk.ticket}, [&](void* context) {
+    return fi_trecv(endpoint->get(), sink.bytes.iov_base, sink.bytes.iov_len, sink.descriptor, FI_ADDR_UNSPEC,
+                    tag_of(id_, chunk.ticket), 0, context);
+  });
+}
+
+bool ChunkPath::wind_down() {
+  if (endpoint == nullptr) return true;
+  endpoint->cancel_receives(id_);
+  return site_.domain.offer.profile->close_fences || !endpoint->has_posts(id_);
+}
+
+void ChunkPath::fence() {
+  Endpoint* const on = std::exchange(endpoint, nullptr);
+  if (on == nullptr || on == &site_.anchor) return;
+  const bool drained = port_.drain(*on, id_);
+  // EFA holds back whatever follows a lost message from the same endpoint.
+  const bool spoilt = failed_ && on == &site_.sending && site_.domain.offer.mover == Mover::tagged;
+  if (drained && !spoilt) return;
+  endpoint = on;
+  port_.retire(site_, *on);
+}
+
+}  // namespace braid::rdm

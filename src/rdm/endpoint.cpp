@@ -1,0 +1,141 @@
+#include "rdm/endpoint.h"
+
+#include <rdma/fi_cm.h>
+
+#include <functional>
+
+namespace braid::rdm {
+namespace {
+
+constexpr size_t kBatch = 32;
+/// More than the name of any provider's endpoint, which fi_av_insert reads without being told its length.
+constexpr size_t kLongestName = 256;
+
+}  // namespace
+
+Endpoint::Endpoint(Domain& domain, size_t most_posts) : domain_(domain) {
+  operations_.reserve(most_posts);
+  free_.reserve(most_posts);
+  events_.reserve(most_posts + 2 * kBatch);
+}
+
+void Endpoint::create() {
+  const Profile& profile = *domain_.offer.profile;
+  fi_av_attr table{.type = FI_AV_TABLE};
+  addresses_ = make<fid_av>("fi_av_open", [&](auto out) { return fi_av_open(domain_.get(), &table, out, nullptr); });
+  fi_cq_attr queue{.size = profile.completions, .format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_NONE};
+  queue_ = make<fid_cq>("fi_cq_open", [&](auto out) { return fi_cq_open(domain_.get(), &queue, out, nullptr); });
+  auto endpoint =
+      make<fid_ep>("fi_endpoint", [&](auto out) { return fi_endpoint(domain_.get(), &domain_.info(), out, nullptr); });
+  require(fi_ep_bind(endpoint.get(), &addresses_->fid, 0), "fi_ep_bind");
+  require(fi_ep_bind(endpoint.get(), &queue_->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
+  if (profile.needs_events) {
+    fi_eq_attr events{.wait_obj = FI_WAIT_NONE};
+    stray_errors_ =
+        make<fid_eq>("fi_eq_open", [&](auto out) { return fi_eq_open(domain_.fabric(), &events, out, nullptr); });
+    require(fi_ep_bind(endpoint.get(), &stray_errors_->fid, 0), "fi_ep_bind");
+  }
+  for (const auto& [name, value] : domain_.offer.options)
+    require(fi_setopt(&endpoint->fid, FI_OPT_ENDPOINT, name, &value, sizeof value), "fi_setopt");
+  endpoint_ = std::move(endpoint);
+}
+
+void Endpoint::enable() {
+  size_t length = kLongestName;
+  name_.assign(length, 0);
+  int result = fi_enable(get());
+  if (result == 0) result = fi_getname(&endpoint_->fid, name_.data(), &length);
+  name_.resize(length);
+  if (result == 0) return;
+  close();
+  throw Error(Fault::system, "{} cannot open an endpoint: {}; {}", domain_.where(), fi_strerror(-result),
+              domain_.offer.profile->no_endpoint_here);
+}
+
+void Endpoint::close() {
+  endpoint_.reset();
+  queue_.reset();
+  addresses_.reset();
+  stray_errors_.reset();
+  peers_.clear();
+  operations_.clear();
+  free_.clear();
+}
+
+// None is ever removed: a provider counts messages by peer, and the peer's endpoint would go on counting.
+fi_addr_t Endpoint::insert(const PathAddress& peer) {
+  if (const auto known = peers_.find(peer); known != peers_.end()) return known->second;
+  PathAddress padded = peer;
+  padded.resize(kLongestName);
+  padded.back() = 0;
+  fi_addr_t address = FI_ADDR_NOTAVAIL;
+  if (fi_av_insert(addresses_.get(), padded.data(), 1, &address, 0, nullptr) != 1)
+    throw Error(Fault::system,
+                "{} cannot address the peer's NIC; check that both are of one kind and on one network, and "
+                "FI_LOG_LEVEL=warn says more",
+                domain_.where());
+  return peers_[peer] = address;
+}
+
+bool Endpoint::has_posts(PathId path) const {
+  return std::ranges::any_of(
+      operations_, [&](const Operation& each) { return each.posted && (path == 0 || each.event.path == path); });
+}
+
+void Endpoint::cancel_receives(PathId path) {
+  for (Operation& each : operations_) {
+    const bool meant = each.posted && each.event.kind == Event::Kind::chunk_received;
+    if (meant && !each.cancelled && (path == 0 || each.event.path == path))
+      each.cancelled = fi_cancel(&endpoint_->fid, &each) != -FI_EAGAIN;
+  }
+}
+
+Endpoint::Operation* Endpoint::operation_of(void* context) {
+  auto* operation = static_cast<Operation*>(context);
+  const bool ours = std::less_equal<>()(operations_.data(), operation) &&
+                    std::less<>()(operation, operations_.data() + operations_.size());
+  return ours && operation->posted ? operation : nullptr;
+}
+
+void Endpoint::finish(Operation& operation, size_t length, int error) {
+  operation.posted = false;
+  free_.push_back(&operation);
+  if (std::exchange(operation.cancelled, false) && error == FI_ECANCELED) return;
+  Event& event = events_.emplace_back(operation.event);
+  event.length = static_cast<uint32_t>(length);
+  if (error != 0) event.error = error == FI_ENOTCONN ? domain_.offer.profile->no_endpoint_there : fi_strerror(error);
+}
+
+void Endpoint::nudge() const {
+  if (is_open()) fi_cq_read(queue_.get(), nullptr, 0);
+}
+
+bool Endpoint::reap() {
+  if (!is_open()) return false;
+  std::array<fi_cq_data_entry, kBatch> entries;
+  const ssize_t result = fi_cq_read(queue_.get(), entries.data(), entries.size());
+  if (result == -FI_EAVAIL) return reap_error();
+  if (result < 0 && result != -FI_EAGAIN) add({.kind = Event::Kind::trouble, .error = "its completion queue failed"});
+  for (const fi_cq_data_entry& entry : std::span(entries).first(std::max<ssize_t>(result, 0))) {
+    // No frame or tagged message has data. On some NICs an immediate uses up a receive, which then counts as empty.
+    const bool written = (entry.flags & FI_REMOTE_CQ_DATA) != 0 && (entry.flags & FI_WRITE) == 0;
+    if (written) add({.kind = Event::Kind::written, .value = static_cast<uint32_t>(entry.data)});
+    if (Operation* operation = operation_of(entry.op_context)) finish(*operation, written ? 0 : entry.len, 0);
+  }
+  return result > 0;
+}
+
+bool Endpoint::reap_error() {
+  Padded<fi_cq_err_entry> entry;
+  if (fi_cq_readerr(queue_.get(), &entry.known, 0) != 1) return false;
+  if (Operation* operation = operation_of(entry.known.op_context))
+    finish(*operation, 0, entry.known.err != 0 ? std::abs(entry.known.err) : FI_EIO);
+  return true;
+}
+
+void Endpoint::drop_stray_errors() const {
+  if (!stray_errors_) return;
+  for (Padded<fi_eq_err_entry> entry; fi_eq_readerr(stray_errors_.get(), &entry.known, 0) > 0;) entry = {};
+}
+
+}  // namespace braid::rdm

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+
+#include "rdm/domain.h"
+
+namespace braid::rdm {
+
+/// Names a path end within the process. 0 is none.
+using PathId = uint64_t;
+
+/// A post, and later what became of it.
+struct Event {
+  enum class Kind : uint8_t { frame_sent, frame_received, chunk_sent, chunk_received, written, read, trouble };
+  Kind kind;
+  PathId path = 0;
+  uint32_t value = 0;  ///< The poster's own; for `written`, the ticket.
+  uint32_t length = 0;
+  const char* error = nullptr;  ///< A string constant. Trouble with no path is the whole endpoint's.
+};
+
+/// An RDM endpoint that all peers of a port share, with its own queue, so that closing it leaves nothing behind.
+class Endpoint {
+ public:
+  /// `most_posts` may be outstanding.
+  Endpoint(Domain& domain, size_t most_posts);
+
+  bool is_open() const { return endpoint_ != nullptr; }
+  /// Options can be tried between these two.
+  void create();
+  void enable();
+  /// Discards what is outstanding. Events that have been reaped stay.
+  void close();
+
+  fid_ep* get() const { return endpoint_.get(); }
+  const PathAddress& name() const { return name_; }
+  fi_addr_t insert(const PathAddress& peer);
+
+  /// `call` gets the context, and returns as libfabric does. False means no room; an error becomes an event.
+  template <class Call>
+  bool post(const Event& what, Call call) {
+    if (free_.empty() && operations_.size() == operations_.capacity()) return false;
+    if (free_.empty()) free_.push_back(&operations_.emplace_back());
+    Operation& operation = *free_.back();
+    const ssize_t result = call(static_cast<void*>(&operation));
+    if (result == -FI_EAGAIN) return false;
+    free_.pop_back();
+    operation.event = what;
+    operation.posted = true;
+    if (result < 0) finish(operation, 0, static_cast<int>(-result));
+    return true;
+  }
+  bool idle() const { return free_.size() == operations_.size() && events_.empty(); }
+  /// These two take a path, or 0 for all. A receive that has been matched cannot be cancelled, and runs its course.
+  bool has_posts(PathId path) const;
+  void cancel_receives(PathId path);
+
+  /// Makes progress without taking any completion.
+  void nudge() const;
+  /// Turns a batch of completions into events. Returns whether there were any.
+  bool reap();
+  /// Drops the errors that belong to no post. The paths that they concern fall silent.
+  void drop_stray_errors() const;
+  void add(const Event& event) { events_.push_back(event); }
+  template <class Handler>
+  void dispatch(Handler handle) {
+    // A handler may post, and a post that fails adds an event.
+    for (size_t next = 0; next < events_.size();) handle(Event(events_[next++]));
+    events_.clear();
+  }
+
+ private:
+  struct Operation {
+    fi_context2 provider_scratch;
+    Event event;
+    bool posted;
+    bool cancelled;
+  };
+
+  Operation* operation_of(void* context);
+  void finish(Operation& operation, size_t length, int error);
+  bool reap_error();
+
+  Domain& domain_;
+  std::vector<Operation> operations_;  ///< It never grows past what it has reserved, so none moves.
+  std::vector<Operation*> free_;
+  std::vector<Event> events_;
+  PathAddress name_;
+  std::map<PathAddress, fi_addr_t> peers_;
+  Owned<fid_eq> stray_errors_;
+  Owned<fid_av> addresses_;
+  Owned<fid_cq> queue_;
+  Owned<fid_ep> endpoint_;
+};
+
+}  // namespace braid::rdm

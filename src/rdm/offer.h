@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "core/module.h"
+#include "host/gpu.h"
+#include "ofi/handles.h"
+#include "rdm/profile.h"
+
+namespace braid::rdm {
+
+using ofi::make;
+using ofi::Owned;
+using ofi::require;
+
+struct Interface {
+  Nic nic;
+  Owned<fi_info> info;
+};
+
+/// What a provider can do on this host, and how braid uses it.
+struct Offer {
+  struct Option {
+    int name;
+    bool value;
+  };
+
+  const Profile* profile;
+  std::string host;
+  Mover mover = Mover::tagged;
+  const host::Gpu* gpu = nullptr;  ///< If the NICs can reach its memory.
+  bool dmabuf = false;
+  Protocols protocols = profile->protocols;
+  std::vector<Option> options;  ///< For every endpoint.
+  std::vector<Interface> interfaces;
+};
+
+}  // namespace braid::rdm

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "core/notes.h"
+#include "rdm/port.h"
+
+namespace braid::rdm {
+
+/// A path end is only a name on a shared endpoint.
+class RdmPath : public Path {
+ public:
+  RdmPath(RdmPort& port, Site& site, Endpoint& on, PathEvents& events)
+      : endpoint(&on), port_(port), site_(site), events_(events), id_(port.enrol(*this, site)), address_(sizeof id_) {
+    put(reinterpret_cast<std::byte*>(address_.data()), id_);
+    address_.insert(address_.end(), on.name().begin(), on.name().end());
+  }
+  ~RdmPath() override { port_.strike(id_, site_); }
+
+  PathAddress address() const override { return address_; }
+  void connect(const PathAddress& peer) override {
+    Bytes bytes = std::as_bytes(std::span(peer));
+    const auto id = take<PathId>(bytes);
+    if (!id || bytes.empty()) throw Error(Fault::remote, "it named a path that cannot exist");
+    peer_id_ = *id;
+    if (endpoint != nullptr) peer_ = endpoint->insert({peer.begin() + sizeof(PathId), peer.end()});
+  }
+  bool send_frame(Bytes /*frame*/, uint32_t /*cookie*/) override { return false; }
+  bool send_chunk(const Chunk& /*chunk*/) override { return false; }
+  bool receive_chunk(const Chunk& /*chunk*/) override { return false; }
+  void fence() override {}
+  bool fence_proved() const override { return !cut_short; }
+
+  /// For a frame or a chunk that this end has sent.
+  virtual void on_sent(uint32_t value) { events_.on_sent(value); }
+  virtual void on_frame(Bytes /*frame*/) {}
+  void on_error(const char* cause) {
+    failed_ = true;
+    events_.on_error(cause);
+  }
+
+  Endpoint* endpoint;      ///< Null once it has been closed.
+  bool cut_short = false;  ///< It was closed under a matched receive, which may go on.
+
+ protected:
+  RdmPort& port_;
+  Site& site_;
+  PathEvents& events_;
+  PathId id_;
+  PathAddress address_;
+  PathId peer_id_ = 0;
+  fi_addr_t peer_ = FI_ADDR_NOTAVAIL;
+  bool failed_ = false;
+};
+
+}  // namespace braid::rdm

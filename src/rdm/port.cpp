@@ -1,0 +1,170 @@
+#include "rdm/port.h"
+
+#include <sched.h>
+
+#include <atomic>
+#include <random>
+
+#include "rdm/chunk_path.h"
+#include "rdm/note_path.h"
+
+namespace braid::rdm {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A drain ends when nothing has completed for this long. Those that follow at once have had that time too.
+constexpr Duration kQuietTime = 200ms;
+constexpr Duration kShortQuietTime = 20ms;
+constexpr Duration kLongestDrain = 600ms;
+
+/// They start at random, because a closed endpoint's address may go to another process while its peer still sends
+/// there.
+PathId new_id() {
+  static std::atomic<PathId> last = [] {
+    std::random_device random;
+    return uint64_t{random()} << 31 ^ random();
+  }();
+  return ++last;
+}
+
+}  // namespace
+
+RdmPort::RdmPort(const Offer& offer, const std::vector<const Interface*>& interfaces, uint32_t traffic_class,
+                 Duration path_timeout) {
+  for (const Interface* interface : interfaces) sites_.emplace_back(offer, *interface, traffic_class, path_timeout);
+}
+
+std::unique_ptr<Path> RdmPort::open_path(Path::Role role, size_t nic, size_t /*index*/, PathEvents& events) {
+  Site& site = sites_[nic];
+  if (role == Path::Role::notes) return std::make_unique<NotePath>(*this, site, events);
+  Endpoint& receiving = site.domain.offer.mover == Mover::write ? site.anchor : site.receiving;
+  Endpoint& endpoint = role == Path::Role::sending ? site.sending : receiving;
+  if (!endpoint.is_open()) {
+    endpoint.create();
+    endpoint.enable();
+  }
+  return std::make_unique<ChunkPath>(*this, site, nic, endpoint, events);
+}
+
+PathId RdmPort::enrol(RdmPath& path, Site& site) {
+  const PathId id = paths_.emplace(new_id(), &path).first->first;
+  ++site.paths;
+  return id;
+}
+
+void RdmPort::strike(PathId path, Site& site) { site.paths -= paths_.erase(path); }
+
+RdmPath* RdmPort::find(PathId path) const {
+  const auto found = paths_.find(path);
+  return found != paths_.end() ? found->second : nullptr;
+}
+
+std::unique_ptr<Region> RdmPort::register_memory(const Memory& memory) {
+  auto region = std::make_unique<RdmRegion>();
+  region->memory = memory.bytes;
+  region->on_gpu = memory.on_gpu;
+  if (memory.bytes.empty()) return region;
+  region->address = sites_.front().domain.address_of(memory);
+  for (size_t nic = 0; nic < sites_.size(); ++nic) {
+    Site& site = sites_[nic];
+    fid_mr* registration = (region->registrations[nic] = site.domain.share(memory, site.anchor.get())).get();
+    region->descriptors[nic] = site.domain.descriptor(registration);
+    region->keys[nic] = fi_mr_key(registration);
+  }
+  return region;
+}
+
+bool RdmPort::flush(size_t nic, const Region& region, const std::byte* byte, FlushMark& mark) {
+  return sites_[nic].flusher->flush(region.address + (byte - region.memory.data()), region.keys[nic], mark);
+}
+
+bool RdmPort::drain(Endpoint& endpoint, PathId path) {
+  const Time began = read_clock();
+  const Duration quiet = began - gave_up_at_ < kQuietTime ? kShortQuietTime : kQuietTime;
+  for (Time stirred = began; endpoint.has_posts(path); ::sched_yield()) {
+    const Time now = read_clock();
+    endpoint.cancel_receives(path);
+    // The peer may be draining too, and need any of these to make progress.
+    for (const Site& site : sites_)
+      for (const Endpoint* other : {&site.anchor, &site.sending, &site.receiving}) other->nudge();
+    if (endpoint.reap()) {
+      stirred = read_clock();
+    } else if (now - stirred > quiet || now - began > kLongestDrain) {
+      gave_up_at_ = now;
+      return false;
+    }
+  }
+  return true;
+}
+
+void RdmPort::retire(Site& site, Endpoint& endpoint) {
+  const bool proved = drain(endpoint, 0) || &endpoint == &site.sending || site.domain.offer.profile->close_fences;
+  for (const auto& [id, path] : paths_) {
+    if (path->endpoint != &endpoint) continue;
+    path->endpoint = nullptr;
+    path->cut_short = !proved && endpoint.has_posts(id);
+    endpoint.add(
+        {.kind = Event::Kind::trouble, .path = id, .error = "its endpoint was closed to end a stuck transfer"});
+  }
+  endpoint.close();
+}
+
+void RdmPort::poll(Arrivals& arrivals) {
+  for (size_t nic = 0; nic < sites_.size(); ++nic) {
+    for (Endpoint* endpoint : {&sites_[nic].anchor, &sites_[nic].sending, &sites_[nic].receiving}) {
+      take_in(nic, *endpoint, arrivals);
+      endpoint->drop_stray_errors();
+    }
+  }
+}
+
+void RdmPort::glance(Arrivals& arrivals) {
+  for (size_t nic = 0; nic < sites_.size(); ++nic) {
+    Site& site = sites_[nic];
+    if (site.paths > 0) take_in(nic, site.anchor, arrivals);
+    for (Endpoint* endpoint : {&site.sending, &site.receiving})
+      if (!endpoint->idle()) take_in(nic, *endpoint, arrivals);
+  }
+}
+
+void RdmPort::take_in(size_t nic, Endpoint& endpoint, Arrivals& arrivals) {
+  for (bool more = true; more;) {
+    more = endpoint.reap();
+    endpoint.dispatch([&](const Event& event) { handle(nic, endpoint, event, arrivals); });
+  }
+  sites_[nic].post_receives();
+}
+
+void RdmPort::handle(size_t nic, const Endpoint& endpoint, const Event& event, Arrivals& arrivals) {
+  Site& site = sites_[nic];
+  RdmPath* path = event.path != 0 ? find(event.path) : nullptr;
+  const bool fine = path != nullptr && event.error == nullptr;
+  if (path != nullptr && event.error != nullptr) path->on_error(event.error);
+  switch (event.kind) {
+    case Event::Kind::frame_sent:
+      if (const uint8_t sent = site.on_frame_sent(event); fine) path->on_sent(sent);
+      return;
+    case Event::Kind::frame_received: {
+      Bytes frame = site.frame_of(event);
+      if (RdmPath* reader = find(take<PathId>(frame).value_or(0))) reader->on_frame(site.frame_of(event));
+      return site.release_frame(event);
+    }
+    case Event::Kind::chunk_sent:
+      if (fine) path->on_sent(event.value);
+      return;
+    case Event::Kind::chunk_received:
+      if (fine) arrivals.on_received(event.value, event.length);
+      return;
+    case Event::Kind::written:
+      return arrivals.on_written(event.value, nic, 0);
+    case Event::Kind::read:
+      return site.flusher->on_read(event);
+    case Event::Kind::trouble:
+      if (event.path != 0) return;
+      for (const auto& [id, each] : paths_)
+        if (each->endpoint == &endpoint) each->on_error(event.error);
+  }
+}
+
+}  // namespace braid::rdm
