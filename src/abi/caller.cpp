@@ -39,7 +39,8 @@ Caller Caller::owning(braid_nccl_logger logger) {
       get_version(&caller.version);
     ::dlclose(library);
   }
-  caller.rccl = named_for_rccl(caller.library) || named_for_rccl(own_library()) || is_loaded("librccl-net.so");
+  caller.rccl = named_for_rccl(caller.library) || named_for_rccl(own_library()) || is_loaded("librccl-net.so") ||
+                is_loaded("librccl-net-ofi.so");
   std::error_code ignored;
   caller.library = std::filesystem::weakly_canonical(caller.library, ignored);
   return caller;

@@ -128,7 +128,8 @@ int reg_mr(void* comm, void* data, size_t size, int type, void** mhandle) {
 int reg_mr_dmabuf(void* comm, void* data, size_t size, int type, uint64_t offset, int fd, void** mhandle) {
   *mhandle = nullptr;
   Connection& connection = from_comm(comm);
-  const Memory memory{bytes(data, size), !connection.sends(), type != BRAID_NCCL_PTR_HOST, fd, offset};
+  // RCCL passes no descriptor for a buffer of several segments, which is then registered by its address.
+  const Memory memory{bytes(data, size), !connection.sends(), type != BRAID_NCCL_PTR_HOST, fd, fd < 0 ? 0 : offset};
   return guarded([&] { *mhandle = &Engine::of(connection).register_memory(connection, memory); });
 }
 

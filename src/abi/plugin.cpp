@@ -1,12 +1,26 @@
 #include "abi/plugin.h"
 
 #include <dlfcn.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include "base/aliases.h"
 #include "base/log.h"
 
 namespace braid::abi {
+namespace {
+
+// Grouped, as NCCL cuts a line at about 1 KiB.
+void log_exports(const std::vector<Export>& exports) {
+  std::string set;
+  std::string kept;
+  for (const Export& one : exports) (one.by_braid ? set : kept) += formatted(" {}={:.80}", one.name, one.value);
+  if (!exports.empty())
+    log::info("set by braid:{}; from the environment:{}", set.empty() ? " none" : set, kept.empty() ? " none" : kept);
+}
+
+}  // namespace
 
 /// Frees the state when the library is unloaded. While anything is open the library is pinned, so this is then the
 /// process exiting, with NCCL's threads perhaps still calling, and the state must stay.
@@ -16,6 +30,7 @@ struct Unloader {
     const std::unique_lock lock(plugin.mutex_, std::try_to_lock);
     if (!lock || plugin.pin_ != nullptr) return;
     plugin.devices_ = decltype(plugin.devices_)();
+    plugin.guard_.reset();
     plugin.network_.reset();
     plugin.attendant_.reset();
   }
@@ -28,20 +43,32 @@ Plugin& Plugin::get() {
   return *plugin;
 }
 
-void Plugin::start(braid_nccl_logger logger) {
+Protocols Plugin::start(braid_nccl_logger logger) {
   const Caller caller = Caller::owning(logger);
   log_to(logger, caller);
   called_by_nccl_ = caller.version != 0;
-  if (network_) return;
+  if (!network_) open_network(caller);
+  // Each time, as a program may change NCCL_PROTO between communicators.
+  guard_->export_list();
+  return guard_->allowed(caller.version);
+}
 
+void Plugin::open_network(const Caller& caller) {
   const Environment environment = read_environment();
   for (const std::string& warning : misspelt_settings(environment)) log::warn("{}", warning);
-  network_ = std::make_unique<host::Network>(parse_settings(environment), own_folder());
-  for (const std::string& warning : network_->warnings) log::warn("{}", warning);
-  // All ranks decide alike, as they must have one back end. NCCL reads it after init.
-  if ((network_->backend->protocols() & kLl128) == 0 && export_default("NCCL_PROTO", "^LL128")) {
-    log::info("set NCCL_PROTO=^LL128, as that protocol is not known to be safe on {}", network_->backend_name);
+  if (const auto unused = unused_aliases(environment); !unused.empty())
+    log::info("unused settings of aws-ofi-nccl: {}", fmt::join(unused, ", "));
+  const Settings settings = parse_settings(environment);
+  try {
+    network_ = std::make_unique<host::Network>(settings, own_folder());
+  } catch (const Error& error) {
+    throw Error(error.fault(), "{}", blame_alias(error.what(), environment));
   }
+  for (const std::string& warning : network_->warnings) log::warn("{}", warning);
+  guard_.emplace(network_->backend->protocols(), network_->backend_name, settings);
+  std::vector<Export> exports = network_->backend->exports();
+  if (const auto list = guard_->export_list()) exports.push_back(*list);
+  log_exports(exports);
   std::string names;
   for (const host::Device& device : network_->devices) {
     names += formatted(" [{}]{}:{}", devices_.size(), device.name, to_text(device.nics.front().ip));
@@ -62,18 +89,18 @@ void Plugin::take_default_name(const Caller& caller) {
 
 Context& Plugin::init(braid_nccl_logger logger, int traffic_class) {
   const std::lock_guard lock(mutex_);
-  start(logger);
+  const Protocols protocols = start(logger);
   if (traffic_class < BRAID_NET_UNSET || traffic_class > UINT8_MAX)
     throw Error(Fault::argument, "the communicator's traffic class is {}; set it to 0 to 255, or leave it unset",
                 traffic_class);
-  Context& context = contexts_.emplace_back(Context{traffic_class});
+  Context& context = contexts_.emplace_back(Context{traffic_class, protocols});
   update_pin();
   return context;
 }
 
 void Plugin::init_shared(braid_nccl_logger logger) {
   const std::lock_guard lock(mutex_);
-  start(logger);
+  shared_.protocols = start(logger);
 }
 
 void Plugin::finalize(Context* context) {
@@ -150,12 +177,14 @@ int Plugin::join_devices(std::span<const int> members) {
 Engine& Plugin::engine(Context* context, int device, int traffic_class) {
   const host::Device& chosen = checked_device(device).device;
   const std::pair key{device, context != nullptr ? context->traffic_class : traffic_class};
-  auto& engines = (context != nullptr ? *context : shared_).engines;
+  Context& owner = context != nullptr ? *context : shared_;
+  auto& engines = owner.engines;
   if (const auto found = engines.find(key); found != engines.end()) return *found->second;
 
   auto attendant = attendant_.lock();
   if (!attendant) attendant_ = attendant = std::make_shared<control::Attendant>();
-  Engine& engine = *engines.emplace(key, Engine::open(*network_, chosen, key.second, attendant)).first->second;
+  Engine& engine =
+      *engines.emplace(key, Engine::open(*network_, chosen, key.second, owner.protocols, attendant)).first->second;
   update_pin();
   return engine;
 }

@@ -6,12 +6,14 @@
 
 #include "abi/caller.h"
 #include "abi/engine.h"
+#include "abi/protocol_guard.h"
 
 namespace braid::abi {
 
 /// One communicator's share of the plugin. Tables before v11 have one for the whole process.
 struct Context {
   int traffic_class = BRAID_NET_UNSET;
+  Protocols protocols = kAllProtocols;
   std::map<std::pair<int, int>, std::unique_ptr<Engine>> engines;  ///< By device and traffic class.
 };
 
@@ -49,7 +51,9 @@ class Plugin {
  private:
   friend struct Unloader;
 
-  void start(braid_nccl_logger logger);
+  /// Returns the protocols that NCCL may choose.
+  Protocols start(braid_nccl_logger logger);
+  void open_network(const Caller& caller);
   void take_default_name(const Caller& caller);
   const DeviceEntry& checked_device(int number) const;
   Engine& engine(Context* context, int device, int traffic_class);
@@ -58,6 +62,7 @@ class Plugin {
 
   std::mutex mutex_;
   std::unique_ptr<host::Network> network_;
+  std::optional<ProtocolGuard> guard_;
   std::vector<std::unique_ptr<DeviceEntry>> devices_;
   std::weak_ptr<control::Attendant> attendant_;
   std::list<Context> contexts_;

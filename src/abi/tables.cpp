@@ -1,10 +1,25 @@
 // The exported tables. Each adapter is a generic lambda, which takes its parameter types from the table's field.
+#include <strings.h>
+
 #include <algorithm>
+#include <cstdlib>
+#include <string_view>
 
 #include "abi/calls.h"
 
 namespace braid::abi {
 namespace {
+
+/// The name in every table. NCCL compares it with NCCL_NET before init.
+char net_name[16] = "braid";
+
+/// Job scripts for aws-ofi-nccl ask for one of its names.
+[[gnu::constructor]] void take_wanted_name() {
+  const char* wanted = std::getenv("NCCL_NET");
+  for (const std::string_view name : {"AWS Libfabric", "Libfabric", "OFI"})
+    if (wanted != nullptr && ::strcasecmp(wanted, name.data()) == 0)
+      net_name[name.copy(net_name, sizeof net_name - 1)] = '\0';
+}
 
 template <class Properties>
 int get_older_properties(int device, Properties* out) {
@@ -33,7 +48,7 @@ int get_older_properties(int device, Properties* out) {
 // The device-handle argument of connect and accept is never written: RCCL may point it at four bytes of its own.
 template <class Table, int Version>
 constexpr Table make_table() {
-  Table table{.name = "braid"};
+  Table table{.name = net_name};
   table.devices = devices;
   if constexpr (Version >= 12)
     table.get_properties = get_properties;

@@ -1,5 +1,6 @@
 noinst_LTLIBRARIES += src/base/libbase.la
 src_base_libbase_la_SOURCES = \
+  src/base/aliases.cpp src/base/aliases.h \
   src/base/changed.h \
   src/base/clock.h \
   src/base/descriptor.h \
@@ -11,6 +12,7 @@ src_base_libbase_la_SOURCES = \
   src/base/ip_address.cpp src/base/ip_address.h \
   src/base/log.cpp src/base/log.h \
   src/base/log_limit.h \
+  src/base/nccl_list.cpp src/base/nccl_list.h \
   src/base/polite_lock.h \
   src/base/poller.h \
   src/base/settings.cpp src/base/settings.h src/base/settings_table.cpp \

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <memory>
 #include <span>
-#include <string_view>
+
+#include "base/text.h"
 
 // LeakSanitizer's way to be told of memory that is kept on purpose. Null without it.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
@@ -36,6 +37,15 @@ Environment read_environment() {
     if (equals != std::string_view::npos) environment.emplace(line.substr(0, equals), line.substr(equals + 1));
   }
   return environment;
+}
+
+std::string_view bare_value(const Environment& environment, std::string_view name) {
+  const auto found = environment.find(name);
+  if (found == environment.end()) return {};
+  // NCCL exports a line of nccl.conf as it stands, with any quotes and carriage return.
+  const std::string_view text = trimmed(found->second);
+  const bool quoted = text.size() >= 2 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'');
+  return quoted ? trimmed(text.substr(1, text.size() - 2)) : text;
 }
 
 // glibc's setenv frees the array that a reader may be in. This publishes a longer copy and frees none. It has no lock

@@ -4,12 +4,16 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 
 namespace braid {
 
 using Environment = std::map<std::string, std::string, std::less<>>;
 
 Environment read_environment();
+
+/// A variable without blanks or quotes around it. Empty if it is not set.
+std::string_view bare_value(const Environment& environment, std::string_view name);
 
 /// Sets a variable unless it is set, even to nothing, and returns whether it did. Other threads may meanwhile call
 /// getenv, walk environ, or call this from any module. Nothing is safe against their setenv.

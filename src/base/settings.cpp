@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/aliases.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -78,19 +79,15 @@ std::string Setting::accepts() const {
 }
 
 std::string_view Setting::given(const Environment& environment) const {
-  const auto found = environment.find(name);
-  if (found == environment.end()) return {};
-  // NCCL exports a line of nccl.conf as it stands, with any quotes and carriage return.
-  const std::string_view text = trimmed(found->second);
-  const bool quoted = text.size() >= 2 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'');
-  const std::string_view bare = quoted ? trimmed(text.substr(1, text.size() - 2)) : text;
+  const std::string_view bare = bare_value(environment, name);
   return bare == neutral ? std::string_view() : bare;
 }
 
 Settings parse_settings(const Environment& environment) {
   Settings settings;
   for (const Setting& setting : setting_table()) {
-    std::string_view text = setting.given(environment);
+    const Alias* alias = alias_for(setting.name, environment);
+    std::string text = alias != nullptr ? alias->value(environment) : std::string(setting.given(environment));
     if (text.empty()) text = setting.preset;
     if (text.empty()) continue;
     if (!std::visit([&](auto field) { return assign(setting, text, settings.*field); }, setting.field))

@@ -18,6 +18,9 @@ struct Settings {
   std::string backend;
   std::string nics;
   std::string mover;
+  std::string protocols;
+  std::string provider;
+  std::string efa_fabric;
   std::string socket_ifname;
   std::string socket_family;
   std::optional<uint64_t> paths;
@@ -27,6 +30,7 @@ struct Settings {
   std::optional<uint64_t> eager_bytes;
   std::optional<uint64_t> path_timeout_ns;
   std::optional<uint64_t> peer_timeout_ns;
+  std::optional<uint64_t> dmabuf;
 
   std::string verbs_library;
   std::string ib_hca;
@@ -88,7 +92,7 @@ struct Setting {
 
 std::span<const Setting> setting_table();
 
-/// Throws an Error that names the first bad setting.
+/// Throws an Error that names the first bad setting, or the alias that gave it.
 Settings parse_settings(const Environment& environment);
 
 /// A warning for each variable that looks like one of ours but is not, with the nearest real name.

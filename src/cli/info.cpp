@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "abi/protocol_guard.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/json.h"
@@ -25,30 +26,42 @@ void add_error(Info& info, int exit_status, std::string text) {
   info.exit_status = std::max(info.exit_status, exit_status);
 }
 
+std::string origin_of(const host::NcclConf& conf, std::string_view variable) {
+  const auto origin = conf.origins.find(variable);
+  return origin == conf.origins.end() ? "environment" : origin->second;
+}
+
 /// Parses each setting alone, so that every bad one is reported. Returns the good ones.
 Settings gather_settings(Info& info, const host::NcclConf& conf) {
   Environment good;
   for (const Setting& setting : setting_table()) {
+    const Alias* alias = alias_for(setting.name, conf.environment);
+    const std::string_view name = alias != nullptr ? alias->name : setting.name;
+    const std::string_view given =
+        alias != nullptr ? bare_value(conf.environment, name) : setting.given(conf.environment);
     SettingState& state =
-        info.settings.emplace_back(SettingState{&setting, std::string(setting.given(conf.environment))});
+        info.settings.emplace_back(SettingState{.what = &setting, .value = std::string(given), .alias = alias});
     if (state.value.empty()) {
       state.value = setting.preset;
       state.origin = setting.preset.empty() ? "automatic" : "default";
       continue;
     }
-    const auto origin = conf.origins.find(setting.name);
-    state.origin = origin == conf.origins.end() ? "environment" : origin->second;
+    state.origin = origin_of(conf, name);
     try {
-      const auto& variable = *conf.environment.find(setting.name);
+      const auto& variable = *conf.environment.find(name);
       parse_settings({variable});
       good.insert(variable);
+      if (alias != nullptr) state.value = alias->value(conf.environment);
     } catch (const Error& error) {
       state.valid = false;
-      add_error(info, kExitBadInput, conf.located(setting.name, error.what()));
+      add_error(info, kExitBadInput, conf.located(name, error.what()));
     }
   }
   return parse_settings(good);
 }
+
+/// An error that a setting caused starts with its name.
+std::string culprit_of(const std::string& error) { return error.substr(0, error.find_first_of("= ")); }
 
 BackendState try_backend(const host::BackendName& name, const std::string& folder, const Settings& settings) {
   try {
@@ -67,13 +80,27 @@ void gather_network(Info& info, const host::NcclConf& conf, const Settings& sett
     info.network = std::make_unique<host::Network>(settings, folder);
     info.warnings.insert(info.warnings.end(), info.network->warnings.begin(), info.network->warnings.end());
   } catch (const Error& error) {
-    // An error that a setting caused starts with its name. With no usable back end, no value would have worked.
-    const std::string text = error.what();
-    const std::string culprit = text.substr(0, text.find_first_of("= "));
+    // With no usable back end, no value would have worked.
     const bool bad_setting = error.fault() == Fault::usage && std::ranges::any_of(info.backends, &BackendState::usable);
     for (SettingState& state : info.settings)
-      if (bad_setting && state.what->name == culprit) state.valid = false;
-    add_error(info, bad_setting ? kExitBadInput : kExitFault, conf.located(culprit, text));
+      if (bad_setting && state.what->name == culprit_of(error.what())) state.valid = false;
+    const std::string text = blame_alias(error.what(), conf.environment);
+    add_error(info, bad_setting ? kExitBadInput : kExitFault, conf.located(culprit_of(text), text));
+  }
+}
+
+void gather_exports(Info& info, const host::NcclConf& conf, const Settings& settings) {
+  const abi::ProtocolGuard guard(info.network->backend->protocols(), info.network->backend_name, settings);
+  std::vector<Export> exports = info.network->backend->exports();
+  if (const auto list = guard.export_list()) exports.push_back(*list);
+  // Not by Export::by_braid: this is the back end's second opening, which finds what the first has set.
+  for (const Export& one : exports)
+    info.exports.push_back(
+        {one.name, one.value, conf.environment.contains(one.name) ? origin_of(conf, one.name) : "braid"});
+  try {
+    info.protocols = guard.allowed(0);
+  } catch (const Error& error) {
+    add_error(info, kExitBadInput, conf.located(culprit_of(error.what()), error.what()));
   }
 }
 
@@ -122,6 +149,7 @@ Info gather(const host::NcclConf& conf) {
             .cpus = host::usable_cpus(),
             .plugin = default_plugin(),
             .conf_files = conf.files,
+            .unused = unused_aliases(conf.environment),
             .warnings = conf.warnings};
   for (const std::string& error : conf.errors) add_error(info, kExitBadInput, error);
   for (const auto& variable : conf.environment)
@@ -133,6 +161,7 @@ Info gather(const host::NcclConf& conf) {
   const Settings settings = gather_settings(info, conf);
   gather_network(info, conf, settings);
   if (info.network) {
+    gather_exports(info, conf, settings);
     const Settings chosen = choices_of(*info.network, settings);
     for (SettingState& state : info.settings)
       if (state.value.empty()) state.value = value_in(chosen, *state.what);
@@ -175,13 +204,21 @@ void print_network(const host::Network& network) {
       plan.tuning.paths_per_pair, size_text(plan.chunk_bytes));
 }
 
+void print_exports(const Info& info) {
+  if (!info.exports.empty()) std::puts("\nExports");
+  for (const ExportState& one : info.exports)
+    say(stdout, "  {:<28} {:<10.80} {}", one.name, one.value, one.origin == "braid" ? "set by braid" : one.origin);
+}
+
 void print_settings(const Info& info) {
   std::puts("\nSettings");
   for (const SettingState& state : info.settings) {
-    const std::string how = state.origin == "automatic" ? formatted(": {}", state.what->automatic) : "";
+    std::string how = state.origin == "automatic" ? formatted(": {}", state.what->automatic) : "";
+    if (state.alias != nullptr) how = formatted(", as {}", state.alias->name);
     say(stdout, "  {:<28} {:<10.80} {}{}{}", state.what->name, state.value.empty() ? "-" : state.value, state.origin,
         how, state.valid ? "" : " (not valid)");
   }
+  if (!info.unused.empty()) say(stdout, "  Unused settings of aws-ofi-nccl: {}", fmt::join(info.unused, ", "));
 }
 
 void print(const Info& info) {
@@ -193,6 +230,8 @@ void print(const Info& info) {
   say(stdout, "  nccl.conf    {}", files.empty() ? "none" : files);
   print_backends(info);
   if (info.network) print_network(*info.network);
+  if (info.protocols != 0) say(stdout, "  Protocols that NCCL may use: {}.", fmt::join(names_in(info.protocols), ", "));
+  print_exports(info);
   print_settings(info);
 }
 
@@ -208,6 +247,10 @@ std::vector<std::string> gpu_memory_of(const NicFacts& facts) {
   if (facts.dmabuf) ways.emplace_back("DMA-BUF");
   if (facts.direct) ways.emplace_back("Data Direct");
   return ways;
+}
+
+std::vector<std::string> names_in(Protocols set) {
+  return set == 0 ? std::vector<std::string>() : split(name_of(set), ',');
 }
 
 int run_info(const host::NcclConf& conf, bool json) {

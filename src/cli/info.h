@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/aliases.h"
 #include "cli/outcome.h"
 #include "host/nccl_conf.h"
 #include "host/network.h"
@@ -23,6 +24,13 @@ struct SettingState {
   std::string value;   ///< As a user would type it. Empty if braid chose none.
   std::string origin;  ///< `default`, `automatic`, `environment` or `file:line`.
   bool valid = true;
+  const Alias* alias = nullptr;  ///< If that gave the value. The origin is then its own.
+};
+
+struct ExportState {
+  std::string name;
+  std::string value;
+  std::string origin;  ///< `braid`, `environment` or `file:line`.
 };
 
 struct Info {
@@ -32,7 +40,10 @@ struct Info {
   std::vector<std::string> conf_files;
   std::vector<BackendState> backends;
   std::unique_ptr<host::Network> network;  ///< Null if the back end or the devices could not be had.
+  Protocols protocols = 0;                 ///< Those that NCCL may choose. None if init would fail.
+  std::vector<ExportState> exports;
   std::vector<SettingState> settings;
+  std::vector<std::string> unused;  ///< Settings of aws-ofi-nccl.
   std::vector<std::string> warnings;
   std::vector<std::string> errors;
   int exit_status = kExitFine;
@@ -42,6 +53,8 @@ struct Info {
 std::string address_of(const Nic& nic);
 /// The ways in which a device reaches it.
 std::vector<std::string> gpu_memory_of(const NicFacts& facts);
+
+std::vector<std::string> names_in(Protocols set);
 
 int run_info(const host::NcclConf& conf, bool json);
 

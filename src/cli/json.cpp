@@ -105,10 +105,13 @@ std::string to_json(const Info& info) {
   for (const BackendState& one : info.backends)
     backends.push_back(
         {{"name", one.name}, {"usable", one.usable}, {"detail", one.detail}, {"nics", list_of(one.nics)}});
+  Json exports = Json::object();
+  for (const ExportState& one : info.exports) exports[one.name] = {{"value", one.value}, {"origin", one.origin}};
   Json settings = Json::object();
   for (const SettingState& one : info.settings) {
     settings[std::string(one.what->name)] = {{"value", text_or_null(one.value)},
                                              {"origin", one.origin},
+                                             {"alias", one.alias != nullptr ? Json(one.alias->name) : Json()},
                                              {"valid", one.valid},
                                              {"meaning", one.what->meaning}};
   }
@@ -119,7 +122,10 @@ std::string to_json(const Info& info) {
                {"conf_files", info.conf_files},
                {"backends", backends},
                {"network", info.network ? in_effect(*info.network) : Json()},
+               {"protocols", names_in(info.protocols)},
+               {"exports", exports},
                {"settings", settings},
+               {"unused", info.unused},
                {"warnings", info.warnings},
                {"errors", info.errors}});
 }

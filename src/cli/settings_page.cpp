@@ -1,6 +1,7 @@
 // Prints doc/settings.md from the table of settings. `make settings-page` runs it.
 #include <cstdio>
 
+#include "base/aliases.h"
 #include "base/format.h"
 #include "base/settings.h"
 
@@ -17,7 +18,28 @@ A job needs `NCCL_NET_PLUGIN=braid NCCL_NET=braid` and none of these. Set them i
 |---|---|---|---|
 )";
 
+constexpr const char* kAliasHead = R"(
+## Settings of aws-ofi-nccl
+
+Each stands for one of the above, unless that is set. Other `OFI_NCCL_` variables [have no effect](aws-ofi-nccl.md).
+
+| Variable | Stands for | How | Accepts |
+|---|---|---|---|
+)";
+
 constexpr const char* kTail = R"(
+## Protocols
+
+With LL and LL128 the GPU reads a buffer as soon as a flag in it changes, so a network that delivers the flag before its
+data gives wrong results. Where a back end cannot rule that out:
+
+| The job has | braid |
+|---|---|
+| No `NCCL_PROTO` | Sets it to the safe protocols. |
+| An `NCCL_PROTO` that allows another for any collective, as an empty one does | Fails `init`, and names the value to set. |
+| `NCCL_ALLOC_P2P_NET_LL_BUFFERS=1`, and LL is not safe | Fails `init`. |
+| `BRAID_PROTOCOLS=all` | Sets and refuses nothing. |
+
 ## Values
 
 | Kind | Form |
@@ -41,6 +63,9 @@ int main() {
         setting.preset.empty() ? std::string(setting.automatic) : formatted("`{}`", setting.preset);
     page += formatted("| `{}` | {} | {} | {} |\n", setting.name, setting.meaning, setting.accepts(), preset);
   }
+  page += kAliasHead;
+  for (const braid::Alias& alias : braid::alias_table())
+    page += formatted("| `{}` | `{}` | {} | {} |\n", alias.name, alias.setting, alias.meaning, alias.accepts);
   page += kTail;
   return std::fputs(page.c_str(), stdout) < 0 || std::fflush(stdout) != 0 ? 1 : 0;
 }

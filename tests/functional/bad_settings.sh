@@ -34,6 +34,8 @@ BRAID_PATH_TIMEOUT=3min   BRAID_PATH_TIMEOUT is 180s, which is above BRAID_PEER_
 BRAID_EAGER_SIZE=1M       BRAID_EAGER_SIZE=1M is not valid; set it to a size
 BRAID_PEER_TIMEOUT=30     BRAID_PEER_TIMEOUT=30 is not valid; set it to a time with its unit
 BRAID_MOVER=read          BRAID_MOVER=read is not valid; set it to one of write, tagged
+BRAID_PROTOCOLS=LL        BRAID_PROTOCOLS=LL is not valid; set it to one of safe, all
+OFI_NCCL_PROTOCOL=write   OFI_NCCL_PROTOCOL=write is not valid; set it to one of RDMA, SENDRECV
 BRAID_BACKEND=pigeon      BRAID_BACKEND=pigeon is not valid; set it to one of .*tcp
 SETTINGS
 

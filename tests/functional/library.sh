@@ -3,6 +3,7 @@
 # shellcheck source-path=SCRIPTDIR source=cli_common.bash
 source "$TEST_SRCDIR/tests/functional/cli_common.bash"
 export BRAID_NICS=lo
+unset NCCL_NET
 
 library=$TEST_PREFIX/lib/libnccl-net-braid.so
 
@@ -21,7 +22,7 @@ works() {
   json '.name == "braid" and .passed == (.cases | length) and .passed > 0'
 }
 works "$braid" check --plugin "$work/moved/librccl-net-braid.so" --case table,log_levels,order
-for name in libnccl-net.so librccl-net.so; do
+for name in lib{n,r}ccl-net{,-ofi}.so libnccl-net-aws-ofi.so; do
   works env -C "$work" LD_LIBRARY_PATH="$work/moved/braid/default${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" \
     "$braid" check --abi 12 --plugin "$name" --case table,log_levels,order
 done

@@ -8,9 +8,9 @@ skip() {
   exit 77
 }
 [[ -e $TEST_PREFIX/lib/libbraid-ofi.so ]] || skip "braid was built without libfabric"
-! grep -Eqs '^(BRAID_|FI_|NCCL_SOCKET_)' /etc/nccl.conf || skip "/etc/nccl.conf would change the results"
+! grep -Eqs '^(BRAID_|FI_|OFI_|NCCL_SOCKET_)' /etc/nccl.conf || skip "/etc/nccl.conf would change the results"
 
-unset "${!BRAID_@}" "${!NCCL_@}" "${!FI_@}"
+unset "${!BRAID_@}" "${!NCCL_@}" "${!FI_@}" "${!OFI_NCCL_@}"
 conf=$work/nccl.conf
 export BRAID_NICS=lo NCCL_CONF_FILE=$conf
 
@@ -31,8 +31,9 @@ expect 0 env BRAID_CHUNK_SIZE=64k "$braid" info --json
 json '.network | .backend == "tcp" and .paths == 3 and .chunk_bytes == 65536 and .devices[0].nics[0].name == "lo"'
 json '.settings.BRAID_WORKERS.value == (.network.workers | tostring)'
 json '.settings | all(.valid)'
-json '.settings | with_entries(select(.key | test("IB|MRC|IFNAME") | not)) | length == 11 and all(.value != null)'
+json '.settings | with_entries(select(.key | test("IB|MRC|IFNAME|EFA|^FI_") | not)) | length == 13 and all(.value != null)'
 json '[.backends[] | .detail != ""] | all'
+json '[.backends[] | select(.name | test("^(cxi|efa|ofi)$")) | .usable] == [false, false, false]'
 json '(.warnings | length) == 2 and .errors == []'
 
 # Every bad setting is named, and the rest is still shown.

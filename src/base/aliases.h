@@ -1,0 +1,37 @@
+// The settings of aws-ofi-nccl that stand for one of braid's, so that a job script written for it runs unchanged.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/environment.h"
+
+namespace braid {
+
+struct Alias {
+  std::string_view name;
+  std::string_view setting;
+  std::string_view accepts;
+  std::string_view meaning;
+  /// Gives the setting's value: empty if braid has nothing like it, and missing if the text is not valid.
+  std::optional<std::string> (*translate)(std::string_view text);
+
+  /// The value that it gives its setting, or empty. Throws an Error with its own name if it is not valid.
+  std::string value(const Environment& environment) const;
+};
+
+std::span<const Alias> alias_table();
+
+/// The alias that speaks for a setting, or null. The setting itself wins.
+const Alias* alias_for(std::string_view setting, const Environment& environment);
+
+/// The names of the OFI_NCCL_ variables that have no effect.
+std::vector<std::string> unused_aliases(const Environment& environment);
+
+/// A message about a setting, with the alias in front that the user wrote instead.
+std::string blame_alias(const std::string& message, const Environment& environment);
+
+}  // namespace braid

@@ -1,0 +1,12 @@
+// The syntax of NCCL_PROTO: `LL,Simple`, `^LL128` or `Simple;allreduce:LL,Simple`.
+#pragma once
+
+#include <string_view>
+
+namespace braid {
+
+/// Whether the list leaves `item` on for any collective. `nccl_version` is as ncclGetVersion gives it, or 0 for the
+/// newest. A word that is no item or collective changes nothing: NCCL either skips it or fails the communicator.
+bool nccl_list_allows(std::string_view list, std::string_view item, int nccl_version);
+
+}  // namespace braid
