@@ -9,6 +9,14 @@ tests_gpu_verify_collectives_CPPFLAGS = $(HARNESS_CPPFLAGS)
 tests_gpu_verify_collectives_LDFLAGS = $(NCCL_RPATH)
 tests_gpu_verify_collectives_LDADD = bench/libharness.la
 
+if HAVE_HWLOC
+noinst_PROGRAMS += tests/gpu/verify-runtime
+endif
+tests_gpu_verify_runtime_SOURCES = tests/gpu/runtime.cpp
+tests_gpu_verify_runtime_CPPFLAGS = $(AM_CPPFLAGS) $(NCCL_CPPFLAGS)
+tests_gpu_verify_runtime_LDFLAGS = $(NCCL_RPATH)
+tests_gpu_verify_runtime_LDADD = $(NODE_LIBS) $(NCCL_LIBS)
+
 ONE_TABLE_VERSIONS = 6 7 8 9 10 11 12
 ONE_TABLE_MODULES = $(ONE_TABLE_VERSIONS:%=tests/gpu/one-table-v%.so)
 noinst_DATA = $(ONE_TABLE_MODULES)

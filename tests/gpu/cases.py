@@ -60,5 +60,6 @@ CASES = {
     "graphs": scenario(f"graphs {MEDIUM_SIZES}"),
     **{f"nccl-tests-{name}": Case(partial(checks.nccl_test, operation=name)) for name in NCCL_TESTS},
     **{f"abi-v{version}": Case(partial(checks.one_table, version=version)) for version in checks.FIRST_NCCL},
+    "gpu-runtime": Case(checks.gpu_runtime),
     "all-reduce": scenario(f"sweep --operations all-reduce {MEDIUM_SIZES}"),
 }

@@ -95,6 +95,14 @@ def one_table(setting: Setting, version: int) -> None:
     scenario(setting, "sweep --largest 8388612", environment, rf"Loaded net plugin braid \(v{version}\)")
 
 
+def gpu_runtime(setting: Setting) -> None:
+    program = setting.verifier.with_name("verify-runtime")
+    if not program.is_file():
+        raise Skip("verify-runtime was not built; it needs hwloc")
+    with setting.launch([str(program)], {}, processes=1) as process:
+        process.finish(setting.seconds)
+
+
 def _losses(setting: Setting, transport: transports.Transport) -> list[list[float]]:
     # Left alone, NCCL picks these by the network's speed and latency, and with them the order of its additions.
     same_order = {"NCCL_ALGO": "Ring", "NCCL_PROTO": "Simple", "NCCL_MIN_NCHANNELS": "2", "NCCL_MAX_NCHANNELS": "2"}
