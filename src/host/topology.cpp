@@ -3,6 +3,8 @@
 #include <hwloc.h>
 
 #include <algorithm>
+#include <charconv>
+#include <fstream>
 #include <map>
 #include <memory>
 #include <numeric>
@@ -122,6 +124,14 @@ std::string pci_path_of(const std::string& bus_id, const std::filesystem::path& 
   if (bus_id.empty()) return "";
   std::error_code absent;
   return std::filesystem::canonical(root / "sys/bus/pci/devices" / lower_case(bus_id), absent);
+}
+
+int function_of(const std::string& name, const std::filesystem::path& root) {
+  std::string guid;
+  std::ifstream(root / "sys/class/infiniband" / name / "node_guid") >> guid;
+  int function = 0;
+  if (guid.size() >= 2) std::from_chars(&guid[guid.size() - 2], guid.data() + guid.size(), function, 16);
+  return function;
 }
 
 }  // namespace braid::host

@@ -24,4 +24,7 @@ std::vector<std::vector<size_t>> group_nics(const std::vector<PlacedNic>& nics, 
 /// The resolved sysfs path, as NCCL wants it, or empty. `root` is where /sys is found.
 std::string pci_path_of(const std::string& bus_id, const std::filesystem::path& root = "/");
 
+/// For PlacedNic, of an EFA device: the last byte of its GUID. 0 if that cannot be read.
+int function_of(const std::string& name, const std::filesystem::path& root = "/");
+
 }  // namespace braid::host

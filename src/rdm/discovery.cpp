@@ -141,12 +141,6 @@ class Trial {
   Endpoint endpoint_{domain_, 1};
 };
 
-/// The first three generations can be handed wrong pages for a DMA-BUF.
-bool mistakes_dmabuf(const fi_info& info) {
-  const char* id = info.nic != nullptr && info.nic->device_attr != nullptr ? info.nic->device_attr->device_id : nullptr;
-  return id != nullptr && std::string_view(id) >= "0xefa0" && std::string_view(id) <= "0xefa2";
-}
-
 std::optional<Offer> try_wish(const Profile& profile, const BackendOptions& options, const Wish& wish,
                               const host::Gpu* gpu) {
   Offer offer{.profile = &profile, .host = options.host, .mover = wish.mover, .gpu = gpu};
@@ -166,8 +160,7 @@ std::optional<Offer> try_wish(const Profile& profile, const BackendOptions& opti
   } else if (wish.mover == Mover::write && !trial.writes_with_data()) {
     return {};
   }
-  offer.dmabuf = gpu != nullptr && gpu->dmabuf() && *options.settings.dmabuf != 0 && api_version() >= kDmabufVersion &&
-                 !mistakes_dmabuf(*offer.interfaces.front().info);
+  offer.dmabuf = gpu != nullptr && gpu->dmabuf() && *options.settings.dmabuf != 0 && api_version() >= kDmabufVersion;
   return offer;
 }
 

@@ -9,10 +9,6 @@ endif
 if HAVE_CHECK
 check_PROGRAMS += tests/drop_in/parts.test
 TESTS += tests/drop_in/parts.test
-if HAVE_VERBS
-check_PROGRAMS += tests/drop_in/rccl_memory.test
-TESTS += tests/drop_in/rccl_memory.test
-endif
 endif
 
 tests_drop_in_parts_test_SOURCES = \
@@ -21,9 +17,3 @@ tests_drop_in_parts_test_SOURCES = \
   tests/drop_in/protocols.cpp
 tests_drop_in_parts_test_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_drop_in_parts_test_LDADD = tests/libsuite.la src/base/libbase.la
-
-tests_drop_in_rccl_memory_test_SOURCES = tests/drop_in/rccl_memory.cpp
-tests_drop_in_rccl_memory_test_CPPFLAGS = $(TEST_CPPFLAGS)
-tests_drop_in_rccl_memory_test_LDFLAGS = -no-install
-tests_drop_in_rccl_memory_test_LDADD = $(PLUGIN_TEST_LIBS) $(STANDIN_NIC)
-EXTRA_tests_drop_in_rccl_memory_test_DEPENDENCIES = $(STANDIN_FACES)

@@ -22,6 +22,7 @@ endif
 
 tests_functional_libharness_la_SOURCES = \
   tests/functional/harness/bystanders.cpp tests/functional/harness/bystanders.h \
+  tests/functional/harness/link.h \
   tests/functional/harness/rank.cpp tests/functional/harness/rank.h \
   tests/functional/harness/stream.cpp tests/functional/harness/stream.h
 tests_functional_libharness_la_CPPFLAGS = $(TEST_CPPFLAGS)

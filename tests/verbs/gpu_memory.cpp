@@ -1,5 +1,4 @@
 // Registering and flushing, with device memory that faults on the CPU and stays stale until its NIC has read.
-#include <dlfcn.h>
 #include <sys/resource.h>
 
 #include "verbs/host.h"
@@ -9,84 +8,8 @@ namespace {
 
 using standin::RegionRecord;
 
-constexpr size_t kSize = 1 << 20;
+constexpr size_t kSize = kGpuBytes;
 constexpr const char* kTwoRails = "a0 gids=10.0.0.1; a1 gids=10.0.1.1; b0 gids=10.0.0.2; b1 gids=10.0.1.2";
-
-const braid_net_v12& table() {
-  const std::string path = formatted("{}/lib/libnccl-net-braid.so", std::getenv("TEST_PREFIX"));
-  void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD);
-  const auto* found = static_cast<const braid_net_v12*>(::dlsym(library, "ncclNetPlugin_v12"));
-  ::dlclose(library);
-  return *found;
-}
-
-class GpuBuffer {
- public:
-  GpuBuffer(const End& end, bool by_dmabuf) : comm(*end.comm) {
-    void* data = memory.addresses().data();
-    cli::require_success(
-        by_dmabuf ? table().reg_mr_dmabuf(comm.raw, data, kSize, BRAID_NCCL_PTR_CUDA, 0, memory.dmabuf(), &handle_)
-                  : table().reg_mr(comm.raw, data, kSize, BRAID_NCCL_PTR_CUDA, &handle_),
-        "regMr");
-  }
-  GpuBuffer(const GpuBuffer&) = delete;
-  GpuBuffer& operator=(const GpuBuffer&) = delete;
-  ~GpuBuffer() { table().dereg_mr(comm.raw, handle_); }
-
-  cli::Part part(size_t size) const { return {memory.addresses().data(), size, 0, handle_}; }
-
-  const cli::Comm& comm;
-  const standin::DeviceMemory memory{kSize};
-
- private:
-  void* handle_ = nullptr;
-};
-
-/// A connection with GPU memory at both ends.
-struct GpuLink {
-  GpuLink(Rank& rank, bool by_dmabuf, int to = 1)
-      : link(rank.context, 0, to), source(link.out, by_dmabuf), sink(link.in, by_dmabuf) {}
-
-  void transfer(
-      size_t bytes, const std::function<void()>& meanwhile = [] {}) {
-    size = bytes;
-    cli::fill_pattern(source.memory.contents().first(size), ++seed);
-    const cli::Part room = sink.part(kSize);
-    void* receive = nullptr;
-    void* send = nullptr;
-    cli::poll_until("irecv", [&] { return (receive = sink.comm.irecv({&room, 1})) != nullptr; });
-    cli::poll_until("isend", [&] { return (send = source.comm.isend(source.part(size))) != nullptr; });
-    int got = -1;
-    cli::poll_until("moving a message", [&] {
-      meanwhile();
-      if (send != nullptr && source.comm.test(send, {})) send = nullptr;
-      if (receive != nullptr && sink.comm.test(receive, {&got, 1})) receive = nullptr;
-      return send == nullptr && receive == nullptr;
-    });
-    expect(static_cast<size_t>(got) == size, "{} bytes came as {}", size, got);
-  }
-
-  void* start_flush() const {
-    const cli::Part part = sink.part(size);
-    void* request = nullptr;
-    cli::require_success(sink.comm.net.iflush(sink.comm.raw, {&part, 1}, &request), "iflush");
-    expect((request != nullptr) == (size > 0), "a flush of {} bytes has the wrong kind of request", size);
-    return request;
-  }
-
-  void flush() const {
-    void* request = start_flush();
-    cli::poll_until("flushing", [&] { return request == nullptr || sink.comm.test(request, {}); });
-  }
-
-  bool visible() const { return !cli::first_wrong(sink.memory.contents().first(size), seed); }
-
-  Link link;
-  GpuBuffer source;
-  GpuBuffer sink;
-  size_t size = 0;
-  uint64_t seed = 0;
-};
 
 size_t live_regions(RegionRecord::Kind kind, size_t length) {
   return std::ranges::count_if(standin::regions(), [&](const RegionRecord& region) {
@@ -127,7 +50,7 @@ TEST_EACH(flush_covers_each_nic_that_wrote, kRoutes.size()) {
     expect((properties.force_flush != 0) == direct &&
                std::string_view(properties.pci_path).ends_with("0009:03:00.0") == direct,
            "the properties are wrong about Data Direct");
-    GpuLink gpu(rank, route.support == BRAID_NCCL_PTR_DMABUF);
+    GpuLink gpu(rank, {route.support == BRAID_NCCL_PTR_DMABUF});
     // Each end has the other's two NICs as standbys.
     expect(live_regions(route.kind, kSize) == 8, "{} registrations", live_regions(route.kind, kSize));
     for (const size_t size : {kSize, size_t{0}, size_t{8}, kSize - 1, size_t{70'000}, kSize}) {
@@ -154,7 +77,7 @@ TEST_EACH(flush_covers_each_nic_that_wrote, kRoutes.size()) {
 TEST(what_came_by_a_standby_is_flushed_unasked) {
   on_host(kTwoRails, {{"STANDIN_ALL", "dmabuf=1"}, {"BRAID_PATH_TIMEOUT", "500ms"}}, [] {
     Rank rank("");
-    GpuLink gpu(rank, true, 2);
+    GpuLink gpu(rank, {true}, 2);
     gpu.transfer(kSize);
     gpu.flush();
     standin::set_port("b0", 1, false);
@@ -173,7 +96,7 @@ TEST(standby_that_cannot_take_a_buffer_is_passed_over) {
       "b2 gids=10.0.2.2 pci=b/0000:06:00.0";
   on_host(nics, {{"STANDIN_ALL", "dmabuf=1"}, {"BRAID_PATH_TIMEOUT", "500ms"}}, [] {
     Rank rank("");
-    GpuLink gpu(rank, true, 3);
+    GpuLink gpu(rank, {true}, 3);
     expect_warnings_with({"/b1", "cannot fail over"}, 1);
     standin::set_port("b0", 1, false);
     gpu.transfer(kSize);
@@ -184,7 +107,7 @@ TEST(standby_that_cannot_take_a_buffer_is_passed_over) {
 TEST(flush_that_is_denied_is_an_error) {
   on_host("a; b gpu=denied", {{"STANDIN_ALL", "dmabuf=1"}}, [] {
     Rank rank("");
-    GpuLink gpu(rank, true);
+    GpuLink gpu(rank, {true});
     gpu.transfer(kSize);
     void* request = gpu.start_flush();
     int done = 0;
@@ -197,7 +120,7 @@ TEST(flush_that_is_denied_is_an_error) {
 TEST(flush_that_gets_no_answer_ends_and_is_reported) {
   on_host("a; b gpu=silent", {{"STANDIN_ALL", "dmabuf=1"}, {"BRAID_PATH_TIMEOUT", "300ms"}}, [] {
     Rank rank("");
-    GpuLink gpu(rank, true);
+    GpuLink gpu(rank, {true});
     gpu.transfer(kSize);
     cli::poll_until("a warning", [&] {
       gpu.flush();
@@ -209,7 +132,7 @@ TEST(flush_that_gets_no_answer_ends_and_is_reported) {
 TEST(flush_covers_a_nic_that_failed_in_mid_message) {
   on_host(kTwoRails, {{"STANDIN_ALL", "dmabuf=1"}, {"BRAID_PATH_TIMEOUT", "500ms"}, {"BRAID_CHUNK_SIZE", "16K"}}, [] {
     Rank rank("a0+a1,b0+b1");
-    GpuLink gpu(rank, true);
+    GpuLink gpu(rank, {true});
     gpu.transfer(kSize);
     gpu.flush();
     const auto sent = [] {
@@ -225,6 +148,16 @@ TEST(flush_covers_a_nic_that_failed_in_mid_message) {
     });
     gpu.flush();
     expect(cut && gpu.visible(), "the message is stale");
+  });
+}
+
+TEST_EACH(buffer_at_an_offset_moves_with_or_without_a_descriptor, 2) {
+  on_host("a; b", {{"STANDIN_ALL", "dmabuf=1 peermem=1"}}, [&] {
+    Rank rank("");
+    GpuLink gpu(rank, {true, 3 * 4096 + 200, _i == 0});
+    gpu.transfer(100'000);
+    gpu.flush();
+    expect(gpu.visible(), "the bytes went to another offset");
   });
 }
 

@@ -3,18 +3,14 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <map>
 
-#include "base/clock.h"
-#include "functional/harness/rank.h"
-#include "functional/harness/stream.h"
+#include "functional/harness/link.h"
 #include "host/helpers.h"
 #include "standin/verbs/standin.h"
 
 namespace braid::test {
 
-using namespace std::chrono_literals;
-using Variables = std::map<std::string, std::string>;
+using GpuLink = GpuLinkWith<standin::DeviceMemory>;
 
 inline std::string face(const char* name) {
   const char* built = std::getenv("TEST_BUILDDIR");
@@ -31,26 +27,8 @@ inline void on_host(const std::string& nics, Variables variables, const std::fun
                     {"BRAID_BACKEND", "ib"},
                     // A busy machine must not cause a failover, which would add queue pairs.
                     {"BRAID_PATH_TIMEOUT", "20s"}});
-  run_alone([&] {
-    for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
-    job();
-  });
+  run_alone_with(variables, job);
 }
-
-/// A connection from one device to another.
-struct Link {
-  explicit Link(cli::Context& context, int from = 0, int to = 1) {
-    cli::Listener listener(context, to);
-    cli::Dialer dialer(context, from, listener.handle);
-    cli::CommPair pair = cli::establish(dialer, listener);
-    out = {std::move(pair.send), true};
-    in = {std::move(pair.receive), false};
-  }
-  void move(size_t size, uint64_t count) const { finish(Stream(out, size, count), Stream(in, size, count)); }
-
-  End out;
-  End in;
-};
 
 template <class Predicate>
 std::vector<standin::QpRecord> pairs_where(Predicate matches) {

@@ -20,6 +20,7 @@ STANDIN_LINK = -shared -rpath /nowhere -Wl,-z,nodelete -Wl,-Bsymbolic-functions
 STANDIN_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
 
 tests_standin_verbs_libnic_la_SOURCES = \
+  tests/standin/gpu/pages.h \
   tests/standin/verbs/devices.cpp \
   tests/standin/verbs/memory.cpp \
   tests/standin/verbs/nic.cpp tests/standin/verbs/nic.h \

@@ -63,8 +63,7 @@ std::byte* find_dmabuf(int fd, uint64_t offset, size_t length, uint64_t iova) {
   struct stat given {};
   if (fstat(fd, &given) != 0) refuse(EBADF);
   for (const DeviceMemory* each : memory().allocations) {
-    struct stat own {};
-    if (fstat(each->dmabuf(), &own) != 0 || own.st_ino != given.st_ino || own.st_dev != given.st_dev) continue;
+    if (!each->is_exported_as(fd)) continue;
     require(covers(0, each->contents().size(), offset, length), "a region goes beyond its DMA-BUF");
     require(offset % kPage == iova % kPage, "a DMA-BUF's offset and address differ within the page");
     return each->contents().data() + offset;
@@ -84,12 +83,6 @@ std::byte* pin(const Device& device, RegionRecord::Kind& kind, std::byte* addres
   if (memory().locked + length > device.memlock) refuse(ENOMEM);
   memory().locked += length;
   return address;
-}
-
-Bytes map(int fd, size_t size, int protection) {
-  void* start = mmap(nullptr, size, protection, MAP_SHARED, fd, 0);
-  if (start == MAP_FAILED) give_up("cannot map device memory");
-  return {static_cast<std::byte*>(start), size};
 }
 
 }  // namespace
@@ -193,25 +186,19 @@ std::vector<RegionRecord> regions() {
   return all;
 }
 
-DeviceMemory::DeviceMemory(size_t size) : dmabuf_(memfd_create("device memory", MFD_CLOEXEC)) {
-  if (ftruncate(dmabuf_, static_cast<off_t>(size)) != 0) give_up("cannot make device memory");
-  addresses_ = map(dmabuf_, size, PROT_NONE);
-  contents_ = map(dmabuf_, size, PROT_READ | PROT_WRITE);
+DeviceMemory::DeviceMemory(size_t size) : Pages(size) {
   attempt([&] { memory().allocations.push_back(this); });
 }
 
 DeviceMemory::~DeviceMemory() {
   attempt([&] {
     for (const auto& [key, region] : memory().regions)
-      require(!covers(contents_, region->memory, 1), "device memory is freed while it is registered");
+      require(!covers(contents(), region->memory, 1), "device memory is freed while it is registered");
   });
   attempt([&] {
     std::erase(memory().allocations, this);
-    std::erase_if(memory().unflushed, [&](const Unflushed& write) { return covers(contents_, write.target, 1); });
+    std::erase_if(memory().unflushed, [&](const Unflushed& write) { return covers(contents(), write.target, 1); });
   });
-  munmap(addresses_.data(), addresses_.size());
-  munmap(contents_.data(), contents_.size());
-  ::close(dmabuf_);
 }
 
 }  // namespace braid::standin

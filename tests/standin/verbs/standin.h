@@ -54,6 +54,8 @@
 #include <string>
 #include <vector>
 
+#include "standin/gpu/pages.h"
+
 namespace braid::standin {
 
 struct MrcSettings {
@@ -130,26 +132,11 @@ void tolerate_breaches();
 /// Returns those since the last call.
 std::vector<std::string> take_breaches();
 
-/// Memory of a GPU. The CPU faults on it. What a NIC writes shows only once that NIC has read some device memory, by
-/// the same route: Data Direct or not.
-class DeviceMemory {
+/// What a NIC writes to it shows only once that NIC has read some device memory, by the same route: Data Direct or not.
+class DeviceMemory : public gpu::Pages {
  public:
   explicit DeviceMemory(size_t size);
-  DeviceMemory(const DeviceMemory&) = delete;
-  DeviceMemory& operator=(const DeviceMemory&) = delete;
   ~DeviceMemory();
-
-  /// What the application passes around.
-  std::span<std::byte> addresses() const { return addresses_; }
-  /// The same bytes as a kernel on the GPU sees them.
-  std::span<std::byte> contents() const { return contents_; }
-  /// A DMA-BUF of it all. It may be duplicated.
-  int dmabuf() const { return dmabuf_; }
-
- private:
-  int dmabuf_;
-  std::span<std::byte> addresses_;
-  std::span<std::byte> contents_;
 };
 
 }  // namespace braid::standin

@@ -1,0 +1,160 @@
+// Dead links, congestion, aborts and dead peers. A breach of a provider's rules ends the test.
+#include <sys/wait.h>
+
+#include "functional/harness/bystanders.h"
+#include "ofi/host.h"
+
+namespace braid::test {
+namespace {
+
+using fake::EndpointRecord;
+
+constexpr const char* kFourNics = "a0;a1;b0;b1";
+
+/// Small and large messages from device 0 to device `to`.
+struct Traffic {
+  explicit Traffic(Rank& rank, int to = 1, bool may_fail = false) {
+    for (const size_t size : {100, 400'000}) {
+      const Link link(rank.context, 0, to);
+      streams.emplace_back(link.out, size).may_fail = may_fail;
+      streams.emplace_back(link.in, size).may_fail = may_fail;
+    }
+    lap();
+  }
+
+  void run_until(const char* what, const std::function<bool()>& ready) {
+    cli::poll_until(what, [&, deadline = read_clock() + 40s] {
+      expect(read_clock() < deadline, "gave up waiting for {}", what);
+      for (Stream& stream : streams) stream.step();
+      return ready();
+    });
+  }
+  void run_for(Duration time) {
+    run_until("time", [end = read_clock() + time] { return read_clock() >= end; });
+  }
+  /// Until every stream has finished all that is open now, and more.
+  void lap() {
+    for (Stream& stream : streams)
+      run_until("traffic", [&, goal = stream.posted() + 2] { return stream.done() >= goal || stream.error() != 0; });
+  }
+  void drain() {
+    for (size_t i = 0; i < streams.size(); ++i)
+      streams[i].limit = std::max(streams[i].posted(), streams[i ^ 1].posted());
+    run_until("the end", [&] { return std::ranges::all_of(streams, &Stream::step); });
+  }
+  bool failed() const { return std::ranges::any_of(streams, &Stream::error); }
+
+  std::deque<Stream> streams;
+};
+
+Variables impatient(const Fabric& fabric, const char* nics) {
+  return on_fabric(fabric, nics, {{"BRAID_PATH_TIMEOUT", "500ms"}});
+}
+
+// What an outage cuts off on cxi may end the job, with no wrong byte, so here the link goes between two messages.
+TEST_EACH(tagged_mover_fails_over_to_another_nic_or_a_standby, 4 * kTaggedFabrics.size()) {
+  const Fabric& fabric = kTaggedFabrics[_i / 4];
+  const bool joined = _i % 2 == 0;
+  const char* nic = _i % 4 < 2 ? "a0" : "b0";
+  run_alone_with(impatient(fabric, kFourNics), [&] {
+    Rank rank(joined ? "a0+a1,b0+b1" : "");
+    Traffic traffic(rank, joined ? 1 : 2);
+    fake::set_link(nic, fake::Link::down);
+    traffic.run_until("the failure", [] { return count_warnings("is down") > 0; });
+    traffic.lap();
+    fake::set_link(nic, fake::Link::up);
+    if (std::string_view(fabric.backend) == "cxi") {
+      traffic.run_until("the return", [] { return count_warnings("is back") > 0; });
+      traffic.run_until("the NIC to carry data", [goal = total(&EndpointRecord::payload, "a0") + kGpuBytes] {
+        return total(&EndpointRecord::payload, "a0") > goal;
+      });
+    }
+    // What had failed may land now.
+    traffic.run_for(1s);
+    traffic.drain();
+  });
+}
+
+TEST_EACH(congestion_is_waited_out, kFabrics.size()) {
+  run_alone_with(impatient(kFabrics[_i], "a;b"), [] {
+    Rank rank("");
+    Traffic traffic(rank);
+    fake::set_link("a", fake::Link::silent);
+    traffic.run_for(1500ms);
+    fake::set_link("a", fake::Link::up);
+    traffic.lap();
+    traffic.drain();
+  });
+}
+
+TEST_EACH(one_congested_nic_of_two_loses_nothing, kFabrics.size()) {
+  run_alone_with(impatient(kFabrics[_i], kFourNics), [] {
+    Rank rank("a0+a1,b0+b1");
+    Traffic traffic(rank);
+    fake::set_link("b1", fake::Link::silent);
+    traffic.run_for(1500ms);
+    fake::set_link("b1", fake::Link::up);
+    traffic.lap();
+    traffic.drain();
+  });
+}
+
+TEST_EACH(lost_write_is_a_named_error_at_both_ends, kWritingFabrics.size()) {
+  run_alone_with(impatient(kWritingFabrics[_i], kFourNics), [] {
+    Rank rank("a0+a1,b0+b1");
+    Traffic traffic(rank, 1, true);
+    // So that it has a write to lose.
+    fake::set_link("a1", fake::Link::silent);
+    traffic.run_until("a write", [before = total(&EndpointRecord::immediates, "a1"), end = read_clock() + 200ms] {
+      return total(&EndpointRecord::immediates, "a1") > before || read_clock() > end;
+    });
+    fake::set_link("a1", fake::Link::down);
+    traffic.run_until("both errors",
+                      [&] { return traffic.streams[2].error() != 0 && traffic.streams[3].error() != 0; });
+    expect(traffic.streams[2].error() == BRAID_NCCL_REMOTE_ERROR, "the result is {}", traffic.streams[2].error());
+    expect_warnings_with({"/a1", "/b1", "cannot fail over", "restart the job"});
+  });
+}
+
+TEST_EACH(abort_in_mid_write_harms_no_other_connection, 2 * kFabrics.size()) {
+  export_all(on_fabric(kFabrics[_i / 2], "a"));
+  run_pair([sender_aborts = _i % 2 == 0](const cli::Channel& peer, bool leads) {
+    Rank rank("");
+    Bystanders bystanders(rank.context, peer, leads);
+    for (const bool reused : {false, true})
+      bystanders.watch_abort(connect(rank.context, peer, leads), 4 << 20, leads == sender_aborts, reused);
+    bystanders.finish();
+  });
+}
+
+TEST_EACH(peer_that_exits_with_connections_open_is_an_error, 2 * kFabrics.size()) {
+  export_all(on_fabric(kFabrics[_i / 2], "a"));
+  run_pair([sender_exits = _i % 2 == 0](const cli::Channel& peer, bool leads) {
+    Rank rank("");
+    Stream stream(connect(rank.context, peer, leads), kGpuBytes);
+    stream.may_fail = true;
+    cli::poll_until("traffic", [&] { return stream.step() || stream.done() > 2; });
+    if (leads == sender_exits) cli::conclude({});
+    cli::poll_until("the error", [&] { return stream.step(); });
+    expect(stream.error() == BRAID_NCCL_REMOTE_ERROR, "the result is {}", stream.error());
+  });
+}
+
+TEST_EACH(fork_during_traffic_harms_neither_process, kFabrics.size()) {
+  run_alone_with(on_fabric(kFabrics[_i], "a;b"), [] {
+    Rank rank("");
+    Traffic traffic(rank);
+    const pid_t child = ::fork();
+    // A sanitizer's own exit handlers look for the threads that the fork left behind.
+    if (child == 0) sanitized() ? std::_Exit(0) : std::exit(0);
+    int status = -1;
+    traffic.run_until("the child", [&] { return ::waitpid(child, &status, WNOHANG) == child; });
+    expect(status == 0, "the child ended with status {}", status);
+    traffic.lap();
+    traffic.drain();
+    expect_no_warning();
+  });
+}
+
+}  // namespace
+}  // namespace braid::test
