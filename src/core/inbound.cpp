@@ -17,8 +17,11 @@ std::optional<size_t> Inbound::post(const Chunk& chunk) {
   return path;
 }
 
-void Inbound::on_received(size_t path, size_t capacity) {
-  if (path < paths_.size() && !scheduler_.idle(path)) scheduler_.on_sent(path, capacity, peer_.station().now());
+NicSet Inbound::on_received(size_t path, size_t capacity) {
+  // If the path is closed, on_paths_closed has named it.
+  if (path >= paths_.size()) return 0;
+  if (!scheduler_.idle(path)) scheduler_.on_sent(path, capacity, peer_.station().now());
+  return NicSet{1} << rails_[path]->nics().local;
 }
 
 void Inbound::on_pace(const PaceNote& note) {

@@ -21,7 +21,8 @@ class Inbound final : PathEvents {
   Epoch epoch() const { return epoch_; }
   /// Posts a tagged receive, and returns the path that its grant must name; none for now.
   std::optional<size_t> post(const Chunk& chunk);
-  void on_received(size_t path, size_t capacity);
+  /// Returns the NIC that it came by.
+  NicSet on_received(size_t path, size_t capacity);
   void on_pace(const PaceNote& note);
   uint64_t bytes_moved(const Rail& rail) const;
 

@@ -41,8 +41,8 @@ std::optional<size_t> Outbound::pick(size_t length) const {
   return state_ == State::up && !draining_ ? scheduler_.pick(length) : std::nullopt;
 }
 
-std::optional<size_t> Outbound::named(Epoch epoch, size_t path, size_t length) const {
-  if (state_ != State::up || epoch != epoch_ || path >= ends_.size() || !scheduler_.has_room(path, length)) return {};
+std::optional<size_t> Outbound::named(Epoch epoch, size_t path) const {
+  if (state_ != State::up || epoch != epoch_ || path >= ends_.size() || !scheduler_.has_room(path)) return {};
   return path;
 }
 

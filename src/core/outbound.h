@@ -25,7 +25,7 @@ class Outbound {
   /// The path for a written chunk, or none for now.
   std::optional<size_t> pick(size_t length) const;
   /// The path that a tagged grant names, or none for now.
-  std::optional<size_t> named(Epoch epoch, size_t path, size_t length) const;
+  std::optional<size_t> named(Epoch epoch, size_t path) const;
   size_t remote_nic(size_t path) const { return ends_[path].rail.nics().remote; }
   bool post(size_t path, const Chunk& chunk);
 

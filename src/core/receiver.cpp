@@ -202,7 +202,8 @@ void Receiver::on_written(Ticket ticket, size_t nic, size_t length) {
 void Receiver::on_received(Ticket ticket, size_t length) {
   Buffer* buffer = open_buffer(receives_[ticket.receive].number, ticket.buffer);
   if (buffer == nullptr) return;
-  peer_.inbound().on_received(buffer->path, buffer->posted.memory.size());
+  note_writers(receives_[ticket.receive], *buffer,
+               peer_.inbound().on_received(buffer->path, buffer->posted.memory.size()));
   add_chunk(ticket, *buffer, length);
 }
 

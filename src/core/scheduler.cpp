@@ -85,9 +85,9 @@ std::span<const Scheduler::Load> Scheduler::paths_of(size_t rail) const {
   return std::span(paths_).subspan(rail * paths_per_rail_, paths_per_rail_);
 }
 
-bool Scheduler::has_room(size_t path, size_t length) const {
+bool Scheduler::has_room(size_t path) const {
   const Load& load = paths_[path];
-  return load.chunks == 0 || (load.chunks < kMaxQueuedChunks && load.queued + length <= queue_limit_);
+  return load.chunks < kMaxQueuedChunks && load.queued < queue_limit_;
 }
 
 std::optional<size_t> Scheduler::pick(size_t length) const {
@@ -99,7 +99,7 @@ std::optional<size_t> Scheduler::pick(size_t length) const {
   const auto own = best(paths_of(*rail), length, even_);
   if (!own) return {};
   const size_t path = *rail * paths_per_rail_ + *own;
-  return has_room(path, length) ? std::optional(path) : std::nullopt;
+  return has_room(path) ? std::optional(path) : std::nullopt;
 }
 
 size_t Scheduler::pick_anyway(size_t length) const {

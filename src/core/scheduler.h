@@ -25,7 +25,8 @@ class Scheduler {
   std::optional<size_t> pick(size_t length) const;
   /// For a caller that cannot wait.
   size_t pick_anyway(size_t length) const;
-  bool has_room(size_t path, size_t length) const;
+  /// For a chunk of any length. If a long one needed more room, short ones could keep it out for ever.
+  bool has_room(size_t path) const;
   bool idle(size_t path) const { return paths_[path].chunks == 0; }
   /// The nanoseconds for each MiB on this path's rail, or 0 if it is unmeasured.
   uint64_t pace(size_t path) const;

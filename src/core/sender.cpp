@@ -200,7 +200,7 @@ bool Sender::post_chunk(Send& send) {
   const size_t offset = send.cut.offset(send.next_chunk);
   const size_t length = send.cut.length(send.next_chunk);
   const bool tagged = peer_.station().identity().mover == Mover::tagged;
-  const auto path = tagged ? outbound.named(target.epoch, target.buffer.path, length) : outbound.pick(length);
+  const auto path = tagged ? outbound.named(target.epoch, target.buffer.path) : outbound.pick(length);
   if (!path) return false;
 
   const bool fills = !tagged && send.cut.size() == target.buffer.capacity;

@@ -3,12 +3,12 @@
 # shellcheck source-path=SCRIPTDIR source=../functional/cli_common.bash
 source "$TEST_SRCDIR/tests/functional/cli_common.bash"
 unset "${!BRAID_@}" "${!FI_@}"
-export FI_PROVIDER_PATH=$TEST_BUILDDIR/tests/standin/ofi/.libs NCCL_SOCKET_IFNAME=lo STANDIN_CXI=a STANDIN_EFA=a
+export FI_PROVIDER_PATH=$TEST_BUILDDIR/tests/standin/ofi/.libs NCCL_SOCKET_IFNAME=lo
 
 # passes BACKEND WORDS SETTING...: the words describe the NIC, as in standin.h.
 passes() {
   local began=$SECONDS
-  expect 0 env "BRAID_BACKEND=$1" "STANDIN_OFI=full=2 delay=100 $2" "${@:3}" \
+  expect 0 env "BRAID_BACKEND=$1" "STANDIN_${1^^}=a full=2 delay=100 $2" "${@:3}" \
     "$braid" check --json --timeout 60 --abi 12 --exclude largest
   json '.name == "braid" and .failed == 0 and .passed > 20'
   never_says err 'stand-in'
@@ -25,4 +25,4 @@ passes efa profile=read
 passes efa profile=write
 passes efa 'profile=unsolicited direct=1 inorder=1'
 # libfabric 1.17 calls its native TCP provider net.
-passes ofi '' FI_PROVIDER=tcp,net BRAID_NICS=lo
+passes ofi "" FI_PROVIDER=tcp,net BRAID_NICS=lo

@@ -76,7 +76,6 @@ TEST_EACH(what_came_by_a_standby_is_flushed_unasked, kTaggedFabrics.size()) {
     gpu.transfer(kGpuBytes);
     gpu.flush();
     fake::set_link("b0", fake::Link::down);
-    cli::poll_until("the failure", [] { return count_warnings("is down") > 0; });
     for (int i = 0; i < 3; ++i) {
       gpu.transfer(kGpuBytes);
       expect(gpu.visible(), "message {} is stale", i);

@@ -27,9 +27,9 @@ constexpr Fabric kEfaWrites{"efa", "profile=write", true};
 constexpr Fabric kEfaDirect{"efa", "profile=write direct=1", true};
 constexpr Fabric kEfaNewest{"efa", "profile=unsolicited direct=1 inorder=1", true};
 
-constexpr std::array kFabrics{kCxi, kCxiWrites, kEfaTagged, kEfaWrites, kEfaDirect, kEfaNewest};
-constexpr std::array kTaggedFabrics{kCxi, kEfaTagged};
-constexpr std::array kWritingFabrics{kCxiWrites, kEfaWrites, kEfaDirect};
+inline constexpr std::array kFabrics{kCxi, kCxiWrites, kEfaTagged, kEfaWrites, kEfaDirect, kEfaNewest};
+inline constexpr std::array kTaggedFabrics{kCxi, kEfaTagged};
+inline constexpr std::array kWritingFabrics{kCxiWrites, kEfaWrites, kEfaDirect};
 
 inline std::string built(const char* file) {
   return formatted("{}/tests/standin/{}", std::getenv("TEST_BUILDDIR"), file);

@@ -103,14 +103,21 @@ TEST(small_chunks_do_not_make_a_rail_look_slow) {
 }
 
 TEST(scheduler_waits_for_a_full_fast_path) {
-  Scheduler scheduler(1, 2, 1500);
+  Scheduler scheduler(1, 2, 1000);
   for (size_t path = 0; path < 2; ++path) scheduler.on_posted(path, 1000, Time());
   scheduler.on_sent(0, 1000, Time(10us));
   scheduler.on_sent(1, 1000, Time(100us));
-  ck_assert(scheduler.has_room(0, 1 << 20));
+  ck_assert(scheduler.has_room(0));
   scheduler.on_posted(0, 1000, Time(100us));
   ck_assert(!scheduler.pick(1000));
   ck_assert_uint_eq(scheduler.pick_anyway(1000), 0);
+}
+
+TEST(short_chunk_does_not_keep_out_one_that_would_fill_the_path) {
+  Scheduler scheduler(1, 1, 1000);
+  for (int i = 0; i < 2; ++i) scheduler.on_posted(0, 10, Time());
+  scheduler.on_sent(0, 10, Time(10us));
+  ck_assert(scheduler.pick(1000));
 }
 
 TEST(only_a_path_that_stays_slow_is_a_laggard) {

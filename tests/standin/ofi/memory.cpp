@@ -52,7 +52,7 @@ Bytes contents_at(const DeviceMemory& device, size_t offset, size_t length) {
 }
 
 /// In rising order. TSan must not see it, as a test may watch a buffer fill.
-__attribute__((no_sanitize("thread"))) void copy(std::byte* to, const std::byte* from, size_t size) {
+__attribute__((no_sanitize("thread"))) void dma(std::byte* to, const std::byte* from, size_t size) {
   using Word __attribute__((aligned(1), may_alias)) = uint64_t;
   size_t done = 0;
   for (; done + sizeof(Word) <= size; done += sizeof(Word))
@@ -212,7 +212,7 @@ std::optional<Buffer> remote_buffer(const Endpoint& endpoint, uint64_t key, uint
 
 bool Buffer::read(size_t offset, Bytes into) const {
   if (region && !region->reachable) return false;
-  copy(into.data(), bytes.data() + offset, into.size());
+  dma(into.data(), bytes.data() + offset, into.size());
   return true;
 }
 
@@ -221,13 +221,13 @@ bool Buffer::write(const Nic& nic, size_t offset, std::span<const std::byte> fro
   if (on_device)
     memory().unflushed.push_back({&nic, bytes.data() + offset, {from.begin(), from.end()}});
   else
-    copy(bytes.data() + offset, from.data(), from.size());
+    dma(bytes.data() + offset, from.data(), from.size());
   return true;
 }
 
 void flush_writes(const Nic& nic) {
   for (const Unflushed& write : memory().unflushed)
-    if (write.nic == &nic) copy(write.target, write.bytes.data(), write.bytes.size());
+    if (write.nic == &nic) dma(write.target, write.bytes.data(), write.bytes.size());
   std::erase_if(memory().unflushed, [&](const Unflushed& write) { return write.nic == &nic; });
 }
 

@@ -133,9 +133,9 @@ void Endpoint::place(const Packet& packet) {
 
 bool Endpoint::match(const Packet& packet, const Receive& receive) {
   const Header& header = packet.header;
-  const bool tagged = (header.flags & FI_TAGGED) != 0;
-  if (tagged != ((receive.flags & FI_TAGGED) != 0) || (receive.source && *receive.source != header.from) ||
-      (tagged && ((header.tag ^ receive.tag) & ~receive.ignore) != 0))
+  const bool has_tag = (header.flags & FI_TAGGED) != 0;
+  if (has_tag != ((receive.flags & FI_TAGGED) != 0) || (receive.source && *receive.source != header.from) ||
+      (has_tag && ((header.tag ^ receive.tag) & ~receive.ignore) != 0))
     return false;
   if (header.type == Header::write) {
     complete(**received, {receive.context}, immediate_of(header, **table));
