@@ -44,8 +44,8 @@ Translation to_interface_filter(std::string_view text) {
 }
 
 constexpr Alias kAliases[] = {
-    {"OFI_NCCL_PROTOCOL", "BRAID_MOVER", "one of RDMA, SENDRECV", "`RDMA` is `write`, and `SENDRECV` is `tagged`.",
-     to_mover},
+    {"OFI_NCCL_PROTOCOL", "BRAID_MOVER", "one of RDMA, SENDRECV",
+     "`RDMA` is `write`, and `SENDRECV` is `tagged`. No effect on verbs.", to_mover},
     {"OFI_NCCL_DISABLE_DMABUF", "BRAID_DMABUF", "true, false or a whole number", "The opposite.", to_opposite},
     {"OFI_NCCL_EAGER_MAX_SIZE", "BRAID_EAGER_SIZE", "a number of bytes, or -1",
      "-1 is 0. A value above 1024, which not every back end takes, is unused.", to_eager_size},

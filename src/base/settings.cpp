@@ -88,6 +88,7 @@ Settings parse_settings(const Environment& environment) {
   for (const Setting& setting : setting_table()) {
     const Alias* alias = alias_for(setting.name, environment);
     std::string text = alias != nullptr ? alias->value(environment) : std::string(setting.given(environment));
+    settings.mover_by_alias |= alias != nullptr && setting.name == "BRAID_MOVER";
     if (text.empty()) text = setting.preset;
     if (text.empty()) continue;
     if (!std::visit([&](auto field) { return assign(setting, text, settings.*field); }, setting.field))

@@ -18,6 +18,7 @@ struct Settings {
   std::string backend;
   std::string nics;
   std::string mover;
+  bool mover_by_alias = false;
   std::string protocols;
   std::string provider;
   std::string efa_fabric;

@@ -59,6 +59,9 @@ struct Chunk {
 
 /// How far a flush through one NIC has got. Only the port reads it.
 struct FlushMark {
+  /// A NIC that has failed cannot flush, and must not fail the job. No write lingers on a PCIe link for this long.
+  static constexpr Duration kSettleTime = std::chrono::milliseconds(10);
+
   uint64_t number = 0;
   Time deadline{};
 };

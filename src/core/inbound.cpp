@@ -63,7 +63,10 @@ bool Inbound::wind_down() {
 
 void Inbound::tick() {
   if (asked_ && wind_down()) renew(*std::exchange(asked_, {}));
+  const bool was_in_use = resumed_;
   if (failed_ && wind_down()) retire();
+  // A wind-down may never end. The sender then waits for new paths, which has a deadline.
+  if (failed_ && was_in_use) peer_.send(message::PathsLost{epoch_});
   answer_when_ready();
 }
 

@@ -42,7 +42,8 @@ std::optional<size_t> Outbound::pick(size_t length) const {
 }
 
 std::optional<size_t> Outbound::named(Epoch epoch, size_t path) const {
-  if (state_ != State::up || epoch != epoch_ || path >= ends_.size() || !scheduler_.has_room(path)) return {};
+  if (state_ != State::up || draining_ || epoch != epoch_ || path >= ends_.size() || !scheduler_.has_room(path))
+    return {};
   return path;
 }
 
@@ -176,6 +177,7 @@ uint64_t Outbound::bytes_moved(const Rail& rail) const {
 
 // A rail that was lost and found again may have taken these paths with it.
 bool Outbound::outdated() const {
+  if (look_again_at_ && peer_.station().awake() >= *look_again_at_ && state_ == State::up) return true;
   return rails_ != peer_.rails().chosen() ||
          std::ranges::any_of(ends_, [](const End& end) { return end.rail_epoch != end.rail.epoch(); });
 }
@@ -208,11 +210,19 @@ void Outbound::on_fenced(const message::Fenced& fenced) {
   if (fenced.addresses.size() != ends_.size()) throw Error(Fault::remote, "it opened the wrong number of paths");
   for (End& end : ends_) end.path->connect(fenced.addresses[end.index]);
   message::Resume resume{epoch_};
-  // With no fence the ledgers may still grow. Whoever had lost a chunk has failed, and the others only carry on.
-  const bool final = peer_.station().tuning().fences;
-  for (const message::ConnectionLedger& ledger : fenced.ledgers)
-    if (auto* sender = peer_.find<Sender>(ledger.connection); final && sender != nullptr && sender->accepted())
+  const Station& station = peer_.station();
+  // Writes with no fence may still land. Whoever had lost one has failed, and the others only carry on.
+  const bool final = station.tuning().fences || station.identity().mover == Mover::tagged;
+  const bool second_look = look_again_at_ && station.awake() >= *look_again_at_;
+  if (second_look) look_again_at_.reset();
+  for (const message::ConnectionLedger& ledger : fenced.ledgers) {
+    auto* sender = peer_.find<Sender>(ledger.connection);
+    if (sender == nullptr || !sender->accepted()) continue;
+    if (final)
       resume.delivered.push_back(sender->recover(ledger, fenced.doubtful));
+    else if (sender->misses_chunk(ledger, second_look) && !look_again_at_)
+      look_again_at_ = station.awake() + station.tuning().path_timeout;
+  }
   state_ = State::up;
   peer_.send(resume);
 }

@@ -88,6 +88,7 @@ class Outbound {
   Duration patience_;   ///< With a silent path on a rail that works.
   Duration backoff_{};  ///< Grows with each rebuild after which nothing is delivered.
   Time retry_at_{};
+  std::optional<Time> look_again_at_;  ///< At ledgers that were not final, and lacked a chunk.
 };
 
 }  // namespace braid

@@ -289,7 +289,7 @@ bool Receiver::uses(const Region& region) const {
 }
 
 void Receiver::abandon() {
-  if (exposed() && peer_.station().tuning().fences)
+  if (exposed() && (peer_.station().tuning().fences || peer_.identity().mover == Mover::tagged))
     peer_.inbound().retire();
   else
     draws_strays_ |= exposed();

@@ -246,7 +246,7 @@ void Sender::on_close(const message::Close& close) {
 void Sender::on_chunks_lost(const std::string& path, const char* cause) {
   if (halted() || std::ranges::none_of(sends_, [](const Send& send) { return send.in_flight > 0; })) return;
   fail(Error(Fault::remote,
-             "{}: path {} failed ({}), and {} cannot fail over with the write mover; check both NICs and the network "
+             "{}: path {} failed ({}), and {} cannot fail over as it is set up; check both NICs and the network "
              "between them, and restart the job",
              name(), path, cause, peer_.station().identity().backend));
 }
@@ -267,10 +267,7 @@ message::ConnectionLedger Sender::recover(const message::ConnectionLedger& ledge
     if (doubtful && target.send != nullptr) {
       target.send->delivered = {};
     } else if (doubtful && !open.chunks.covers(peer_.station().identity().cut(target.size).count())) {
-      fail(Error(Fault::remote,
-                 "{}: a NIC of {} failed after acknowledging a message that it may not have stored, and whose source "
-                 "is gone; see the kernel's log there, and restart the job",
-                 name(), peer_.identity().host));
+      fail_unstored();
       continue;
     }
     const Ledger delivered = target.send != nullptr ? target.send->delivered : Ledger::full(kMaxChunks);
@@ -294,6 +291,27 @@ message::ConnectionLedger Sender::recover(const message::ConnectionLedger& ledge
   for (const Index send : again) ready_.push(send);
   peer_.wake(*this);
   return known;
+}
+
+bool Sender::misses_chunk(const message::ConnectionLedger& ledger, bool second_look) {
+  for (const message::BufferLedger& open : ledger.buffers) {
+    const Target& target = targets_[place_of(open.receive, open.buffer % kMaxGroup)];
+    if (target.receive != open.receive || !target.moved) continue;
+    for (size_t chunk = 0; chunk < peer_.station().identity().cut(target.size).count(); ++chunk) {
+      if (open.chunks.has(chunk) || (target.send != nullptr && !target.send->delivered.has(chunk))) continue;
+      const std::array<uint64_t, 3> hole{open.receive, open.buffer, chunk};
+      if (std::exchange(missed_, hole) == hole && second_look) fail_unstored();
+      return !failed();
+    }
+  }
+  return false;
+}
+
+void Sender::fail_unstored() {
+  fail(Error(Fault::remote,
+             "{}: a NIC of {} failed after acknowledging a message that it may not have stored, and whose source "
+             "is gone; see the kernel's log there, and restart the job",
+             name(), peer_.identity().host));
 }
 
 bool Sender::uses(const Region& region) const {

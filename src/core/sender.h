@@ -36,6 +36,9 @@ class Sender final : public Connection {
   void on_paths_closed();
   /// Queues what the ledger lacks to be sent again. Returns what is known to be delivered.
   message::ConnectionLedger recover(const message::ConnectionLedger& ledger, bool doubtful);
+  /// Whether a ledger that may still grow lacks a chunk that was acknowledged. If a second look finds the same one, the
+  /// connection fails.
+  bool misses_chunk(const message::ConnectionLedger& ledger, bool second_look);
 
  private:
   using Index = uint8_t;
@@ -72,6 +75,7 @@ class Sender final : public Connection {
     bool moved = false;  ///< Chunks were or are being sent to it.
   };
 
+  void fail_unstored();
   bool uses(const Region& region) const override;
   void abandon() override;
   bool awaits_paths() const override;
@@ -97,8 +101,9 @@ class Sender final : public Connection {
   FixedQueue<Index, kMaxSends> ready_;    ///< Matched or moving, with something left to post.
   FixedQueue<Index, kMaxSends> offered_;  ///< Targets with no send yet.
 
-  Sequence next_grant_;  ///< Grants for earlier receives have come, or never will.
-  Sequence completed_;   ///< From the receiver's last ledger.
+  Sequence next_grant_;                            ///< Grants for earlier receives have come, or never will.
+  Sequence completed_;                             ///< From the receiver's last ledger.
+  std::optional<std::array<uint64_t, 3>> missed_;  ///< A receive, its buffer and its chunk.
 
   // Early messages race with grants for the same buffers. All that the receiver may not have seen have one tag, so
   // two counters tell which granted buffers they are going to fill.

@@ -44,9 +44,9 @@ struct Tuning {
   /// How long notes may wait for company: about what posting a frame costs, so that it at most doubles their delay.
   Duration gather_time = std::chrono::microseconds(4);
   bool reroutes = false;  ///< Whether Path::steer has an effect.
-  /// If not, nothing stops a write but the end of its region. Silence is then waited out, and a lost chunk is final.
+  /// If not, a chunk may land after its path is closed. Silence is then waited out, and a lost chunk is final.
   bool fences = true;
-  /// How many the granted buffers may bring, where too many unpolled ones are fatal. 0 if any number may.
+  /// How many completions the granted buffers may bring, where a queue has no room for more. 0 if any number may.
   size_t immediates = 0;
   size_t note_ring_bytes = 1 << 20;
   size_t stash_blocks = 256;

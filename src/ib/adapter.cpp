@@ -79,7 +79,8 @@ std::vector<Gid> Adapter::read_gids(uint8_t port, const ibv_port_attr& attribute
 }
 
 bool Adapter::takes_dmabuf() const {
-  return verbs_.reg_dmabuf_mr != nullptr && probe_passed(verbs_.reg_dmabuf_mr(pd(), 0, 0, 0, -1, 0));
+  return *settings_.dmabuf != 0 && verbs_.reg_dmabuf_mr != nullptr &&
+         probe_passed(verbs_.reg_dmabuf_mr(pd(), 0, 0, 0, -1, 0));
 }
 
 Owned<ibv_mr> Adapter::register_buffer(std::span<std::byte> bytes) const {

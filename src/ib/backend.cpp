@@ -19,7 +19,8 @@ class VerbsBackend final : public Backend {
         dialect_(std::move(dialect)),
         found_(std::make_unique<Discovery>(options_, plain_, dialect_)) {
     const Settings& settings = options_.settings;
-    if (settings.mover == "tagged")
+    // A container image may carry aws-ofi-nccl's settings to any cluster.
+    if (settings.mover == "tagged" && !settings.mover_by_alias)
       throw Error(Fault::usage, "BRAID_MOVER=tagged is for libfabric; unset it, or set BRAID_BACKEND=tcp");
     if (settings.eager_bytes > Mailbox::kMostEagerBytes)
       throw Error(Fault::usage, "BRAID_EAGER_SIZE is above {}, the limit on verbs; lower it", Mailbox::kMostEagerBytes);

@@ -9,8 +9,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr uint32_t kMostReads = 64;
-/// A NIC that has failed cannot flush, and must not fail the job. No write lingers on a PCIe link for this long.
-constexpr Duration kSettleTime = 10ms;
+constexpr Duration kSettleTime = FlushMark::kSettleTime;
 constexpr Duration kRetryPeriod = 500ms;
 constexpr int kFailuresToReport = 3;
 

@@ -28,14 +28,19 @@ class RdmBackend final : public Backend {
     if (options.settings.eager_bytes > kMostEagerBytes)
       throw Error(Fault::usage, "BRAID_EAGER_SIZE is above {}, the limit on {}; lower it", kMostEagerBytes,
                   profile.name);
-    if (offer_.mover == Mover::write) immediates_ = (&profile == &kCxi ? cxi_immediates() : profile.completions) / 2;
+    if (offer_.mover == Mover::tagged)
+      immediates_ = offer_.interfaces.front().info->rx_attr->size / 2;
+    else
+      immediates_ = (&profile == &kCxi ? cxi_immediates() : profile.completions) / 2;
+    for (const Export& one : export_for_nccl(profile.name)) exports_.list.push_back(one);
   }
 
   std::string description() const override {
     const fi_fabric_attr& fabric = *offer_.interfaces.front().info->fabric_attr;
     const bool direct = std::string_view(fabric.name) == "efa-direct";
-    return formatted("libfabric {}.{}, provider {}, {} mover, {}{}", FI_MAJOR(fi_version()), FI_MINOR(fi_version()),
+    return formatted("libfabric {}.{}, provider {}, {} mover, {}, {}{}", FI_MAJOR(fi_version()), FI_MINOR(fi_version()),
                      direct ? fabric.name : fabric.prov_name, name_of(offer_.mover),
+                     plan({}).tuning.fences ? "failover" : "no failover",
                      offer_.gpu != nullptr ? offer_.gpu->description() : "host memory only",
                      offer_.dmabuf ? " with DMA-BUF" : "");
   }
@@ -48,7 +53,8 @@ class RdmBackend final : public Backend {
     if (host::Gpu::find() != nullptr && offer_.gpu == nullptr && offer_.profile != &kAnyProvider)
       lines.push_back(formatted(
           "{} cannot reach GPU memory by {}, so data goes through the host, which is far slower; that needs a "
-          "NIC with RDMA read, and a libfabric built for this GPU and, on Slingshot, with GDRCopy",
+          "NIC with RDMA read, and a libfabric built for this GPU and, on Slingshot with CUDA, of 2.0 or later and "
+          "with GDRCopy",
           options_.host, offer_.profile->name));
     return lines;
   }
@@ -95,7 +101,7 @@ class RdmBackend final : public Backend {
     tuning.eager_bytes = offer_.gpu != nullptr ? 0 : settings.eager_bytes.value_or(kMostEagerBytes);
     tuning.frame_bytes = NotePath::kFrameBytes;
     tuning.gather_time = {};
-    tuning.fences = offer_.mover == Mover::tagged;
+    tuning.fences = offer_.mover == Mover::tagged && cancels_truly();
     tuning.immediates = immediates_;
     tuning.note_ring_bytes = 128 << 10;
     return {tuning, static_cast<uint32_t>(settings.chunk_bytes.value_or(256 << 10))};
@@ -122,6 +128,12 @@ class RdmBackend final : public Backend {
                 profile.name, profile.class_names);
   }
 
+  /// Matching in software, Slingshot before 2.6 reports a receive as cancelled while the NIC is still filling it.
+  bool cancels_truly() const {
+    const std::string mode = lower_case(exports_.value_of("FI_CXI_RX_MATCH_MODE"));
+    return mode.empty() || mode == "hardware" || fi_version() >= FI_VERSION(2, 6);
+  }
+
   /// How many the provider can hold. Only closing a region ends an aborted write, so that must work too.
   size_t cxi_immediates() const {
     const std::string_view universe = exports_.value_of("FI_UNIVERSE_SIZE");
@@ -135,12 +147,13 @@ class RdmBackend final : public Backend {
   }
 
   BackendOptions options_;
-  const Exports& exports_;
+  Exports exports_;
   Offer offer_;
   size_t immediates_ = 0;
 };
 
 std::unique_ptr<Backend> open(const BackendOptions& options) {
+  log::set_sink(options.log);
   if (options.name == kAnyProvider.name && options.settings.provider.empty())
     throw Error(Fault::usage, "FI_PROVIDER names no provider; set it");
   for (const Profile* profile : {&kCxi, &kEfa})

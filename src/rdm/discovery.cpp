@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "rdm/endpoint.h"
+#include "rdm/exports.h"
 
 namespace braid::rdm {
 namespace {
@@ -13,6 +14,8 @@ namespace {
 struct Wish {
   const char* fabric;
   Mover mover;
+  /// Whether an immediate may use up a receive. A NIC that need not do so will if it is allowed to.
+  bool solicited = false;
 };
 
 Owned<fi_info> make_hints(const Profile& profile, const Wish& wish, bool gpu) {
@@ -21,7 +24,7 @@ Owned<fi_info> make_hints(const Profile& profile, const Wish& wish, bool gpu) {
   hints->caps =
       FI_MSG | FI_SEND | FI_RECV | (wish.mover == Mover::write ? FI_RMA | FI_WRITE | FI_REMOTE_WRITE : FI_TAGGED);
   if (gpu) hints->caps |= FI_HMEM | FI_RMA | FI_READ | FI_REMOTE_READ;
-  hints->mode = FI_CONTEXT | FI_CONTEXT2 | (wish.mover == Mover::write ? FI_RX_CQ_DATA : 0);
+  hints->mode = FI_CONTEXT | FI_CONTEXT2 | (wish.solicited ? FI_RX_CQ_DATA : 0);
   hints->ep_attr->type = FI_EP_RDM;
   hints->tx_attr->op_flags = FI_TRANSMIT_COMPLETE;
   hints->tx_attr->size = profile.sends;
@@ -160,7 +163,9 @@ std::optional<Offer> try_wish(const Profile& profile, const BackendOptions& opti
   } else if (wish.mover == Mover::write && !trial.writes_with_data()) {
     return {};
   }
-  offer.dmabuf = gpu != nullptr && gpu->dmabuf() && *options.settings.dmabuf != 0 && api_version() >= kDmabufVersion;
+  // Slingshot misreads a DMA-BUF before 2.5, and in any release exports its own.
+  const bool imports = &profile != &kCxi && api_version() >= kDmabufVersion && linux_version() >= 512;
+  offer.dmabuf = gpu != nullptr && gpu->dmabuf() && *options.settings.dmabuf != 0 && imports;
   return offer;
 }
 
@@ -168,7 +173,11 @@ std::optional<Offer> try_wish(const Profile& profile, const BackendOptions& opti
 std::vector<Wish> wishes_for(const Profile& profile, const Settings& settings) {
   std::vector<Wish> wishes{{nullptr, Mover::tagged}};
   if (&profile == &kCxi && settings.mover == "write") wishes = {{nullptr, Mover::write}};
-  if (&profile == &kEfa) wishes = {{"efa-direct", Mover::write}, {"efa", Mover::write}, {"efa", Mover::tagged}};
+  if (&profile == &kEfa)
+    wishes = {{"efa-direct", Mover::write},
+              {"efa-direct", Mover::write, true},
+              {"efa", Mover::write},
+              {"efa", Mover::tagged}};
   std::erase_if(wishes, [&](const Wish& wish) {
     return (!settings.mover.empty() && settings.mover != name_of(wish.mover)) ||
            (wish.fabric != nullptr && !settings.efa_fabric.empty() && settings.efa_fabric != wish.fabric);

@@ -74,6 +74,8 @@ std::shared_ptr<fid_mr> Domain::share(const Memory& memory, fid_ep* anchor) {
   // A provider may have the receiver of a tagged message read its source. A flush reads the destination.
   uint64_t access = writes ? FI_WRITE : FI_SEND;
   if (memory.written_by_peer) access = (writes ? FI_REMOTE_WRITE : FI_RECV) | (memory.on_gpu ? FI_REMOTE_READ : 0);
+  // Only the end of its key stops an aborted connection's writes, so that key must be its own.
+  if (writes && memory.written_by_peer) return register_memory(memory, access, anchor);
   return shared_.share({memory.bytes.data(), memory.bytes.size(), memory.written_by_peer, by_dmabuf(memory)},
                        [&] { return register_memory(memory, access, anchor); });
 }

@@ -22,7 +22,7 @@ class Domain {
 
   /// Where regions belong to an endpoint, it is bound to `anchor`, which must outlive it.
   Owned<fid_mr> register_memory(const Memory& memory, uint64_t access, fid_ep* anchor) const;
-  /// The same for payload, shared with whoever holds that very range.
+  /// The same for payload, shared if it can be with whoever holds that very range.
   std::shared_ptr<fid_mr> share(const Memory& memory, fid_ep* anchor);
   /// What a peer calls the first byte.
   uint64_t address_of(const Memory& memory) const;

@@ -1,7 +1,9 @@
 #include "rdm/exports.h"
 
+#include <fcntl.h>
 #include <rdma/fi_errno.h>
 #include <rdma/providers/fi_prov.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
@@ -10,6 +12,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/descriptor.h"
 #include "base/environment.h"
 
 namespace braid::rdm {
@@ -20,12 +23,15 @@ struct Default {
   const char* name;
   const char* value;
   bool only_for_writes = false;
-  int before_linux = 0;  ///< 512 is 5.12.
+  bool (*applies)() = nullptr;
 };
+
+// Containers often forbid it, and then naming it as the monitor keeps every NIC from opening.
+bool has_userfaultfd() { return Descriptor(static_cast<int>(::syscall(SYS_userfaultfd, O_CLOEXEC))).get() >= 0; }
 
 // FI_CXI_RDZV_PROTO=alt_read is left to the user, as it needs a flag of the launcher. Queue sizes go by attributes.
 constexpr Default kDefaults[] = {
-    {"cxi", "FI_MR_CACHE_MONITOR", "userfaultfd"},
+    {"cxi", "FI_MR_CACHE_MONITOR", "userfaultfd", false, has_userfaultfd},
     // A call of the GPU runtime from the provider can deadlock with a running kernel.
     {"cxi", "FI_CXI_DISABLE_HOST_REGISTER", "1"},
     {"cxi", "FI_CXI_RX_MATCH_MODE", "hybrid"},
@@ -33,9 +39,6 @@ constexpr Default kDefaults[] = {
     {"cxi", "FI_CXI_RDZV_THRESHOLD", "0"},
     {"cxi", "FI_CXI_RDZV_GET_MIN", "0"},
     {"cxi", "FI_CXI_RDZV_EAGER_SIZE", "0"},
-    {"cxi", "NCCL_CROSS_NIC", "1"},
-    // On GH200 and on AMD's nodes the NIC is not under the GPU's switch, and NCCL would stage data in host memory.
-    {"cxi", "NCCL_NET_GDR_LEVEL", "PHB"},
     {"cxi", "FI_CXI_ENABLE_WRITEDATA", "1", true},
     // Without these two, a region can still be written after it is closed.
     {"cxi", "FI_CXI_MR_MATCH_EVENTS", "1", true},
@@ -43,9 +46,37 @@ constexpr Default kDefaults[] = {
     // It sizes the queue of immediates.
     {"cxi", "FI_UNIVERSE_SIZE", "16384", true},
     // Older kernels may give a registered page to the child of a fork.
-    {"cxi", "CXI_FORK_SAFE", "1", false, 512},
-    {"efa", "FI_EFA_FORK_SAFE", "1", false, 513},
+    {"cxi", "CXI_FORK_SAFE", "1", false, [] { return linux_version() < 512; }},
+    {"efa", "FI_EFA_FORK_SAFE", "1", false, [] { return linux_version() < 513; }},
 };
+
+// It defines its own variables as it starts, and this call does not start it.
+bool libfabric_has_started() {
+  char* value = nullptr;
+  return fi_param_get(nullptr, "provider", static_cast<void*>(&value)) != -FI_ENOENT;
+}
+
+Export export_one(const char* name, const char* value) {
+  const bool by_braid = export_default(name, value);
+  return {name, std::getenv(name), by_braid};
+}
+
+Exports apply(std::string_view backend, bool writes) {
+  const bool late = libfabric_has_started();
+  Exports exports;
+  for (const Default& each : kDefaults) {
+    if (each.backend != backend || (each.only_for_writes && !writes) || (each.applies != nullptr && !each.applies()))
+      continue;
+    if (late && std::getenv(each.name) == nullptr) {
+      exports.too_late += formatted(" {}={}", each.name, each.value);
+      continue;
+    }
+    exports.list.push_back(export_one(each.name, each.value));
+  }
+  return exports;
+}
+
+}  // namespace
 
 int linux_version() {
   utsname system{};
@@ -54,30 +85,6 @@ int linux_version() {
   ::uname(&system);
   return std::sscanf(system.release, "%d.%d", &major, &minor) == 2 ? 100 * major + minor : 0;
 }
-
-// It defines its own variables as it starts, and this call does not start it.
-bool libfabric_has_started() {
-  char* value = nullptr;
-  return fi_param_get(nullptr, "provider", static_cast<void*>(&value)) != -FI_ENOENT;
-}
-
-Exports apply(std::string_view backend, bool writes) {
-  const bool late = libfabric_has_started();
-  Exports exports;
-  for (const Default& each : kDefaults) {
-    if (each.backend != backend || (each.only_for_writes && !writes)) continue;
-    if (each.before_linux != 0 && linux_version() >= each.before_linux) continue;
-    if (late && std::getenv(each.name) == nullptr && !std::string_view(each.name).starts_with("NCCL_")) {
-      exports.too_late += formatted(" {}={}", each.name, each.value);
-      continue;
-    }
-    const bool by_braid = export_default(each.name, each.value);
-    exports.list.push_back({each.name, std::getenv(each.name), by_braid});
-  }
-  return exports;
-}
-
-}  // namespace
 
 std::string_view Exports::value_of(std::string_view name) const {
   const auto found = std::ranges::find(list, name, &Export::name);
@@ -90,6 +97,12 @@ const Exports& export_defaults(std::string_view backend, bool writes) {
   const std::lock_guard lock(mutex);
   const auto found = done->find(backend);
   return (found != done->end() ? found : done->emplace(backend, apply(backend, writes)).first)->second;
+}
+
+std::vector<Export> export_for_nccl(std::string_view backend) {
+  if (backend != "cxi") return {};
+  // On GH200 and on AMD's nodes the NIC is not under the GPU's switch, and NCCL would stage data in host memory.
+  return {export_one("NCCL_CROSS_NIC", "1"), export_one("NCCL_NET_GDR_LEVEL", "PHB")};
 }
 
 }  // namespace braid::rdm

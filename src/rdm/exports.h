@@ -14,7 +14,12 @@ struct Exports {
   std::string_view value_of(std::string_view name) const;
 };
 
+/// 512 is 5.12.
+int linux_version();
+
 /// Sets those of this back end that the user has not. Only the first call for a back end does anything.
 const Exports& export_defaults(std::string_view backend, bool writes);
+/// The same for NCCL's, which would harm another back end, and so wait until this one is known to work.
+std::vector<Export> export_for_nccl(std::string_view backend);
 
 }  // namespace braid::rdm

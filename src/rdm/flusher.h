@@ -23,16 +23,21 @@ class Flusher {
     if (mark.number == 0 && read(address, key)) mark.number = last_;
     const bool answered = mark.number != 0 && open_[mark.number % kMostReads] != mark.number;
     if (answered && mark.number > failed_) return true;
-    // A NIC that has failed cannot flush, and must not fail the job. No write lingers on a PCIe link for this long.
-    constexpr Duration kSettleTime = std::chrono::milliseconds(10);
     const Time now = read_clock();
     if (mark.deadline == Time()) mark.deadline = now + patience_;
-    return now >= mark.deadline - (answered ? patience_ - kSettleTime : Duration());
+    if (now < mark.deadline - (answered ? patience_ - FlushMark::kSettleTime : Duration())) return false;
+    if (!answered) trouble_ = "a read got no answer";
+    return true;
   }
+
+  /// Why flushes have become waits. It is told only once.
+  const char* take_trouble() { return trouble_ != nullptr && !std::exchange(told_, true) ? trouble_ : nullptr; }
 
   void on_read(const Event& event) {
     const uint64_t number = std::exchange(open_[event.value], 0);
-    if (event.error != nullptr) failed_ = std::max(failed_, number);
+    if (event.error == nullptr) return;
+    failed_ = std::max(failed_, number);
+    trouble_ = event.error;
   }
 
  private:
@@ -51,6 +56,8 @@ class Flusher {
   Duration patience_;
   uint64_t last_ = 0;
   uint64_t failed_ = 0;  ///< The last read that did.
+  const char* trouble_ = nullptr;
+  bool told_ = false;
   std::array<uint64_t, kMostReads> open_{};
 };
 

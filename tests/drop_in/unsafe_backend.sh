@@ -33,9 +33,5 @@ expect 0 env "$unsafe" BRAID_PROTOCOLS=all "${check[@]}" --abi 12 --case order
 expect 0 env BRAID_PROTOCOLS=all "$braid" info --json
 json '.protocols == ["LL", "LL128", "Simple"] and .exports == {}'
 
-# A back end's refusal of a setting names the alias that the user wrote.
-export OFI_NCCL_PROTOCOL=SENDRECV
-expect 1 "${check[@]}" --abi 12 --case order
-says err 'braid: OFI_NCCL_PROTOCOL=SENDRECV stands for BRAID_MOVER: '
-expect 2 "$braid" info
-says err '^braid: OFI_NCCL_PROTOCOL=SENDRECV stands for BRAID_MOVER: '
+# A setting of aws-ofi-nccl that verbs cannot follow does not stop the job.
+expect 0 env OFI_NCCL_PROTOCOL=SENDRECV "$braid" info

@@ -31,6 +31,8 @@ json '.exports | .FI_CXI_RX_MATCH_MODE == {value: "software", origin: "environme
   (has("FI_CXI_RDZV_PROTO") | not)'
 picks cxi 'cxi0 profile=2.5' 'tagged mover' LL,Simple
 picks cxi 'cxi0 profile=2.5' 'write mover' LL,Simple BRAID_MOVER=write
+picks cxi cxi0 'tagged mover, failover' LL,Simple FI_CXI_RX_MATCH_MODE=hardware
+picks cxi cxi0 'libfabric (1.*, no|2.[6-9].*,) failover' LL,Simple
 picks cxi cxi0 CUDA LL,Simple "$cuda"
 refuses cxi cxi0 'BRAID_MOVER=write needs libfabric 2.5' BRAID_MOVER=write
 refuses cxi 'cxi0 profile=2.5' 'needs FI_CXI_MR_MATCH_EVENTS=1' BRAID_MOVER=write FI_CXI_MR_MATCH_EVENTS=0
@@ -56,6 +58,7 @@ picks efa 'efa0 direct=1 inorder=1' 'provider efa-direct, write mover' LL,LL128,
 picks efa 'efa0 direct=1 inorder=1' 'provider efa, write mover' LL,LL128,Simple BRAID_EFA_FABRIC=efa
 picks efa 'efa0 direct=1 inorder=1' 'provider efa, tagged mover' Simple OFI_NCCL_PROTOCOL=SENDRECV
 refuses efa 'efa0 profile=read' 'BRAID_MOVER=write needs a NIC with RDMA write' BRAID_MOVER=write
+refuses efa 'efa0 profile=read' 'OFI_NCCL_PROTOCOL=RDMA stands for BRAID_MOVER: ' OFI_NCCL_PROTOCOL=RDMA
 refuses efa 'efa0 profile=read' 'BRAID_EFA_FABRIC=efa-direct needs' BRAID_EFA_FABRIC=efa-direct
 picks efa 'efa0 profile=none' 'host memory only' Simple "$cuda"
 says err 'warning: .* cannot reach GPU memory by efa'

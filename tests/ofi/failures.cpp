@@ -43,7 +43,6 @@ struct Traffic {
       streams[i].limit = std::max(streams[i].posted(), streams[i ^ 1].posted());
     run_until("the end", [&] { return std::ranges::all_of(streams, &Stream::step); });
   }
-  bool failed() const { return std::ranges::any_of(streams, &Stream::error); }
 
   std::deque<Stream> streams;
 };
@@ -52,7 +51,6 @@ Variables impatient(const Fabric& fabric, const char* nics) {
   return on_fabric(fabric, nics, {{"BRAID_PATH_TIMEOUT", "500ms"}});
 }
 
-// What an outage cuts off on cxi may end the job, with no wrong byte, so here the link goes between two messages.
 TEST_EACH(tagged_mover_fails_over_to_another_nic_or_a_standby, 4 * kTaggedFabrics.size()) {
   const Fabric& fabric = kTaggedFabrics[_i / 4];
   const bool joined = _i % 2 == 0;
@@ -117,8 +115,44 @@ TEST_EACH(lost_write_is_a_named_error_at_both_ends, kWritingFabrics.size()) {
   });
 }
 
+TEST_EACH(write_that_is_acknowledged_but_not_stored_is_an_error, kWritingFabrics.size()) {
+  run_alone_with(impatient(kWritingFabrics[_i], kFourNics), [] {
+    Rank rank("a0+a1,b0+b1");
+    Traffic traffic(rank, 1, true);
+    fake::set_link("b1", fake::Link::forgetful);
+    const Stream& receives = traffic.streams[3];
+    // Until nothing is in flight, as that would fail in its own right.
+    for (uint64_t before = 0; std::exchange(before, receives.done()) != receives.done();) traffic.run_for(500ms);
+    traffic.streams[0].limit = traffic.streams[0].posted();
+    traffic.run_for(500ms);
+    fake::set_link("b1", fake::Link::down);
+    traffic.run_until("the error", [&] { return receives.error() != 0; });
+    expect_warnings_with({"may not have stored"});
+  });
+}
+
+// Under libfabric 2.6 it fails over instead.
+TEST_EACH(cancel_that_may_be_false_ends_in_an_error_or_the_right_bytes, 2) {
+  run_alone_with(impatient(kCxi, kFourNics), [&] {
+    Rank rank("a0+a1,b0+b1");
+    Traffic traffic(rank, 1, true);
+    if (_i == 0) {
+      fake::set_link("b1", fake::Link::down);
+    } else {
+      const Link victim(rank.context);
+      Stream receives(victim.in, kGpuBytes);
+      receives.step();
+      fake::set_link("a1", fake::Link::silent);
+      traffic.run_for(50ms);
+    }
+    traffic.run_for(1s);
+    fake::set_link("a1", fake::Link::up);
+    for (int i = 0; i < 3; ++i) traffic.lap();
+  });
+}
+
 TEST_EACH(abort_in_mid_write_harms_no_other_connection, 2 * kFabrics.size()) {
-  export_all(on_fabric(kFabrics[_i / 2], "a"));
+  export_all(on_fabric(_i < 2 ? kCxiInHardware : kFabrics[_i / 2], "a"));
   run_pair([sender_aborts = _i % 2 == 0](const cli::Channel& peer, bool leads) {
     Rank rank("");
     Bystanders bystanders(rank.context, peer, leads);

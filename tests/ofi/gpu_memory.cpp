@@ -16,7 +16,9 @@ void load_runtime(bool amd) {
   expect(::dlopen(library.c_str(), RTLD_NOW) != nullptr, "cannot load {}", library);
 }
 
-bool has_dmabuf() { return fi_version() >= FI_VERSION(1, 20); }
+bool has_dmabuf(const Fabric& fabric) {
+  return std::string_view(fabric.backend) == "efa" && fi_version() >= FI_VERSION(1, 20);
+}
 
 size_t live_regions(RegionRecord::Kind kind) {
   return std::ranges::count_if(fake::regions(), [&](const RegionRecord& region) {
@@ -31,9 +33,9 @@ TEST_EACH(flush_covers_each_nic_that_carried_data, 2 * kFabrics.size()) {
     load_runtime(amd);
     Rank rank("a0+a1,b0+b1");
     const int support = rank.context.properties(0).ptr_support;
-    expect(support == (BRAID_NCCL_PTR_HOST | BRAID_NCCL_PTR_CUDA | (has_dmabuf() ? BRAID_NCCL_PTR_DMABUF : 0)),
+    expect(support == (BRAID_NCCL_PTR_HOST | BRAID_NCCL_PTR_CUDA | (has_dmabuf(fabric) ? BRAID_NCCL_PTR_DMABUF : 0)),
            "support is {}", support);
-    for (const Placement how : {Placement{}, {has_dmabuf()}, {has_dmabuf(), 3 * 4096 + 200}}) {
+    for (const Placement how : {Placement{}, {has_dmabuf(fabric)}, {has_dmabuf(fabric), 3 * 4096 + 200}}) {
       GpuLink gpu(rank, how);
       expect(live_regions(how.by_dmabuf ? RegionRecord::dmabuf : RegionRecord::device) >= 4, "a NIC lacks the buffer");
       for (const size_t size : {kGpuBytes, size_t{0}, size_t{8}, kGpuBytes - 1, size_t{70'000}, kGpuBytes}) {
@@ -51,10 +53,10 @@ TEST_EACH(flush_covers_each_nic_that_carried_data, 2 * kFabrics.size()) {
   });
 }
 
-TEST(dmabuf_is_offered_under_libfabric_1_20_unless_turned_off) {
-  if (!has_dmabuf()) std::puts("SKIP: DMA-BUF needs libfabric 1.20; the stage ofi2 runs it");
+TEST(dmabuf_can_be_turned_off) {
+  if (!has_dmabuf(kEfaDirect)) std::puts("SKIP: DMA-BUF needs libfabric 1.20; the stage ofi2 runs it");
   for (const Variables& off : {Variables{{"BRAID_DMABUF", "0"}}, Variables{{"STANDIN_GPU", "dmabuf=0"}}}) {
-    run_alone_with(on_fabric(kCxi, "a", off), [] {
+    run_alone_with(on_fabric(kEfaDirect, "a", off), [] {
       load_runtime(false);
       expect((Rank("").context.properties(0).ptr_support & BRAID_NCCL_PTR_DMABUF) == 0, "DMA-BUF is offered");
     });
@@ -83,7 +85,19 @@ TEST_EACH(what_came_by_a_standby_is_flushed_unasked, kTaggedFabrics.size()) {
   });
 }
 
-TEST(nic_that_cannot_reach_the_gpu_is_warned_of) {
+TEST(flush_that_gets_no_answer_ends_and_is_reported) {
+  run_alone_with(on_fabric(kCxi, "a;b", {{"BRAID_PATH_TIMEOUT", "200ms"}}), [] {
+    load_runtime(false);
+    Rank rank("");
+    GpuLink gpu(rank, {});
+    gpu.transfer(kGpuBytes);
+    fake::set_link("b", fake::Link::unreadable);
+    gpu.flush();
+    cli::poll_until("a warning", [] { return count_warnings("/b cannot flush GPU memory") > 0; });
+  });
+}
+
+TEST(nic_that_cannot_reach_the_gpu_offers_host_memory) {
   run_alone_with(on_fabric({"efa", "profile=none"}, "a;b"), [] {
     load_runtime(false);
     Rank rank("");

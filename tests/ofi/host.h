@@ -18,9 +18,12 @@ struct Fabric {
   const char* words;  ///< As in standin.h.
   bool writes;
   const char* mover = "";  ///< If it must be asked for.
+  const char* match_mode = nullptr;
 };
 
 constexpr Fabric kCxi{"cxi", "profile=1.22", false};
+/// Under any libfabric, it can cancel a receive.
+constexpr Fabric kCxiInHardware{"cxi", "profile=1.22", false, "", "hardware"};
 constexpr Fabric kCxiWrites{"cxi", "profile=2.5", true, "write"};
 constexpr Fabric kEfaTagged{"efa", "profile=read", false};
 constexpr Fabric kEfaWrites{"efa", "profile=write", true};
@@ -28,7 +31,7 @@ constexpr Fabric kEfaDirect{"efa", "profile=write direct=1", true};
 constexpr Fabric kEfaNewest{"efa", "profile=unsolicited direct=1 inorder=1", true};
 
 inline constexpr std::array kFabrics{kCxi, kCxiWrites, kEfaTagged, kEfaWrites, kEfaDirect, kEfaNewest};
-inline constexpr std::array kTaggedFabrics{kCxi, kEfaTagged};
+inline constexpr std::array kTaggedFabrics{kCxiInHardware, kEfaTagged};
 inline constexpr std::array kWritingFabrics{kCxiWrites, kEfaWrites, kEfaDirect};
 
 inline std::string built(const char* file) {
@@ -44,6 +47,7 @@ inline Variables on_fabric(const Fabric& fabric, const std::string& nics, Variab
                     {"BRAID_MOVER", fabric.mover},
                     // A busy machine must not cause a failover.
                     {"BRAID_PATH_TIMEOUT", "20s"}});
+  if (fabric.match_mode != nullptr) variables.emplace("FI_CXI_RX_MATCH_MODE", fabric.match_mode);
   return variables;
 }
 

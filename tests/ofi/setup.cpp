@@ -1,5 +1,6 @@
 // What braid asks of the providers.
 #include <rdma/fi_domain.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <deque>
@@ -15,9 +16,12 @@ TEST(slingshot_is_set_up_before_it_starts_and_never_over_the_user) {
   run_alone_with(on_fabric(kCxi, "a;b", {{"FI_CXI_RX_MATCH_MODE", "software"}}), [] {
     Rank rank("");
     Link(rank.context).move(8, 1);
-    const Variables wanted{{"FI_MR_CACHE_MONITOR", "userfaultfd"}, {"FI_CXI_DISABLE_HOST_REGISTER", "1"},
-                           {"FI_CXI_RX_MATCH_MODE", "software"},   {"FI_CXI_RDZV_THRESHOLD", "0"},
-                           {"FI_CXI_RDZV_GET_MIN", "0"},           {"FI_CXI_RDZV_EAGER_SIZE", "0"}};
+    Variables wanted{{"FI_CXI_DISABLE_HOST_REGISTER", "1"},
+                     {"FI_CXI_RX_MATCH_MODE", "software"},
+                     {"FI_CXI_RDZV_THRESHOLD", "0"},
+                     {"FI_CXI_RDZV_GET_MIN", "0"},
+                     {"FI_CXI_RDZV_EAGER_SIZE", "0"}};
+    if (::syscall(SYS_userfaultfd, 0) >= 0) wanted["FI_MR_CACHE_MONITOR"] = "userfaultfd";
     expect(fake::cxi_environment() == wanted, "the provider saw other settings");
     const EndpointRecord last = fake::endpoints().back();
     expect(last.tx_size >= 2048 && last.cq_size >= 131072, "the queues are smaller than HPE advises");
@@ -81,6 +85,18 @@ TEST_EACH(endpoints_do_not_grow_with_connections_and_all_close, kFabrics.size())
     }
     expect(open() == 0, "{} endpoints outlive their communicator", open());
     expect(std::ranges::all_of(fake::regions(), &fake::RegionRecord::closed), "a region is left");
+  });
+}
+
+TEST_EACH(connections_never_share_a_key_that_peers_write_by, kWritingFabrics.size()) {
+  run_alone_with(on_fabric(kWritingFabrics[_i], "a;b"), [] {
+    Rank rank("");
+    const Link first(rank.context);
+    const Link second(rank.context);
+    const cli::Pages pages(kGpuBytes);
+    const cli::Registration one(*first.in.comm, pages.bytes());
+    const cli::Registration two(*second.in.comm, pages.bytes());
+    expect(std::ranges::count(fake::regions(), kGpuBytes, &fake::RegionRecord::length) == 2, "they share a region");
   });
 }
 

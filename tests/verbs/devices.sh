@@ -71,6 +71,9 @@ on "$tree; e dmabuf=0 pci=r0/s0/0000:05:00.0; f rate=200 pci=r0/s0/0000:06:00.0"
 json '.network.devices[0] | [.standbys[].name] == ["f", "c"] and .gpu_memory == ["DMA-BUF"] and .megabits == 400000'
 json '.network.devices[5] | .megabits == 200000 and (.pci_path | endswith("/0000:06:00.0"))'
 
+on 'a dmabuf=1 peermem=1 direct=/devices/pci0009:00/0009:03:00.0' 0 BRAID_DMABUF=0
+json '.network.devices[0] | (.gpu_memory | length == 1 and . != ["DMA-BUF"]) and (.pci_path | tostring | contains("0009:") | not)'
+
 # NCCL's own default must not cost the spread.
 on a 0 NCCL_IB_QPS_PER_CONNECTION=1
 json '.network.paths == 4'

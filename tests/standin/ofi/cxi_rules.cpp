@@ -222,6 +222,21 @@ TEST_EACH(cxi_closed_region_stays_writable_without_match_events, 2) {
   ck_assert_int_eq(has_landed(pair.b), _i == 0);
 }
 
+TEST_EACH(cxi_in_software_cancels_a_receive_that_goes_on_filling, 2) {
+  setenv("FI_CXI_RX_MATCH_MODE", _i == 0 ? "hardware" : "software", 1);
+  use_nics("cxi");
+  Pair& pair = Pair::make("cxi");
+  auto& [a, b] = pair;
+  a.send(kBytes);
+  poll_for(10 * kLongEnough, {&b});
+  set_link("a", Link::silent);
+  ck_assert_int_eq(b.receive(), 0);
+  fi_cancel(&b.ep->fid, &b.contexts.back());
+  set_link("a", Link::up);
+  ck_assert_int_eq(pair.await(b).error, _i == 1 && fi_version() < FI_VERSION(2, 6) ? FI_ECANCELED : 0);
+  ck_assert(pair.await(a).error == 0 && a.bytes == b.bytes);
+}
+
 TEST(cxi_tells_only_the_initiator_of_a_dead_peer_and_late) {
   use_nics("cxi");
   Pair& pair = Pair::make("cxi");

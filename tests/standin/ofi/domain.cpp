@@ -7,9 +7,13 @@
 namespace braid::standin::ofi {
 namespace {
 
+int open_extension(fid* /*handle*/, const char* /*name*/, uint64_t /*flags*/, void** /*out*/, void* /*context*/) {
+  return -FI_ENOSYS;
+}
+
 template <class Object>
 fid fid_for(size_t kind, void* context) {
-  static fi_ops operations{.size = sizeof operations, .close = close_object<Object>};
+  static fi_ops operations{.size = sizeof operations, .close = close_object<Object>, .ops_open = open_extension};
   return {kind, context, &operations};
 }
 
@@ -127,9 +131,7 @@ int close_domain(fid* handle) {
 }
 
 int open_domain(fid_fabric* fabric, fi_info* info, fid_domain** out, void* context) {
-  static fi_ops basic{.size = sizeof basic,
-                      .close = close_domain,
-                      .ops_open = [](fid*, const char*, uint64_t, void**, void*) { return -FI_ENOSYS; }};
+  static fi_ops basic{.size = sizeof basic, .close = close_domain, .ops_open = open_extension};
   static fi_ops_domain operations{
       .size = sizeof operations, .av_open = open_table, .cq_open = open_queue, .endpoint = open_endpoint};
   return attempt([&] {

@@ -17,6 +17,8 @@ bool is_offered(const std::string& fabric, const Adjust& adjust) {
   return info != nullptr;
 }
 
+void offer_receives(fi_info& hints) { hints.mode |= FI_RX_CQ_DATA; }
+
 TEST_EACH(efa_reports_what_its_profile_emulates, kProfiles.size()) {
   use_nics("efa", kProfiles[_i]);
   const auto emulates = [ep = Pair::make("efa").a.ep](int option) {
@@ -26,8 +28,8 @@ TEST_EACH(efa_reports_what_its_profile_emulates, kProfiles.size()) {
     return value;
   };
   ck_assert(emulates(kEmulatedRead) == (_i < 1) && emulates(kEmulatedWrite) == (_i < 2));
-  ck_assert_int_eq(is_offered("efa-direct", {}), _i >= 2);
-  ck_assert_int_eq(is_offered("efa-direct", [](fi_info& hints) { hints.mode &= ~FI_RX_CQ_DATA; }), _i == 3);
+  ck_assert_int_eq(is_offered("efa-direct", offer_receives), _i >= 2);
+  ck_assert_int_eq(is_offered("efa-direct", {}), _i == 3);
 }
 
 TEST(efa_demands_its_memory_modes_and_virtual_addresses) {
@@ -176,9 +178,9 @@ TEST(efa_queues_16_writes_until_both_have_polled_the_handshake) {
   ck_assert_int_eq(pair.a.write(pair.b, 8), 0);
 }
 
-TEST(efa_immediate_waits_for_a_receive_unless_unsolicited) {
-  use_nics("efa", "profile=write");
-  Pair& pair = Pair::make("efa-direct");
+TEST_EACH(efa_immediate_waits_for_a_receive_if_it_may, 2) {
+  use_nics("efa", kProfiles[2 + _i]);
+  Pair& pair = Pair::make("efa-direct", offer_receives);
   pair.a.write_data(pair.b, 8, 5);
   pair.expect_quiet(pair.b);
   ck_assert(pair.a.results.empty() && pair.b.receive() == 0);

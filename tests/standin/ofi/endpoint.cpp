@@ -30,7 +30,8 @@ Endpoint::Endpoint(Domain& parent, const fi_info& info)
       inject_size(info.tx_attr->inject_size),
       address(address_of(parent.nic)),
       most_receives_(info.rx_attr->size),
-      ordered_((info.tx_attr->msg_order & FI_ORDER_SAS) != 0) {
+      ordered_((info.tx_attr->msg_order & FI_ORDER_SAS) != 0),
+      solicited_((info.mode & FI_RX_CQ_DATA) != 0) {
   parent.endpoints.push_back(this);
 }
 
@@ -125,6 +126,12 @@ void Endpoint::receive(Receive what) {
 
 void Endpoint::cancel(void* context) {
   require(domain->kind != Kind::direct, "efa-direct cannot cancel", FI_ENOSYS);
+  const bool lies = nic().cxi && may_match_in_software() && fi_version() < FI_VERSION(2, 6);
+  for (auto& [key, arrival] : arrivals_) {
+    std::optional<Receive>& matched = arrival.receive;
+    if (lies && matched && matched->context == context && !std::exchange(matched->cancelled, true))
+      return complete(**received, *matched, {.error = FI_ECANCELED});
+  }
   const auto found = std::ranges::find(receives_, context, &Receive::context);
   if (found == receives_.end()) refuse(FI_ENOENT);
   // The NIC unlinks it in its own time, and may match it first.

@@ -77,6 +77,7 @@ struct Receive : Work {
   uint64_t tag = 0;
   uint64_t ignore = 0;
   std::optional<Address> source;
+  bool cancelled = false;  ///< Though it is still being filled.
 };
 
 /// A message or a write of which some has come.
@@ -165,6 +166,7 @@ struct Endpoint : fid_ep, Used {
 
   const size_t most_receives_;
   const bool ordered_;
+  const bool solicited_;
   Descriptor socket_;
   Time pinged_{};
   std::multimap<Time, std::function<void()>> timers_;

@@ -7,8 +7,9 @@
 namespace braid::standin::ofi {
 namespace {
 
-constexpr uint64_t kModifiers = FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
-constexpr uint64_t kCommon = FI_MSG | FI_SEND | FI_RECV | FI_SOURCE | FI_LOCAL_COMM | FI_REMOTE_COMM;
+constexpr uint64_t kMessageDirections = FI_SEND | FI_RECV;
+constexpr uint64_t kRmaDirections = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
+constexpr uint64_t kCommon = FI_MSG | kMessageDirections | kRmaDirections | FI_SOURCE | FI_LOCAL_COMM | FI_REMOTE_COMM;
 
 struct Card : fid_nic {
   using Handle = fid_nic;
@@ -57,7 +58,7 @@ struct Abilities {
 };
 
 Abilities abilities_of(const Nic& nic, Kind kind, uint64_t wanted) {
-  const uint64_t all = kCommon | kModifiers | FI_RMA | FI_TAGGED | FI_DIRECTED_RECV | (nic.hmem ? FI_HMEM : 0);
+  const uint64_t all = kCommon | FI_RMA | FI_TAGGED | FI_DIRECTED_RECV | (nic.hmem ? FI_HMEM : 0);
   const int efa_modes = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | ((wanted & FI_HMEM) != 0 ? FI_MR_HMEM : 0);
   if (kind == Kind::cxi)
     return {"cxi", all, 0, FI_MR_ENDPOINT | FI_MR_ALLOCATED, FI_ORDER_SAS, 16384, 15360, kCxiInject, UINT32_MAX};
@@ -90,8 +91,10 @@ bool fits(const fi_info& hints, const Nic& nic, const Abilities& can) {
 
 fi_info* describe(const fi_info& hints, const Nic& nic, Kind kind, const Abilities& can) {
   fi_info* info = fi_allocinfo();
-  info->caps = hints.caps == 0 ? can.caps : hints.caps | ((hints.caps & kModifiers) == 0 ? kModifiers : 0);
-  info->mode = can.mode;
+  info->caps = hints.caps == 0 ? can.caps : hints.caps;
+  for (const uint64_t directions : {kMessageDirections, kRmaDirections})
+    if ((info->caps & directions) == 0) info->caps |= directions;
+  info->mode = can.mode | (kind == Kind::direct ? hints.mode & FI_RX_CQ_DATA : 0);
   info->addr_format = nic.cxi ? FI_ADDR_CXI : FI_ADDR_EFA;
   info->src_addrlen = sizeof(Address);
   info->src_addr = new (std::malloc(sizeof(Address))) Address(address_of(nic));

@@ -105,6 +105,7 @@ void locate(Region& region, RegionRecord& record, const fi_mr_attr& attributes, 
   size_t offset = device != nullptr ? number_of(range.iov_base) - number_of(device->addresses().data()) : 0;
   if (by_dmabuf) {
     require(domain.fabric->api_version >= FI_VERSION(1, 20), "FI_MR_DMABUF is used below API 1.20");
+    require(!domain.nic.cxi || domain.nic.has_writedata, "cxi before 2.5 takes a DMA-BUF for an iov");
     if (!domain.nic.dmabuf) refuse(FI_EOPNOTSUPP);
     const auto& dmabuf = *reinterpret_cast<const Dmabuf*>(attributes.mr_iov);
     const auto found =

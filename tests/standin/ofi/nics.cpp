@@ -88,7 +88,10 @@ void read_cxi_environment() {
   }
 }
 
-std::string cxi_setting(const char* name) { return settings().contains(name) ? settings()[name] : ""; }
+bool may_match_in_software() {
+  const auto mode = settings().find("FI_CXI_RX_MATCH_MODE");
+  return mode != settings().end() && (mode->second == "hybrid" || mode->second == "software");
+}
 
 size_t cxi_number(const char* name, size_t otherwise) {
   return settings().contains(name) ? std::strtoul(settings()[name].c_str(), nullptr, 0) : otherwise;

@@ -102,7 +102,7 @@ struct Nic {
 
 std::deque<Nic>& nics();
 void read_cxi_environment();
-std::string cxi_setting(const char* name);
+bool may_match_in_software();
 size_t cxi_number(const char* name, size_t otherwise);
 
 struct Address {

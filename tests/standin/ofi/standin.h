@@ -83,8 +83,10 @@ std::map<std::string, std::string> cxi_environment();
 
 enum class Link {
   up,
-  down,    ///< Nothing passes. Transfers from and to the NIC fail at their initiator after `late`.
-  silent,  ///< Congested: nothing passes and nothing fails, and all arrives once the link is up.
+  down,        ///< Nothing passes. Transfers from and to the NIC fail at their initiator after `late`.
+  silent,      ///< Congested: nothing passes and nothing fails, and all arrives once the link is up.
+  unreadable,  ///< Reads of its memory get no answer.
+  forgetful,   ///< The NIC is failing: it acknowledges writes, and loses their immediates.
 };
 
 /// Takes the name in STANDIN_CXI or STANDIN_EFA, at any time. An endpoint can still read from itself.

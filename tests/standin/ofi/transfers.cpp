@@ -109,8 +109,7 @@ void Endpoint::on_packet(const Packet& packet, bool in_software) {
 }
 
 bool Endpoint::is_stalled() const {
-  const std::string mode = nic().cxi ? cxi_setting("FI_CXI_RX_MATCH_MODE") : "software";
-  return mode != "hybrid" && mode != "software" && receives_.size() + unexpected_.size() >= nic().entries;
+  return nic().cxi && !may_match_in_software() && receives_.size() + unexpected_.size() >= nic().entries;
 }
 
 void Endpoint::on_offer(const Packet& packet) {
@@ -164,6 +163,7 @@ void Endpoint::on_piece(const Packet& packet) {
 }
 
 void Endpoint::deliver(const Header& header, const Receive& receive, int error) {
+  if (receive.cancelled) return;
   const fi_cq_tagged_entry entry{
       .flags = header.flags & FI_REMOTE_CQ_DATA, .len = header.length, .data = header.data, .tag = header.tag};
   complete(**received, receive, {entry, error, (*table)->find(header.from)});
@@ -208,14 +208,14 @@ void Endpoint::on_write(const Packet& packet) {
 void Endpoint::end_write(const Header& header, const std::vector<Packet>& last) {
   if (!std::ranges::all_of(last, [&](const Packet& packet) { return land(packet); })) return;
   const bool immediate = (header.flags & FI_REMOTE_CQ_DATA) != 0;
-  if (immediate && domain->kind == Kind::direct && nic().rdma == Rdma::write) return place({header});
-  if (immediate) (*received)->add(immediate_of(header, **table));
+  if (immediate && solicited_ && nic().link != Link::forgetful) return place({header});
+  if (immediate && nic().link != Link::forgetful) (*received)->add(immediate_of(header, **table));
   if (header.waits) reply(header, Header::done);
 }
 
 void Endpoint::on_ask(const Header& header) {
   const std::optional<Buffer> source = target_of(header, FI_REMOTE_READ);
-  if (!source) return;
+  if (!source || nic().link == Link::unreadable) return;
   if (source->on_device) flush_writes(nic());
   std::vector<std::byte> answer(header.length);
   source->read(0, answer);

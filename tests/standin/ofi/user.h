@@ -50,7 +50,7 @@ using Adjust = std::function<void(fi_info& hints)>;
 inline fi_info* find_info(const std::string& fabric, const char* nic, const Adjust& adjust = {}) {
   fi_info* hints = fi_allocinfo();
   hints->caps = FI_MSG | FI_RMA | FI_HMEM | (fabric == "efa-direct" ? 0 : FI_TAGGED);
-  hints->mode = FI_CONTEXT2 | FI_RX_CQ_DATA;
+  hints->mode = FI_CONTEXT2;
   hints->domain_attr->mr_mode = kEveryMode;
   hints->domain_attr->name = strdup((nic + std::string(fabric == "cxi" ? "" : "-rdm")).c_str());
   hints->fabric_attr->name = strdup(fabric.c_str());
