@@ -24,14 +24,13 @@ refuses() {
 }
 
 # Slingshot needs no export, and keeps the user's.
-picks cxi 'cxi0;cxi1' 'provider cxi, tagged mover' LL,Simple FI_CXI_RX_MATCH_MODE=software
+picks cxi 'cxi0;cxi1' 'provider cxi, tagged mover, failover' LL,Simple FI_CXI_RX_MATCH_MODE=hardware
 json '.warnings == [] and [.network.devices[] | .name, .standbys[].name, .megabits] == ["cxi0", "cxi1", 200000, "cxi1", "cxi0", 200000]'
-json '.exports | .FI_CXI_RX_MATCH_MODE == {value: "software", origin: "environment"} and
+json '.exports | .FI_CXI_RX_MATCH_MODE == {value: "hardware", origin: "environment"} and
   .FI_CXI_RDZV_THRESHOLD == {value: "0", origin: "braid"} and .NCCL_PROTO.value == "^LL128" and
   (has("FI_CXI_RDZV_PROTO") | not)'
 picks cxi 'cxi0 profile=2.5' 'tagged mover' LL,Simple
 picks cxi 'cxi0 profile=2.5' 'write mover' LL,Simple BRAID_MOVER=write
-picks cxi cxi0 'tagged mover, failover' LL,Simple FI_CXI_RX_MATCH_MODE=hardware
 picks cxi cxi0 'libfabric (1.*, no|2.[6-9].*,) failover' LL,Simple
 picks cxi cxi0 CUDA LL,Simple "$cuda"
 refuses cxi cxi0 'BRAID_MOVER=write needs libfabric 2.5' BRAID_MOVER=write
