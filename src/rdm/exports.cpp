@@ -58,7 +58,8 @@ bool libfabric_has_started() {
 
 Export export_one(const char* name, const char* value) {
   const bool by_braid = export_default(name, value);
-  return {name, std::getenv(name), by_braid};
+  const char* in_force = std::getenv(name);
+  return {name, in_force != nullptr ? in_force : "", by_braid};
 }
 
 Exports apply(std::string_view backend, bool writes) {

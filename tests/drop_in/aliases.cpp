@@ -1,5 +1,7 @@
 #include "base/aliases.h"
 
+#include <algorithm>
+
 #include "base/settings.h"
 #include "host/helpers.h"
 
