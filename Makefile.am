@@ -17,6 +17,17 @@ check_PROGRAMS =
 CLEANFILES =
 TESTS =
 
+EXTRA_DIST += tests/precompiled.h
+if PRECOMPILED
+# With -fPIC throughout, one precompiled header serves both libraries and programs.
+AM_CXXFLAGS += -fPIC -fpch-preprocess -include tests/precompiled.h
+BUILT_SOURCES = tests/precompiled.h.gch
+CLEANFILES += $(BUILT_SOURCES)
+tests/precompiled.h.gch: tests/precompiled.h
+	$(AM_V_GEN)$(MKDIR_P) tests && $(CXX) $(DEFS) $(AM_CPPFLAGS) $(CPPFLAGS) $(BRAID_CXXFLAGS) $(SANITIZER_FLAGS) -fPIC \
+	  $(CXXFLAGS) -x c++-header -c $(srcdir)/tests/precompiled.h -o $@
+endif
+
 include src/base/Makefile.inc
 include src/core/Makefile.inc
 include src/control/Makefile.inc

@@ -5,6 +5,9 @@ AC_DEFUN([BRAID_COMPILER_FLAGS], [
   AC_ARG_ENABLE([sanitizer],
     [AS_HELP_STRING([--enable-sanitizer=address|thread], [build with ASan and UBSan, or with TSan])],
     [], [enable_sanitizer=no])
+  AC_ARG_ENABLE([precompiled],
+    [AS_HELP_STRING([--enable-precompiled], [build faster with GCC, by precompiling common headers])])
+  AM_CONDITIONAL([PRECOMPILED], [test "$enable_precompiled" = yes])
 
   BRAID_CXXFLAGS="-std=c++20 -pthread -Wall -Wextra -Wshadow -Wno-missing-field-initializers"
   BRAID_CXXFLAGS="$BRAID_CXXFLAGS -fvisibility=hidden -fvisibility-inlines-hidden"

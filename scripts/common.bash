@@ -6,6 +6,8 @@ cd "$root"
 jobs=$(nproc)
 # This, and a relative path to the sources, let ccache serve every clone.
 export CCACHE_NOHASHDIR=1
+# ccache asks for this with a precompiled header.
+export CCACHE_SLOPPINESS=pch_defines,time_macros
 
 die() {
   echo "${0##*/}: $*" >&2
@@ -73,7 +75,7 @@ configure_in() {
 }
 
 # The build that scripts/test runs first, and from which scripts/tidy takes its flags.
-configure_plain() { configure_in build/plain --enable-werror; }
+configure_plain() { configure_in build/plain --enable-werror --enable-precompiled; }
 
 make_in() { make --no-print-directory -j "$jobs" -C "$@"; }
 
