@@ -50,6 +50,7 @@ std::vector<CaseResult> run_on_each_version(const Case& one, const Target& targe
     return outcome;
   });
   std::vector<CaseResult> results;
+  results.reserve(outcomes.size());
   for (size_t i = 0; i < outcomes.size(); ++i) results.push_back({&one, target.versions[i], outcomes[i], (*took)[i]});
   return results;
 }

@@ -86,7 +86,7 @@ bool Sender::on_grant(const GrantNote& grant, Bytes buffers) {
   while (const auto buffer = take<GrantedBuffer>(buffers)) {
     if (buffer->index >= kMaxGroup || buffers.size() < nics * sizeof(uint64_t) || offered_.full()) return false;
     const Index place = place_of(grant.receive, buffer->index);
-    for (size_t nic = 0; nic < nics; ++nic) keys_[place * nics + nic] = *take<uint64_t>(buffers);
+    for (size_t nic = 0; nic < nics; ++nic) keys_[place * nics + nic] = take<uint64_t>(buffers).value_or(0);
     Target& target = targets_[place];
     if (!repeated) target = {.receive = grant.receive};
     target.buffer = *buffer;

@@ -60,7 +60,7 @@ void Watch::tick() {
 
   // A process that is stopped on a live host, perhaps for a debugger or a checkpoint, has no deadline.
   const Courier& courier = peer_.courier();
-  const bool timed = !(peer_.greeted() && courier.only_host_answers() && !answering());
+  const bool timed = !peer_.greeted() || !courier.only_host_answers() || answering();
   const uint64_t delivered = peer_.outbound().answers();
   const Sequence acknowledged = peer_.notes().acknowledged();
   const Duration longest = std::max(

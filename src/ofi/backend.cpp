@@ -28,6 +28,7 @@ class TcpBackend final : public Backend {
 
   std::vector<Nic> nics() const override {
     std::vector<Nic> nics;
+    nics.reserve(interfaces_.size());
     for (const Interface& interface : interfaces_) nics.push_back(interface.nic);
     return nics;
   }

@@ -65,6 +65,7 @@ class RdmBackend final : public Backend {
 
   std::vector<Nic> nics() const override {
     std::vector<Nic> nics;
+    nics.reserve(offer_.interfaces.size());
     for (const Interface& interface : offer_.interfaces) nics.push_back(interface.nic);
     return nics;
   }

@@ -1,6 +1,8 @@
 // Dead links, congestion, aborts and dead peers. A breach of a provider's rules ends the test.
 #include <sys/wait.h>
 
+#include <algorithm>
+
 #include "cli/children.h"
 #include "functional/harness/bystanders.h"
 #include "ofi/host.h"

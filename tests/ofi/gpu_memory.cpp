@@ -110,7 +110,7 @@ TEST_EACH(memory_mapped_again_at_its_address_is_registered_again, kFabrics.size(
   run_alone_with(on_fabric(kFabrics[_i], "a;b"), [] {
     load_runtime(false);
     Rank rank("");
-    for (int i = 0; i < 3; ++i) {
+    for (uint64_t i = 0; i < 3; ++i) {
       GpuLink gpu(rank, {});
       gpu.seed = 100 * i;
       gpu.transfer(kGpuBytes);

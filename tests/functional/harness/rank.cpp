@@ -52,8 +52,8 @@ size_t count_lines(const std::vector<std::string>& kept, std::string_view words)
 std::string prepare_plugin(const char* nics) {
   const char* prefix = std::getenv("TEST_PREFIX");
   if (prefix == nullptr) fail_test("TEST_PREFIX is not set; run this test through `make check`");
-  setenv("BRAID_NICS", nics, 1);
   std::string path = std::string(prefix) + "/lib/libnccl-net-braid.so";
+  setenv("BRAID_NICS", nics, 1);
   cli::set_up_plugin_log(path, cli::Shown::warnings, false);
   return path;
 }

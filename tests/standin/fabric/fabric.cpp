@@ -36,7 +36,8 @@ void Fabric::step() {
 
 bool Fabric::idle() const {
   const auto resting = [&](const End* end) {
-    if (!end->ready && end->peer != nullptr) return false;
+    if (end->peer == nullptr) return true;
+    if (!end->ready) return false;
     return end->stopped || end->transfers.empty() || end->peer->fenced || !passes(*end, *end->peer);
   };
   const auto told_all = [&](const Site& site) {

@@ -34,13 +34,17 @@ int attempt(const std::function<void()>& call) {
 void refuse(int error) { throw Refusal{error}; }
 
 void breach(const char* what) {
-  if (breaches != nullptr) return breaches->push_back(what);
+  if (breaches != nullptr) {
+    breaches->emplace_back(what);
+    return;
+  }
   std::fprintf(stderr, "stand-in NIC: BREACH: %s\n", what);
   std::abort();
 }
 
 sim::Dice& dice() {
-  static sim::Dice only(std::getenv("STANDIN_SEED") != nullptr ? std::atoi(std::getenv("STANDIN_SEED")) : 1);
+  static const char* const seed = std::getenv("STANDIN_SEED");
+  static sim::Dice only(seed != nullptr ? std::atoi(seed) : 1);
   return only;
 }
 

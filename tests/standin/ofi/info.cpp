@@ -142,12 +142,11 @@ int get_info(uint32_t /*version*/, const char* /*node*/, const char* /*service*/
   blank->mode = ~uint64_t{0};
   blank->domain_attr->mr_mode = ~0;
   fi_info whole = hints != nullptr ? *hints : *blank;
-  const auto fill = [&](auto part) { whole.*part = whole.*part != nullptr ? whole.*part : blank.get()->*part; };
-  fill(&fi_info::tx_attr);
-  fill(&fi_info::rx_attr);
-  fill(&fi_info::ep_attr);
-  fill(&fi_info::domain_attr);
-  fill(&fi_info::fabric_attr);
+  if (whole.tx_attr == nullptr) whole.tx_attr = blank->tx_attr;
+  if (whole.rx_attr == nullptr) whole.rx_attr = blank->rx_attr;
+  if (whole.ep_attr == nullptr) whole.ep_attr = blank->ep_attr;
+  if (whole.domain_attr == nullptr) whole.domain_attr = blank->domain_attr;
+  if (whole.fabric_attr == nullptr) whole.fabric_attr = blank->fabric_attr;
 
   *out = nullptr;
   fi_info** last = out;

@@ -9,7 +9,10 @@
 namespace braid::standin::ofi {
 namespace {
 
-std::string variable(const char* name) { return std::getenv(name) != nullptr ? std::getenv(name) : ""; }
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
 
 std::map<std::string, std::string>& settings() {
   static auto* const only = new std::map<std::string, std::string>;

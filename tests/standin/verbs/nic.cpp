@@ -122,6 +122,7 @@ Time serve(Socket& socket, Time now) {
   socket.blocked = false;
   Time next = socket.held.empty() ? Time::max() : socket.held.begin()->first;
   std::vector<Qp*> busy;
+  busy.reserve(socket.qps.size());
   for (const auto& [index, qp] : socket.qps) busy.push_back(qp);
   dice().shuffle<Qp*>(busy);
   for (int round = 0; round < 4; ++round) {

@@ -14,6 +14,7 @@ struct InCore {
 
 std::vector<Nic> make_nics(size_t node, const NodeSpec& spec) {
   std::vector<Nic> nics;
+  nics.reserve(spec.nics + spec.standbys);
   for (size_t i = 0; i < spec.nics + spec.standbys; ++i)
     nics.push_back({formatted("eth{}", i), address_of(node, i), spec.rails ? 112 : 104});
   return nics;
