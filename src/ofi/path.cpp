@@ -60,6 +60,8 @@ uint64_t OfiPath::bytes_moved() {
 void OfiPath::fence() {
   if (std::exchange(endpoint_, nullptr) == nullptr) return;
   const std::lock_guard lock(lane_->lock());
+  // A message may have overtaken its receive, and would be lost with the endpoint.
+  if (worker_ != nullptr && role_ == Role::receiving) worker_->post_queued();
   lane_->close(id_);
 }
 

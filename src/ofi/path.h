@@ -16,6 +16,8 @@ class OfiPath final : public Path {
   bool send_chunk(const Chunk& chunk) override;
   bool receive_chunk(const Chunk& chunk) override;
   void fence() override;
+  /// A tagged message is acknowledged once the provider has it, even if no receive has taken it.
+  bool doubtful() const override { return port_.mover_ == Mover::tagged; }
   uint64_t bytes_moved() override;
 
   void on_completion(const Completion& completion, Arrivals& arrivals);

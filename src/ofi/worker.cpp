@@ -37,21 +37,26 @@ void Worker::wake() {
   if (sleeping_ && sleeping_.exchange(false)) doorbell_.ring();
 }
 
+bool Worker::post_queued() {
+  bool any = std::erase_if(refused_, [&](const Post& post) { return lane_.post(post); }) > 0;
+  for (Channel* channel : channels_) {
+    any |= channel->posts.drain([&](const Post& post) {
+      if (!lane_.post(post)) refused_.push_back(post);
+    });
+  }
+  return any;
+}
+
 bool Worker::work() {
   const std::unique_lock lock(lane_.lock(), std::try_to_lock);
   if (!lock) {
     sched_yield();
     return true;
   }
-  bool any = std::erase_if(refused_, [&](const Post& post) { return lane_.post(post); }) > 0;
-  backed_up_ = false;
-  for (Channel* channel : channels_) {
-    any |= channel->posts.drain([&](const Post& post) {
-      if (!lane_.post(post)) refused_.push_back(post);
-    });
-  }
+  bool any = post_queued();
   any |= lane_.poll();
-  for (Channel* channel : channels_) backed_up_ |= channel->inbox.retry();
+  retrying_ = !refused_.empty();
+  for (Channel* channel : channels_) retrying_ |= channel->inbox.retry();
   return any;
 }
 
@@ -64,8 +69,7 @@ void Worker::run() noexcept {
     if (worked) {
       idle_since = read_clock();
     } else if (drowsy) {
-      const bool retrying = backed_up_ || !refused_.empty();
-      if (!poller_.wait(retrying ? kRetryMilliseconds : kLongestSleepMilliseconds).empty()) idle_since = read_clock();
+      if (!poller_.wait(retrying_ ? kRetryMilliseconds : kLongestSleepMilliseconds).empty()) idle_since = read_clock();
     }
     if (drowsy) sleeping_ = false;
     // When ranks share cores, a thread with work must not wait for one that only polls.

@@ -27,6 +27,8 @@ class Worker {  // NOLINT(clang-analyzer-optin.performance.Padding): what others
   void detach(Channel& channel);
   /// Call after pushing a post.
   void wake();
+  /// Hands the lane what has been pushed, and says whether there was any. It needs the lane's lock.
+  bool post_queued();
 
  private:
   void run() noexcept;
@@ -38,7 +40,7 @@ class Worker {  // NOLINT(clang-analyzer-optin.performance.Padding): what others
   Lane lane_{&poller_};
   std::vector<Channel*> channels_;
   std::vector<Post> refused_;  ///< Kept apart, so that a path that is still connecting holds up no other.
-  bool backed_up_ = false;
+  bool retrying_ = false;
   alignas(64) std::atomic<bool> sleeping_ = false;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;

@@ -1,4 +1,7 @@
 // An abort, a death or an exit ends the connections that it must, and no others.
+#include <poll.h>
+
+#include <algorithm>
 #include <chrono>
 #include <optional>
 #include <thread>
@@ -44,6 +47,37 @@ void abort_in_mid_write(int run, bool sender_aborts) {
 TEST_EACH(sender_aborting_in_mid_write_harms_no_other_connection, 2 * kModes) { abort_in_mid_write(_i, true); }
 
 TEST_EACH(receiver_aborting_in_mid_write_harms_no_other_connection, 2 * kModes) { abort_in_mid_write(_i, false); }
+
+// A worker posts a tagged receive some time after its grant has left. The provider acknowledges a small message that
+// comes first, and keeps it in a buffer of the endpoint, which an abort then closes.
+TEST_EACH(small_messages_outlive_the_endpoint_that_acknowledged_them, kModes) {
+  use_mode(_i);
+  run_pair([&](const cli::Channel& peer, bool leads) {
+    Rank rank;
+    std::deque<Stream> streams;
+    for (size_t size = 1000; size < 1008; ++size) streams.emplace_back(connect(rank.context, peer, leads), size);
+    const auto run_until = [&](const char* what, const auto& ready) {
+      cli::poll_until(what, [&] {
+        for (Stream& stream : streams) stream.step();
+        return ready();
+      });
+    };
+    // The last mode has both tags and workers.
+    std::deque<Stream> victims;
+    for (int i = 0; i < (_i == kModes - 1 ? 200 : 20); ++i) victims.emplace_back(connect(rank.context, peer, leads), 8);
+    for (; !leads && !victims.empty(); victims.pop_front()) {
+      victims.front().leave_request_open();
+      run_until("messages", [&, goal = streams[0].done() + 3 * Stream::kDepth] { return streams[0].done() > goal; });
+    }
+    if (!leads) peer.send('.');
+    pollfd channel{.fd = peer.socket(), .events = POLLIN};
+    if (leads) run_until("the last abort", [&] { return ::poll(&channel, 1, 0) > 0; });
+    if (leads) peer.receive<char>();
+    for (Stream& stream : streams) stream.limit = std::max(stream.posted(), peer.swap(stream.posted()));
+    run_until("the end", [&] { return std::ranges::all_of(streams, &Stream::step); });
+    peer.meet();
+  });
+}
 
 struct Death {
   std::atomic<Clock::time_point> happened;
