@@ -215,7 +215,8 @@ void Receiver::add_chunk(Ticket ticket, Buffer& buffer, std::optional<size_t> si
 
 void Receiver::note_writers(Receive& receive, const Buffer& buffer, NicSet nics) {
   const auto& [memory, tag, region] = buffer.posted;
-  if (memory.empty() || !region->on_gpu) return;
+  // With no fence, word of a write can come after an abort, when the region is gone.
+  if (!buffer.exposed || memory.empty() || !region->on_gpu) return;
   const NicSet own = (NicSet{1} << peer_.station().identity().own_nics().size()) - 1;
   receive.writers |= nics & own;
   if ((nics & ~own) != 0) receive.standbys = {receive.standbys.nics | (nics & ~own), region, memory.data()};
