@@ -16,7 +16,6 @@ using namespace std::chrono_literals;
 /// A drain ends when nothing has completed for this long. Those that follow at once have had that time too.
 constexpr Duration kQuietTime = 200ms;
 constexpr Duration kShortQuietTime = 20ms;
-constexpr Duration kLongestDrain = 600ms;
 
 /// They start at random, because a closed endpoint's address may go to another process while its peer still sends
 /// there.
@@ -31,7 +30,8 @@ PathId new_id() {
 }  // namespace
 
 RdmPort::RdmPort(const Offer& offer, const std::vector<const Interface*>& interfaces, uint32_t traffic_class,
-                 Duration path_timeout) {
+                 Duration path_timeout)
+    : quiet_time_(std::max(kQuietTime, path_timeout / 20)) {
   for (const Interface* interface : interfaces) sites_.emplace_back(offer, *interface, traffic_class, path_timeout);
 }
 
@@ -81,7 +81,7 @@ bool RdmPort::flush(size_t nic, const Region& region, const std::byte* byte, Flu
 
 bool RdmPort::drain(Endpoint& endpoint, PathId path) {
   const Time began = read_clock();
-  const Duration quiet = began - gave_up_at_ < kQuietTime ? kShortQuietTime : kQuietTime;
+  const Duration quiet = began - gave_up_at_ < quiet_time_ ? kShortQuietTime : quiet_time_;
   for (Time stirred = began; endpoint.has_posts(path); ::sched_yield()) {
     const Time now = read_clock();
     endpoint.cancel_receives(path);
@@ -90,7 +90,7 @@ bool RdmPort::drain(Endpoint& endpoint, PathId path) {
       for (const Endpoint* other : {&site.anchor, &site.sending, &site.receiving}) other->nudge();
     if (endpoint.reap()) {
       stirred = read_clock();
-    } else if (now - stirred > quiet || now - began > kLongestDrain) {
+    } else if (now - stirred > quiet || now - began > 3 * quiet_time_) {
       gave_up_at_ = now;
       return false;
     }

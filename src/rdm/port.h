@@ -43,6 +43,7 @@ class RdmPort final : public Port {
   std::deque<Site> sites_;
   std::unordered_map<PathId, RdmPath*> paths_;
   Time gave_up_at_{};
+  Duration quiet_time_;  ///< How long a drain waits for any sign of progress.
 };
 
 }  // namespace braid::rdm
