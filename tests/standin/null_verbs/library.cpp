@@ -44,18 +44,19 @@ void flush_receives(QueuePair& pair) {
   pair.receives.clear();
 }
 
-// In rising order, as a NIC does, because another thread may be polling the destination.
-void copy(uint64_t to, uint64_t from, size_t length) {
+// In rising order, as a NIC does, because another thread may be polling the destination. That thread checksums frames
+// while they land, which TSan would not see of a real NIC either.
+__attribute__((no_sanitize("thread"))) void copy(uint64_t to, uint64_t from, size_t length) {
   for (size_t done = 0; done < length;) {
-    const auto store = [&]<class Unit>(Unit unit) {
-      std::copy_n(reinterpret_cast<const char*>(from + done), sizeof unit, reinterpret_cast<char*>(&unit));
-      std::atomic_ref(*reinterpret_cast<Unit*>(to + done)).store(unit, std::memory_order_release);
-      done += sizeof unit;
-    };
-    if ((to + done) % sizeof(uint64_t) == 0 && length - done >= sizeof(uint64_t))
-      store(uint64_t{});
-    else
-      store(uint8_t{});
+    const auto* source = reinterpret_cast<const uint8_t*>(from + done);
+    if ((to + done) % sizeof(uint64_t) == 0 && length - done >= sizeof(uint64_t)) {
+      uint64_t word = 0;
+      __builtin_memcpy(&word, source, sizeof word);
+      __atomic_store_n(reinterpret_cast<uint64_t*>(to + done), word, __ATOMIC_RELEASE);
+      done += sizeof word;
+    } else {
+      __atomic_store_n(reinterpret_cast<uint8_t*>(to + done++), *source, __ATOMIC_RELEASE);
+    }
   }
 }
 
