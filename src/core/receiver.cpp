@@ -238,7 +238,7 @@ void Receiver::on_paths_closed(NicSet nics) {
   // A fence can swallow the word of a write that has landed.
   for (Receive& receive : receives_)
     for (const Buffer& buffer : receive.group())
-      if (buffer.open && buffer.exposed) note_writers(receive, buffer, nics);
+      if (buffer.open) note_writers(receive, buffer, nics);
   if (peer_.identity().mover != Mover::tagged) return;
   for (Receive& receive : receives_)
     for (Buffer& buffer : receive.group()) buffer.exposed = false;

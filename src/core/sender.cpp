@@ -309,8 +309,8 @@ bool Sender::misses_chunk(const message::ConnectionLedger& ledger, bool second_l
 
 void Sender::fail_unstored() {
   fail(Error(Fault::remote,
-             "{}: a NIC of {} failed after acknowledging a message that it may not have stored, and whose source "
-             "is gone; see the kernel's log there, and restart the job",
+             "{}: {} lost a path after acknowledging a message that it may not have stored, and whose source is "
+             "gone; see the job's and the kernel's log there, and restart the job",
              name(), peer_.identity().host));
 }
 

@@ -93,7 +93,7 @@ TEST_EACH(finished_send_that_a_dying_nic_acknowledged_is_an_error_and_not_a_wron
   const Stream& stream = pair.connect(Plan::uniform(1, 1024));
   pair.hazards.hollow_chunks = 1;
   ck_assert(!pair.finish(stream));
-  ck_assert(failed_with(stream.receiver(), Fault::remote, "a NIC of host1 failed"));
+  ck_assert(failed_with(stream.receiver(), Fault::remote, "host1 lost a path after acknowledging"));
 }
 
 TEST(repair_waits_out_a_lack_of_room_for_paths) {
