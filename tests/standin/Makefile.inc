@@ -1,3 +1,5 @@
+EXTRA_DIST += tests/standin/dma.h
+
 check_LTLIBRARIES += tests/standin/libnccl-net-standin.la
 tests_standin_libnccl_net_standin_la_SOURCES = \
   tests/standin/net/defect.h \

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "standin/dma.h"
 #include "standin/ofi/endpoint.h"
 
 namespace braid::standin::ofi {
@@ -49,15 +50,6 @@ const DeviceMemory* allocation_at(const void* address) {
 Bytes contents_at(const DeviceMemory& device, size_t offset, size_t length) {
   require(covers(0, device.contents().size(), offset, length), "a buffer goes beyond its device memory");
   return device.contents().subspan(offset, length);
-}
-
-/// In rising order. TSan must not see it, as a test may watch a buffer fill.
-__attribute__((no_sanitize("thread"))) void dma(std::byte* to, const std::byte* from, size_t size) {
-  using Word __attribute__((aligned(1), may_alias)) = uint64_t;
-  size_t done = 0;
-  for (; done + sizeof(Word) <= size; done += sizeof(Word))
-    *reinterpret_cast<volatile Word*>(to + done) = *reinterpret_cast<const volatile Word*>(from + done);
-  for (; done < size; ++done) *static_cast<volatile std::byte*>(to + done) = from[done];
 }
 
 int close_region(fid* handle) {

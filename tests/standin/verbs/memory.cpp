@@ -7,6 +7,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "standin/dma.h"
 #include "standin/verbs/nic.h"
 
 namespace braid::standin {
@@ -46,14 +47,9 @@ bool covers(Bytes range, const void* address, size_t length) {
   return covers(reinterpret_cast<uintptr_t>(range.data()), range.size(), reinterpret_cast<uintptr_t>(address), length);
 }
 
-/// TSan must not see this: a polled mailbox races with DMA by design.
-__attribute__((no_sanitize("thread"))) void copy_unseen(std::byte* to, const std::byte* from, size_t size) {
+void copy_unseen(std::byte* to, const std::byte* from, size_t size) {
 #ifdef __SANITIZE_THREAD__
-  using Word __attribute__((aligned(1), may_alias)) = uint64_t;
-  size_t done = 0;
-  for (; done + sizeof(Word) <= size; done += sizeof(Word))
-    *reinterpret_cast<volatile Word*>(to + done) = *reinterpret_cast<const volatile Word*>(from + done);
-  for (; done < size; ++done) *static_cast<volatile std::byte*>(to + done) = from[done];
+  dma(to, from, size);
 #else
   std::memcpy(to, from, size);
 #endif
