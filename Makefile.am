@@ -6,7 +6,7 @@ AM_CXXFLAGS = $(BRAID_CXXFLAGS) $(SANITIZER_FLAGS)
 MODULE_LINK = -module -avoid-version -shared
 BACKEND_LINK = $(MODULE_LINK) -Wl,--version-script=$(srcdir)/src/core/module.map
 
-pkginclude_HEADERS = include/braid/nccl_net.h
+pkginclude_HEADERS = include/braid/nccl_net.h include/braid/nccl_tuner.h
 EXTRA_DIST = .clang-format .clang-tidy LICENSE README.md VERSION doc scripts
 bin_PROGRAMS =
 lib_LTLIBRARIES =
@@ -36,6 +36,7 @@ include src/ofi/Makefile.inc
 include src/rdm/Makefile.inc
 include src/ib/Makefile.inc
 include src/mrc/Makefile.inc
+include src/tuner/Makefile.inc
 include src/abi/Makefile.inc
 include src/cli/Makefile.inc
 include tests/Makefile.inc

@@ -45,6 +45,7 @@ cat <<SUMMARY
 braid $PACKAGE_VERSION will be built as follows:
   prefix               $prefix
   net plugin           ABI v6 to v12, for NCCL and RCCL
+  tuner plugin         ABI v2 to v6, for NCCL and RCCL
   libfabric back end   $have_ofi
   Slingshot, EFA       $have_slingshot_efa
   verbs, MRC back ends $have_verbs

@@ -1,14 +1,26 @@
-lib_LTLIBRARIES += libnccl-net-braid.la
+lib_LTLIBRARIES += libnccl-net-braid.la libnccl-tuner-braid.la
 libnccl_net_braid_la_SOURCES = \
   src/abi/caller.cpp src/abi/caller.h \
   src/abi/calls.cpp src/abi/calls.h \
   src/abi/engine.cpp src/abi/engine.h \
+  src/abi/guarded.h \
   src/abi/plugin.cpp src/abi/plugin.h \
   src/abi/protocol_guard.h \
-  src/abi/tables.cpp
-libnccl_net_braid_la_LIBADD = src/control/libcontrol.la src/host/libhost.la src/core/libcore.la src/base/libbase.la -ldl
+  src/abi/tables.cpp \
+  src/abi/tuner_guard.h
+libnccl_net_braid_la_LIBADD = src/control/libcontrol.la src/host/libhost.la src/core/libcore.la src/tuner/librules.la \
+  src/base/libbase.la -ldl
 libnccl_net_braid_la_LDFLAGS = $(MODULE_LINK) -Wl,--version-script=$(srcdir)/src/abi/exports.map
 EXTRA_DIST += src/abi/exports.map
+
+# NCCL also looks for a tuner in the net plugin. In a library of its own, ours is never active by accident.
+libnccl_tuner_braid_la_SOURCES = \
+  src/abi/caller.cpp \
+  src/abi/tuner.cpp src/abi/tuner.h \
+  src/abi/tuner_tables.cpp
+libnccl_tuner_braid_la_LIBADD = src/tuner/librules.la src/base/libbase.la -ldl
+libnccl_tuner_braid_la_LDFLAGS = $(MODULE_LINK) -Wl,--version-script=$(srcdir)/src/abi/tuner.map
+EXTRA_DIST += src/abi/tuner.map
 
 # The default names are empty libraries that need the plugin. Unlike a symbolic link, each has that name as its soname,
 # which Plugin::take_default_name relies on. Libtool cannot make a run path that is relative. The names with `ofi` are
@@ -21,6 +33,7 @@ $(default_DATA): libnccl-net-braid.la
 	  -Wl,--no-as-needed .libs/libnccl-net-braid.so
 
 install-exec-hook:
-	cd '$(DESTDIR)$(libdir)' && rm -f librccl-net-braid.so && $(LN_S) libnccl-net-braid.so librccl-net-braid.so
+	cd '$(DESTDIR)$(libdir)' && for kind in net tuner; do \
+	  rm -f librccl-$$kind-braid.so && $(LN_S) libnccl-$$kind-braid.so librccl-$$kind-braid.so || exit; done
 uninstall-hook:
-	rm -f '$(DESTDIR)$(libdir)/librccl-net-braid.so'
+	rm -f '$(DESTDIR)$(libdir)/librccl-net-braid.so' '$(DESTDIR)$(libdir)/librccl-tuner-braid.so'

@@ -5,13 +5,13 @@
 #include <atomic>
 
 #include "base/log.h"
-#include "host/machine.h"
 
 namespace braid::abi {
 namespace {
 
 std::atomic<braid_nccl_logger> current_logger = nullptr;
 std::atomic<int> level_shift = 0;
+std::atomic<unsigned long> info_flags = 0;
 
 void write_line(log::Level level, const char* line) {
   const braid_nccl_logger logger = current_logger;
@@ -19,7 +19,13 @@ void write_line(log::Level level, const char* line) {
   if (level == log::Level::warning)
     logger(BRAID_NCCL_LOG_WARN + level_shift, ~0UL, "braid", 0, "braid: %s", line);
   else
-    logger(BRAID_NCCL_LOG_INFO + level_shift, BRAID_NCCL_LOG_INIT | BRAID_NCCL_LOG_NET, "braid", 0, "braid: %s", line);
+    logger(BRAID_NCCL_LOG_INFO + level_shift, info_flags, "braid", 0, "braid: %s", line);
+}
+
+/// The file that holds this code or data, by the name under which it was loaded.
+std::filesystem::path library_of(const void* address) {
+  Dl_info info{};
+  return ::dladdr(address, &info) != 0 && info.dli_fname != nullptr ? info.dli_fname : "";
 }
 
 bool named_for_rccl(const std::filesystem::path& library) { return library.filename().string().starts_with("librccl"); }
@@ -33,7 +39,7 @@ bool is_loaded(const char* name) {
 }  // namespace
 
 Caller Caller::owning(braid_nccl_logger logger) {
-  Caller caller{.library = host::library_of(reinterpret_cast<const void*>(logger))};
+  Caller caller{.library = library_of(reinterpret_cast<const void*>(logger))};
   if (void* library = ::dlopen(caller.library.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {
     if (auto* get_version = reinterpret_cast<int (*)(int*)>(::dlsym(library, "ncclGetVersion")))
       get_version(&caller.version);
@@ -53,13 +59,14 @@ bool Caller::shifts_log_levels() const {
 
 bool Caller::forgets_plugin_name() const { return version >= 22803 && version < 23003; }
 
-void log_to(braid_nccl_logger logger, const Caller& caller) {
+void log_to(braid_nccl_logger logger, const Caller& caller, unsigned long subsystem) {
   current_logger = logger;
+  info_flags = BRAID_NCCL_LOG_INIT | subsystem;
   level_shift = caller.shifts_log_levels() ? 1 : 0;
   log::set_sink(write_line);
 }
 
-std::filesystem::path own_library() { return host::library_of(&current_logger); }
+std::filesystem::path own_library() { return library_of(&current_logger); }
 
 std::filesystem::path own_folder() { return std::filesystem::canonical(own_library()).parent_path(); }
 

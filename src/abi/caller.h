@@ -22,8 +22,8 @@ struct Caller {
   bool forgets_plugin_name() const;
 };
 
-/// Sends our log lines to the caller's logger.
-void log_to(braid_nccl_logger logger, const Caller& caller);
+/// Sends our log lines to the caller's logger, as those of INIT and of this subsystem.
+void log_to(braid_nccl_logger logger, const Caller& caller, unsigned long subsystem = BRAID_NCCL_LOG_NET);
 
 /// The name under which this library was opened, and the folder where it really is.
 std::filesystem::path own_library();

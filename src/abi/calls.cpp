@@ -1,32 +1,11 @@
 #include "abi/calls.h"
 
+#include "abi/guarded.h"
 #include "abi/plugin.h"
 #include "base/log.h"
 
 namespace braid::abi {
 namespace {
-
-int report(int result, const char* message) noexcept {
-  try {
-    if (*message != '\0') log::write(log::Level::warning, message);
-  } catch (const std::bad_alloc&) {
-    return BRAID_NCCL_SYSTEM_ERROR;
-  }
-  return result;
-}
-
-/// The one place where errors cross the ABI.
-template <class Body>
-int guarded(Body body) noexcept {
-  try {
-    body();
-    return BRAID_NCCL_SUCCESS;
-  } catch (const Error& error) {
-    return report(static_cast<int>(error.fault()), error.what());
-  } catch (const std::exception& error) {
-    return report(BRAID_NCCL_SYSTEM_ERROR, error.what());
-  }
-}
 
 // A comm crosses the ABI as a pointer to its Connection, whichever end it is.
 void* to_comm(Connection* connection) { return connection; }

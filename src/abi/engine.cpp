@@ -20,7 +20,8 @@ constexpr Duration kLinger = 500ms;
 }  // namespace
 
 std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::Device& device, int traffic_class,
-                                     Protocols protocols, std::shared_ptr<control::Attendant> attendant) {
+                                     Protocols protocols, std::string rules,
+                                     std::shared_ptr<control::Attendant> attendant) {
   std::random_device random;
   const auto [tuning, chunk_bytes, measured_bytes] = network.backend->plan(device.nics);
   const std::vector<Nic> standbys = network.standbys_of(device);
@@ -35,7 +36,8 @@ std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::D
                     .measured_bytes = measured_bytes,
                     .gpu_memory = device.facts.reaches_gpu(),
                     .interfaces = network.interfaces,
-                    .protocols = protocols};
+                    .protocols = protocols,
+                    .rules = std::move(rules)};
   identity.nics.insert(identity.nics.end(), standbys.begin(), standbys.end());
   auto links = std::make_unique<control::Links>(identity.id, identity.doors(), tuning.peer_timeout);
   auto port = network.backend->open_port(identity, traffic_class);

@@ -15,7 +15,8 @@ namespace braid::abi {
 class Engine final : Station, control::Attendant::Client {
  public:
   static std::unique_ptr<Engine> open(const host::Network& network, const host::Device& device, int traffic_class,
-                                      Protocols protocols, std::shared_ptr<control::Attendant> attendant);
+                                      Protocols protocols, std::string rules,
+                                      std::shared_ptr<control::Attendant> attendant);
   ~Engine() override;
 
   static Engine& of(Listener& listener) { return static_cast<Engine&>(*listener.station); }

@@ -31,6 +31,7 @@ struct Unloader {
     if (!lock || plugin.pin_ != nullptr) return;
     plugin.devices_ = decltype(plugin.devices_)();
     plugin.guard_.reset();
+    std::exchange(plugin.shared_.tuning, {});  // Assigning would keep a string's memory.
     plugin.network_.reset();
     plugin.attendant_.reset();
   }
@@ -43,14 +44,18 @@ Plugin& Plugin::get() {
   return *plugin;
 }
 
-Protocols Plugin::start(braid_nccl_logger logger) {
+void Plugin::start(braid_nccl_logger logger, Context& context) {
   const Caller caller = Caller::owning(logger);
   log_to(logger, caller);
   called_by_nccl_ = caller.version != 0;
   if (!network_) open_network(caller);
   // Each time, as a program may change NCCL_PROTO between communicators.
   guard_->export_list();
-  return guard_->allowed(caller.version);
+  context.protocols = guard_->allowed(caller.version);
+  context.tuning = TunerGuard::of_job();
+  // NCCL connects before it starts the tuner, so a peer's refusal would come first, and lack the cause.
+  if (const std::string error = context.tuning.error(); !error.empty()) log::warn("{}", error);
+  if (const auto early = context.tuning.export_early_connections()) log_exports({*early});
 }
 
 void Plugin::open_network(const Caller& caller) {
@@ -89,18 +94,19 @@ void Plugin::take_default_name(const Caller& caller) {
 
 Context& Plugin::init(braid_nccl_logger logger, int traffic_class) {
   const std::lock_guard lock(mutex_);
-  const Protocols protocols = start(logger);
+  Context fresh{traffic_class};
+  start(logger, fresh);
   if (traffic_class < BRAID_NET_UNSET || traffic_class > UINT8_MAX)
     throw Error(Fault::argument, "the communicator's traffic class is {}; set it to 0 to 255, or leave it unset",
                 traffic_class);
-  Context& context = contexts_.emplace_back(Context{traffic_class, protocols});
+  Context& context = contexts_.emplace_back(std::move(fresh));
   update_pin();
   return context;
 }
 
 void Plugin::init_shared(braid_nccl_logger logger) {
   const std::lock_guard lock(mutex_);
-  shared_.protocols = start(logger);
+  start(logger, shared_);
 }
 
 void Plugin::finalize(Context* context) {
@@ -183,8 +189,8 @@ Engine& Plugin::engine(Context* context, int device, int traffic_class) {
 
   auto attendant = attendant_.lock();
   if (!attendant) attendant_ = attendant = std::make_shared<control::Attendant>();
-  Engine& engine =
-      *engines.emplace(key, Engine::open(*network_, chosen, key.second, owner.protocols, attendant)).first->second;
+  auto opened = Engine::open(*network_, chosen, key.second, owner.protocols, owner.tuning.rules(), attendant);
+  Engine& engine = *engines.emplace(key, std::move(opened)).first->second;
   update_pin();
   return engine;
 }

@@ -7,6 +7,7 @@
 #include "abi/caller.h"
 #include "abi/engine.h"
 #include "abi/protocol_guard.h"
+#include "abi/tuner_guard.h"
 
 namespace braid::abi {
 
@@ -14,6 +15,7 @@ namespace braid::abi {
 struct Context {
   int traffic_class = BRAID_NET_UNSET;
   Protocols protocols = kAllProtocols;
+  TunerGuard tuning;
   std::map<std::pair<int, int>, std::unique_ptr<Engine>> engines;  ///< By device and traffic class.
 };
 
@@ -51,8 +53,8 @@ class Plugin {
  private:
   friend struct Unloader;
 
-  /// Returns the protocols that NCCL may choose.
-  Protocols start(braid_nccl_logger logger);
+  /// Fills in what the context's ranks must agree on.
+  void start(braid_nccl_logger logger, Context& context);
   void open_network(const Caller& caller);
   void take_default_name(const Caller& caller);
   const DeviceEntry& checked_device(int number) const;

@@ -19,8 +19,7 @@ class ProtocolGuard {
   std::optional<Export> export_list() const {
     if (safe_ == kAllProtocols) return {};
     const bool by_braid = export_default("NCCL_PROTO", safe_list());
-    const char* value = std::getenv("NCCL_PROTO");
-    return Export{"NCCL_PROTO", value != nullptr ? value : "", by_braid};
+    return Export{"NCCL_PROTO", std::string(variable("NCCL_PROTO")), by_braid};
   }
 
   /// Those that NCCL may now choose. Throws if one of them is not safe.
@@ -29,7 +28,7 @@ class ProtocolGuard {
     Protocols set = 0;
     for (const Protocols one : {kSimple, kLl, kLl128})
       if (list == nullptr || nccl_list_allows(list, name_of(one), nccl_version)) set |= one;
-    if ((set & ~safe_) != 0) refuse("NCCL_PROTO", list != nullptr ? list : "", set & ~safe_, safe_list());
+    if ((set & ~safe_) != 0) refuse("NCCL_PROTO", variable("NCCL_PROTO"), set & ~safe_, safe_list());
 
     // NCCL_PROTO does not govern send and receive.
     constexpr const char* kBuffers = "NCCL_ALLOC_P2P_NET_LL_BUFFERS";
@@ -42,7 +41,7 @@ class ProtocolGuard {
  private:
   const char* safe_list() const { return safe_ == (kSimple | kLl) ? "^LL128" : name_of(safe_); }
 
-  [[noreturn]] void refuse(const char* name, const char* value, Protocols unsafe, const char* remedy) const {
+  [[noreturn]] void refuse(const char* name, std::string_view value, Protocols unsafe, const char* remedy) const {
     throw Error(Fault::usage,
                 "{0}={1:.80} allows {2}, which can give wrong results on {3}, where a flag may land before its data; "
                 "set {0}={4} or unset it, or set BRAID_PROTOCOLS=all if this hardware is qualified",

@@ -4,6 +4,7 @@ src_base_libbase_la_SOURCES = \
   src/base/changed.h \
   src/base/clock.h \
   src/base/descriptor.h \
+  src/base/digest.h \
   src/base/environment.cpp src/base/environment.h \
   src/base/error.h \
   src/base/fixed_queue.h \
@@ -13,9 +14,11 @@ src_base_libbase_la_SOURCES = \
   src/base/log.cpp src/base/log.h \
   src/base/log_limit.h \
   src/base/nccl_list.cpp src/base/nccl_list.h \
+  src/base/number.cpp src/base/number.h \
   src/base/polite_lock.h \
   src/base/poller.h \
   src/base/settings.cpp src/base/settings.h src/base/settings_table.cpp \
+  src/base/table_text.cpp src/base/table_text.h \
   src/base/text.cpp src/base/text.h \
   src/base/thread.h \
   src/base/work_list.h

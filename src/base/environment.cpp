@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <memory>
 #include <span>
 
@@ -37,6 +38,11 @@ Environment read_environment() {
     if (equals != std::string_view::npos) environment.emplace(line.substr(0, equals), line.substr(equals + 1));
   }
   return environment;
+}
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
 }
 
 std::string_view bare_value(const Environment& environment, std::string_view name) {

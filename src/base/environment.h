@@ -12,6 +12,9 @@ using Environment = std::map<std::string, std::string, std::less<>>;
 
 Environment read_environment();
 
+/// A variable as it stands. Empty if it is not set.
+std::string_view variable(const char* name);
+
 /// A variable without blanks or quotes around it. Empty if it is not set.
 std::string_view bare_value(const Environment& environment, std::string_view name);
 

@@ -30,7 +30,7 @@ bool plain_list_allows(std::string_view list, std::string_view item) {
 
 }  // namespace
 
-bool nccl_list_allows(std::string_view list, std::string_view item, int nccl_version) {
+bool nccl_list_allows(std::string_view list, std::string_view item, int nccl_version, std::string_view collective) {
   const std::string text = lower_case(list);
   const std::string word = lower_case(item);
   if (nccl_version != 0 && nccl_version < kFirstWithCollectives) return plain_list_allows(text, word);
@@ -44,7 +44,8 @@ bool nccl_list_allows(std::string_view list, std::string_view item, int nccl_ver
       if (parts.size() > 1 && parts[0] == kCollectives[i]) allowed[i] = plain_list_allows(parts[1], word);
     }
   }
-  return allowed.any();
+  const auto* named = std::ranges::find(kCollectives, collective);
+  return named == std::end(kCollectives) ? allowed.any() : allowed[named - kCollectives];
 }
 
 }  // namespace braid

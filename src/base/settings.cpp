@@ -8,6 +8,7 @@
 
 #include "base/aliases.h"
 #include "base/error.h"
+#include "base/number.h"
 #include "base/text.h"
 
 namespace braid {
@@ -22,14 +23,13 @@ struct Unit {
 };
 
 constexpr Unit kUnits[] = {
-    {Type::count, "", 1},        {Type::size, "", 1},           {Type::size, "b", 1},
-    {Type::size, "k", 1 << 10},  {Type::size, "kb", 1 << 10},   {Type::size, "kib", 1 << 10},
-    {Type::size, "m", 1 << 20},  {Type::size, "mb", 1 << 20},   {Type::size, "mib", 1 << 20},
-    {Type::duration, "us", 1e3}, {Type::duration, "ms", 1e6},   {Type::duration, "s", 1e9},
-    {Type::duration, "m", 60e9}, {Type::duration, "min", 60e9}, {Type::duration, "h", 3600e9},
+    {Type::count, "", 1},          {Type::duration, "us", 1e3}, {Type::duration, "ms", 1e6},
+    {Type::duration, "s", 1e9},    {Type::duration, "m", 60e9}, {Type::duration, "min", 60e9},
+    {Type::duration, "h", 3600e9},
 };
 
 std::optional<double> parse_number(Type type, std::string_view text) {
+  if (type == Type::size) return parse_size(text);
   double number = 0;
   const char* end = text.data() + text.size();
   const bool hex = type == Type::count && lower_case(text).starts_with("0x");

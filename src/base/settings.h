@@ -24,6 +24,7 @@ struct Settings {
   std::string efa_fabric;
   std::string socket_ifname;
   std::string socket_family;
+  std::string rules_file;
   std::optional<uint64_t> paths;
   std::optional<uint64_t> workers;
   std::optional<uint64_t> worker_spin_ns;

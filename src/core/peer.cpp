@@ -144,6 +144,11 @@ void Peer::handle(const message::Hello& hello) {
     throw Error(Fault::usage, "they allow the protocols {} and {}; set NCCL_PROTO={} on all ranks",
                 name_of(here.protocols), name_of(there.protocols),
                 name_of((here.protocols & there.protocols) | kSimple));
+  if (there.rules != here.rules)
+    throw Error(Fault::usage,
+                "their tuner rules differ ({} and {:.80}); give all ranks the same NCCL_TUNER_PLUGIN, and the same "
+                "rules in NCCL_TUNER_CONFIG_FILE",
+                here.rules.empty() ? "none" : here.rules, there.rules.empty() ? "none" : there.rules);
   if (here.nics[0].infiniband != there.nics[0].infiniband)
     throw Error(Fault::usage, "one is on InfiniBand and the other on RoCE; select NICs of one kind with NCCL_IB_HCA");
   if (plan_rails(here, there).own == 0)

@@ -26,6 +26,7 @@ struct Identity {
   bool gpu_memory = false;              ///< Its buffers may be out of the CPU's reach.
   std::vector<Nic> interfaces;          ///< For control links, where the NICs cannot carry them.
   Protocols protocols = kAllProtocols;  ///< Those that NCCL may choose in this process.
+  std::string rules;                    ///< Stands for the tuner's rules. Empty if there are none.
 
   /// Where it takes control links. The first own_doors() are sure to lead to it.
   const std::vector<Nic>& doors() const { return interfaces.empty() ? nics : interfaces; }

@@ -1,6 +1,5 @@
 #include "host/machine.h"
 
-#include <dlfcn.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -92,11 +91,6 @@ NicFacts nic_facts(const std::string& name, const fs::path& root) {
     break;
   }
   return facts;
-}
-
-fs::path library_of(const void* address) {
-  Dl_info info{};
-  return ::dladdr(address, &info) != 0 && info.dli_fname != nullptr ? info.dli_fname : "";
 }
 
 }  // namespace braid::host

@@ -27,7 +27,4 @@ bool has_efa();
 /// Of a network interface.
 NicFacts nic_facts(const std::string& name, const std::filesystem::path& root = "/");
 
-/// The file that holds this code or data, by the name under which it was loaded.
-std::filesystem::path library_of(const void* address);
-
 }  // namespace braid::host

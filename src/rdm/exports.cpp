@@ -58,8 +58,7 @@ bool libfabric_has_started() {
 
 Export export_one(const char* name, const char* value) {
   const bool by_braid = export_default(name, value);
-  const char* in_force = std::getenv(name);
-  return {name, in_force != nullptr ? in_force : "", by_braid};
+  return {name, std::string(variable(name)), by_braid};
 }
 
 Exports apply(std::string_view backend, bool writes) {
