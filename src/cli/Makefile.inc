@@ -13,6 +13,19 @@ src_cli_libdriver_la_SOURCES = \
   src/cli/trail.h
 src_cli_libdriver_la_LIBADD = -ldl
 
+# Reads the output of nccl-tests, and judges measurements. The tests link it too.
+noinst_LTLIBRARIES += src/cli/libtune.la
+src_cli_libtune_la_SOURCES = \
+  src/cli/median.h \
+  src/cli/tune/judge.cpp src/cli/tune/judge.h \
+  src/cli/tune/measurement.cpp src/cli/tune/measurement.h \
+  src/cli/tune/pieces.cpp src/cli/tune/pieces.h \
+  src/cli/tune/printed.cpp \
+  src/cli/tune/records.cpp src/cli/tune/records.h \
+  src/cli/tune/run.cpp src/cli/tune/run.h \
+  src/cli/tune/saved.cpp
+src_cli_libtune_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
+
 bin_PROGRAMS += braid
 braid_SOURCES = \
   src/cli/bench.cpp src/cli/bench.h \
@@ -33,9 +46,20 @@ braid_SOURCES = \
   src/cli/info.cpp src/cli/info.h \
   src/cli/json.cpp src/cli/json.h \
   src/cli/main.cpp \
-  src/cli/target.cpp src/cli/target.h
+  src/cli/say.h \
+  src/cli/target.cpp src/cli/target.h \
+  src/cli/tune.h \
+  src/cli/tune/launch.cpp src/cli/tune/launch.h \
+  src/cli/tune/learn.cpp src/cli/tune/learn.h \
+  src/cli/tune/output.cpp src/cli/tune/output.h \
+  src/cli/tune/plot.cpp \
+  src/cli/tune/rules.cpp src/cli/tune/rules.h \
+  src/cli/tune/show.cpp src/cli/tune/show.h \
+  src/cli/tune/sweep.cpp \
+  src/cli/tune/sweep_state.cpp src/cli/tune/sweep_state.h
 braid_CPPFLAGS = $(AM_CPPFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS) -DBRAID_BINDIR='"$(bindir)"' -DBRAID_LIBDIR='"$(libdir)"'
-braid_LDADD = src/cli/libdriver.la src/host/libconf.la src/host/libhost.la src/base/libbase.la
+braid_LDADD = src/cli/libdriver.la src/cli/libtune.la src/host/libconf.la src/host/libhost.la src/tuner/librules.la \
+  src/base/libbase.la
 
 check_PROGRAMS += src/cli/settings-page
 src_cli_settings_page_SOURCES = src/cli/settings_page.cpp

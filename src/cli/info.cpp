@@ -7,9 +7,12 @@
 #include <filesystem>
 
 #include "abi/protocol_guard.h"
+#include "abi/tuner_guard.h"
 #include "base/error.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "cli/json.h"
+#include "cli/say.h"
 #include "cli/target.h"
 #include "host/machine.h"
 
@@ -93,6 +96,9 @@ void gather_exports(Info& info, const host::NcclConf& conf, const Settings& sett
   const abi::ProtocolGuard guard(info.network->backend->protocols(), info.network->backend_name, settings);
   std::vector<Export> exports = info.network->backend->exports();
   if (const auto list = guard.export_list()) exports.push_back(*list);
+  const auto tuning = abi::TunerGuard::of_job();
+  if (const auto early = tuning.export_early_connections()) exports.push_back(*early);
+  if (!tuning.error().empty()) add_error(info, kExitBadInput, tuning.error());
   // Not by Export::by_braid: this is the back end's second opening, which finds what the first has set.
   for (const Export& one : exports)
     info.exports.push_back(
@@ -131,11 +137,6 @@ Settings choices_of(const host::Network& network, const Settings& given) {
   return chosen;
 }
 
-std::string size_text(uint64_t bytes) {
-  if (bytes == 0 || bytes % 1024 != 0) return std::to_string(bytes);
-  return bytes % (1 << 20) == 0 ? formatted("{}M", bytes >> 20) : formatted("{}K", bytes >> 10);
-}
-
 std::string value_in(const Settings& settings, const Setting& setting) {
   if (const auto* text = std::get_if<std::string Settings::*>(&setting.field)) return settings.**text;
   const std::optional<uint64_t> number = settings.*std::get<std::optional<uint64_t> Settings::*>(setting.field);
@@ -167,11 +168,6 @@ Info gather(const host::NcclConf& conf) {
       if (state.value.empty()) state.value = value_in(chosen, *state.what);
   }
   return info;
-}
-
-template <class... Args>
-void say(std::FILE* stream, fmt::format_string<Args...> pattern, Args&&... arguments) {
-  std::fprintf(stream, "%s\n", printable(formatted(pattern, std::forward<Args>(arguments)...)).c_str());
 }
 
 void print_backends(const Info& info) {

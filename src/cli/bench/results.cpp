@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cli/median.h"
+
 namespace braid::cli {
 namespace {
 
@@ -50,7 +52,7 @@ Figure BenchResults::figure(size_t plugin, size_t size_index, const Metric& metr
     for (const auto& round : results.rounds) one.rounds.push_back(metric.of(round[size_index], plan.sizes[size_index]));
     std::vector<double> sorted = one.rounds;
     std::sort(sorted.begin(), sorted.end());
-    one.median = (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
+    one.median = median_of(sorted);
     one.min = sorted.front();
     one.max = sorted.back();
     return one;

@@ -1,0 +1,35 @@
+#include "cli/tune/output.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "base/error.h"
+
+namespace braid::cli {
+
+namespace fs = std::filesystem;
+
+void write_output(const std::string& path, std::string_view text) {
+  if (path.empty()) {
+    if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+      throw Error(Fault::system, "cannot write to stdout: {}", describe_errno(errno));
+    return;
+  }
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  const bool special = fs::exists(status) && !fs::is_regular_file(status);
+  const std::string target = special ? path : fs::weakly_canonical(path, error).string();
+  const std::string draft = special ? path : formatted("{}.{}.new", target, ::getpid());
+  std::ofstream stream(draft, std::ios::binary);
+  stream << text;
+  stream.close();
+  if (fs::is_regular_file(status)) fs::permissions(draft, status.permissions(), error);
+  if (stream && (special || std::rename(draft.c_str(), target.c_str()) == 0)) return;
+  const std::string cause = describe_errno(errno);
+  if (!special) fs::remove(draft, error);
+  throw Error(Fault::usage, "cannot write {}: {}", path, cause);
+}
+
+}  // namespace braid::cli

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace braid::cli {
+
+/// To stdout if the path is empty. A file is replaced at once, so that no job ever reads half of it.
+void write_output(const std::string& path, std::string_view text);
+
+}  // namespace braid::cli
