@@ -1,6 +1,10 @@
 EXTRA_DIST += bench/compare.py bench/instructions.py bench/isolate.sh bench/launch.py bench/mps.py bench/own_sysfs.sh \
   bench/plot.py bench/rails.py bench/report.py bench/softroce.py bench/transports.py bench/uneven.py
 
+check_PROGRAMS += bench/time-decisions
+bench_time_decisions_SOURCES = bench/time_decisions.cpp
+bench_time_decisions_LDADD = src/base/libbase.la -ldl
+
 if HAVE_NCCL
 HARNESS_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/bench $(NCCL_CPPFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS)
 

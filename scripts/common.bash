@@ -57,7 +57,8 @@ quietly() {
   return 1
 }
 
-compiler() { echo "${CXX:-$(command -v ccache >/dev/null && printf 'ccache ')g++}"; }
+cached() { echo "$(command -v ccache >/dev/null && printf 'ccache ')$1"; }
+compiler() { echo "${CXX:-$(cached g++)}"; }
 
 # configure_in FOLDER OPTION...: does so again only if the options have changed.
 configure_in() {

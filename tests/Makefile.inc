@@ -29,6 +29,7 @@ list-tests:
 
 include tests/unit/Makefile.inc
 include tests/host/Makefile.inc
+include tests/tuner/Makefile.inc
 include tests/functional/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/failover/Makefile.inc

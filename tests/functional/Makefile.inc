@@ -36,7 +36,7 @@ tests_functional_allocations_test_SOURCES = tests/functional/allocations.cpp
 tests_functional_allocations_test_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_functional_allocations_test_LDADD = $(PLUGIN_TEST_LIBS)
 
-tests_functional_bad_peers_test_SOURCES = tests/functional/bad_peers.cpp
+tests_functional_bad_peers_test_SOURCES = tests/functional/bad_peers.cpp tests/functional/other_rules.cpp
 tests_functional_bad_peers_test_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_functional_bad_peers_test_LDADD = src/core/libcore.la $(PLUGIN_TEST_LIBS)
 

@@ -5,7 +5,8 @@
 
 #include "functional/harness/rank.h"
 #include "functional/harness/stream.h"
-#include "suite.h"
+#include "host/helpers.h"
+#include "tuner/communicator.h"
 
 namespace {
 std::atomic<uint64_t> allocations = 0;
@@ -68,6 +69,17 @@ void expect_no_allocation(int mode_number, size_t size, uint64_t batch) {
 TEST_EACH(small_messages_allocate_nothing, kModes) { expect_no_allocation(_i, 64, 4000); }
 
 TEST_EACH(large_messages_allocate_nothing, kModes) { expect_no_allocation(_i, 1'100'000, 150); }
+
+TEST_EACH(decisions_of_the_tuner_allocate_nothing, 5) {
+  const Scratch scratch;
+  setenv("NCCL_TUNER_CONFIG_FILE", scratch.write("rules", "*,0,1K,ring,ll,4,*,*\n").c_str(), 1);
+  TunedCommunicator comm(2 + _i);
+  const uint64_t before = allocations;
+  int channels = 0;
+  for (const uint64_t bytes : {8, 2048}) channels += comm.ask({tuner::kReduce, bytes}, UINT32_MAX).channels;
+  const uint64_t made = allocations - before;
+  ck_assert(made == 0 && channels == 4);
+}
 
 }  // namespace
 }  // namespace braid::test

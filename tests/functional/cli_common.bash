@@ -29,3 +29,13 @@ never_says() { ! grep -Eq -- "$2" "$work/$1" || fail "std$1 has: $2"; }
 
 # json FILTER: stdout is JSON, of which the jq filter is true.
 json() { [[ $(jq "$1" "$work/out") == true ]] || fail "the JSON breaks: $1"; }
+
+# exports_only LIBRARY SYMBOL...: and it needs only the C and C++ runtimes.
+exports_only() {
+  local runtimes="ld-linux[^.]*|ld64|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+${TEST_SANITIZER:+|asan|ubsan|tsan})"
+  expect 0 nm --dynamic --defined-only --format=just-symbols "$1"
+  [[ $(sort -V "$work/out" | xargs) == "${*:2}" ]] || fail 'the exports are not the tables'
+  expect 0 readelf --dynamic "$1"
+  says out 'NEEDED.*\[libc\.so'
+  if grep NEEDED "$work/out" | grep -Ev "\[($runtimes)\.so"; then fail 'it needs more than the runtimes'; fi
+}

@@ -5,15 +5,7 @@ source "$TEST_SRCDIR/tests/functional/cli_common.bash"
 export BRAID_NICS=lo
 unset NCCL_NET
 
-library=$TEST_PREFIX/lib/libnccl-net-braid.so
-
-expect 0 nm --dynamic --defined-only --format=just-symbols "$library"
-[[ $(sort -V "$work/out") == $(printf 'ncclNetPlugin_v%d\n' {6..12}) ]] || fail 'the exports are not the seven tables'
-
-expect 0 readelf --dynamic "$library"
-says out 'NEEDED.*\[libc\.so'
-runtimes="ld-linux[^.]*|ld64|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+${TEST_SANITIZER:+|asan|ubsan|tsan})"
-if grep NEEDED "$work/out" | grep -Ev "\[($runtimes)\.so"; then fail 'it needs more than the runtimes'; fi
+exports_only "$TEST_PREFIX/lib/libnccl-net-braid.so" ncclNetPlugin_v{6..12}
 
 # A copy shows that nothing depends on where the installation was made.
 cp -a "$TEST_PREFIX/lib" "$work/moved"

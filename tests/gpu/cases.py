@@ -6,6 +6,7 @@ from functools import partial
 
 import checks
 import failover
+import tuning
 
 WRITE = {"BRAID_MOVER": "write"}
 TAGGED = {"BRAID_MOVER": "tagged"}
@@ -60,6 +61,8 @@ CASES = {
     "graphs": scenario(f"graphs {MEDIUM_SIZES}"),
     **{f"nccl-tests-{name}": Case(partial(checks.nccl_test, operation=name)) for name in NCCL_TESTS},
     **{f"abi-v{version}": Case(partial(checks.one_table, version=version)) for version in checks.FIRST_NCCL},
+    "tuner-rules": Case(tuning.takes_effect),
+    "tuner-disagree": Case(tuning.ranks_disagree),
     "gpu-runtime": Case(checks.gpu_runtime),
     "all-reduce": scenario(f"sweep --operations all-reduce {MEDIUM_SIZES}"),
 }
