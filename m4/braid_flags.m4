@@ -11,6 +11,9 @@ AC_DEFUN([BRAID_COMPILER_FLAGS], [
 
   BRAID_CXXFLAGS="-std=c++20 -pthread -Wall -Wextra -Wshadow -Wno-missing-field-initializers"
   BRAID_CXXFLAGS="$BRAID_CXXFLAGS -fvisibility=hidden -fvisibility-inlines-hidden"
+  # GCC 13, as in Ubuntu 24.04, sees overruns in {fmt} 9 and dangling references where there are none.
+  AC_COMPILE_IFELSE([AC_LANG_SOURCE([[static_assert(__GNUC__ == 13, "");]])],
+    [BRAID_CXXFLAGS="$BRAID_CXXFLAGS -Wno-array-bounds -Wno-stringop-overflow -Wno-dangling-reference"])
   AS_IF([test "$enable_werror" = yes], [BRAID_CXXFLAGS="$BRAID_CXXFLAGS -Werror"])
   AS_CASE([$enable_sanitizer],
     [no], [SANITIZER_FLAGS=],
