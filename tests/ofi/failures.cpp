@@ -104,10 +104,15 @@ TEST_EACH(lost_write_is_a_named_error_at_both_ends, kWritingFabrics.size()) {
   run_alone_with(impatient(kWritingFabrics[_i], kFourNics), [] {
     Rank rank("a0+a1,b0+b1");
     Traffic traffic(rank, 1, true);
-    // So that it has a write to lose.
-    fake::set_link("a1", fake::Link::silent);
-    traffic.run_until("a write", [before = total(&EndpointRecord::immediates, "a1"), end = read_clock() + 200ms] {
-      return total(&EndpointRecord::immediates, "a1") > before || read_clock() > end;
+    // A rail that has once looked slow gets a write only every few seconds, and a long silence would close it.
+    const auto has_write = [] { return total(&EndpointRecord::unsent, "a1") > 0; };
+    traffic.run_until("a write to lose", [&] {
+      fake::set_link("a1", fake::Link::silent);
+      traffic.run_until("a write", [&, end = read_clock() + 20ms] { return has_write() || read_clock() > end; });
+      if (has_write()) return true;
+      fake::set_link("a1", fake::Link::up);
+      traffic.run_for(2ms);
+      return false;
     });
     fake::set_link("a1", fake::Link::down);
     traffic.run_until("both errors",

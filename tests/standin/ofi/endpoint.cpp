@@ -106,6 +106,7 @@ void Endpoint::post(Post what, uint64_t flags) {
   }
   record.tagged_sends += (what.flags & FI_TAGGED) != 0 ? 1 : 0;
   record.immediates += header.type == Header::write && (header.flags & FI_REMOTE_CQ_DATA) != 0 ? 1 : 0;
+  record.unsent += header.type == Header::write ? header.length : 0;
   record.reads += header.type == Header::ask ? 1 : 0;
   posts_.emplace(last_post_, std::move(what));
   if (!nic().cxi || (flags & FI_MORE) == 0) launch();

@@ -60,6 +60,7 @@ struct EndpointRecord {
   uint64_t immediates = 0;  ///< Writes with CQ data.
   uint64_t reads = 0;
   uint64_t payload = 0;     ///< The bytes of tagged sends and writes that have left it.
+  uint64_t unsent = 0;      ///< The bytes of writes that have been posted, and have not left it.
   uint64_t unexpected = 0;  ///< Tagged messages that arrived before their receive was posted.
 };
 

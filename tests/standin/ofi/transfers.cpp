@@ -58,6 +58,7 @@ bool Endpoint::load(Packet& packet) {
   packet.payload.resize(header.count);
   if (found->second.buffer.read(header.offset, packet.payload)) {
     record.payload += (header.flags & FI_MSG) == 0 ? header.count : 0;
+    record.unsent -= header.type == Header::write ? header.count : 0;
     return true;
   }
   later({}, [this, post = header.post] { finish(post, FI_EIO); });
