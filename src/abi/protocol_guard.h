@@ -18,8 +18,7 @@ class ProtocolGuard {
   /// Where some protocol is not safe, sets NCCL_PROTO unless it is set, and returns it.
   std::optional<Export> export_list() const {
     if (safe_ == kAllProtocols) return {};
-    const bool by_braid = export_default("NCCL_PROTO", safe_list());
-    return Export{"NCCL_PROTO", std::string(variable("NCCL_PROTO")), by_braid};
+    return export_one("NCCL_PROTO", safe_list());
   }
 
   /// Those that NCCL may now choose. Throws if one of them is not safe.

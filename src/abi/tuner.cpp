@@ -16,14 +16,6 @@ using namespace tuner;
 constexpr int kProtocolCount = kProtocols.size();
 constexpr int kFirstWithChunks = 6;
 
-void warn_of_first(const RuleFile& file, bool (*is_suspect)(const Rule&), std::string_view warning, size_t nodes,
-                   size_t ranks) {
-  const auto found = std::ranges::find_if(file.rules, [&](const Rule& rule) {
-    return rule.scope.fits(nodes, ranks) && why_impossible(rule).empty() && is_suspect(rule);
-  });
-  if (found != file.rules.end()) log::warn("{}:{}: {}", file.path, found->line, warning);
-}
-
 bool has_wildcard_choice(const Rule& rule) { return !std::has_single_bit(rule.choice.cells()); }
 
 }  // namespace
@@ -41,7 +33,10 @@ Tuner::Tuner(const Caller& caller, int abi, size_t nodes, size_t ranks)
                 file_->error);
 
   const auto warn = [&](bool (*is_suspect)(const Rule&), std::string_view warning) {
-    warn_of_first(*file_, is_suspect, warning, nodes, ranks);
+    const auto first = std::ranges::find_if(file_->rules, [&](const Rule& rule) {
+      return rule.scope.fits(nodes, ranks) && why_impossible(rule).empty() && is_suspect(rule);
+    });
+    if (first != file_->rules.end()) log::warn("{}:{}: {}", file_->path, first->line, warning);
   };
   if (abi >= 4)
     warn([](const Rule& rule) { return !rule.scope.registered.any(); }, kDecidedAlone);

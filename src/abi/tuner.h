@@ -29,7 +29,7 @@ class Tuner {
   tuner::Cells surely_allowed_ = 0;         ///< Under v2.
   std::optional<tuner::Matcher> matcher_;
   int most_channels_;
-  std::array<const tuner::Rule*, tuner::kCollectives.size()> last_{};
+  std::array<const tuner::Rule*, kCollectives.size()> last_{};
 };
 
 }  // namespace braid::abi

@@ -31,9 +31,7 @@ class TunerGuard {
   /// other in NCCL's own bootstrap, before they ever meet here.
   std::optional<Export> export_early_connections() const {
     if (!is_ours()) return {};
-    constexpr const char* kName = "NCCL_RUNTIME_CONNECT";
-    const bool by_braid = export_default(kName, "0");
-    return Export{kName, std::string(variable(kName)), by_braid};
+    return export_one("NCCL_RUNTIME_CONNECT", "0");
   }
 
  private:

@@ -1,22 +1,15 @@
 #include "base/aliases.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.h"
+#include "base/number.h"
 #include "base/text.h"
 
 namespace braid {
 namespace {
 
 using Translation = std::optional<std::string>;
-
-std::optional<int64_t> integer(std::string_view text) {
-  int64_t number = 0;
-  const char* end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data(), end, number);
-  return error == std::errc() && rest == end ? std::optional(number) : std::nullopt;
-}
 
 Translation to_mover(std::string_view text) {
   if (lower_case(text) == "rdma") return "write";
@@ -27,13 +20,13 @@ Translation to_mover(std::string_view text) {
 Translation to_opposite(std::string_view text) {
   if (lower_case(text) == "true") return "0";
   if (lower_case(text) == "false") return "1";
-  if (const auto number = integer(text)) return *number != 0 ? "0" : "1";
+  if (const auto number = parse_all<int64_t>(text)) return *number != 0 ? "0" : "1";
   return {};
 }
 
 Translation to_eager_size(std::string_view text) {
   constexpr int64_t kFitsEveryBackend = 1024;
-  const auto bytes = integer(text);
+  const auto bytes = parse_all<int64_t>(text);
   if (!bytes || *bytes < -1) return {};
   return *bytes > kFitsEveryBackend ? "" : std::to_string(std::max<int64_t>(*bytes, 0));
 }

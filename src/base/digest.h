@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -7,11 +8,19 @@
 
 namespace braid {
 
-/// 16 hexadecimal digits that stand for the text in every build: FNV-1a. It tells accidents apart, not forgeries.
+/// FNV-1a of 32 or 64 bits, the same in every build. It tells accidents apart, not forgeries.
+template <class Hash>
+Hash fnv1a(std::span<const std::byte> bytes) {
+  constexpr bool kWide = sizeof(Hash) == 8;
+  constexpr Hash kPrime = kWide ? 0x100000001b3 : 0x1000193;
+  Hash hash = kWide ? 0xcbf29ce484222325 : 0x811c9dc5;
+  for (const std::byte byte : bytes) hash = (hash ^ std::to_integer<Hash>(byte)) * kPrime;
+  return hash;
+}
+
+/// 16 hexadecimal digits that stand for the text.
 inline std::string digest_of(std::string_view text) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001b3;
-  return formatted("{:016x}", hash);
+  return formatted("{:016x}", fnv1a<uint64_t>(std::as_bytes(std::span(text))));
 }
 
 }  // namespace braid

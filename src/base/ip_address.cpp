@@ -5,11 +5,11 @@
 #include <net/if.h>
 
 #include <bit>
-#include <charconv>
 #include <cstring>
 #include <memory>
 
 #include "base/error.h"
+#include "base/number.h"
 #include "base/text.h"
 
 namespace braid {
@@ -41,11 +41,10 @@ std::optional<Subnet> parse_subnet(const std::string& text) {
   Subnet subnet{kMapped};
   const bool ipv4 = inet_pton(AF_INET, parts[0].c_str(), &subnet.ip[kIpv4Offset]) == 1;
   if (!ipv4 && inet_pton(AF_INET6, parts[0].c_str(), subnet.ip.data()) != 1) return {};
-  uint8_t bits = 0;
-  const char* end = parts[1].data() + parts[1].size();
-  const auto [rest, error] = std::from_chars(parts[1].data(), end, bits);
-  subnet.prefix = bits + static_cast<int>(ipv4 ? 8 * kIpv4Offset : 0);
-  return error == std::errc() && rest == end && subnet.prefix <= 128 ? std::optional(subnet) : std::nullopt;
+  const auto bits = parse_all<uint8_t>(parts[1]);
+  if (!bits) return {};
+  subnet.prefix = *bits + static_cast<int>(ipv4 ? 8 * kIpv4Offset : 0);
+  return subnet.prefix <= 128 ? std::optional(subnet) : std::nullopt;
 }
 
 bool is_ipv4(const IpAddress& ip) { return same_subnet(ip, kMapped, 8 * kIpv4Offset); }

@@ -8,7 +8,6 @@
 namespace braid {
 namespace {
 
-constexpr std::string_view kCollectives[] = {"broadcast", "reduce", "allgather", "reducescatter", "allreduce"};
 /// Older releases take `;` and `:` as part of a word.
 constexpr int kFirstWithCollectives = 22400;
 
@@ -45,7 +44,7 @@ bool nccl_list_allows(std::string_view list, std::string_view item, int nccl_ver
     }
   }
   const auto* named = std::ranges::find(kCollectives, collective);
-  return named == std::end(kCollectives) ? allowed.any() : allowed[named - kCollectives];
+  return named == std::end(kCollectives) ? allowed.any() : allowed[named - kCollectives.begin()];
 }
 
 }  // namespace braid

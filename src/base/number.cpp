@@ -1,7 +1,6 @@
 #include "base/number.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "base/text.h"
@@ -10,14 +9,6 @@ namespace braid {
 namespace {
 
 constexpr std::string_view kUnits = "kmgt";
-
-template <class Number>
-std::optional<Number> parse_all(std::string_view text) {
-  Number number{};
-  const char* end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data(), end, number);
-  return error == std::errc() && rest == end ? std::optional(number) : std::nullopt;
-}
 
 }  // namespace
 

@@ -3,17 +3,14 @@
 #include <cstddef>
 #include <cstring>
 
+#include "base/digest.h"
 #include "base/error.h"
 
 namespace braid {
 namespace {
 
-/// FNV-1a.
 uint32_t checksum_of(const Handle& handle) {
-  uint32_t sum = 2166136261;
-  for (const std::byte b : std::as_bytes(std::span(&handle, 1)).first(offsetof(Handle, checksum)))
-    sum = (sum ^ std::to_integer<uint32_t>(b)) * 16777619;
-  return sum;
+  return fnv1a<uint32_t>(std::as_bytes(std::span(&handle, 1)).first(offsetof(Handle, checksum)));
 }
 
 }  // namespace

@@ -51,6 +51,12 @@ struct Export {
   bool by_braid = false;
 };
 
+/// Sets the variable unless it is set, and returns what is then in force.
+inline Export export_one(const char* name, const char* value) {
+  const bool by_braid = export_default(name, value);
+  return {name, std::string(variable(name)), by_braid};
+}
+
 class Backend {
  public:
   virtual ~Backend() = default;

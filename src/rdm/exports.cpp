@@ -56,11 +56,6 @@ bool libfabric_has_started() {
   return fi_param_get(nullptr, "provider", static_cast<void*>(&value)) != -FI_ENOENT;
 }
 
-Export export_one(const char* name, const char* value) {
-  const bool by_braid = export_default(name, value);
-  return {name, std::string(variable(name)), by_braid};
-}
-
 Exports apply(std::string_view backend, bool writes) {
   const bool late = libfabric_has_started();
   Exports exports;

@@ -7,10 +7,10 @@
 #include <string>
 #include <string_view>
 
+#include "base/nccl_list.h"
+
 namespace braid::tuner {
 
-constexpr std::array<std::string_view, 5> kCollectives{"broadcast", "reduce", "allgather", "reducescatter",
-                                                       "allreduce"};
 constexpr std::array<std::string_view, 7> kAlgorithms{"tree",      "ring", "collnet_direct", "collnet_chain", "nvls",
                                                       "nvls_tree", "pat"};
 constexpr std::array<std::string_view, 3> kProtocols{"ll", "ll128", "simple"};

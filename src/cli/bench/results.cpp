@@ -50,11 +50,9 @@ Figure BenchResults::figure(size_t plugin, size_t size_index, const Metric& metr
   const auto summarise = [&](const PluginResults& results) {
     Figure one;
     for (const auto& round : results.rounds) one.rounds.push_back(metric.of(round[size_index], plan.sizes[size_index]));
-    std::vector<double> sorted = one.rounds;
-    std::sort(sorted.begin(), sorted.end());
-    one.median = median_of(sorted);
-    one.min = sorted.front();
-    one.max = sorted.back();
+    one.median = median_of(one.rounds);
+    one.min = std::ranges::min(one.rounds);
+    one.max = std::ranges::max(one.rounds);
     return one;
   };
   Figure own = summarise(plugins[plugin]);
