@@ -39,6 +39,8 @@ include src/mrc/Makefile.inc
 include src/tuner/Makefile.inc
 include src/abi/Makefile.inc
 include src/cli/Makefile.inc
+include src/cli/doctor/Makefile.inc
+include src/cli/survey/Makefile.inc
 include tests/Makefile.inc
 include bench/Makefile.inc
 

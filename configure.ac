@@ -36,6 +36,7 @@ AS_IF([test "$have_ofi" = yes], [have_slingshot_efa=$have_hwloc], [have_slingsho
 BRAID_VERBS
 BRAID_NCCL
 BRAID_GPU
+BRAID_MPI
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
@@ -53,6 +54,7 @@ braid $PACKAGE_VERSION will be built as follows:
   CUDA declarations    $cuda_checked
   HIP declarations     $hip_checked
   braid command        yes
+  braid survey         $have_mpi
   tests                $have_check
   GPU tests, benchmark $have_nccl
   sanitizer            $enable_sanitizer

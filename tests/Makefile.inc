@@ -43,4 +43,6 @@ include tests/standin/gpu/Makefile.inc
 include tests/machine/Makefile.inc
 include tests/drop_in/Makefile.inc
 include tests/ofi/Makefile.inc
+include tests/doctor/Makefile.inc
+include tests/survey/Makefile.inc
 include tests/gpu/Makefile.inc

@@ -44,8 +44,9 @@ braid_SOURCES = \
   src/cli/check/subject.cpp src/cli/check/subject.h \
   src/cli/check/traffic.cpp src/cli/check/traffic.h \
   src/cli/info.cpp src/cli/info.h \
-  src/cli/json.cpp src/cli/json.h \
+  src/cli/json.cpp src/cli/json.h src/cli/json_text.h \
   src/cli/main.cpp \
+  src/cli/options.h \
   src/cli/say.h \
   src/cli/target.cpp src/cli/target.h \
   src/cli/tune.h \

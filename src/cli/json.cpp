@@ -1,20 +1,14 @@
 #include "cli/json.h"
 
-#include <nlohmann/json.hpp>
-
 #include "cli/bench/results.h"
 #include "cli/check.h"
 #include "cli/info.h"
+#include "cli/json_text.h"
 #include "cli/tune/rules.h"
 #include "cli/tune/show.h"
 
 namespace braid::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-/// A plugin's strings need not be UTF-8.
-std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
 
 Json figures_at(const BenchResults& results, size_t plugin, size_t size_index) {
   Json row{{"bytes", results.plan.sizes[size_index]}};
@@ -33,8 +27,6 @@ const char* status_name(Status status) {
   if (status == Status::pass) return "pass";
   return status == Status::skip ? "skip" : "fail";
 }
-
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json list_of(const std::vector<Nic>& nics) {
   Json list = Json::array();

@@ -1,27 +1,17 @@
 // The braid command's options. Each subcommand's work is in the file of its name.
-#include <CLI/CLI.hpp>
-#include <cstdlib>
-
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/bench.h"
 #include "cli/check.h"
+#include "cli/doctor/options.h"
 #include "cli/info.h"
+#include "cli/options.h"
 #include "cli/outcome.h"
+#include "cli/survey/options.h"
 #include "cli/tune.h"
 
 namespace braid::cli {
 namespace {
-
-/// CLI::Range lets "nan" through, and prints its bounds with six decimals.
-CLI::Validator between(double low, double high) {
-  const std::string range = fmt::format("from {:.10g} to {:.10g}", low, high);
-  return {[=](const std::string& text) {
-            const double value = std::strtod(text.c_str(), nullptr);
-            return value >= low && value <= high ? "" : fmt::format("{} is not a number {}", text, range);
-          },
-          ""};
-}
 
 void add_drive_options(CLI::App& command, DriveOptions& options, const char* abi_help) {
   command.add_option("--abi", options.abi, abi_help)->check(between(kOldestAbi, kNewestAbi))->type_name("N");
@@ -199,6 +189,10 @@ int run(int argc, char** argv) {
   const CLI::App* bench = add_bench(app, bench_options);
   CheckOptions check_options;
   add_check(app, check_options);
+  DoctorOptions doctor_options;
+  const CLI::App* doctor = add_doctor(app, doctor_options);
+  SurveyOptions survey_options;
+  const CLI::App* survey = add_survey(app, survey_options);
   TuneCommand tune(app);
 
   try {
@@ -214,8 +208,10 @@ int run(int argc, char** argv) {
   const host::NcclConf conf = host::read_nccl_conf(read_environment());
   conf.apply();
   if (*info) return run_info(conf, info_json);
+  if (*doctor) return run_doctor(conf, doctor_options);
   if (!conf.errors.empty()) throw BadInput(printable(conf.errors.front()));
   for (const std::string& warning : conf.warnings) fmt::print(stderr, "braid: warning: {}\n", printable(warning));
+  if (*survey) return run_survey(survey_options);
   return *bench ? run_bench(bench_options) : run_check(check_options);
 }
 

@@ -1,0 +1,1 @@
+AC_DEFUN([BRAID_MPI], [have_mpi=no])

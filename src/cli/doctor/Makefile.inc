@@ -1,0 +1,1 @@
+braid_SOURCES += src/cli/doctor/options.h
