@@ -6,7 +6,7 @@ AM_CXXFLAGS = $(BRAID_CXXFLAGS) $(SANITIZER_FLAGS)
 MODULE_LINK = -module -avoid-version -shared
 BACKEND_LINK = $(MODULE_LINK) -Wl,--version-script=$(srcdir)/src/core/module.map
 
-pkginclude_HEADERS = include/braid/nccl_net.h include/braid/nccl_tuner.h
+pkginclude_HEADERS = include/braid/nccl_net.h include/braid/nccl_tuner.h include/braid/profiler.h
 EXTRA_DIST = .clang-format .clang-tidy LICENSE README.md VERSION doc scripts
 bin_PROGRAMS =
 lib_LTLIBRARIES =
@@ -29,6 +29,7 @@ tests/precompiled.h.gch: tests/precompiled.h
 endif
 
 include src/base/Makefile.inc
+include src/stats/Makefile.inc
 include src/core/Makefile.inc
 include src/control/Makefile.inc
 include src/host/Makefile.inc
@@ -41,6 +42,8 @@ include src/abi/Makefile.inc
 include src/cli/Makefile.inc
 include src/cli/doctor/Makefile.inc
 include src/cli/survey/Makefile.inc
+include src/cli/stats/Makefile.inc
+include src/cli/trace/Makefile.inc
 include tests/Makefile.inc
 include bench/Makefile.inc
 

@@ -1,5 +1,5 @@
 EXTRA_DIST += bench/compare.py bench/instructions.py bench/isolate.sh bench/launch.py bench/mps.py bench/own_sysfs.sh \
-  bench/plot.py bench/rails.py bench/report.py bench/softroce.py bench/transports.py bench/uneven.py
+  bench/overhead.py bench/plot.py bench/rails.py bench/report.py bench/softroce.py bench/transports.py bench/uneven.py
 
 check_PROGRAMS += bench/time-decisions
 bench_time_decisions_SOURCES = bench/time_decisions.cpp

@@ -45,4 +45,5 @@ include tests/drop_in/Makefile.inc
 include tests/ofi/Makefile.inc
 include tests/doctor/Makefile.inc
 include tests/survey/Makefile.inc
+include tests/watching/Makefile.inc
 include tests/gpu/Makefile.inc

@@ -4,12 +4,13 @@ libnccl_net_braid_la_SOURCES = \
   src/abi/calls.cpp src/abi/calls.h \
   src/abi/engine.cpp src/abi/engine.h \
   src/abi/guarded.h \
+  src/abi/observers.cpp src/abi/observers.h \
   src/abi/plugin.cpp src/abi/plugin.h \
   src/abi/protocol_guard.h \
   src/abi/tables.cpp \
   src/abi/tuner_guard.h
 libnccl_net_braid_la_LIBADD = src/control/libcontrol.la src/host/libhost.la src/core/libcore.la src/tuner/librules.la \
-  src/base/libbase.la -ldl
+  src/stats/libstats.la src/base/libbase.la -ldl
 libnccl_net_braid_la_LDFLAGS = $(MODULE_LINK) -Wl,--version-script=$(srcdir)/src/abi/exports.map
 EXTRA_DIST += src/abi/exports.map
 

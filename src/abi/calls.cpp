@@ -15,11 +15,11 @@ std::span<std::byte> bytes(void* data, size_t size) { return {static_cast<std::b
 
 }  // namespace
 
-int init(void** context, uint64_t /*comm_id*/, braid_net_config* config, braid_nccl_logger logger,
-         braid_nccl_profiler /*profiler*/) {
+int init(void** context, uint64_t comm_id, braid_net_config* config, braid_nccl_logger logger,
+         braid_nccl_profiler profiler) {
   *context = nullptr;
-  return guarded(
-      [&] { *context = &Plugin::get().init(logger, config != nullptr ? config->traffic_class : BRAID_NET_UNSET); });
+  const int traffic_class = config != nullptr ? config->traffic_class : BRAID_NET_UNSET;
+  return guarded([&] { *context = &Plugin::get().init(logger, {traffic_class, comm_id, profiler}); });
 }
 
 int init_shared(braid_nccl_logger logger) {
@@ -118,11 +118,12 @@ int dereg_mr(void* comm, void* mhandle) {
   });
 }
 
-int isend(void* send_comm, void* data, size_t size, int tag, void* mhandle, void** request) {
+int isend(void* send_comm, void* data, size_t size, int tag, void* mhandle, void* phandle, void** request) {
   *request = nullptr;
   auto& sender = static_cast<Sender&>(from_comm(send_comm));
-  return guarded(
-      [&] { *request = Engine::of(sender).send(sender, bytes(data, size), tag, static_cast<Region*>(mhandle)); });
+  return guarded([&] {
+    *request = Engine::of(sender).send(sender, bytes(data, size), tag, static_cast<Region*>(mhandle), phandle);
+  });
 }
 
 template <class Size>

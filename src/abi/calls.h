@@ -9,6 +9,7 @@ namespace braid::abi {
 
 int init(void** context, uint64_t comm_id, braid_net_config* config, braid_nccl_logger logger,
          braid_nccl_profiler profiler);
+/// It takes no profiler from v10: NCCL 2.27 crashes in the callback if its profiler wants no events of the network.
 int init_shared(braid_nccl_logger logger);
 int finalize(void* context);
 int devices(int* count);
@@ -26,7 +27,7 @@ int reg_mr(void* comm, void* data, size_t size, int type, void** mhandle);
 int reg_mr_dmabuf(void* comm, void* data, size_t size, int type, uint64_t offset, int fd, void** mhandle);
 int dereg_mr(void* comm, void* mhandle);
 
-int isend(void* send_comm, void* data, size_t size, int tag, void* mhandle, void** request);
+int isend(void* send_comm, void* data, size_t size, int tag, void* mhandle, void* phandle, void** request);
 template <class Size>
 int irecv(void* recv_comm, int n, void** data, Size* sizes, int* tags, void** mhandles, void** request);
 int iflush(void* recv_comm, int n, void** data, int* sizes, void** mhandles, void** request);

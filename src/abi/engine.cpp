@@ -1,5 +1,7 @@
 #include "abi/engine.h"
 
+#include <unistd.h>
+
 #include <random>
 #include <thread>
 
@@ -20,7 +22,7 @@ constexpr Duration kLinger = 500ms;
 }  // namespace
 
 std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::Device& device, int traffic_class,
-                                     Protocols protocols, std::string rules,
+                                     Protocols protocols, std::string rules, const Observation& observation,
                                      std::shared_ptr<control::Attendant> attendant) {
   std::random_device random;
   const auto [tuning, chunk_bytes, measured_bytes] = network.backend->plan(device.nics);
@@ -37,17 +39,23 @@ std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::D
                     .gpu_memory = device.facts.reaches_gpu(),
                     .interfaces = network.interfaces,
                     .protocols = protocols,
-                    .rules = std::move(rules)};
+                    .rules = std::move(rules),
+                    .pid = ::getpid(),
+                    .rank = observation.launch.rank,
+                    .alias = random()};
   identity.nics.insert(identity.nics.end(), standbys.begin(), standbys.end());
   auto links = std::make_unique<control::Links>(identity.id, identity.doors(), tuning.peer_timeout);
   auto port = network.backend->open_port(identity, traffic_class);
   return std::unique_ptr<Engine>(
-      new Engine(std::move(identity), tuning, std::move(port), std::move(links), std::move(attendant)));
+      new Engine(std::move(identity), tuning, std::move(port), std::move(links), observation, std::move(attendant)));
 }
 
 Engine::Engine(Identity identity, const Tuning& tuning, std::unique_ptr<Port> port,
-               std::unique_ptr<control::Links> links, std::shared_ptr<control::Attendant> attendant)
+               std::unique_ptr<control::Links> links, const Observation& observation,
+               std::shared_ptr<control::Attendant> attendant)
     : Station(std::move(identity), tuning, std::move(port), std::move(links)),
+      profiler_(observation.profiler),
+      observers_(*this, observation),
       control_fd_(static_cast<control::Links&>(control()).fd()),
       attendant_(std::move(attendant)) {
   attendant_->add(*this, control_fd_);
@@ -55,6 +63,7 @@ Engine::Engine(Identity identity, const Tuning& tuning, std::unique_ptr<Port> po
 
 Engine::~Engine() {
   attendant_->remove(control_fd_);
+  observers_.close_board();
   for (const Time deadline = read_clock() + kLinger; has_undelivered() && read_clock() < deadline;) {
     attend();
     if (has_undelivered()) std::this_thread::sleep_for(100us);
@@ -70,9 +79,14 @@ std::unique_lock<PoliteLock> Engine::enter() {
 
 Duration Engine::attend() noexcept {
   try {
-    const auto lock = enter();
+    auto lock = enter();
     serve();
-    return unsettled() ? kSettlingPeriod : kSteadyPeriod;
+    const Duration period = unsettled() ? kSettlingPeriod : kSteadyPeriod;
+    if (observers_.look()) {
+      lock.unlock();
+      observers_.post();
+    }
+    return period;
   } catch (const std::exception& error) {
     log::warn("{} cannot serve its control links: {}", identity().name(), error.what());
     return 1s;
@@ -135,8 +149,8 @@ void Engine::deregister(Connection& connection, Region& region) {
   connection.release(region);
 }
 
-template <class Post>
-Request* Engine::post(Post attempt) {
+template <class End, class Post>
+Request* Engine::post(End& end, Post attempt) {
   const std::unique_lock lock(lock_, std::try_to_lock);
   if (!lock) return nullptr;
   set_time(read_clock());
@@ -148,6 +162,7 @@ Request* Engine::post(Post attempt) {
     return nullptr;
   }
   start();
+  if constexpr (std::is_same_v<End, Sender>) end.report_to(profiler_);
   if (!burst_began_) burst_began_ = now();
   return request;
 }
@@ -157,17 +172,24 @@ void Engine::end_burst() {
   poll();
 }
 
-Request* Engine::send(Sender& sender, std::span<std::byte> message, int tag, const Region* region) {
-  return post([&] { return sender.send(message, tag, region); });
+Request* Engine::send(Sender& sender, std::span<std::byte> message, int tag, const Region* region, void* profiled) {
+  if (profiler_ == nullptr) profiled = nullptr;
+  return post(sender, [&] { return sender.send(message, tag, region, profiled); });
 }
 
 Request* Engine::receive(Receiver& receiver, std::span<const Receiver::Posted> group) {
-  return post([&] { return receiver.receive(group); });
+  return post(receiver, [&] { return receiver.receive(group); });
 }
 
 bool Engine::test(Request& request, int* sizes) {
   const std::unique_lock lock(lock_, std::try_to_lock);
   if (!lock) return false;
+  const bool done = advance(request, sizes);
+  if (request.connection->sends()) static_cast<Sender*>(request.connection)->report_to(profiler_);
+  return done;
+}
+
+bool Engine::advance(Request& request, int* sizes) {
   Connection& connection = *request.connection;
   if (connection.finish(request, sizes)) return true;
   set_time(read_clock());

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "abi/observers.h"
 #include "base/polite_lock.h"
 #include "control/attendant.h"
 #include "control/links.h"
@@ -15,7 +16,7 @@ namespace braid::abi {
 class Engine final : Station, control::Attendant::Client {
  public:
   static std::unique_ptr<Engine> open(const host::Network& network, const host::Device& device, int traffic_class,
-                                      Protocols protocols, std::string rules,
+                                      Protocols protocols, std::string rules, const Observation& observation,
                                       std::shared_ptr<control::Attendant> attendant);
   ~Engine() override;
 
@@ -29,11 +30,12 @@ class Engine final : Station, control::Attendant::Client {
   void close(Connection& connection);
   /// Whether no listener or connection is open, or being made.
   bool unused();
+  void flush_trace() { observers_.flush_trace(); }
 
   Region& register_memory(Connection& connection, const Memory& memory);
   void deregister(Connection& connection, Region& region);
 
-  Request* send(Sender& sender, std::span<std::byte> message, int tag, const Region* region);
+  Request* send(Sender& sender, std::span<std::byte> message, int tag, const Region* region, void* profiled);
   Request* receive(Receiver& receiver, std::span<const Receiver::Posted> group);
   bool test(Request& request, int* sizes);
 
@@ -41,16 +43,19 @@ class Engine final : Station, control::Attendant::Client {
   using Regions = std::map<const Region*, std::unique_ptr<Region>>;
 
   Engine(Identity identity, const Tuning& tuning, std::unique_ptr<Port> port, std::unique_ptr<control::Links> links,
-         std::shared_ptr<control::Attendant> attendant);
+         const Observation& observation, std::shared_ptr<control::Attendant> attendant);
   Duration attend() noexcept override;
   std::unique_lock<PoliteLock> enter();
-  template <class Post>
-  Request* post(Post attempt);
+  template <class End, class Post>
+  Request* post(End& end, Post attempt);
   void end_burst();
+  bool advance(Request& request, int* sizes);
 
   PoliteLock lock_;
   bool just_posted_ = false;
   std::optional<Time> burst_began_;  ///< The first post since the last poll.
+  braid_nccl_profiler profiler_;
+  Observers observers_;
   int control_fd_;
   std::shared_ptr<control::Attendant> attendant_;
   std::map<const Connection*, Regions> regions_;

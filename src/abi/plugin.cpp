@@ -28,7 +28,10 @@ struct Unloader {
   ~Unloader() {
     Plugin& plugin = Plugin::get();
     const std::unique_lock lock(plugin.mutex_, std::try_to_lock);
-    if (!lock || plugin.pin_ != nullptr) return;
+    if (!lock) return;
+    plugin.flush_traces();
+    if (plugin.pin_ != nullptr) return;
+    std::exchange(plugin.observation_, {.station = plugin.observation_.station});
     plugin.devices_ = decltype(plugin.devices_)();
     plugin.guard_.reset();
     std::exchange(plugin.shared_.tuning, {});  // Assigning would keep a string's memory.
@@ -64,6 +67,10 @@ void Plugin::open_network(const Caller& caller) {
   if (const auto unused = unused_aliases(environment); !unused.empty())
     log::info("unused settings of aws-ofi-nccl: {}", fmt::join(unused, ", "));
   const Settings settings = parse_settings(environment);
+  observation_.launch = host::launch_of(environment);
+  observation_.stats = settings.stats == 1;
+  observation_.trace = {settings.trace_folder, settings.trace_bytes.value_or(0)};
+  observation_.trace.prepare();
   try {
     network_ = std::make_unique<host::Network>(settings, own_folder());
   } catch (const Error& error) {
@@ -92,11 +99,10 @@ void Plugin::take_default_name(const Caller& caller) {
   holds_default_name_ = holds_default_name_ || ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL) != nullptr;
 }
 
-Context& Plugin::init(braid_nccl_logger logger, int traffic_class) {
+Context& Plugin::init(braid_nccl_logger logger, Context fresh) {
   const std::lock_guard lock(mutex_);
-  Context fresh{traffic_class};
   start(logger, fresh);
-  if (traffic_class < BRAID_NET_UNSET || traffic_class > UINT8_MAX)
+  if (const int traffic_class = fresh.traffic_class; traffic_class < BRAID_NET_UNSET || traffic_class > UINT8_MAX)
     throw Error(Fault::argument, "the communicator's traffic class is {}; set it to 0 to 255, or leave it unset",
                 traffic_class);
   Context& context = contexts_.emplace_back(std::move(fresh));
@@ -114,8 +120,9 @@ void Plugin::finalize(Context* context) {
   // Some releases finalize after a failed init, with whatever the pointer held.
   const auto found = std::ranges::find_if(contexts_, [&](const Context& open) { return &open == context; });
   if (found == contexts_.end()) return;
+  auto engines = std::exchange(found->engines, {});
   lock.unlock();
-  found->engines.clear();
+  engines.clear();
   lock.lock();
   contexts_.erase(found);
   if (contexts_.empty() && holds_default_name_) devices_.resize(network_->devices.size());
@@ -127,6 +134,13 @@ void Plugin::update_pin() {
   const bool in_use = !contexts_.empty() || !shared_.engines.empty();
   if (in_use && pin_ == nullptr) pin_ = ::dlopen(own_library().c_str(), RTLD_NOW | RTLD_NOLOAD);
   if (!in_use && pin_ != nullptr) ::dlclose(std::exchange(pin_, nullptr));
+}
+
+// Many jobs exit without destroying their communicators.
+void Plugin::flush_traces() {
+  for (const auto& [key, engine] : shared_.engines) engine->flush_trace();
+  for (const Context& context : contexts_)
+    for (const auto& [key, engine] : context.engines) engine->flush_trace();
 }
 
 int Plugin::device_count() {
@@ -189,7 +203,12 @@ Engine& Plugin::engine(Context* context, int device, int traffic_class) {
 
   auto attendant = attendant_.lock();
   if (!attendant) attendant_ = attendant = std::make_shared<control::Attendant>();
-  auto opened = Engine::open(*network_, chosen, key.second, owner.protocols, owner.tuning.rules(), attendant);
+  Observation observation = observation_;
+  ++observation_.station;
+  observation.communicator = owner.communicator;
+  observation.profiler = owner.profiler;
+  auto opened =
+      Engine::open(*network_, chosen, key.second, owner.protocols, owner.tuning.rules(), observation, attendant);
   Engine& engine = *engines.emplace(key, std::move(opened)).first->second;
   update_pin();
   return engine;

@@ -14,6 +14,8 @@ namespace braid::abi {
 /// One communicator's share of the plugin. Tables before v11 have one for the whole process.
 struct Context {
   int traffic_class = BRAID_NET_UNSET;
+  uint64_t communicator = 0;
+  braid_nccl_profiler profiler = nullptr;
   Protocols protocols = kAllProtocols;
   TunerGuard tuning;
   std::map<std::pair<int, int>, std::unique_ptr<Engine>> engines;  ///< By device and traffic class.
@@ -29,7 +31,7 @@ class Plugin {
  public:
   static Plugin& get();
 
-  Context& init(braid_nccl_logger logger, int traffic_class);
+  Context& init(braid_nccl_logger logger, Context fresh);
   void finalize(Context* context);
   /// For tables that have no context. They have no finalize either, so an engine ends with its last comm.
   void init_shared(braid_nccl_logger logger);
@@ -61,10 +63,12 @@ class Plugin {
   Engine& engine(Context* context, int device, int traffic_class);
   void drop_unused_engines();
   void update_pin();
+  void flush_traces();
 
   std::mutex mutex_;
   std::unique_ptr<host::Network> network_;
   std::optional<ProtocolGuard> guard_;
+  Observation observation_;  ///< What all stations share of it.
   std::vector<std::unique_ptr<DeviceEntry>> devices_;
   std::weak_ptr<control::Attendant> attendant_;
   std::list<Context> contexts_;

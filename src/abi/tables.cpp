@@ -85,14 +85,12 @@ constexpr Table make_table() {
   table.dereg_mr = dereg_mr;
 
   if constexpr (Version >= 10) {
-    table.isend = [](void* comm, void* data, size_t size, int tag, void* mhandle, void*, void** request) {
-      return isend(comm, data, size, tag, mhandle, request);
-    };
+    table.isend = isend;
     table.irecv = [](void* comm, int n, void** data, size_t* sizes, int* tags, void** mhandles, void**,
                      void** request) { return irecv(comm, n, data, sizes, tags, mhandles, request); };
   } else {
     table.isend = [](void* comm, void* data, auto size, int tag, void* mhandle, void** request) {
-      return isend(comm, data, static_cast<size_t>(size), tag, mhandle, request);
+      return isend(comm, data, static_cast<size_t>(size), tag, mhandle, nullptr, request);
     };
     table.irecv = irecv;
   }

@@ -1,12 +1,14 @@
 noinst_LTLIBRARIES += src/base/libbase.la
 src_base_libbase_la_SOURCES = \
   src/base/aliases.cpp src/base/aliases.h \
+  src/base/bytes.h \
   src/base/changed.h \
   src/base/clock.h \
   src/base/descriptor.h \
   src/base/digest.h \
   src/base/environment.cpp src/base/environment.h \
   src/base/error.h \
+  src/base/fixed_name.h \
   src/base/fixed_queue.h \
   src/base/format.cpp src/base/format.h \
   src/base/handoff_queue.h \

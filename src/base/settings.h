@@ -33,6 +33,9 @@ struct Settings {
   std::optional<uint64_t> path_timeout_ns;
   std::optional<uint64_t> peer_timeout_ns;
   std::optional<uint64_t> dmabuf;
+  std::optional<uint64_t> stats;
+  std::string trace_folder;
+  std::optional<uint64_t> trace_bytes;
 
   std::string verbs_library;
   std::string ib_hca;

@@ -57,10 +57,11 @@ braid_SOURCES = \
   src/cli/tune/rules.cpp src/cli/tune/rules.h \
   src/cli/tune/show.cpp src/cli/tune/show.h \
   src/cli/tune/sweep.cpp \
-  src/cli/tune/sweep_state.cpp src/cli/tune/sweep_state.h
+  src/cli/tune/sweep_state.cpp src/cli/tune/sweep_state.h \
+  src/cli/who.h
 braid_CPPFLAGS = $(AM_CPPFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS) -DBRAID_BINDIR='"$(bindir)"' -DBRAID_LIBDIR='"$(libdir)"'
 braid_LDADD = src/cli/libdriver.la src/cli/libtune.la src/host/libconf.la src/host/libhost.la src/tuner/librules.la \
-  src/base/libbase.la
+  src/stats/libreaders.la src/base/libbase.la
 
 check_PROGRAMS += src/cli/settings-page
 src_cli_settings_page_SOURCES = src/cli/settings_page.cpp

@@ -7,7 +7,9 @@
 #include "cli/info.h"
 #include "cli/options.h"
 #include "cli/outcome.h"
+#include "cli/stats/options.h"
 #include "cli/survey/options.h"
+#include "cli/trace/options.h"
 #include "cli/tune.h"
 
 namespace braid::cli {
@@ -152,13 +154,11 @@ class TuneCommand {
 
   bool chosen() const { return tune_->parsed(); }
 
-  int run() const try {
+  int run() const {
     if (tune_->got_subcommand("lint")) return run_lint(lint_);
     if (tune_->got_subcommand("explain")) return run_explain(explain_);
     if (tune_->got_subcommand("show")) return run_show(show_);
     return tune_->got_subcommand("learn") ? run_learn(inputs_, learn_) : run_sweep(sweep_);
-  } catch (const Error& error) {
-    conclude({error.fault() == Fault::usage ? Status::bad_input : Status::fail, printable(error.what())});
   }
 
  private:
@@ -193,6 +193,10 @@ int run(int argc, char** argv) {
   const CLI::App* doctor = add_doctor(app, doctor_options);
   SurveyOptions survey_options;
   const CLI::App* survey = add_survey(app, survey_options);
+  StatsOptions stats_options;
+  const CLI::App* stats = add_stats(app, stats_options);
+  TraceOptions trace_options;
+  const CLI::App* trace = add_trace(app, trace_options);
   TuneCommand tune(app);
 
   try {
@@ -204,6 +208,8 @@ int run(int argc, char** argv) {
   }
   if (app.get_subcommands().empty()) throw BadInput("no subcommand was given; see `braid --help`");
   if (tune.chosen()) return tune.run();
+  if (*stats) return run_stats(stats_options);
+  if (*trace) return run_trace(trace_options);
 
   const host::NcclConf conf = host::read_nccl_conf(read_environment());
   conf.apply();
@@ -224,6 +230,8 @@ int main(int argc, char** argv) {
     return run(argc, argv);
   } catch (const BadInput& error) {
     conclude({Status::bad_input, error.what()});
+  } catch (const braid::Error& error) {
+    conclude({error.fault() == braid::Fault::usage ? Status::bad_input : Status::fail, braid::printable(error.what())});
   } catch (const std::exception& error) {
     conclude({Status::fail, error.what()});
   }

@@ -6,7 +6,8 @@ namespace braid {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Nic, name, ip, prefix, infiniband)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Identity, id, host, device, backend, mover, chunk_bytes, nics, standbys,
-                                                measured_bytes, gpu_memory, interfaces, protocols, rules)
+                                                measured_bytes, gpu_memory, interfaces, protocols, rules, pid, rank,
+                                                alias)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SocketAddress, ip, port)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ledger, words)
 

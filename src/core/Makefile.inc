@@ -10,6 +10,7 @@ src_core_libcore_la_SOURCES = \
   src/core/inbound.cpp src/core/inbound.h \
   src/core/ledger.h \
   src/core/limits.h \
+  src/core/meter.cpp src/core/meter.h \
   src/core/module.h \
   src/core/note_stream.cpp src/core/note_stream.h \
   src/core/notes.h \
@@ -23,6 +24,7 @@ src_core_libcore_la_SOURCES = \
   src/core/registrations.h \
   src/core/scheduler.cpp src/core/scheduler.h \
   src/core/sender.cpp src/core/sender.h \
+  src/core/shares.h \
   src/core/stash.cpp src/core/stash.h \
   src/core/station.cpp src/core/station.h \
   src/core/tuning.h \

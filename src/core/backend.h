@@ -10,13 +10,13 @@
 #include <string>
 #include <vector>
 
+#include "base/bytes.h"
 #include "base/clock.h"
 #include "base/ip_address.h"
 #include "core/limits.h"
 
 namespace braid {
 
-using Bytes = std::span<const std::byte>;
 using PathAddress = std::vector<uint8_t>;
 
 enum class Mover { write, tagged };

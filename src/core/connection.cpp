@@ -45,6 +45,14 @@ void Connection::check_buffer(const void* data, size_t size, const Region* regio
     reject_buffer(*this, data, size);
 }
 
+void Connection::trace_message(stats::TraceEvent::Kind kind, const Request& request, size_t bytes, int tag) const {
+  peer_.trace({.began_ns = request.posted.time_since_epoch().count(),
+               .bytes = static_cast<uint32_t>(bytes),
+               .tag = tag,
+               .connection = static_cast<uint16_t>(id_ % kMaxConnections),
+               .kind = kind});
+}
+
 void Connection::on_close(const message::Close& close) {
   farewell_sent_ = true;
   if (accepted())

@@ -6,6 +6,7 @@
 #include "base/work_list.h"
 #include "core/control.h"
 #include "core/notes.h"
+#include "stats/trace.h"
 
 namespace braid {
 
@@ -16,6 +17,14 @@ class Peer;
 struct Request {
   Connection* connection = nullptr;
   Time posted{};
+};
+
+/// A request that is not done. For a receive, its first buffer that is open.
+struct Pending {
+  const Connection* connection;
+  Time posted;
+  size_t bytes;
+  int tag;
 };
 
 /// What the two ends of a connection have in common: their names for each other, and how they end.
@@ -41,8 +50,7 @@ class Connection : public Listed {
   virtual Step step() = 0;
   /// Whether a request is open.
   virtual bool busy() const = 0;
-  /// When the oldest open request was posted.
-  virtual std::optional<Time> oldest_request() const = 0;
+  virtual std::optional<Pending> oldest_request() const = 0;
   /// Returns false for a note that makes no sense.
   virtual bool on_note(NoteKind kind, Bytes note) = 0;
   virtual void on_close(const message::Close& close);
@@ -75,6 +83,7 @@ class Connection : public Listed {
   void fail_oversize(size_t size, size_t capacity, int tag);
   /// Throws unless the region holds the bytes.
   void check_buffer(const void* data, size_t size, const Region* region) const;
+  void trace_message(stats::TraceEvent::Kind kind, const Request& request, size_t bytes, int tag) const;
 
   Peer& peer_;
 

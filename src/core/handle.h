@@ -4,11 +4,9 @@
 #include <braid/nccl_net.h>
 
 #include <array>
-#include <cstring>
 #include <span>
-#include <string>
-#include <string_view>
 
+#include "base/fixed_name.h"
 #include "base/ip_address.h"
 #include "core/limits.h"
 
@@ -16,17 +14,7 @@ namespace braid {
 
 constexpr uint32_t kMagic = 0x64617262;  // "brad"
 
-/// A name, cut to fit.
-struct ShortName {
-  std::array<char, 28> characters{};
-
-  static ShortName of(std::string_view name) {
-    ShortName result;
-    name.copy(result.characters.data(), result.characters.size());
-    return result;
-  }
-  std::string text() const { return {characters.data(), strnlen(characters.data(), characters.size())}; }
-};
+using ShortName = FixedName<28>;
 
 /// What `listen` gives NCCL to carry to the other end.
 struct Handle {

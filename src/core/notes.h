@@ -1,15 +1,9 @@
 // Notes are the small messages of the data path. They travel in order, several to a frame, and never behind chunks.
 #pragma once
 
-#include <bit>
-#include <cstring>
-#include <optional>
-
 #include "core/backend.h"
 
 namespace braid {
-
-static_assert(std::endian::native == std::endian::little, "notes are sent as they lie in memory");
 
 enum class NoteKind : uint32_t { grant, ask, size, eager, pace };
 
@@ -66,22 +60,5 @@ struct EagerNote {
   uint32_t buffer;
   int32_t tag;
 };
-
-/// Takes a T from the front of `bytes`, if there is one.
-template <class T>
-std::optional<T> take(Bytes& bytes) {
-  if (bytes.size() < sizeof(T)) return {};
-  T value;
-  std::memcpy(&value, bytes.data(), sizeof value);
-  bytes = bytes.subspan(sizeof value);
-  return value;
-}
-
-/// Stores a T and returns the place after it.
-template <class T>
-std::byte* put(std::byte* at, const T& value) {
-  std::memcpy(at, &value, sizeof value);
-  return at + sizeof value;
-}
 
 }  // namespace braid

@@ -53,20 +53,37 @@ bool Outbound::post(size_t path, const Chunk& chunk) {
   if (end.refused) return false;
   scheduler_.on_posted(path, chunk.bytes.size(), peer_.station().now());
   ++in_flight_;
+  if (peer_.traced()) end.trace(stats::TraceEvent::Kind::chunk_posted, chunk.cookie, chunk.bytes.size());
   return true;
 }
 
-Outbound::End::End(Outbound& outbound, size_t position, Rail& on)
+Outbound::End::End(Outbound& outbound, size_t position, Rail& on, size_t place_on_rail)
     : owner(outbound),
       index(position),
       rail(on),
+      place(place_on_rail),
       rail_epoch(on.epoch()),
-      path(rail.open_path(Path::Role::sending, index, *this, owner.answers_ > 0)) {}
+      path(rail.open_path(Path::Role::sending, index, *this, owner.answers_ > 0)) {
+  if (std::vector<uint64_t>& sent = rail.counts().paths; sent.size() <= place) sent.resize(place + 1);
+}
+
+void Outbound::End::trace(stats::TraceEvent::Kind kind, uint32_t cookie, size_t length) const {
+  rail.trace({.bytes = static_cast<uint32_t>(length),
+              .tag = static_cast<int32_t>(cookie),
+              .connection = static_cast<uint16_t>(Sender::connection_of(cookie)),
+              .kind = kind,
+              .path = static_cast<uint8_t>(index),
+              .chunk = Sender::chunk_of(cookie)});
+}
 
 void Outbound::End::on_sent(uint32_t cookie) {
   Station& station = owner.peer_.station();
   auto& sender = static_cast<Sender&>(*station.connection_at(Sender::connection_of(cookie)));
-  owner.scheduler_.on_sent(index, sender.on_sent(cookie), station.now());
+  const size_t length = sender.on_sent(cookie);
+  owner.scheduler_.on_sent(index, length, station.now());
+  rail.count_sent(length);
+  rail.counts().paths[place] += length;
+  if (owner.peer_.traced()) trace(stats::TraceEvent::Kind::chunk_delivered, cookie, length);
   if (station.identity().mover == Mover::tagged && owner.rails_.count() > 1 && station.now() >= tell_at) {
     // It is only advice, so it may be dropped for want of room.
     owner.peer_.notes().add(sender.remote(), PaceNote{owner.epoch_, index, owner.scheduler_.pace(index)});
@@ -94,6 +111,7 @@ void Outbound::close() {
   for (End& end : ends_) end.path->fence();
   if (in_flight_ > 0) peer_.station().collect();
   if (in_flight_ > 0 && !peer_.station().tuning().fences && !peer_.failure()) give_up_chunks();
+  if (in_flight_ > 0) peer_.trace({.kind = stats::TraceEvent::Kind::paths_closed});
   ends_.clear();
   in_flight_ = 0;
   draining_ = false;
@@ -194,7 +212,7 @@ void Outbound::rebuild() {
   message::Fence fence{++epoch_, each};
   for (size_t rail = 0; rail < kMaxRails; ++rail) {
     for (size_t i = 0; rails_[rail] && i < each; ++i) {
-      const End& end = ends_.emplace_back(*this, ends_.size(), peer_.rails()[rail]);
+      const End& end = ends_.emplace_back(*this, ends_.size(), peer_.rails()[rail], i);
       if (!end.path) return ends_.clear();
       end.path->steer(routes_[end.index]);
       fence.paths.push_back({rail, end.path->address()});

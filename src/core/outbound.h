@@ -26,7 +26,7 @@ class Outbound {
   std::optional<size_t> pick(size_t length) const;
   /// The path that a tagged grant names, or none for now.
   std::optional<size_t> named(Epoch epoch, size_t path) const;
-  size_t remote_nic(size_t path) const { return ends_[path].rail.nics().remote; }
+  const Rail& rail_of(size_t path) const { return ends_[path].rail; }
   bool post(size_t path, const Chunk& chunk);
 
   /// Closes the paths at this end. The next tick asks for a fence and builds new ones.
@@ -47,13 +47,15 @@ class Outbound {
   enum class State { closed, fencing, up, failed };
 
   struct End final : PathEvents {
-    End(Outbound& outbound, size_t position, Rail& on);
+    End(Outbound& outbound, size_t position, Rail& on, size_t place_on_rail);
     void on_sent(uint32_t cookie) override;
     void on_error(const char* cause) override;
+    void trace(stats::TraceEvent::Kind kind, uint32_t cookie, size_t length) const;
 
     Outbound& owner;
     size_t index;
     Rail& rail;
+    size_t place;  ///< On the rail.
     Epoch rail_epoch;
     std::optional<uint64_t> moved;  ///< When last looked at in this silence.
     const char* error = nullptr;

@@ -23,6 +23,8 @@ size_t credit_of(NoteKind kind, Bytes note) {
 Peer::Peer(Station& station, uint64_t id, std::string host)
     : station_(station),
       identity_{.id = id, .host = std::move(host)},
+      number_(station.meter().peers++),
+      trace_(station.meter().trace),
       courier_(*this),
       notes_(station.tuning()),
       stash_(station.tuning().stash_blocks),
@@ -34,6 +36,23 @@ Peer::Peer(Station& station, uint64_t id, std::string host)
 }
 
 bool Peer::leads() const { return station_.identity().id <= identity_.id; }
+
+void Peer::trace(stats::TraceEvent event) const {
+  if (trace_ == nullptr) return;
+  event.at_ns = station_.now().time_since_epoch().count();
+  event.peer = identity_.alias;
+  event.peer_rank = identity_.rank;
+  trace_->push(event);
+}
+
+std::optional<Pending> Peer::oldest_request() const {
+  std::optional<Pending> oldest;
+  for (const auto& [id, connection] : connections_) {
+    const auto request = connection->busy() && !connection->failed() ? connection->oldest_request() : std::nullopt;
+    if (request && (!oldest || request->posted < oldest->posted)) oldest = request;
+  }
+  return oldest;
+}
 
 void Peer::attach(Connection& connection) { connections_.emplace(connection.id(), &connection); }
 

@@ -11,6 +11,7 @@
 #include "core/rails.h"
 #include "core/stash.h"
 #include "core/watch.h"
+#include "stats/snapshot.h"
 
 namespace braid {
 
@@ -34,6 +35,16 @@ class Peer final : public Listed {
   Stash& stash() { return stash_; }
   Outbound& outbound() { return outbound_; }
   Inbound& inbound() { return inbound_; }
+  const Watch& watch() const { return watch_; }
+
+  // For those who watch.
+  uint32_t number() const { return number_; }
+  stats::Traffic& traffic() { return traffic_; }
+  bool traced() const { return trace_ != nullptr; }
+  /// Adds the time and the peer.
+  void trace(stats::TraceEvent event) const;
+  /// Of the connections that have not failed.
+  std::optional<Pending> oldest_request() const;
 
   /// Whether connections to it can be handed out.
   bool ready() const { return rails_.reached(); }
@@ -102,6 +113,9 @@ class Peer final : public Listed {
 
   Station& station_;
   Identity identity_;
+  uint32_t number_;
+  stats::Traffic traffic_;
+  stats::TraceQueue* trace_;
   Courier courier_;
   NoteStream notes_;
   Stash stash_;

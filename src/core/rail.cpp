@@ -25,6 +25,7 @@ Rail::Rail(Peer& peer, size_t number, NicPair nics, bool standby)
     : peer_(peer),
       number_(number),
       nics_(nics),
+      nic_counts_(peer.station().meter().nics[nics.local]),
       standby_(standby),
       epoch_(peer.station().tuning().first_sequence),
       question_{peer.courier().their_session(), 0},
@@ -41,6 +42,12 @@ std::string Rail::name() const {
   const Identity& here = peer_.station().identity();
   const Identity& there = peer_.identity();
   return formatted("{}/{} -> {}/{}", here.host, here.nics[nics_.local].name, there.host, there.nics[nics_.remote].name);
+}
+
+void Rail::trace(stats::TraceEvent event) const {
+  event.nic = static_cast<uint8_t>(nics_.local);
+  event.remote_nic = static_cast<uint8_t>(nics_.remote);
+  peer_.trace(event);
 }
 
 void Rail::want(bool wanted) {
@@ -152,12 +159,18 @@ void Rail::tick(const Climate& climate) {
   if (dead && wanted_ && !reported_ && (!standby_ || falls_ > 0)) {
     reported_ = true;
     reported_at_ = silent_since_;
+    ++counts_.failovers;
+    ++nic_counts_.failovers;
+    trace({.began_ns = (station.now() - silence()).time_since_epoch().count(),
+           .kind = stats::TraceEvent::Kind::rail_down});
     station.report(formatted("path {} is down ({}); {}. Check both NICs and the network between them", name(), cause_,
                              peer_.rails().remedy()));
   }
-  if (up_ && std::exchange(reported_, false))
+  if (up_ && std::exchange(reported_, false)) {
+    trace({.kind = stats::TraceEvent::Kind::rail_back});
     station.report(formatted("path {} is back after {:.1f} s{}", name(), seconds(now - reported_at_),
                              held() ? ", but is held out for a while because it keeps failing" : ""));
+  }
 
   const bool first_try = backoff_ == Duration();
   if (wanted_ && !up_ && retry_due() && (first_try || climate.may_retry)) open(epoch_ + 1);
@@ -194,7 +207,7 @@ void Rail::on_frame(Bytes frame) {
   if (frame.size() != sizeof(Probe)) {
     if (!heard_) return;
     ++frames_received_;
-    if (!peer_.rails().on_frame(frame)) on_error("frames were lost");
+    if (!peer_.rails().on_frame(frame, *this)) on_error("frames were lost");
     return;
   }
   const Probe probe = *take<Probe>(frame);

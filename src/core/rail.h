@@ -5,6 +5,8 @@
 
 #include "core/control.h"
 #include "core/pairing.h"
+#include "stats/snapshot.h"
+#include "stats/trace.h"
 
 namespace braid {
 
@@ -24,10 +26,19 @@ class Rail final : PathEvents {
     bool may_retry;  ///< A new path is worth offering.
   };
 
+  /// For those who watch.
+  struct Counts {
+    uint64_t sent_bytes = 0;
+    uint32_t failovers = 0;
+    std::vector<uint64_t> paths;  ///< The bytes of chunks, by the path's place on the rail. They outlive a rebuild.
+  };
+
   Rail(Peer& peer, size_t number, NicPair nics, bool standby);
 
+  size_t number() const { return number_; }
   NicPair nics() const { return nics_; }
   bool standby() const { return standby_; }
+  bool wanted() const { return wanted_; }
   Epoch epoch() const { return epoch_; }
   /// Whether a probe has been answered on its present path.
   bool up() const { return up_; }
@@ -41,6 +52,15 @@ class Rail final : PathEvents {
   const std::string& cause() const { return cause_; }
   /// "here/NIC -> there/NIC".
   std::string name() const;
+  Counts& counts() { return counts_; }
+  const Counts& counts() const { return counts_; }
+  void count_sent(size_t bytes) {
+    counts_.sent_bytes += bytes;
+    nic_counts_.sent_bytes += bytes;
+  }
+  void count_received(size_t bytes) { nic_counts_.received_bytes += bytes; }
+  /// Adds its NICs.
+  void trace(stats::TraceEvent event) const;
 
   /// Null while the NIC cannot be used. If the path `can_wait`, an error is reported and not thrown: a passing lack of
   /// descriptors or memory must not cost what works.
@@ -76,6 +96,8 @@ class Rail final : PathEvents {
   Peer& peer_;
   size_t number_;
   NicPair nics_;
+  stats::NicCounts& nic_counts_;
+  Counts counts_;
   bool standby_;
   bool wanted_ = false;
   Epoch epoch_;

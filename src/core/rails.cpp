@@ -106,10 +106,12 @@ bool Rails::flush() {
     carrier_ = &rails_[std::countr_zero(set.to_ullong())];
     stream_.greet();
   }
+  if (copied_bytes_ > 0) carrier_->count_sent(std::exchange(copied_bytes_, 0));
   return carrier_->carry(stream_) && stream_.needs_flush();
 }
 
-bool Rails::on_frame(Bytes frame) {
+bool Rails::on_frame(Bytes frame, Rail& rail) {
+  reading_ = &rail;
   const auto notes = stream_.on_frame(frame);
   if (!notes) return false;
   peer_.on_notes(*notes);

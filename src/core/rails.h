@@ -36,9 +36,16 @@ class Rails {
   /// The addresses of the device's own rails, for errors.
   std::string describe() const;
 
+  // Eager messages count for the rail that carries the notes.
+  void count_copied(size_t bytes) { copied_bytes_ += bytes; }
+  /// Only while a frame is being read.
+  void count_read(size_t bytes) { reading_->count_received(bytes); }
+  /// Or the first, while there is none.
+  size_t carrier() const { return carrier_ != nullptr ? carrier_->number() : 0; }
+
   // For a rail.
   /// Returns false if frames were lost.
-  bool on_frame(Bytes frame);
+  bool on_frame(Bytes frame, Rail& rail);
   void on_frame_sent(uint32_t cookie);
   void on_probe();
   void on_closed(const Rail& rail);
@@ -55,6 +62,8 @@ class Rails {
   size_t own_ = 0;
   Rail* carrier_ =
       nullptr;  ///< Of the notes. It changes only when its path is closed, which may read frames till then.
+  Rail* reading_ = nullptr;
+  size_t copied_bytes_ = 0;  ///< Since the last flush.
   Sequence acknowledged_ = 0;
   Set chosen_;
   Time chosen_at_{};

@@ -59,10 +59,21 @@ bool Receiver::finish(Request& request, int* sizes) {
   auto& receive = static_cast<Receive&>(request);
   if (receive.open > 0 || !receive.standbys.advance(peer_.station().port())) return false;
   flushes_.owe(std::exchange(receive.writers, 0));
-  if (sizes != nullptr)
-    for (const Buffer& buffer : receive.group()) *sizes++ = static_cast<int>(*buffer.size);
+  for (const Buffer& buffer : receive.group()) {
+    if (sizes != nullptr) *sizes++ = static_cast<int>(*buffer.size);
+    peer_.traffic().received_bytes += *buffer.size;
+    ++peer_.traffic().received_messages;
+    if (peer_.traced()) trace_message(stats::TraceEvent::Kind::receive, receive, *buffer.size, buffer.posted.tag);
+  }
   receive.taken = false;
   return true;
+}
+
+std::optional<Pending> Receiver::oldest_request() const {
+  if (!busy()) return {};
+  for (const Buffer& buffer : at(oldest_).group())
+    if (buffer.open) return Pending{this, at(oldest_).posted, buffer.posted.memory.size(), buffer.posted.tag};
+  return {};
 }
 
 Connection::Step Receiver::step() {
@@ -148,6 +159,7 @@ Receiver::Buffer* Receiver::open_buffer(Sequence number, size_t index) {
 }
 
 bool Receiver::on_eager(const EagerNote& note, Bytes message) {
+  peer_.rails().count_read(message.size());
   const auto fill = [&](Receive& receive, Buffer& buffer) {
     if (!fits(buffer, message.size())) return true;
     copy_lines(buffer.posted.memory.data(), message);
@@ -196,20 +208,21 @@ void Receiver::on_written(Ticket ticket, size_t nic, size_t length) {
     size = buffer->posted.memory.size();
   else if (ticket.chunk == 0 && peer_.identity().measures(length))
     size = length;
-  add_chunk(ticket, *buffer, size);
+  add_chunk(ticket, *buffer, nic, size);
 }
 
 void Receiver::on_received(Ticket ticket, size_t length) {
   Buffer* buffer = open_buffer(receives_[ticket.receive].number, ticket.buffer);
   if (buffer == nullptr) return;
-  note_writers(receives_[ticket.receive], *buffer,
-               peer_.inbound().on_received(buffer->path, buffer->posted.memory.size()));
-  add_chunk(ticket, *buffer, length);
+  const NicSet nics = peer_.inbound().on_received(buffer->path, buffer->posted.memory.size());
+  note_writers(receives_[ticket.receive], *buffer, nics);
+  add_chunk(ticket, *buffer, nics != 0 ? std::countr_zero(nics) : 0, length);
 }
 
-void Receiver::add_chunk(Ticket ticket, Buffer& buffer, std::optional<size_t> size) {
+void Receiver::add_chunk(Ticket ticket, Buffer& buffer, size_t nic, std::optional<size_t> size) {
   if (size && !fits(buffer, *size)) return;
   buffer.ledger.add(ticket.chunk);
+  buffer.shares.add(ticket.chunk, nic);
   settle(receives_[ticket.receive], buffer);
 }
 
@@ -224,8 +237,11 @@ void Receiver::note_writers(Receive& receive, const Buffer& buffer, NicSet nics)
 
 void Receiver::settle(Receive& receive, Buffer& buffer) {
   if (!buffer.size) return;
-  const Identity& sender = peer_.identity();
-  if (buffer.ledger.covers(sender.cut(*buffer.size).count())) complete(receive, buffer);
+  const Cut cut = peer_.identity().cut(*buffer.size);
+  if (!buffer.ledger.covers(cut.count())) return;
+  buffer.shares.divide(cut,
+                       [&](size_t nic, size_t bytes) { peer_.station().meter().nics[nic].received_bytes += bytes; });
+  complete(receive, buffer);
 }
 
 void Receiver::complete(Receive& receive, Buffer& buffer) {

@@ -4,6 +4,7 @@
 
 #include "core/connection.h"
 #include "core/flush.h"
+#include "core/shares.h"
 #include "core/stash.h"
 
 namespace braid {
@@ -29,9 +30,7 @@ class Receiver final : public Connection {
   bool finish(Request& request, int* sizes) override;
   Step step() override;
   bool busy() const override { return oldest_ < next_; }
-  std::optional<Time> oldest_request() const override {
-    return busy() ? std::optional(at(oldest_).posted) : std::nullopt;
-  }
+  std::optional<Pending> oldest_request() const override;
   bool on_note(NoteKind kind, Bytes note) override;
   bool draws_strays() const override { return draws_strays_; }
 
@@ -49,6 +48,7 @@ class Receiver final : public Connection {
     bool open = false;
     bool exposed = false;  ///< A path may write to it.
     uint8_t path = 0;
+    Shares shares;
     std::optional<uint32_t> size;
     Ledger ledger;
   };
@@ -77,7 +77,7 @@ class Receiver final : public Connection {
   template <class Predicate>
   bool any_open_buffer(Predicate matches) const;
   void note_writers(Receive& receive, const Buffer& buffer, NicSet nics);
-  void add_chunk(Ticket ticket, Buffer& buffer, std::optional<size_t> size);
+  void add_chunk(Ticket ticket, Buffer& buffer, size_t nic, std::optional<size_t> size);
   bool exposed() const;
   bool reserve_immediates(Receive& receive);
   bool grant(Receive& receive);

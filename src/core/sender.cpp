@@ -25,7 +25,7 @@ Sender::Sender(Peer& peer, ConnectionId id)
   }
 }
 
-Request* Sender::send(std::span<std::byte> message, int tag, const Region* region) {
+Request* Sender::send(std::span<std::byte> message, int tag, const Region* region, void* profiled) {
   raise_failure();
   if (message.size() > kMaxMessageBytes)
     throw Error(Fault::argument, "{}: a message of {} bytes is over the limit of {}; send it in pieces", name(),
@@ -38,6 +38,7 @@ Request* Sender::send(std::span<std::byte> message, int tag, const Region* regio
   send.tag = tag;
   send.data = message.data();
   send.region = region;
+  send.profiled = profiled;
   send.cut = peer_.station().identity().cut(message.size());
   small_streak_ =
       is_small(send) && std::exchange(streak_tag_, tag) == tag ? std::min(small_streak_ + 1, kQuietStreak) : 0;
@@ -56,16 +57,20 @@ bool Sender::finish(Request& request, int* sizes) {
   const bool left = send.state == Send::State::copied && send.number < peer_.notes().handed_over();
   if (!left && send.state != Send::State::done) return false;
   if (sizes != nullptr) *sizes = static_cast<int>(send.cut.size());
+  peer_.traffic().sent_bytes += send.cut.size();
+  ++peer_.traffic().sent_messages;
+  if (peer_.traced()) trace_message(stats::TraceEvent::Kind::send, send, send.cut.size(), send.tag);
+  if (send.profiled != nullptr) profile_.end_if([&](const auto& chunk) { return chunk.send == index_of(send); });
   send.state = Send::State::free;
   free_.push(index_of(send));
   return true;
 }
 
-std::optional<Time> Sender::oldest_request() const {
-  std::optional<Time> oldest;
+std::optional<Pending> Sender::oldest_request() const {
+  std::optional<Pending> oldest;
   for (const Send& send : sends_)
-    if (send.state != Send::State::free && send.state != Send::State::done)
-      oldest = std::min(oldest.value_or(send.posted), send.posted);
+    if (send.state != Send::State::free && send.state != Send::State::done && (!oldest || send.posted < oldest->posted))
+      oldest = {this, send.posted, send.cut.size(), send.tag};
   return oldest;
 }
 
@@ -136,6 +141,8 @@ bool Sender::copy(Send& send, const EagerNote& note) {
   std::copy_n(send.data, send.cut.size(), room);
   send.state = Send::State::copied;
   send.number = peer_.notes().end() - 1;
+  peer_.rails().count_copied(send.cut.size());
+  if (send.profiled != nullptr) profile(send, BRAID_PROFILER_EAGER, peer_.rails().carrier(), 0);
   return true;
 }
 
@@ -203,6 +210,7 @@ bool Sender::post_chunk(Send& send) {
   const auto path = tagged ? outbound.named(target.epoch, target.buffer.path) : outbound.pick(length);
   if (!path) return false;
 
+  const Rail& rail = outbound.rail_of(*path);
   const bool fills = !tagged && send.cut.size() == target.buffer.capacity;
   const Chunk chunk{
       .bytes = {send.data + offset, length},
@@ -210,16 +218,42 @@ bool Sender::post_chunk(Send& send) {
       .ticket = make_ticket(remote(), send.number, target.buffer.index, send.next_chunk, fills),
       .cookie = static_cast<uint32_t>(id() % kMaxConnections << 16 | index_of(send) << 8 | send.next_chunk),
       .address = target.buffer.address + offset,
-      .key = keys_[send.target * peer_.identity().nics.size() + outbound.remote_nic(*path)],
+      .key = keys_[send.target * peer_.identity().nics.size() + rail.nics().remote],
   };
   if (!outbound.post(*path, chunk)) return false;
   ++send.in_flight;
+  if (send.profiled != nullptr) profile(send, BRAID_PROFILER_CHUNK, rail.number(), *path);
   return true;
+}
+
+void Sender::profile(const Send& send, braid_profiler_type type, size_t rail, size_t path) {
+  const size_t length = type == BRAID_PROFILER_EAGER ? send.cut.size() : send.cut.length(send.next_chunk);
+  profile_.begin({.handle = send.profiled,
+                  .offset = static_cast<uint32_t>(send.cut.offset(send.next_chunk)),
+                  .length = static_cast<uint32_t>(length),
+                  .type = static_cast<uint8_t>(type),
+                  .send = index_of(send),
+                  .chunk = static_cast<uint8_t>(send.next_chunk),
+                  .rail = static_cast<uint8_t>(rail),
+                  .path = static_cast<uint8_t>(path)});
+}
+
+void Sender::report_chunks(braid_nccl_profiler profiler) {
+  profile_.report(profiler, [&](size_t rail, braid_profiler_event& event) {
+    const NicPair nics = peer_.rails()[rail].nics();
+    const Identity& there = peer_.identity();
+    event.peer_rank = there.rank;
+    event.nic = peer_.station().identity().nics[nics.local].name.c_str();
+    event.peer_host = there.host.c_str();
+    event.peer_nic = there.nics[nics.remote].name.c_str();
+  });
 }
 
 size_t Sender::on_sent(uint32_t cookie) {
   Send& send = sends_[cookie >> 8 & 0xff];
-  const size_t chunk = cookie & 0xff;
+  const size_t chunk = chunk_of(cookie);
+  if (send.profiled != nullptr)
+    profile_.end_if([&](const auto& open) { return open.send == index_of(send) && open.chunk == chunk; });
   --send.in_flight;
   send.delivered.add(chunk);
   settle(send);
@@ -252,6 +286,7 @@ void Sender::on_chunks_lost(const std::string& path, const char* cause) {
 }
 
 void Sender::on_paths_closed() {
+  profile_.end_if([](const auto& chunk) { return chunk.type == BRAID_PROFILER_CHUNK; });
   for (Send& send : sends_) {
     send.in_flight = 0;
     settle(send);

@@ -5,6 +5,7 @@
 
 #include "base/fixed_queue.h"
 #include "core/connection.h"
+#include "stats/chunk_profile.h"
 
 namespace braid {
 
@@ -13,14 +14,18 @@ class Sender final : public Connection {
  public:
   Sender(Peer& peer, ConnectionId id);
 
-  /// Returns null if there is no room now.
-  Request* send(std::span<std::byte> message, int tag, const Region* region);
+  /// Returns null if there is no room now. `profiled` is NCCL's handle for its profiler, if it wants events.
+  Request* send(std::span<std::byte> message, int tag, const Region* region, void* profiled = nullptr);
+  /// Only from within NCCL's call on this connection, before that reports a send as done.
+  void report_to(braid_nccl_profiler profiler) {
+    if (profile_.due()) report_chunks(profiler);
+  }
 
   bool sends() const override { return true; }
   bool finish(Request& request, int* sizes) override;
   Step step() override;
   bool busy() const override { return !free_.full(); }
-  std::optional<Time> oldest_request() const override;
+  std::optional<Pending> oldest_request() const override;
   bool on_note(NoteKind kind, Bytes note) override;
   void on_close(const message::Close& close) override;
 
@@ -30,6 +35,7 @@ class Sender final : public Connection {
   /// Returns the chunk's length.
   size_t on_sent(uint32_t cookie);
   static size_t connection_of(uint32_t cookie) { return cookie >> 16; }
+  static uint8_t chunk_of(uint32_t cookie) { return cookie & 0xff; }
   /// Its chunks in flight, if any, will not complete and cannot be sent again.
   void on_chunks_lost(const std::string& path, const char* cause);
   /// The paths are closed at this end: chunks in flight will not complete.
@@ -59,6 +65,7 @@ class Sender final : public Connection {
     int tag = 0;
     std::byte* data = nullptr;
     const Region* region = nullptr;
+    void* profiled = nullptr;
     Cut cut;
     Sequence number = 0;  ///< Of its receive, or once copied, of its frame.
     Ledger delivered;
@@ -90,6 +97,8 @@ class Sender final : public Connection {
   Step step_ready();
   bool post_chunk(Send& send);
   void settle(Send& send);
+  void profile(const Send& send, braid_profiler_type type, size_t rail, size_t path);
+  void report_chunks(braid_nccl_profiler profiler);
   Index index_of(const Send& send) const { return static_cast<Index>(&send - sends_.data()); }
   static Index place_of(Sequence receive, size_t buffer) { return receive % kMaxReceives * kMaxGroup + buffer; }
 
@@ -114,6 +123,8 @@ class Sender final : public Connection {
   bool asked_ = false;
   int streak_tag_ = 0;
   uint32_t small_streak_ = 0;
+
+  stats::ChunkProfile profile_;
 };
 
 }  // namespace braid

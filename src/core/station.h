@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/log_limit.h"
+#include "core/meter.h"
 #include "core/peer.h"
 #include "core/receiver.h"
 #include "core/sender.h"
@@ -70,6 +71,8 @@ class Station : Arrivals, ControlEvents {
   LinkId dial(Peer& peer, const std::optional<IpAddress>& source, const SocketAddress& address,
               const Greeting& greeting);
   void hang_up(LinkId link);
+  Meter& meter() { return meter_; }
+  std::list<Peer>& peers() { return peers_; }
   Port& port() { return *port_; }
   Control& control() { return *control_; }
   Connection* connection_at(size_t place) const {
@@ -118,6 +121,7 @@ class Station : Arrivals, ControlEvents {
   Time served_{};
   Time awake_{};
   log::Limit log_limit_;
+  Meter meter_;
   std::unique_ptr<Port> port_;
   std::unique_ptr<Control> control_;
   std::mt19937_64 random_;

@@ -27,6 +27,10 @@ struct Identity {
   std::vector<Nic> interfaces;          ///< For control links, where the NICs cannot carry them.
   Protocols protocols = kAllProtocols;  ///< Those that NCCL may choose in this process.
   std::string rules;                    ///< Stands for the tuner's rules. Empty if there are none.
+  // Only for those who watch.
+  int32_t pid = 0;
+  int32_t rank = -1;   ///< As the launcher numbers the job's processes, if it does.
+  uint32_t alias = 0;  ///< Random, and no secret.
 
   /// Where it takes control links. The first own_doors() are sure to lead to it.
   const std::vector<Nic>& doors() const { return interfaces.empty() ? nics : interfaces; }

@@ -85,17 +85,10 @@ void Watch::report_stall(Duration silence) {
   if (silence < std::max(std::min(3 * tuning.path_timeout, tuning.peer_timeout / 2), 2 * reported_)) return;
   reported_ = silence;
 
-  const Connection* oldest = nullptr;
-  Time since = station.now();
-  peer_.for_each<Connection>([&](const Connection& connection) {
-    const Time posted = connection.oldest_request().value_or(Time::max());
-    if (posted >= since || connection.failed()) return;
-    since = posted;
-    oldest = &connection;
-  });
-  if (oldest != nullptr)
-    station.report(formatted("{}: stalled, the oldest {} has waited {:.1f} s; {}", oldest->name(),
-                             oldest->sends() ? "send" : "receive", seconds(station.now() - since), diagnosis()));
+  if (const auto oldest = peer_.oldest_request())
+    station.report(formatted("{}: stalled, the oldest {} has waited {:.1f} s; {}", oldest->connection->name(),
+                             oldest->connection->sends() ? "send" : "receive", seconds(station.now() - oldest->posted),
+                             diagnosis()));
   else
     station.report(formatted("{} -> {}: stalled, {} has waited {:.1f} s; {}", station.identity().name(), peer_.name(),
                              peer_.has_undelivered() ? "the oldest send" : "a connection", seconds(silence),

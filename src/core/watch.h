@@ -18,6 +18,8 @@ class Watch {
   void tick();
   /// Whether this end needs something of the peer.
   bool waiting() const { return waiting_; }
+  /// Whether a stall has been reported, and not yet its end.
+  bool stalled() const { return reported_ > Duration(); }
   /// Whether the peer has answered lately, by any way.
   bool answering() const;
   /// Whether the peer has just answered, and has been doing so for long enough to have seen what a working rail

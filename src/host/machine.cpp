@@ -8,6 +8,7 @@
 #include <cmath>
 #include <fstream>
 
+#include "base/number.h"
 #include "base/text.h"
 
 namespace braid::host {
@@ -38,6 +39,18 @@ std::string host_name() {
   std::array<char, 256> name{};
   ::gethostname(name.data(), name.size() - 1);
   return split(name.data(), '.').front();
+}
+
+Launch launch_of(const Environment& environment) {
+  const auto first_of = [&](std::initializer_list<const char*> names) {
+    for (const char* name : names)
+      if (const std::string_view value = bare_value(environment, name); !value.empty()) return value;
+    return std::string_view();
+  };
+  // The innermost launcher comes first: srun may start mpirun, and either may start torchrun.
+  const auto rank = first_of({"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "SLURM_PROCID"});
+  return {std::max(parse_all<int32_t>(rank).value_or(-1), -1),
+          std::string(first_of({"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}))};
 }
 
 size_t usable_cpus(const fs::path& root) {

@@ -5,12 +5,20 @@
 #include <optional>
 #include <string>
 
+#include "base/environment.h"
 #include "core/module.h"
 
 namespace braid::host {
 
 /// Without the domain.
 std::string host_name();
+
+/// What the launcher says of this process, if anything.
+struct Launch {
+  int32_t rank = -1;
+  std::string job;
+};
+Launch launch_of(const Environment& environment);
 
 /// The CPUs that this process can really have: its affinity, cut down to the quota of its control groups.
 /// `root` is where /proc and /sys are found.

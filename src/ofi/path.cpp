@@ -18,7 +18,7 @@ EndpointId new_id() {
 }  // namespace
 
 OfiPath::OfiPath(OfiPort& port, Role role, size_t nic, std::optional<size_t> worker, PathEvents& events)
-    : port_(port), events_(events), role_(role), id_(new_id()), lane_(&port.lane_) {
+    : port_(port), events_(events), role_(role), nic_(nic), id_(new_id()), lane_(&port.lane_) {
   if (worker) {
     worker_ = &(*port.workers_)[*worker];
     channel_ = &port.channels_[*worker];
@@ -98,7 +98,7 @@ void OfiPath::on_completion(const Completion& completion, Arrivals& arrivals) {
     case Completion::Kind::sent:
       return events_.on_sent(completion.value);
     case Completion::Kind::written:
-      return arrivals.on_written(completion.value, 0, 0);
+      return arrivals.on_written(completion.value, nic_, 0);
     case Completion::Kind::received_tagged:
       return arrivals.on_received(completion.value, completion.length);
     case Completion::Kind::failed:

@@ -29,6 +29,7 @@ class OfiPath final : public Path {
   OfiPort& port_;
   PathEvents& events_;
   Role role_;
+  size_t nic_;
   EndpointId id_;
   Worker* worker_ = nullptr;
   Channel* channel_ = nullptr;

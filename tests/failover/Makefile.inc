@@ -34,6 +34,6 @@ tests_failover_deadlines_test_SOURCES = tests/failover/deadlines.cpp
 tests_failover_deadlines_test_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_failover_deadlines_test_LDADD = $(FAILOVER_TEST_LIBS)
 
-tests_failover_surroundings_test_SOURCES = tests/failover/surroundings.cpp
+tests_failover_surroundings_test_SOURCES = tests/failover/surroundings.cpp tests/failover/watching.cpp
 tests_failover_surroundings_test_CPPFLAGS = $(TEST_CPPFLAGS)
-tests_failover_surroundings_test_LDADD = $(FAILOVER_TEST_LIBS)
+tests_failover_surroundings_test_LDADD = src/stats/libreaders.la $(FAILOVER_TEST_LIBS)

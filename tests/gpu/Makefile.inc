@@ -1,6 +1,6 @@
 TESTS += tests/gpu/run
 EXTRA_DIST += tests/gpu/run tests/gpu/cases.py tests/gpu/checks.py tests/gpu/failover.py tests/gpu/train.py \
-  tests/gpu/tuning.py
+  tests/gpu/tuning.py tests/gpu/watching.py
 
 if HAVE_NCCL
 noinst_PROGRAMS += tests/gpu/verify-collectives
@@ -20,9 +20,11 @@ tests_gpu_verify_runtime_LDADD = $(NODE_LIBS) $(NCCL_LIBS)
 
 ONE_TABLE_VERSIONS = 6 7 8 9 10 11 12
 ONE_TABLE_MODULES = $(ONE_TABLE_VERSIONS:%=tests/gpu/one-table-v%.so)
-noinst_DATA = $(ONE_TABLE_MODULES)
-CLEANFILES += $(ONE_TABLE_MODULES)
+noinst_DATA = $(ONE_TABLE_MODULES) tests/gpu/profiler.so
+CLEANFILES += $(noinst_DATA)
+tests/gpu/profiler.so: tests/gpu/profiler.cpp include/braid/profiler.h
+	$(AM_V_CXXLD)$(MKDIR_P) $(@D) && $(CXXCOMPILE) -fPIC -shared $(LDFLAGS) -o $@ $<
 tests/gpu/one-table-v%.so: tests/gpu/one_table.cpp include/braid/nccl_net.h
 	$(AM_V_CXXLD)$(MKDIR_P) $(@D) && $(CXXCOMPILE) -DTABLE_VERSION=$* -fPIC -shared $(LDFLAGS) -o $@ $< -ldl
 endif
-EXTRA_DIST += tests/gpu/one_table.cpp
+EXTRA_DIST += tests/gpu/one_table.cpp tests/gpu/profiler.cpp

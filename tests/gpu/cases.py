@@ -7,6 +7,7 @@ from functools import partial
 import checks
 import failover
 import tuning
+import watching
 
 WRITE = {"BRAID_MOVER": "write"}
 TAGGED = {"BRAID_MOVER": "tagged"}
@@ -63,6 +64,7 @@ CASES = {
     **{f"abi-v{version}": Case(partial(checks.one_table, version=version)) for version in checks.FIRST_NCCL},
     "tuner-rules": Case(tuning.takes_effect),
     "tuner-disagree": Case(tuning.ranks_disagree),
+    "profile-and-trace": Case(watching.profile_and_trace),
     "gpu-runtime": Case(checks.gpu_runtime),
     "all-reduce": scenario(f"sweep --operations all-reduce {MEDIUM_SIZES}"),
 }

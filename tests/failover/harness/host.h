@@ -37,6 +37,7 @@ class Host {
   void dismiss() { desk_->dismissed = true; }
   void kill();
   void signal(int number) const;
+  pid_t pid() const { return pid_; }
   bool running() const { return pid_ != 0; }
 
   const Gauges& gauges() const { return desk_->gauges; }

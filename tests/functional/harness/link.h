@@ -43,10 +43,11 @@ struct Link {
 
 constexpr size_t kGpuBytes = 1 << 20;
 
-inline const braid_net_v12& table() {
+template <class Table = braid_net_v12>
+const Table& table(const char* symbol = "ncclNetPlugin_v12") {
   const std::string path = formatted("{}/lib/libnccl-net-braid.so", std::getenv("TEST_PREFIX"));
   void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD);
-  const auto* found = static_cast<const braid_net_v12*>(::dlsym(library, "ncclNetPlugin_v12"));
+  const auto* found = static_cast<const Table*>(::dlsym(library, symbol));
   ::dlclose(library);
   return *found;
 }

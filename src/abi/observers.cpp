@@ -1,0 +1,36 @@
+#include "abi/observers.h"
+
+#include "base/log.h"
+
+namespace braid::abi {
+namespace {
+
+constexpr Duration kLookPeriod = std::chrono::milliseconds(200);
+
+}  // namespace
+
+Observers::Observers(Station& station, const Observation& observation)
+    : station_(station), origin_(origin_of(station)) {
+  origin_.job = stats::Name::of(observation.launch.job);
+  origin_.communicator = observation.communicator;
+  origin_.station = observation.station;
+  if (!observation.trace.folder.empty()) station.meter().trace = &trace_.emplace(observation.trace, origin_).queue();
+  try {
+    if (observation.stats) board_.emplace();
+  } catch (const Error& error) {
+    log::info("`braid stats` will not see {}: {}", station.identity().name(), error.what());
+  }
+}
+
+bool Observers::look() {
+  if (!board_ || station_.now() < look_at_) return false;
+  look_at_ = station_.now() + kLookPeriod;
+  take_snapshot(station_, origin_, snapshot_);
+  return true;
+}
+
+void Observers::flush_trace() {
+  if (trace_) trace_->flush();
+}
+
+}  // namespace braid::abi

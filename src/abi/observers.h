@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+
+#include "core/station.h"
+#include "host/machine.h"
+#include "stats/board.h"
+#include "stats/trace_writer.h"
+
+namespace braid::abi {
+
+/// How a station is to be watched.
+struct Observation {
+  host::Launch launch;
+  bool stats = false;
+  stats::TracePlace trace;
+  uint32_t station = 0;
+  uint64_t communicator = 0;
+  braid_nccl_profiler profiler = nullptr;
+};
+
+/// What shows a station to the outside: its board for `braid stats`, and its trace.
+class Observers {
+ public:
+  Observers(Station& station, const Observation& observation);
+
+  /// Under the station's lock: takes a snapshot if one is due, and returns whether it did.
+  bool look();
+  /// Needs no lock.
+  void post() const { board_->post(snapshot_); }
+  void close_board() { board_.reset(); }
+  void flush_trace();
+
+ private:
+  Station& station_;
+  stats::Origin origin_;
+  std::optional<stats::Board> board_;
+  stats::Snapshot snapshot_;
+  Time look_at_{};
+  std::optional<stats::TraceWriter> trace_;
+};
+
+}  // namespace braid::abi

@@ -1,0 +1,85 @@
+// A station's counters at one moment, as they lie in shared memory: a StationRecord, and a PeerRecord for each peer.
+// Each of those is followed by its RailRecords, and each of these by the bytes sent on each of its paths.
+//
+// Bytes are payload only. They count when they are known to be in the receiver's memory, or for an eager message, when
+// it is handed to its path.
+#pragma once
+
+#include <type_traits>
+#include <vector>
+
+#include "base/bytes.h"
+#include "stats/origin.h"
+
+namespace braid::stats {
+
+struct NicCounts {
+  uint64_t sent_bytes = 0;
+  uint64_t received_bytes = 0;
+  uint64_t failovers = 0;
+};
+
+/// Of messages that `test` has reported done.
+struct Traffic {
+  uint64_t sent_bytes = 0;
+  uint64_t received_bytes = 0;
+  uint64_t sent_messages = 0;
+  uint64_t received_messages = 0;
+};
+
+struct StationRecord {
+  Origin origin;
+  int64_t taken_ns = 0;  ///< On the monotonic clock, like all times here.
+  std::array<NicCounts, kMostNics> nics;
+};
+
+enum class PeerState : uint8_t { connecting, up, stalled, failed };
+enum class RequestKind : uint8_t { none, send, receive };
+
+struct OpenRequest {
+  int64_t posted_ns = 0;
+  uint64_t bytes = 0;
+  int32_t tag = 0;
+  RequestKind kind = RequestKind::none;
+  std::array<uint8_t, 3> unused{};
+};
+
+struct PeerRecord {
+  Who who;
+  Traffic traffic;
+  OpenRequest oldest;
+  uint32_t number = 0;  ///< Counts the peers of the station.
+  uint16_t connections = 0;
+  uint8_t rail_count = 0;
+  PeerState state = PeerState::connecting;
+};
+
+enum class RailState : uint8_t { idle, connecting, up, held, down };
+
+struct RailRecord {
+  Name remote_nic;
+  uint64_t sent_bytes = 0;
+  uint32_t failovers = 0;
+  uint8_t nic = 0;
+  uint8_t path_count = 0;
+  uint8_t standby = 0;
+  RailState state = RailState::idle;
+};
+
+/// Keeps its memory from one snapshot to the next.
+class Snapshot {
+ public:
+  void clear() { bytes_.clear(); }
+  template <class Record>
+  void add(const Record& record) {
+    static_assert(std::has_unique_object_representations_v<Record>);
+    bytes_.resize(bytes_.size() + sizeof record);
+    put(&bytes_[bytes_.size() - sizeof record], record);
+  }
+  Bytes bytes() const { return bytes_; }
+
+ private:
+  std::vector<std::byte> bytes_;
+};
+
+}  // namespace braid::stats

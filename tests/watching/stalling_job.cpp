@@ -1,0 +1,61 @@
+// Usage: stalling-job FOLDER
+//
+// Ranks 4 and 7 move a known load. Then rank 4 forks a child, and waits for a message that rank 7 never sends. Each
+// writes its pid to FOLDER/NAME, and goes on while FOLDER/run exists.
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "cli/children.h"
+#include "functional/harness/rank.h"
+#include "functional/harness/stream.h"
+
+namespace braid::test {
+namespace {
+
+void stay(const std::filesystem::path& folder, const char* name, const std::function<void()>& meanwhile) {
+  std::ofstream(folder / name) << ::getpid() << '\n';
+  while (std::filesystem::exists(folder / "run")) {
+    meanwhile();
+    cli::note_progress();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+}
+
+void run_rank(const std::filesystem::path& folder, const cli::Channel& peer, bool leads) {
+  setenv("RANK", leads ? "4" : "7", 1);
+  Rank rank;
+  const End out = connect(rank.context, peer, leads);
+  const End back = connect(rank.context, peer, !leads);
+  finish(Stream(out, 1000, 30));
+  finish(Stream(out, 3'000'001, 5));
+  finish(Stream(back, 70'000, 2));
+  peer.meet();
+  if (!leads) return stay(folder, "late", [] {});
+
+  if (::fork() == 0) {
+    stay(folder, "child", [] {});
+    std::_Exit(0);
+  }
+  const cli::Buffer buffer(*back.comm, 4096);
+  const cli::Part part = buffer.registration.part(buffer.bytes(), 7);
+  void* request = nullptr;
+  cli::poll_until("irecv", [&] { return (request = back.comm->irecv({&part, 1})) != nullptr; });
+  stay(folder, "waiting", [&] {
+    int done = 0;
+    back.comm->net.test(request, &done, nullptr);
+  });
+}
+
+}  // namespace
+}  // namespace braid::test
+
+int main(int argc, char** argv) {
+  using namespace braid;
+  if (argc != 2) return cli::kExitBadInput;
+  const auto run = [&](const cli::Channel& peer, bool leads) { test::run_rank(argv[1], peer, leads); };
+  if (const cli::Outcome outcome = cli::run_children(cli::Seconds(60), run); outcome.status != cli::Status::pass)
+    cli::conclude(outcome);
+}
