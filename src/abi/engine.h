@@ -49,7 +49,7 @@ class Engine final : Station, control::Attendant::Client {
   template <class End, class Post>
   Request* post(End& end, Post attempt);
   void end_burst();
-  bool advance(Request& request, int* sizes);
+  [[gnu::always_inline]] inline bool advance(Request& request, int* sizes);
 
   PoliteLock lock_;
   bool just_posted_ = false;

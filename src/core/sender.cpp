@@ -59,11 +59,16 @@ bool Sender::finish(Request& request, int* sizes) {
   if (sizes != nullptr) *sizes = static_cast<int>(send.cut.size());
   peer_.traffic().sent_bytes += send.cut.size();
   ++peer_.traffic().sent_messages;
-  if (peer_.traced()) trace_message(stats::TraceEvent::Kind::send, send, send.cut.size(), send.tag);
-  if (send.profiled != nullptr) profile_.end_if([&](const auto& chunk) { return chunk.send == index_of(send); });
   send.state = Send::State::free;
   free_.push(index_of(send));
+  if (peer_.traced() || send.profiled != nullptr) record_end(send);
   return true;
+}
+
+// Apart, so that an unwatched send needs no stack frame.
+[[gnu::noinline]] void Sender::record_end(const Send& send) {
+  if (peer_.traced()) trace_message(stats::TraceEvent::Kind::send, send, send.cut.size(), send.tag);
+  profile_.end_if([&](const auto& chunk) { return chunk.send == index_of(send); });
 }
 
 std::optional<Pending> Sender::oldest_request() const {

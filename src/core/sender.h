@@ -99,6 +99,7 @@ class Sender final : public Connection {
   void settle(Send& send);
   void profile(const Send& send, braid_profiler_type type, size_t rail, size_t path);
   void report_chunks(braid_nccl_profiler profiler);
+  void record_end(const Send& send);
   Index index_of(const Send& send) const { return static_cast<Index>(&send - sends_.data()); }
   static Index place_of(Sequence receive, size_t buffer) { return receive % kMaxReceives * kMaxGroup + buffer; }
 

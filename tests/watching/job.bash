@@ -14,11 +14,13 @@ eventually() {
   fail "gave up waiting for: $*"
 }
 
-# start_job [WRAPPER...]: sets $waiting, $late and $child to pids.
+wrapper=()
+
+# Runs it under ${wrapper[@]}, and sets $waiting, $late and $child to pids.
 start_job() {
   rm -f "$work"/{waiting,late,child}
   touch "$work/run" "$work/out" "$work/err"
-  "$@" "$TEST_BUILDDIR/tests/watching/stalling-job" "$work" &
+  "${wrapper[@]}" "$TEST_BUILDDIR/tests/watching/stalling-job" "$work" &
   job=$!
   eventually test -s "$work/waiting" -a -s "$work/late" -a -s "$work/child"
   waiting=$(<"$work/waiting") late=$(<"$work/late") child=$(<"$work/child")

@@ -81,18 +81,17 @@ expect 1 "$braid" stats --pid "$waiting"
 end_job
 
 # Names stay text.
-wrapper=()
 if unshare --uts true 2>/dev/null; then
   # shellcheck disable=SC2016
   wrapper=(unshare --uts python3 -c 'import os, socket, sys; socket.sethostname(b"a\"}\\\n\x1b\xff"); os.execv(sys.argv[1], sys.argv[1:])')
 else
   echo 'SKIP: a host name of its own needs root'
 fi
-SLURM_JOB_ID=$'x"} 1\nevil{a="\\\xc3' start_job "${wrapper[@]}"
+SLURM_JOB_ID=$'x"} 1\nevil{a="\\\xc3' start_job
 eventually shows '.oldest_request != null'
 expect 0 "$braid" stats --prometheus --pid "$waiting"
 never_says out '^evil'
-says out 'job_id="x\\"\} 1\?evil\{a=\\"\\\\'
+says out 'job_id="x\\"\} 1\?evil\{a=\\"[\]{2}'
 iconv -f UTF-8 -t UTF-8 "$work/out" >/dev/null || fail 'the metrics are not UTF-8'
 check_metrics
 expect 0 "$braid" stats --interval 0.5 --pid "$waiting"
