@@ -31,13 +31,14 @@ struct Table {
 using Counter = std::atomic<uint64_t>;
 Counter started, stopped, others_stopped, bytes, peers;
 
-int init(void** context, uint64_t, int* mask, const char*, int, int, int, void*) {
+int init(void** context, uint64_t /*comm_id*/, int* mask, const char* /*name*/, int /*nodes*/, int /*ranks*/,
+         int /*rank*/, void* /*log*/) {
   *context = &started;
   *mask = kNetPlugin;
   return 0;
 }
 
-int start_event(void*, void** handle, const Description* description) {
+int start_event(void* /*context*/, void** handle, const Description* description) {
   const bool ours = description->type == kNetPlugin && description->id == BRAID_PROFILER_ID;
   *handle = ours ? &stopped : &others_stopped;
   if (!ours) return 0;
@@ -52,7 +53,7 @@ int stop_event(void* handle) {
   return 0;
 }
 
-int finalize(void*) {
+int finalize(void* /*context*/) {
   std::printf("profiler: started %" PRIu64 " stopped %" PRIu64 " bytes %" PRIu64 " peers %" PRIu64 "\n", started.load(),
               stopped.load(), bytes.load(), peers.load());
   std::fflush(stdout);

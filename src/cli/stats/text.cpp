@@ -57,6 +57,7 @@ std::vector<Row> rows_of(const StationReport& station, bool all) {
       rows.push_back({nic.name + (nic.standby ? " (standby)" : ""), nic.state, columns_of(nic.sent),
                       columns_of(nic.received), std::to_string(nic.failovers)});
   std::vector<const PeerReport*> peers;
+  peers.reserve(station.peers.size());
   for (const PeerReport& peer : station.peers) peers.push_back(&peer);
   if (!all && peers.size() > kShownPeers) {
     std::ranges::stable_sort(peers, std::greater(), [](const PeerReport* peer) {
