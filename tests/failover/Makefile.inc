@@ -3,6 +3,7 @@
 #   CK_RUN_CASE=name     runs one test
 #   TEST_TRIAL=text      runs only the trials with this text in their names, and shows their logs
 #   TEST_SEED=number     chooses other random cuts
+#   TEST_BRIEF=1         runs one trial with each mover, and shorter outages
 #   TEST_LONG_OUTAGE=1   adds an outage of 200 s
 FAILOVER_TESTS = \
   tests/failover/cuts.test \

@@ -135,7 +135,7 @@ void wait_out(Cut cut, Duration outage) {
 TEST(transfer_resumes_after_its_only_rail_was_out_for_30_s) {
   Trials trials;
   for (const Cut cut : {Cut::down_at_east, Cut::loses_westward, Cut::loses_all})
-    trials.add_in_each_mode(describe(0, cut), [=] { wait_out(cut, sanitized() ? 4s : 30s); });
+    trials.add_in_each_mode(describe(0, cut), [=] { wait_out(cut, brief() ? 4s : 30s); });
   trials.run(12);
 }
 
@@ -236,7 +236,7 @@ void run_chaos(const char* nics, uint32_t seed) {
 
   bed.start(kMany);
   std::array open = footprints();
-  cut_at_random(bed, seed, sanitized() ? 15 : 100);
+  cut_at_random(bed, seed, brief() ? 15 : 100);
   bed.await_traffic();
   report(formatted("the longest pause was {:.2f} s, and descriptors went from {} to {}", seconds(bed.longest_pause()),
                    open[kEast].descriptors, footprints()[kEast].descriptors));

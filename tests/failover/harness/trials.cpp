@@ -55,7 +55,7 @@ void Trials::add_with_each_mover(const std::string& name, const std::function<vo
 void Trials::choose() {
   if (const char* wanted = wanted_trial()) {
     std::erase_if(queue_, [&](const Trial& trial) { return trial.name.find(wanted) == std::string::npos; });
-  } else if (sanitized() && queue_.size() > 2) {
+  } else if (brief() && queue_.size() > 2) {
     // The movers alternate, so this is one of each.
     queue_ = {queue_[1], queue_[queue_.size() - 2]};
   }

@@ -11,7 +11,7 @@
 namespace braid::test {
 
 /// Each trial has a process of its own, and a log that is shown if it fails. TEST_TRIAL=text runs only those with that
-/// text in their names, and shows their logs. Under a sanitizer only a sample runs.
+/// text in their names, and shows their logs. In a brief run only a sample runs.
 class Trials {
  public:
   void add(int mode, const std::string& name, std::function<void()> body);

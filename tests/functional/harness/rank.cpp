@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "base/environment.h"
 #include "cli/children.h"
 #include "cli/plugin_log.h"
 #include "suite.h"
@@ -76,6 +77,8 @@ bool sanitized() noexcept {
   const char* flags = std::getenv("TEST_SANITIZER");
   return flags != nullptr && *flags != '\0';
 }
+
+bool brief() { return sanitized() || variable("TEST_BRIEF") == "1"; }
 
 bool skip_unless(bool able, const char* why) noexcept {
   if (able) return true;

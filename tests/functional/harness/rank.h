@@ -20,6 +20,9 @@ constexpr int kModes = 4;
 std::string use_mode(int mode);
 
 bool sanitized() noexcept;
+/// Whether this repeats a whole run in other surroundings, so that a sample will do: under a sanitizer, or
+/// TEST_BRIEF=1.
+bool brief();
 /// Ends the whole program as skipped unless `able`. Call it from the initialiser of a global.
 bool skip_unless(bool able, const char* why) noexcept;
 
