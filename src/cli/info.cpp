@@ -35,7 +35,7 @@ std::string origin_of(const host::NcclConf& conf, std::string_view variable) {
 }
 
 /// Parses each setting alone, so that every bad one is reported. Returns the good ones.
-Settings gather_settings(Info& info, const host::NcclConf& conf) {
+Settings parse_each(Info& info, const host::NcclConf& conf) {
   Environment good;
   for (const Setting& setting : setting_table()) {
     const Alias* alias = alias_for(setting.name, conf.environment);
@@ -66,21 +66,9 @@ Settings gather_settings(Info& info, const host::NcclConf& conf) {
 /// An error that a setting caused starts with its name.
 std::string culprit_of(const std::string& error) { return error.substr(0, error.find_first_of("= ")); }
 
-BackendState try_backend(const host::BackendName& name, const std::string& folder, const Settings& settings) {
+void open_network(Info& info, const host::NcclConf& conf, const Settings& settings) {
   try {
-    const auto backend = host::open_backend(name, folder, settings);
-    return {name.name, true, backend->description(), backend->nics()};
-  } catch (const std::exception& error) {
-    return {name.name, false, error.what()};
-  }
-}
-
-void gather_network(Info& info, const host::NcclConf& conf, const Settings& settings) {
-  const std::string folder = std::filesystem::path(info.plugin).parent_path();
-  for (const host::BackendName& name : host::backend_names())
-    info.backends.push_back(try_backend(name, folder, settings));
-  try {
-    info.network = std::make_unique<host::Network>(settings, folder);
+    info.network = std::make_unique<host::Network>(settings, own_libraries());
     info.warnings.insert(info.warnings.end(), info.network->warnings.begin(), info.network->warnings.end());
   } catch (const Error& error) {
     // With no usable back end, no value would have worked.
@@ -150,19 +138,14 @@ Info gather(const host::NcclConf& conf) {
             .cpus = host::usable_cpus(),
             .plugin = default_plugin(),
             .conf_files = conf.files,
-            .unused = unused_aliases(conf.environment),
-            .warnings = conf.warnings};
-  for (const std::string& error : conf.errors) add_error(info, kExitBadInput, error);
-  for (const auto& variable : conf.environment)
-    for (const std::string& warning : misspelt_settings({variable}))
-      info.warnings.push_back(conf.located(variable.first, warning));
+            .unused = unused_aliases(conf.environment)};
+  const Settings settings = gather_settings(info, conf);
   if (std::error_code ignored; !std::filesystem::exists(info.plugin, ignored))
     add_error(info, kExitFault, formatted("the plugin {} is missing; run `make install`", info.plugin));
 
-  const Settings settings = gather_settings(info, conf);
+  for (const host::BackendName& name : host::backend_names()) info.backends.push_back(try_backend(name, settings));
   gather_network(info, conf, settings);
   if (info.network) {
-    gather_exports(info, conf, settings);
     const Settings chosen = choices_of(*info.network, settings);
     for (SettingState& state : info.settings)
       if (state.value.empty()) state.value = value_in(chosen, *state.what);
@@ -232,6 +215,29 @@ void print(const Info& info) {
 }
 
 }  // namespace
+
+Settings gather_settings(Info& info, const host::NcclConf& conf) {
+  info.warnings = conf.warnings;
+  for (const std::string& error : conf.errors) add_error(info, kExitBadInput, error);
+  for (const auto& variable : conf.environment)
+    for (const std::string& warning : misspelt_settings({variable}))
+      info.warnings.push_back(conf.located(variable.first, warning));
+  return parse_each(info, conf);
+}
+
+BackendState try_backend(const host::BackendName& name, const Settings& settings) {
+  try {
+    const auto backend = host::open_backend(name, own_libraries(), settings);
+    return {name.name, true, backend->description(), backend->nics()};
+  } catch (const std::exception& error) {
+    return {name.name, false, error.what()};
+  }
+}
+
+void gather_network(Info& info, const host::NcclConf& conf, const Settings& settings) {
+  open_network(info, conf, settings);
+  if (info.network) gather_exports(info, conf, settings);
+}
 
 std::string address_of(const Nic& nic) {
   return formatted("{}/{}", to_text(nic.ip), nic.prefix - (is_ipv4(nic.ip) ? 96 : 0));

@@ -49,6 +49,12 @@ struct Info {
   int exit_status = kExitFine;
 };
 
+/// Adds the settings, and what is wrong with them or their files. Returns the good ones.
+Settings gather_settings(Info& info, const host::NcclConf& conf);
+BackendState try_backend(const host::BackendName& name, const Settings& settings);
+/// Opens the back end as the plugin would. Adds the network, its exports and its protocols, or the errors.
+void gather_network(Info& info, const host::NcclConf& conf, const Settings& settings);
+
 /// With the length of its subnet's prefix: `10.1.0.7/16`.
 std::string address_of(const Nic& nic);
 /// The ways in which a device reaches it.

@@ -10,10 +10,12 @@ namespace braid::cli {
 
 namespace fs = std::filesystem;
 
-std::string default_plugin() {
+std::string own_libraries() {
   const fs::path bin_to_lib = fs::path(BRAID_LIBDIR).lexically_relative(BRAID_BINDIR);
-  return (fs::read_symlink("/proc/self/exe").parent_path() / bin_to_lib / "libnccl-net-braid.so").lexically_normal();
+  return (fs::read_symlink("/proc/self/exe").parent_path() / bin_to_lib).lexically_normal();
 }
+
+std::string default_plugin() { return fs::path(own_libraries()) / "libnccl-net-braid.so"; }
 
 Target find_target(const std::string& file, const DriveOptions& options) {
   Target target{.path = file.empty() ? default_plugin() : file};

@@ -25,7 +25,9 @@ struct Target {
   std::vector<int> versions;  ///< Those it exports, oldest first, or just the chosen one.
 };
 
-/// braid's own net plugin, in the installation that this program belongs to.
+/// The folder of libraries in the installation that this program belongs to.
+std::string own_libraries();
+/// braid's own net plugin, which is there.
 std::string default_plugin();
 
 /// Loads `file`, or the default plugin if that is empty, in a child. Ends the process if it is unusable.

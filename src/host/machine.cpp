@@ -27,9 +27,8 @@ std::optional<double> quota_of(const fs::path& group) {
 }
 
 std::vector<fs::path> devices_of(const char* kind) {
-  const char* sysfs = std::getenv("SYSFS_PATH");
   std::error_code absent;
-  return {fs::directory_iterator(fs::path(sysfs != nullptr ? sysfs : "/sys") / "class" / kind, absent), {}};
+  return {fs::directory_iterator(sysfs() / "class" / kind, absent), {}};
 }
 
 }  // namespace
@@ -67,29 +66,35 @@ std::vector<Nic> ip_interfaces(std::optional<bool> ipv4) {
   return found;
 }
 
+fs::path sysfs() {
+  const char* named = std::getenv("SYSFS_PATH");
+  return named != nullptr ? named : "/sys";
+}
+
+bool is_efa(const fs::path& device) {
+  std::error_code absent;
+  return fs::read_symlink(device / "device/driver", absent).filename() == "efa";
+}
+
 bool has_rdma_devices() { return !devices_of("infiniband").empty(); }
 
 bool has_slingshot() { return !devices_of("cxi").empty(); }
 
-bool has_efa() {
-  return std::ranges::any_of(devices_of("infiniband"), [](const fs::path& device) {
-    std::error_code absent;
-    return fs::read_symlink(device / "device/driver", absent).filename() == "efa";
-  });
+bool has_efa() { return std::ranges::any_of(devices_of("infiniband"), is_efa); }
+
+// NCCL wants a path that ends in a bus id, and a virtio NIC sits one level below its PCI function.
+fs::path pci_function_of(const fs::path& nic) {
+  std::error_code ignored;
+  for (fs::path device = fs::canonical(nic / "device", ignored); device.has_relative_path();
+       device = device.parent_path())
+    if (fs::read_symlink(device / "subsystem", ignored).filename() == "pci") return device;
+  return {};
 }
 
 NicFacts nic_facts(const std::string& name, const fs::path& root) {
   const fs::path nic = root / "sys/class/net" / name;
-  NicFacts facts;
+  NicFacts facts{.pci_path = pci_function_of(nic)};
   if (!(std::ifstream(nic / "speed") >> facts.megabits) || facts.megabits <= 0) facts.megabits = kUnknownMegabits;
-  // NCCL wants a path that ends in a bus id, and a virtio NIC sits one level below its PCI function.
-  std::error_code ignored;
-  for (fs::path device = fs::canonical(nic / "device", ignored); device.has_relative_path();
-       device = device.parent_path()) {
-    if (fs::read_symlink(device / "subsystem", ignored).filename() != "pci") continue;
-    facts.pci_path = device;
-    break;
-  }
   return facts;
 }
 

@@ -19,10 +19,17 @@ size_t usable_cpus(const std::filesystem::path& root = "/");
 /// The network interfaces that are up, each with one address: of this kind, or else by preference IPv4.
 std::vector<Nic> ip_interfaces(std::optional<bool> ipv4);
 
-/// Whether the kernel has such a device. Like the verbs library, they look under SYSFS_PATH if that is set.
+/// /sys or, as for the verbs library, what SYSFS_PATH names.
+std::filesystem::path sysfs();
+
+/// Whether the kernel has such a device.
 bool has_rdma_devices();
 bool has_slingshot();
 bool has_efa();
+
+/// These take a folder under `class` in sysfs. The path is empty for a virtual NIC.
+bool is_efa(const std::filesystem::path& device);
+std::filesystem::path pci_function_of(const std::filesystem::path& nic);
 
 /// Of a network interface.
 NicFacts nic_facts(const std::string& name, const std::filesystem::path& root = "/");

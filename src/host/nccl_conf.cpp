@@ -148,7 +148,11 @@ void NcclConf::apply() const {
     checked(::setenv(name.c_str(), environment.at(name).c_str(), 0), "set a variable from nccl.conf");
 }
 
-NcclConf read_nccl_conf(Environment environment, const std::string& system_file) {
+void NcclConf::withdraw() const {
+  for (const auto& [name, origin] : origins) ::unsetenv(name.c_str());
+}
+
+NcclConf read_nccl_conf(Environment environment, const std::string& system_file, const std::string& home_file) {
   NcclConf conf{.environment = std::move(environment)};
   const auto named = conf.environment.find("NCCL_CONF_FILE");
   const auto home = conf.environment.find("HOME");
@@ -157,7 +161,7 @@ NcclConf read_nccl_conf(Environment environment, const std::string& system_file)
   if (is_named)
     user_file = named->second;
   else if (home != conf.environment.end())
-    user_file = home->second + "/.nccl.conf";
+    user_file = home->second + "/" + home_file;
   if (!user_file.empty()) read_file(conf, user_file, is_named);
   if (user_file != system_file) read_file(conf, system_file, false);
   return conf;

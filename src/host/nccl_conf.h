@@ -24,9 +24,12 @@ struct NcclConf {
   std::string located(std::string_view variable, const std::string& message) const;
   /// Adds the files' variables to this process's environment.
   void apply() const;
+  /// Takes them out again.
+  void withdraw() const;
 };
 
-/// Reads NCCL_CONF_FILE, or else ~/.nccl.conf, and then `system_file`. The first value of a variable stands.
-NcclConf read_nccl_conf(Environment environment, const std::string& system_file = "/etc/nccl.conf");
+/// Reads NCCL_CONF_FILE, or else `home_file` in HOME, and then `system_file`. The first value of a variable stands.
+NcclConf read_nccl_conf(Environment environment, const std::string& system_file = "/etc/nccl.conf",
+                        const std::string& home_file = ".nccl.conf");
 
 }  // namespace braid::host

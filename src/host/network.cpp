@@ -112,7 +112,7 @@ void Network::choose_backend(const std::string& module_folder) {
                 settings_.backend, host_name(), reasons);
   const bool verbs_present = *settings_.ib_disable == 0 && (settings_.names_mrc() || has_rdma_devices());
   if (automatic && kind_ == tcp && settings_.nics.empty() && (verbs_present || has_slingshot() || has_efa()))
-    warnings.push_back(
+    fallback = warnings.emplace_back(
         formatted("{} uses TCP, which is far slower, because RDMA is not usable{}; mend that, or set "
                   "BRAID_BACKEND=tcp",
                   host_name(), reasons));

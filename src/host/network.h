@@ -47,6 +47,7 @@ struct Network {
   std::vector<Device> devices;
   std::vector<Nic> interfaces;  ///< For control links, where the NICs cannot carry them.
   std::vector<std::string> warnings;
+  std::string fallback;  ///< The warning that TCP is used though the host has RDMA, if it is among them.
 
  private:
   void choose_backend(const std::string& module_folder);

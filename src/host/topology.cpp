@@ -40,22 +40,11 @@ Tree load_tree() {
   return tree;
 }
 
-/// The vendor rules out a BMC's display, and the class NVSwitches and a GPU's audio function.
-bool is_gpu(const hwloc_obj& device) {
-  constexpr unsigned kNvidia = 0x10de;
-  constexpr unsigned kAmd = 0x1002;
-  constexpr unsigned kDisplay = 0x03;
-  constexpr unsigned kAccelerator = 0x12;
-  const unsigned vendor = device.attr->pcidev.vendor_id;
-  const unsigned kind = device.attr->pcidev.class_id >> 8;
-  return (vendor == kNvidia || vendor == kAmd) && (kind == kDisplay || kind == kAccelerator);
-}
-
 /// How many GPUs are below each object that has any.
 std::map<hwloc_obj_t, size_t> count_gpus(hwloc_topology_t tree) {
   std::map<hwloc_obj_t, size_t> below;
   for (auto* device = hwloc_get_next_pcidev(tree, nullptr); device != nullptr; device = device->next_cousin) {
-    if (!is_gpu(*device)) continue;
+    if (!is_gpu(device->attr->pcidev.vendor_id, device->attr->pcidev.class_id >> 8)) continue;
     for (auto* above = device->parent; above != nullptr; above = above->parent) ++below[above];
   }
   return below;

@@ -8,6 +8,16 @@
 
 namespace braid::host {
 
+constexpr unsigned kPciNvidia = 0x10de;
+constexpr unsigned kPciAmd = 0x1002;
+
+/// The vendor rules out a BMC's display, and the class NVSwitches and a GPU's audio function.
+constexpr bool is_gpu(unsigned vendor, unsigned base_class) {
+  constexpr unsigned kDisplay = 0x03;
+  constexpr unsigned kAccelerator = 0x12;
+  return (vendor == kPciNvidia || vendor == kPciAmd) && (base_class == kDisplay || base_class == kAccelerator);
+}
+
 struct PlacedNic {
   std::string name;
   std::string bus_id;  ///< Such as "0000:1a:00.0", or empty.

@@ -1,0 +1,63 @@
+// Which back end braid would use, and whether that is the one that the hardware calls for.
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "abi/tuner_guard.h"
+#include "cli/doctor/checks.h"
+#include "cli/info.h"
+#include "host/machine.h"
+
+namespace braid::cli::doctor {
+namespace {
+
+/// The checks of ports and GIDs explain those that are down or have no address.
+void find_lost_ports(Exam& exam, const host::Network& network) try {
+  const std::vector<Nic> usable = network.backend->nics();
+  for (const NicPort& port : selected_ports(exam.settings)) {
+    const bool served = (port.fabric == Fabric::verbs && network.backend_name == "ib") ||
+                        (port.fabric == Fabric::efa && network.backend_name == "efa");
+    if (served && port.is_up() && std::ranges::count(usable, port.name, &Nic::name) == 0)
+      exam.add({Check::backend, port.named ? Verdict::fault : Verdict::warning, port.name,
+                formatted("{} is up, but the {} back end cannot use it", port.name, network.backend_name),
+                "check its GIDs, its file in /dev/infiniband, and that rdma-core has its provider"});
+  }
+} catch (const Unreadable& error) {
+  exam.add({Check::backend, Verdict::unknown, "", formatted("a better one may be missed, as {}", error.what()), kHowToRead});
+}
+
+void describe(Exam& exam, const host::Network& network) {
+  std::vector<std::string_view> names;
+  names.reserve(network.devices.size());
+  for (const host::Device& device : network.devices) names.emplace_back(device.name);
+  if (network.fallback.empty())
+    exam.ok(Check::backend, network.backend_name,
+            formatted("braid would use {} on {}", network.backend_name, fmt::join(names, ", ")));
+  const Settings& settings = exam.settings;
+  if (network.backend_name == "tcp" && settings.backend.empty() && *settings.ib_disable != 0 && host::has_rdma_devices())
+    exam.add({Check::backend, Verdict::warning, "NCCL_IB_DISABLE",
+              exam.quote("NCCL_IB_DISABLE") + " keeps braid from this node's RDMA NICs, and TCP is far slower",
+              "unset it, or set BRAID_BACKEND=tcp if that is meant"});
+  find_lost_ports(exam, network);
+}
+
+}  // namespace
+
+void check_backend(Exam& exam) {
+  exam.isolate({Check::backend, Check::slingshot, Check::gpudirect}, "opening the back end", [&] {
+    Info info;
+    gather_network(info, exam.conf, exam.settings);
+    const host::Network* network = info.network.get();
+    // The check of the tuner reports its file.
+    std::erase(info.errors, abi::TunerGuard::of_job().error());
+    const std::string usual_fix = "install what is missing; `braid info` lists each back end with its reason";
+    for (const std::string& error : info.errors) exam.relay(Check::backend, Verdict::fault, error, usual_fix);
+    for (const std::string& warning : info.warnings)
+      exam.relay(Check::backend, warning == network->fallback ? Verdict::fault : Verdict::warning, warning, usual_fix);
+    if (network != nullptr) describe(exam, *network);
+    if (exam.wants(Check::slingshot)) check_slingshot(exam, network);
+    if (exam.wants(Check::gpudirect)) check_gpudirect(exam, network);
+  });
+}
+
+}  // namespace braid::cli::doctor
