@@ -23,7 +23,8 @@ void find_lost_ports(Exam& exam, const host::Network& network) try {
                 "check its GIDs, its file in /dev/infiniband, and that rdma-core has its provider"});
   }
 } catch (const Unreadable& error) {
-  exam.add({Check::backend, Verdict::unknown, "", formatted("a better one may be missed, as {}", error.what()), kHowToRead});
+  exam.add(
+      {Check::backend, Verdict::unknown, "", formatted("a better one may be missed, as {}", error.what()), kHowToRead});
 }
 
 void describe(Exam& exam, const host::Network& network) {
@@ -34,7 +35,8 @@ void describe(Exam& exam, const host::Network& network) {
     exam.ok(Check::backend, network.backend_name,
             formatted("braid would use {} on {}", network.backend_name, fmt::join(names, ", ")));
   const Settings& settings = exam.settings;
-  if (network.backend_name == "tcp" && settings.backend.empty() && *settings.ib_disable != 0 && host::has_rdma_devices())
+  if (network.backend_name == "tcp" && settings.backend.empty() && *settings.ib_disable != 0 &&
+      host::has_rdma_devices())
     exam.add({Check::backend, Verdict::warning, "NCCL_IB_DISABLE",
               exam.quote("NCCL_IB_DISABLE") + " keeps braid from this node's RDMA NICs, and TCP is far slower",
               "unset it, or set BRAID_BACKEND=tcp if that is meant"});

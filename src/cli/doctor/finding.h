@@ -9,10 +9,25 @@ namespace braid::cli::doctor {
 
 /// In the order of the report.
 enum class Check : char {
-  settings, plugin, tuner, backend, slingshot, port, speed, gid, mtu, memlock, descriptors, gpudirect, acs, iommu, loopback
+  settings,
+  plugin,
+  tuner,
+  backend,
+  slingshot,
+  port,
+  speed,
+  gid,
+  mtu,
+  memlock,
+  descriptors,
+  gpudirect,
+  acs,
+  iommu,
+  loopback
 };
-constexpr std::array kCheckNames{"settings", "plugin", "tuner", "backend", "slingshot", "port", "speed", "gid", "mtu",
-                                 "memlock", "descriptors", "gpudirect", "acs", "iommu", "loopback"};
+constexpr std::array kCheckNames{"settings",    "plugin",    "tuner", "backend", "slingshot",
+                                 "port",        "speed",     "gid",   "mtu",     "memlock",
+                                 "descriptors", "gpudirect", "acs",   "iommu",   "loopback"};
 
 enum class Verdict : char { ok, unknown, warning, fault };
 constexpr std::array kVerdictNames{"ok", "unknown", "warning", "fault"};

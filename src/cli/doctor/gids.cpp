@@ -62,7 +62,8 @@ std::optional<std::string> check_gids(Exam& exam, const NicPort& port) try {
   } else if (!chosen) {
     add(Verdict::fault, table.filled.empty() ? "has no GID" : "has no GID for " + wishes.given(), fix);
   } else {
-    add(port.named ? Verdict::fault : Verdict::warning, formatted("has {}, which no router carries", text_of(*chosen)), fix);
+    add(port.named ? Verdict::fault : Verdict::warning, formatted("has {}, which no router carries", text_of(*chosen)),
+        fix);
   }
   return chosen ? attribute(port.folder / formatted("gid_attrs/ndevs/{}", chosen->index)) : std::nullopt;
 } catch (const Error& error) {

@@ -11,12 +11,6 @@ namespace {
 constexpr const char* kDmabuf = "NCCL_DMABUF_ENABLE";
 constexpr const char* kLevel = "NCCL_NET_GDR_LEVEL";
 
-/// It is on by default in NCCL, and off in RCCL.
-bool library_uses_dmabuf(const Exam& exam) {
-  const std::string* value = exam.value_of(kDmabuf);
-  return value == nullptr || value->empty() ? !exam.rccl : std::strtoll(value->c_str(), nullptr, 0) != 0;
-}
-
 void check_device(Exam& exam, const host::Device& device, bool verbs, bool amd) {
   const auto add = [&](Verdict verdict, const std::string& text, const std::string& fix) {
     exam.add({Check::gpudirect, verdict, device.name, device.name + " " + text, fix});
@@ -39,8 +33,13 @@ void check_device(Exam& exam, const host::Device& device, bool verbs, bool amd) 
   if (!device.facts.dmabuf) return lacks("the NIC takes no DMA-BUF", "use Linux 5.12 and rdma-core 34 or later");
   if (!gpu->dmabuf())
     return lacks("the GPU's driver exports no DMA-BUF", amd ? "update ROCm" : "install NVIDIA's open kernel modules");
-  if (!library_uses_dmabuf(exam))
-    return lacks(formatted("{} is not asked to use DMA-BUF", exam.library()), formatted("set {}=1", kDmabuf));
+  const std::string* enabled = exam.value_of(kDmabuf);
+  const bool given = enabled != nullptr && !enabled->empty();
+  const std::string enable = formatted("set {}=1", kDmabuf);
+  if (given && std::strtoll(enabled->c_str(), nullptr, 0) == 0)
+    return lacks(exam.quote(kDmabuf) + " turns DMA-BUF off", enable);
+  if (!given && exam.rccl)
+    return add(Verdict::unknown, "reaches GPU memory only by DMA-BUF, which older releases of RCCL leave off", enable);
   add(Verdict::ok, "reaches GPU memory by DMA-BUF", "");
 }
 

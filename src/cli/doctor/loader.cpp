@@ -73,7 +73,8 @@ void read_table(void* library, const Kind& kind, Seen& seen) {
     seen.abi = abi;
     if (const char* name = *static_cast<const char* const*>(table)) keep(seen.name, name);
     std::error_code ignored;
-    if (Dl_info where{}; ::dladdr(table, &where) != 0) keep(seen.home, fs::canonical(where.dli_fname, ignored).native());
+    if (Dl_info where{}; ::dladdr(table, &where) != 0)
+      keep(seen.home, fs::canonical(where.dli_fname, ignored).native());
   }
 }
 

@@ -90,9 +90,11 @@ void check_iommu(Exam& exam, const std::set<Path>& devices) {
     if (type != "identity") (type.starts_with("DMA") ? translated : hidden).push_back(device.filename());
   }
   if (!translated.empty())
-    exam.add({Check::iommu, Verdict::warning, "",
-              formatted("the IOMMU translates addresses for {}, which can slow or hang GPUDirect", fmt::join(translated, ", ")),
-              "boot with `iommu=pt`, or on Arm `iommu.passthrough=1`, unless the platform's maker asks for translation"});
+    exam.add(
+        {Check::iommu, Verdict::warning, "",
+         formatted("the IOMMU translates addresses for {}, which can slow or hang GPUDirect",
+                   fmt::join(translated, ", ")),
+         "boot with `iommu=pt`, or on Arm `iommu.passthrough=1`, unless the platform's maker asks for translation"});
   if (!hidden.empty())
     exam.add({Check::iommu, Verdict::unknown, "",
               formatted("the IOMMU's mode cannot be told for {}", fmt::join(hidden, ", ")),

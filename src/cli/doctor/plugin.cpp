@@ -77,10 +77,12 @@ class Search {
 
   void sum_up(bool found) {
     if (!found && misses_.empty())
-      miss(kList, formatted("{} leaves no plugin for {}", origin_, exam_.quote(kName)), formatted("set {}=braid", kList));
+      miss(kList, formatted("{} leaves no plugin for {}", origin_, exam_.quote(kName)),
+           formatted("set {}=braid", kList));
     if (!found)
-      misses_.back().text += wanted_ != nullptr ? formatted("; {} would fail", exam_.library())
-                                                : formatted("; {} would silently use its own transport", exam_.library());
+      misses_.back().text += wanted_ != nullptr
+                                 ? formatted("; {} would fail", exam_.library())
+                                 : formatted("; {} would silently use its own transport", exam_.library());
     for (Finding& finding : misses_) {
       if (found) finding.verdict = Verdict::warning;
       exam_.add(finding);

@@ -28,7 +28,8 @@ std::string model_of(const NicPort& port) {
 std::string if_unused(const NicPort& port) {
   if (port.named) return "";
   const char* filter = port.fabric == Fabric::ip ? "NCCL_SOCKET_IFNAME" : "BRAID_NICS";
-  return formatted("; if it is not meant for jobs, leave it out with {}", port.fabric == Fabric::verbs ? "NCCL_IB_HCA" : filter);
+  return formatted("; if it is not meant for jobs, leave it out with {}",
+                   port.fabric == Fabric::verbs ? "NCCL_IB_HCA" : filter);
 }
 
 void unreadable(Exam& exam, Check check, const NicPort& port, const char* what) {

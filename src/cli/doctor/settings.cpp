@@ -15,10 +15,22 @@ namespace braid::cli::doctor {
 namespace {
 
 /// Variables that decide how a job uses the network, and that braid's own table lacks.
-constexpr std::string_view kOthers[] = {
-    "NCCL_NET", "NCCL_NET_PLUGIN", "NCCL_TUNER_PLUGIN", "NCCL_CONF_FILE", "NCCL_PROTO", "NCCL_ALGO", "NCCL_DEBUG",
-    "NCCL_CROSS_NIC", "NCCL_NET_GDR_LEVEL", "NCCL_DMABUF_ENABLE", "FI_MR_CACHE_MONITOR", "FI_CXI_RX_MATCH_MODE",
-    "FI_CXI_RDZV_PROTO", "FI_CXI_RDZV_THRESHOLD", "FI_CXI_DISABLE_HOST_REGISTER", "HSA_FORCE_FINE_GRAIN_PCIE"};
+constexpr std::string_view kOthers[] = {"NCCL_NET",
+                                        "NCCL_NET_PLUGIN",
+                                        "NCCL_TUNER_PLUGIN",
+                                        "NCCL_CONF_FILE",
+                                        "NCCL_PROTO",
+                                        "NCCL_ALGO",
+                                        "NCCL_DEBUG",
+                                        "NCCL_CROSS_NIC",
+                                        "NCCL_NET_GDR_LEVEL",
+                                        "NCCL_DMABUF_ENABLE",
+                                        "FI_MR_CACHE_MONITOR",
+                                        "FI_CXI_RX_MATCH_MODE",
+                                        "FI_CXI_RDZV_PROTO",
+                                        "FI_CXI_RDZV_THRESHOLD",
+                                        "FI_CXI_DISABLE_HOST_REGISTER",
+                                        "HSA_FORCE_FINE_GRAIN_PCIE"};
 
 struct Override {
   const char* winner;
@@ -58,7 +70,8 @@ void find_slips(Exam& exam) {
 void find_overrides(Exam& exam) {
   const auto is_set = [&](std::string_view name) {
     return !std::ranges::find(setting_table().begin(), setting_table().end(), name, &Setting::name)
-                ->given(exam.conf.environment).empty();
+                ->given(exam.conf.environment)
+                .empty();
   };
   for (const auto& [winner, loser] : kOverrides)
     if (is_set(winner) && is_set(loser))
@@ -98,10 +111,10 @@ void compare_homes(Exam& exam) {
   std::error_code ignored;
   const bool either = std::filesystem::exists(theirs, ignored) || std::filesystem::exists(ours, ignored);
   if (either && !std::filesystem::equivalent(theirs, ours, ignored))
-    exam.add({Check::settings, Verdict::warning, "HOME",
-              formatted("{} reads {}, while this report goes by HOME, which is elsewhere", exam.library(),
-                        theirs.string()),
-              "name the file in NCCL_CONF_FILE"});
+    exam.add(
+        {Check::settings, Verdict::warning, "HOME",
+         formatted("{} reads {}, while this report goes by HOME, which is elsewhere", exam.library(), theirs.string()),
+         "name the file in NCCL_CONF_FILE"});
 }
 
 }  // namespace

@@ -13,8 +13,9 @@ constexpr const char* kVnis = "SLINGSHOT_VNIS";
 void check_vni(Exam& exam, const std::vector<NicPort>& ports, const host::Network* network) {
   const bool in_use = network != nullptr && network->backend_name == "cxi";
   const auto backends = host::backend_names();
-  const BackendState cxi = in_use ? BackendState{"cxi", true, "", network->backend->nics()}
-                                  : try_backend(*std::ranges::find(backends, "cxi", &host::BackendName::name), exam.settings);
+  const BackendState cxi =
+      in_use ? BackendState{"cxi", true, "", network->backend->nics()}
+             : try_backend(*std::ranges::find(backends, "cxi", &host::BackendName::name), exam.settings);
   if (!cxi.usable && cxi.detail.find("has no VNI") != std::string::npos)
     return exam.relay(Check::slingshot, Verdict::fault, cxi.detail, "ask the launcher for a VNI");
   if (!cxi.usable)
