@@ -55,14 +55,14 @@ checks=settings,plugin finds "warning settings HOME; $foreign" 'RCCL reads .*/.r
 json ".library == \"rccl\" and .conf_files[0] == \"$work/home/.rccl.conf\""
 rm "$sys/bus/pci/devices/"*
 
-flags='--timeout 1'
 export NCCL_NET_PLUGIN=libodd.so
 finds "$lost" 'libodd.so crashed \(Aborted\) in dlopen' ODD_PLUGIN=load_crashes
-finds "$lost" 'libodd.so hung for 1 s in dlopen' ODD_PLUGIN=load_hangs timeout 60
-checks=plugin,loopback finds 'fault plugin odd; unknown loopback' 'hung for 1 s in init' ODD_PLUGIN=init_hangs timeout 60
+flags="--timeout $patience"
+finds "$lost" 'libodd.so hung for .* s in dlopen' ODD_PLUGIN=load_hangs timeout 60
+checks=plugin,loopback finds 'fault plugin odd; unknown loopback' 'hung for .* s in init' ODD_PLUGIN=init_hangs timeout 60
 checks=loopback
 both='fault loopback unix0; fault loopback unix1'
-finds "$both" 'no progress for 1 s' NCCL_NET_PLUGIN=standin STANDIN_DEFECT=hangs timeout 60
+finds "$both" 'no progress for .* s' NCCL_NET_PLUGIN=standin STANDIN_DEFECT=hangs timeout 60
 flags=
 finds 'fault loopback' 'crashed \(Aborted\) in init' ODD_PLUGIN=init_crashes
 export NCCL_NET_PLUGIN=standin

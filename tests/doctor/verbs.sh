@@ -2,7 +2,10 @@
 # Whole runs on a RoCE node, which the stand-in NIC and GPU runtimes pose.
 # shellcheck source-path=SCRIPTDIR source=common.bash
 source "$TEST_SRCDIR/tests/doctor/common.bash"
-for n in 1 2; do rail $n && roce $n; done
+for n in 1 2; do
+  rail $n
+  roce $n
+done
 gpus=$TEST_BUILDDIR/tests/standin/gpu
 export NCCL_IBVERBS_LIB=$TEST_BUILDDIR/tests/standin/verbs/.libs/libverbs.so STANDIN_SYSFS=$work/standin \
   STANDIN_NICS='mlx5_1; mlx5_2' STANDIN_ALL=dmabuf=1 NCCL_NET_PLUGIN=braid NCCL_NET=braid
@@ -28,8 +31,14 @@ finds 'warning plugin NCCL_NET_PLUGIN' 'another installation' "LD_LIBRARY_PATH=$
 
 checks=backend
 finds 'warning backend mlx5_2' 'cannot use it.*/dev/infiniband' STANDIN_NICS=mlx5_1
-finds 'fault backend' 'uses TCP, which is far slower.*libabsent.so.*FIX mend that' NCCL_IBVERBS_LIB=libabsent.so
+finds 'fault backend' 'uses TCP, which is far slower.*finds no device.*FIX mend that' STANDIN_NICS=
+finds 'fault backend' 'libabsent.so: cannot open' NCCL_IBVERBS_LIB=libabsent.so
+others=$(awk -F '[: ]+' 'NR > 2 { sub(/^ +/, ""); if ($1 != "lo") printf "%s,", $1 }' /proc/net/dev)
+finds 'fault backend lo' 'no other node can reach' "NCCL_SOCKET_IFNAME=^=$others"
 finds 'warning backend NCCL_IB_DISABLE' 'far slower' NCCL_IB_DISABLE=1
+mkdir "$work/other/bin" "$work/other/lib"
+cp "$braid" "$work/other/bin/"
+braid=$work/other/bin/braid finds 'fault backend' 'no usable back end.*libbraid-ofi.so.* FIX install what is missing'
 checks=loopback finds 'fault loopback mlx5_1; fault loopback mlx5_2' 'cannot register' STANDIN_ALL=memlock=65536
 
 checks=gpudirect

@@ -27,6 +27,18 @@ void find_lost_ports(Exam& exam, const host::Network& network) try {
       {Check::backend, Verdict::unknown, "", formatted("a better one may be missed, as {}", error.what()), kHowToRead});
 }
 
+/// braid settles for loopback where there is nothing else, which serves only a job on one node.
+void find_isolation(Exam& exam, const host::Network& network) {
+  const bool tcp = network.interfaces.empty();
+  const std::vector<Nic>& doors = tcp ? network.devices.back().nics : network.interfaces;
+  const bool only_loopback = doors.size() == 1 && doors[0].name == "lo" && (!tcp || network.devices.size() == 1);
+  const bool meant = lists_interfaces(exam.settings) || (tcp && !exam.settings.nics.empty());
+  if (only_loopback && !meant)
+    exam.add({Check::backend, Verdict::fault, "lo",
+              "the only interface with an address is lo, which no other node can reach",
+              "bring another up, or for a job on one node set NCCL_SOCKET_IFNAME=lo"});
+}
+
 void describe(Exam& exam, const host::Network& network) {
   std::vector<std::string_view> names;
   names.reserve(network.devices.size());
@@ -40,6 +52,7 @@ void describe(Exam& exam, const host::Network& network) {
     exam.add({Check::backend, Verdict::warning, "NCCL_IB_DISABLE",
               exam.quote("NCCL_IB_DISABLE") + " keeps braid from this node's RDMA NICs, and TCP is far slower",
               "unset it, or set BRAID_BACKEND=tcp if that is meant"});
+  find_isolation(exam, network);
   find_lost_ports(exam, network);
 }
 

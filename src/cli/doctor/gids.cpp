@@ -65,7 +65,7 @@ std::optional<std::string> check_gids(Exam& exam, const NicPort& port) try {
     add(port.named ? Verdict::fault : Verdict::warning, formatted("has {}, which no router carries", text_of(*chosen)),
         fix);
   }
-  return chosen ? attribute(port.folder / formatted("gid_attrs/ndevs/{}", chosen->index)) : std::nullopt;
+  return best ? attribute(port.folder / formatted("gid_attrs/ndevs/{}", chosen.value_or(*best).index)) : std::nullopt;
 } catch (const Error& error) {
   exam.relay(Check::gid, Verdict::fault, error.what(), "correct it");
   return {};

@@ -31,7 +31,7 @@ std::optional<uint32_t> acs_control(const Path& bridge) {
   std::set<uint32_t> visited;
   for (uint32_t at = PCI_CFG_SPACE_SIZE; at >= PCI_CFG_SPACE_SIZE && visited.insert(at).second;) {
     const auto header = word_at(at);
-    if (!header) return {};
+    if (!header || *header == UINT32_MAX) return {};  // A device that does not answer reads as ones.
     if (PCI_EXT_CAP_ID(*header) == PCI_EXT_CAP_ID_ACS) {
       const auto registers = word_at(at + PCI_ACS_CAP);
       return registers ? std::optional(*registers >> 16U) : std::nullopt;

@@ -57,7 +57,7 @@ class Search {
     if (plugin.state != Loaded::State::usable) return miss(kList, origin_ + ": " + plugin.problem, plugin.fix);
     if (wanted_ != nullptr && lower_case(*wanted_) != lower_case(plugin.name))
       return miss(kName, formatted("{} is not the name of {}", exam_.quote(kName), plugin.description()),
-                  formatted("set {}={:?}", kName, plugin.name));
+                  formatted("set {}={:?}, or name another plugin in {}", kName, plugin.name, kList));
     started_ = start(exam_, plugin);
     return started_->failure.empty() ||
            miss(plugin.name, formatted("{} does not start: {}", plugin.description(), started_->failure),

@@ -44,7 +44,7 @@ constexpr Override kOverrides[] = {{"BRAID_NICS", "NCCL_IB_HCA"},
 
 /// Other libraries have hundreds of variables, so only a very near miss counts.
 bool is_slip_for(std::string_view typed, std::string_view real) {
-  constexpr size_t kLongName = 15;
+  constexpr size_t kLongName = 18;
   const std::string from = lower_case(typed);
   const std::string to = lower_case(real);
   const bool swapped = std::ranges::is_permutation(from, to);

@@ -51,7 +51,7 @@ Ports rdma_ports(Fabric fabric) {
 
 /// Most hosts have idle interfaces, so those count only if a setting lists them.
 Ports ip_ports(const Settings& settings) {
-  const bool listed = !settings.nics.empty() || !(settings.socket_ifname.empty() || settings.socket_ifname[0] == '^');
+  const bool listed = !settings.nics.empty() || lists_interfaces(settings);
   const std::vector<Nic> working = host::ip_interfaces(wants_ipv4(settings.socket_family));
   Ports ports;
   for (const Path& folder : listed_under("class", "net"))

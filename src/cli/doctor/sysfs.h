@@ -44,6 +44,11 @@ struct NicPort {
   bool is_up() const;
 };
 
+/// Whether NCCL_SOCKET_IFNAME says which to use, and not just which to leave out.
+inline bool lists_interfaces(const Settings& settings) {
+  return !settings.socket_ifname.empty() && !settings.socket_ifname.starts_with('^');
+}
+
 /// The ports that these settings ask for, on the best fabric that has any. Throws Unreadable.
 std::vector<NicPort> selected_ports(const Settings& settings);
 
