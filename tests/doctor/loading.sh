@@ -31,7 +31,8 @@ finds "$foreign" 'its own transport and no plugin' NCCL_NET_PLUGIN=none
 finds 'warning plugin NCCL_NET' 'its own transport and no plugin' NCCL_NET_PLUGIN=standin NCCL_NET=Socket
 finds 'unknown plugin NCCL_NET_PLUGIN' "inside the job's program" NCCL_NET_PLUGIN=static
 cp "$TEST_PREFIX/lib/braid/default/libnccl-net.so" "$lib/libnccl-net-lonely.so"
-finds "$lost" 'libnccl-net-lonely.so needs libnccl-net-braid.so.*ldd' NCCL_NET_PLUGIN=lonely "LD_LIBRARY_PATH=$lib$site_path"
+finds "$lost" 'libnccl-net-lonely.so needs libnccl-net-braid.so.*ldd' NCCL_NET_PLUGIN=lonely \
+  "LD_LIBRARY_PATH=$lib$site_path"
 echo text >"$lib/libnccl-net-text.so"
 finds "$lost" 'libnccl-net-text.so: file too short' NCCL_NET_PLUGIN=text
 finds 'fault plugin standin' 'does not start.*stand-in has no NIC' NCCL_NET_PLUGIN=standin STANDIN_DEFECT=init_fails
@@ -59,7 +60,8 @@ export NCCL_NET_PLUGIN=libodd.so
 finds "$lost" 'libodd.so crashed \(Aborted\) in dlopen' ODD_PLUGIN=load_crashes
 flags="--timeout $patience"
 finds "$lost" 'libodd.so hung for .* s in dlopen' ODD_PLUGIN=load_hangs timeout 60
-checks=plugin,loopback finds 'fault plugin odd; unknown loopback' 'hung for .* s in init' ODD_PLUGIN=init_hangs timeout 60
+checks=plugin,loopback finds 'fault plugin odd; unknown loopback' 'hung for .* s in init' \
+  ODD_PLUGIN=init_hangs timeout 60
 checks=loopback
 both='fault loopback unix0; fault loopback unix1'
 finds "$both" 'no progress for .* s' NCCL_NET_PLUGIN=standin STANDIN_DEFECT=hangs timeout 60

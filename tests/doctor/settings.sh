@@ -4,7 +4,8 @@
 source "$TEST_SRCDIR/tests/doctor/common.bash"
 checks=settings
 
-quiet 'nothing is amiss' NCCL_IB_SL=1 NCCL_GIN_PLUGIN=none NCCL_NET_GDR_READ=1 NCCL_NVB_DISABLE=1 NCCL_ROOT=/opt RCCL_IB_HCA=x
+quiet 'nothing is amiss' NCCL_IB_SL=1 NCCL_GIN_PLUGIN=none NCCL_NET_GDR_READ=1 NCCL_NVB_DISABLE=1 \
+  NCCL_ROOT=/opt RCCL_IB_HCA=x
 finds 'warning settings' 'BRAID_PATH.*FIX did you mean BRAID_PATHS' BRAID_PATH=2
 finds 'warning settings NCCL_IB_HAC; warning settings NCCL_SOCKET_IF_NAMES; warning settings nccl_net_plugin' \
   'misspelt NCCL_NET_PLUGIN' NCCL_IB_HAC=a NCCL_SOCKET_IF_NAMES=b nccl_net_plugin=c

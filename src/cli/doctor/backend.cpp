@@ -11,7 +11,7 @@
 namespace braid::cli::doctor {
 namespace {
 
-/// The checks of ports and GIDs explain those that are down or have no address.
+/// The check of ports explains those that are down.
 void find_lost_ports(Exam& exam, const host::Network& network) try {
   const std::vector<Nic> usable = network.backend->nics();
   for (const NicPort& port : selected_ports(exam.settings)) {

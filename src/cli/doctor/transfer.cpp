@@ -68,10 +68,11 @@ void check_loopback(Exam& exam, std::optional<Started> net) {
     if (outcomes[device].status == Status::pass) {
       exam.ok(Check::loopback, name, formatted("{} sent itself {} messages intact", which, script.size()));
     } else {
-      exam.add({Check::loopback, Verdict::fault, name, formatted("{} failed: {}", which, outcomes[device].detail),
-                formatted("check its port, any firewall and `dmesg`; to see more, run `braid check --plugin {} "
-                          "--device {} --case order --verbose`",
-                          net->plugin.file, device)});
+      exam.add(
+          {Check::loopback, Verdict::fault, name, formatted("{} failed: {}", which, outcomes[device].detail),
+           formatted("mend what that names, or check its port and `dmesg`; to see more, run `braid check --plugin {} "
+                     "--device {} --case order --verbose`",
+                     net->plugin.file, device)});
     }
   }
 }
