@@ -1,6 +1,7 @@
 #include "cli/children.h"
 
 #include <fmt/format.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -214,6 +215,36 @@ std::vector<Outcome> run_side_by_side(size_t count, const std::function<Outcome(
                                 : Outcome{child.report->status, child.report->detail});
   }
   return outcomes;
+}
+
+struct Servant::Process : Child {
+  using Child::Child;
+};
+
+Servant::Servant(const std::function<void(const Channel& parent)>& job) {
+  const Job serve = [&] {
+    ends_.first.close();
+    job(ends_.second);
+  };
+  process_ = std::make_unique<Process>(serve, ChildSignal());
+  ends_.second.close();
+}
+
+Servant::~Servant() = default;
+
+bool Servant::stirs_by(Clock::time_point deadline) const {
+  pollfd watched{.fd = channel().socket(), .events = POLLIN};
+  for (;;) {
+    const int64_t left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
+    if (poll(&watched, 1, static_cast<int>(std::clamp<int64_t>(left, 0, 1000))) > 0) return true;
+    if (left <= 0) return false;
+  }
+}
+
+std::string Servant::stop() {
+  process_->stop();
+  if (process_->report->concluded_at) return process_->report->detail;
+  return process_->accident().value_or("timed out " + process_->place());
 }
 
 void vanish() {

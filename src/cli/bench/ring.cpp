@@ -50,6 +50,10 @@ bool Ring::record(void* request) {
 bool Ring::retire() {
   int size = 0;
   if (completed_ == posted_ || !comm_.test(requests_[completed_ % depth()], {&size, 1})) return false;
+  if (size == 0 && batch_.count == Batch::kOpen) {
+    batch_.count = completed_;
+    return false;
+  }
   require(static_cast<size_t>(size) == size_, "test reported {} bytes for a message of {}", size, size_);
   ++completed_;
   return true;
@@ -66,6 +70,12 @@ bool SendRing::post() {
   if (!prepared_ && batch_.thorough) fill_pattern(slot(posted()), seed(posted()));
   if (!prepared_ && !batch_.thorough) Ends(slot(posted())).stamp(batch_.seed + posted());
   return record(comm_.isend(next_part()));
+}
+
+bool SendRing::close() {
+  Part empty = next_part();
+  empty.size = 0;
+  return has_room() && record(comm_.isend(empty));
 }
 
 void ReceiveRing::begin(const Batch& batch) {

@@ -10,6 +10,9 @@ namespace braid::cli {
 
 /// A run of messages of one size.
 struct Batch {
+  /// A count for a batch that lasts until its sender closes it, with an empty message. It must be the ring's last.
+  static constexpr uint64_t kOpen = UINT64_MAX;
+
   uint64_t count = 0;
   uint64_t seed = 0;
   /// Whether each message gets its own pattern and is compared in full. Otherwise only its two ends change and are
@@ -56,6 +59,8 @@ class SendRing : public Ring {
   using Ring::Ring;
   void begin(const Batch& batch);
   bool post();
+  /// Ends an open batch. Once it has returned true, only reap() may be called.
+  bool close();
   bool reap() { return retire(); }
 };
 

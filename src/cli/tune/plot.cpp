@@ -1,10 +1,9 @@
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "base/format.h"
 #include "base/number.h"
-#include "base/text.h"
+#include "cli/markup.h"
 #include "cli/tune/show.h"
 
 namespace braid::cli {
@@ -15,16 +14,6 @@ constexpr double kHeight = 300;
 constexpr double kMargin = 70;
 constexpr double kLineHeight = 18;
 constexpr const char* kColours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"};
-
-/// A file's name need not be UTF-8, but the picture must be.
-std::string escaped(const std::string& text) {
-  using nlohmann::json;
-  std::string result;
-  for (const char c :
-       json::parse(json(printable(text)).dump(-1, ' ', false, json::error_handler_t::replace)).get<std::string>())
-    result += c == '<' || c == '>' || c == '&' ? formatted("&#{};", static_cast<int>(c)) : std::string(1, c);
-  return result;
-}
 
 std::string stroke_of(size_t run) {
   return formatted(R"(fill="none" stroke-width="2" stroke="{}" stroke-dasharray="{}")",

@@ -1,0 +1,21 @@
+// braid survey: tests every NIC of every host of an MPI job, and names the bad ones.
+#pragma once
+
+#include <string>
+
+#include "cli/survey/plan.h"
+
+namespace braid::cli {
+
+struct SurveyOptions {
+  survey::Plan plan;
+  std::string json_file;
+  std::string html_file;
+  bool json = false;
+  bool verbose = false;
+};
+
+/// Returns the exit status. Only rank 0 has the verdict, and the others return 0.
+int run_survey(const SurveyOptions& options);
+
+}  // namespace braid::cli

@@ -1,0 +1,39 @@
+// Rank 0's part: it gives every order, its own host's too, and hears every answer.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "cli/survey/crew.h"
+#include "cli/survey/survey.h"
+#include "cli/survey/team.h"
+
+namespace braid::cli::survey {
+
+class Leader {
+ public:
+  Leader(const Team& team, Crew& crew, Survey& survey) : team_(team), crew_(crew), survey_(survey) {}
+
+  /// Fills in the survey's hosts. The lowest rank of each works for it. Throws BadInput if there is nothing to survey.
+  void find_hosts();
+  /// A Measure.
+  std::vector<Transfer> measure(const std::vector<Link>& links);
+  /// Ends the other ranks. If one is lost, MPI can only abort, and this process may end with `status` too.
+  void dismiss(int status);
+
+ private:
+  void call_roll();
+  /// By host. One that does not answer gets an error, and has no entry in the result.
+  std::map<uint32_t, std::string> ask(const std::map<uint32_t, std::vector<Order>>& orders);
+  /// Returns the replies of the sender and the receiver of each link, one after the other.
+  std::vector<Reply> ask_ends(Step step, const std::vector<Link>& links, const std::vector<Handle>& handles);
+
+  const Team& team_;
+  Crew& crew_;
+  Survey& survey_;
+  std::vector<int> ranks_;  ///< By host.
+  bool lost_any_ = false;
+};
+
+}  // namespace braid::cli::survey

@@ -1,0 +1,32 @@
+// All that the survey needs of MPI. It is a module, libbraid-mpi.so, so that the command runs where there is no MPI.
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace braid::cli::survey {
+
+struct Place {
+  int rank = 0;
+  int ranks = 0;
+};
+
+struct Letter {
+  int rank = 0;  ///< Of the other end.
+  std::string bytes;
+};
+
+/// Only start() and finish() wait for other ranks. Collectives would wait for a lost host for ever, and not name it.
+struct MpiModule {
+  const char* version;
+  Place (*start)();
+  void (*send)(Letter letter);
+  /// Helps the sends along, and returns whether any is left.
+  bool (*sending)();
+  std::optional<Letter> (*receive)();
+  void (*finish)();
+  /// Ends every rank.
+  void (*abort)(int status);
+};
+
+}  // namespace braid::cli::survey

@@ -1,0 +1,117 @@
+#include "cli/survey/team.h"
+
+#include <dlfcn.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <filesystem>
+#include <string_view>
+#include <thread>
+
+#include "base/format.h"
+#include "cli/target.h"
+
+namespace braid::cli::survey {
+namespace {
+
+/// MPI's own waits spin, which would take a CPU from the measurement.
+constexpr std::chrono::milliseconds kNap{2};
+constexpr std::chrono::seconds kTimeToFinish{30};
+constexpr int kNobody = -1;
+
+enum class Errand { send, receive, finish, abort };
+
+struct Request {
+  Errand errand;
+  Time deadline;
+  int status = 0;
+};
+
+using Block = std::array<char, 1024>;
+
+void write_letter(const Channel& channel, const Letter& letter) {
+  channel.send(letter.rank);
+  channel.send(letter.bytes.size());
+  Block block{};
+  for (size_t done = 0; done < letter.bytes.size(); done += block.size()) {
+    letter.bytes.copy(block.data(), block.size(), done);
+    channel.send(block);
+  }
+}
+
+Letter read_letter(const Channel& channel) {
+  Letter letter{channel.receive<int>()};
+  const auto size = channel.receive<size_t>();
+  while (letter.bytes.size() < size) letter.bytes.append(channel.receive<Block>().data(), sizeof(Block));
+  letter.bytes.resize(size);
+  return letter;
+}
+
+const MpiModule& load_module() {
+  const std::string file = std::filesystem::path(default_plugin()).replace_filename("libbraid-mpi.so");
+  // Global, as the components that an MPI library loads may expect its symbols there.
+  void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  const auto* module = library ? static_cast<const MpiModule*>(dlsym(library, "braid_mpi")) : nullptr;
+  if (!module) {
+    throw BadInput(formatted("the survey needs MPI: {}; build braid --with-mpi, and put that MPI on LD_LIBRARY_PATH",
+                             dlerror()));
+  }
+  if (std::string_view(module->version) != PACKAGE_VERSION)
+    throw BadInput(formatted("{} is from braid {}; install braid again", file, module->version));
+  return *module;
+}
+
+Letter await_letter(const MpiModule& mpi, Time deadline) {
+  for (;; std::this_thread::sleep_for(kNap)) {
+    if (std::optional<Letter> letter = mpi.receive()) return *letter;
+    if (read_clock() > deadline) return {kNobody};
+  }
+}
+
+void serve(const Channel& parent) {
+  const MpiModule& mpi = load_module();
+  note_step("starting MPI");
+  parent.send(mpi.start());
+  for (;;) {
+    pollfd watched{.fd = parent.socket(), .events = POLLIN};
+    for (int wait = 0; poll(&watched, 1, wait) == 0 && mpi.sending();) wait = kNap.count();
+    const auto [errand, deadline, status] = parent.receive<Request>();
+    if (errand == Errand::send) mpi.send(read_letter(parent));
+    if (errand == Errand::receive) write_letter(parent, await_letter(mpi, deadline));
+    if (errand == Errand::abort) mpi.abort(status);
+    if (errand != Errand::finish) continue;
+    while (mpi.sending()) std::this_thread::sleep_for(kNap);
+    mpi.finish();
+    vanish();
+  }
+}
+
+}  // namespace
+
+Team::Team() : mpi_(serve) {
+  if (recv(mpi_.channel().socket(), &place_, sizeof place_, MSG_WAITALL) != sizeof place_) throw BadInput(mpi_.stop());
+}
+
+void Team::send(const Letter& letter) const {
+  mpi_.channel().send(Request{Errand::send});
+  write_letter(mpi_.channel(), letter);
+}
+
+std::optional<Letter> Team::receive(Time deadline) const {
+  mpi_.channel().send(Request{Errand::receive, deadline});
+  const Letter letter = read_letter(mpi_.channel());
+  return letter.rank == kNobody ? std::nullopt : std::optional(letter);
+}
+
+void Team::finish() const {
+  mpi_.channel().send(Request{Errand::finish});
+  mpi_.stirs_by(read_clock() + kTimeToFinish);
+}
+
+void Team::abort(int status) const {
+  mpi_.channel().send(Request{.errand = Errand::abort, .status = status});
+  mpi_.stirs_by(read_clock() + kTimeToFinish);
+}
+
+}  // namespace braid::cli::survey
