@@ -31,7 +31,8 @@ std::string play(Survey& survey, std::vector<Link> links, uint32_t round, const 
     for (Link& link : links) link = link.reversed();
   }
   std::string line = counted(rates.size() + failed, "transfer");
-  if (!rates.empty()) line += formatted(", median {:.3g} GB/s, slowest {:.3g}", median_of(rates), std::ranges::min(rates));
+  if (!rates.empty())
+    line += formatted(", median {:.3g} GB/s, slowest {:.3g}", median_of(rates), std::ranges::min(rates));
   return failed > 0 ? formatted("{}, {} failed", line, failed) : line;
 }
 

@@ -15,9 +15,7 @@ Transfer outcome_of(const Link& link, const Reply& sender, const Reply& receiver
   if (receiver.rate > 0) return {.link = link, .rate = receiver.rate};
   const std::string error = receiver.error.str();
   const bool sender_knows = error.empty() || (receiver.timed_out && !sender.timed_out && !sender.error.str().empty());
-  return {.link = link,
-          .error = sender_knows ? sender.error.str() : error,
-          .corrupt = error.starts_with("wrong byte")};
+  return {.link = link, .error = sender_knows ? sender.error.str() : error, .corrupt = error.starts_with("wrong byte")};
 }
 
 }  // namespace
@@ -52,9 +50,10 @@ void Leader::call_roll() {
 void Leader::find_hosts() {
   call_roll();
   if (ranks_.size() < 2) {
-    throw BadInput(formatted("a survey needs two hosts, and has only {}; start a rank on each with the launcher of "
-                             "braid's MPI, or test one host with `braid doctor`",
-                             survey_.hosts[0].name));
+    throw BadInput(
+        formatted("a survey needs two hosts, and has only {}; start a rank on each with the launcher of "
+                  "braid's MPI, or test one host with `braid doctor`",
+                  survey_.hosts[0].name));
   }
   std::map<uint32_t, std::vector<Order>> orders;
   for (uint32_t host = 0; host < ranks_.size(); ++host) orders[host] = {{Step::list, survey_.plan}};

@@ -103,8 +103,8 @@ std::string Maps::nic_grid(uint32_t rail) const {
   }
   for (const Finding& finding : survey_.findings) {
     if (!finding.host || finding.peer || finding.rail.value_or(rail) != rail) continue;
-    squares += formatted(R"(<circle cx="{}.5" cy="{}.5" r="1.6"/>)", *finding.host % kMostCells,
-                         *finding.host / kMostCells);
+    squares +=
+        formatted(R"(<circle cx="{}.5" cy="{}.5" r="1.6"/>)", *finding.host % kMostCells, *finding.host / kMostCells);
   }
   return figure(rail, squares, kMostCells, kMostCells, 0, parts(names_.size(), kMostCells));
 }

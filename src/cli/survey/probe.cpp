@@ -42,7 +42,8 @@ void drive(const char* step, Done done, Work work) {
 template <class Attempt>
 std::unique_ptr<Comm> connected(Attempt attempt) {
   std::unique_ptr<Comm> comm;
-  drive("connecting", [&] { return comm != nullptr; }, [&] { return (comm = attempt()) != nullptr; });
+  drive(
+      "connecting", [&] { return comm != nullptr; }, [&] { return (comm = attempt()) != nullptr; });
   return comm;
 }
 
@@ -50,9 +51,11 @@ void send_batch(SendRing& ring, const Batch& batch, Seconds length) {
   ring.begin(batch);
   const auto end = read_clock() + length;
   bool closed = false;
-  const auto post = [&] { return batch.count != Batch::kOpen || read_clock() < end ? ring.post() : closed = ring.close(); };
-  drive("sending", [&] { return ring.finished(); }, [&] {
-    const bool posted = !closed && post();
+  const auto finished = [&] { return ring.finished(); };
+  drive("sending", finished, [&] {
+    const bool posts = batch.count != Batch::kOpen || read_clock() < end;
+    if (!posts && !closed) closed = ring.close();
+    const bool posted = posts && ring.post();
     return ring.reap() || posted;
   });
 }
@@ -61,7 +64,8 @@ void send_batch(SendRing& ring, const Batch& batch, Seconds length) {
 Duration receive_batch(ReceiveRing& ring, const Batch& batch, uint64_t size, std::atomic<uint64_t>& arrived) {
   ring.begin(batch);
   const Time start = read_clock();
-  drive("receiving", [&] { return ring.finished(); }, [&] {
+  const auto finished = [&] { return ring.finished(); };
+  drive("receiving", finished, [&] {
     const bool posted = ring.post();
     if (!ring.reap()) return posted;
     arrived += size;

@@ -55,7 +55,8 @@ void join_rails(Survey& survey, uint32_t host, const std::vector<Nic>& models) {
 template <class Value>
 Value commonest(const Survey& survey, uint32_t rail, Value Nic::*field) {
   std::map<Value, size_t> counts;
-  for (const uint32_t host : survey.members(rail)) ++counts[survey.hosts[host].nics[*survey.rails[rail].nics[host]].*field];
+  for (const uint32_t host : survey.members(rail))
+    ++counts[survey.hosts[host].nics[*survey.rails[rail].nics[host]].*field];
   return commonest(counts);
 }
 

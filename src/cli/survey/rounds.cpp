@@ -28,8 +28,9 @@ class Retest {
     for (const uint32_t suspect : survey_.members(rail_)) {
       if (busy_[suspect] || evidence_.standing({rail_, suspect, direction}) != Standing::suspected) continue;
       const auto can = [&](uint32_t host) { return host != suspect && !busy_[host]; };
-      auto witness = std::ranges::find_if(
-          free, [&](uint32_t host) { return can(host) && !evidence_.links().contains({rail_, suspect, host}); });
+      auto witness = std::ranges::find_if(free, [&](uint32_t host) {
+        return can(host) && !evidence_.links().contains({rail_, suspect, host});
+      });
       if (witness == free.end()) witness = std::ranges::find_if(free, can);
       if (witness == free.end()) continue;
       try_pair({rail_, suspect, *witness});

@@ -58,7 +58,7 @@ enum class Kind { dead, missing, corrupt, slow };
 enum class Scope { rail, host, nic, link };
 enum class Direction { send, receive, both };
 
-constexpr std::array kDirections{Direction::send, Direction::receive};
+inline constexpr std::array kDirections{Direction::send, Direction::receive};
 constexpr Direction opposite(Direction direction) {
   return direction == Direction::send ? Direction::receive : Direction::send;
 }

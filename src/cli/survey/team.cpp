@@ -54,8 +54,8 @@ const MpiModule& load_module() {
   void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_GLOBAL);
   const auto* module = library ? static_cast<const MpiModule*>(dlsym(library, "braid_mpi")) : nullptr;
   if (!module) {
-    throw BadInput(formatted("the survey needs MPI: {}; build braid --with-mpi, and put that MPI on LD_LIBRARY_PATH",
-                             dlerror()));
+    throw BadInput(
+        formatted("the survey needs MPI: {}; build braid --with-mpi, and put that MPI on LD_LIBRARY_PATH", dlerror()));
   }
   if (std::string_view(module->version) != PACKAGE_VERSION)
     throw BadInput(formatted("{} is from braid {}; install braid again", file, module->version));

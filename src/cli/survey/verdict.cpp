@@ -113,7 +113,8 @@ class Judge {
       const Standing standing = evidence_.standing(side);
       unsettled_ += standing == Standing::suspected;
       if (standing != Standing::blamed) continue;
-      const Finding finding = graded({.direction = direction, .rail = rail, .host = host}, evidence_.fair_retests(side));
+      const Finding finding =
+          graded({.direction = direction, .rail = rail, .host = host}, evidence_.fair_retests(side));
       if (found.empty() || found.back().rail != rail || !join_directions(found.back(), finding))
         found.push_back(finding);
     }
