@@ -13,8 +13,8 @@ if [[ -z ${SURVEY_ISOLATED:-} ]]; then
   [[ -e $TEST_PREFIX/lib/libbraid-ofi.so ]] || skip 'braid was built without libfabric'
   [[ $(mpirun --version 2>&1) == *'Open MPI'* ]] || skip "Open MPI's mpirun is not installed"
   "${isolate[@]}" sh -ec 'mount -t tmpfs none /run; ip netns add h; ip netns exec h unshare --uts true
-    ip link add switch type bridge; ip link add a type veth peer name b
-    tc qdisc add dev a root tbf rate 1mbit burst 4k latency 1ms' ||
+    ip link add switch type bridge; ip link add rail0 type veth peer name rail1
+    tc qdisc add dev rail0 root tbf rate 1mbit burst 4k latency 1ms' ||
     skip 'cannot make network namespaces with bridges and tbf; that needs root and iproute2'
   SURVEY_ISOLATED=1 exec "${isolate[@]}" bash "$0" "$@"
 fi
@@ -29,8 +29,9 @@ unset BRAID_NICS
 # So low that a busy CPU keeps up.
 sound=16mbit
 slow=4mbit
+handle=0
 
-# shape HOST RAIL send|receive RATE
+# shape HOST RAIL send|receive RATE (with a new handle, and so an empty queue)
 shape() {
   local queue=(root handle "$((++handle)):" tbf rate "$4" burst 8k limit 1m)
   if [[ $3 == send ]]; then
@@ -57,7 +58,7 @@ build_cluster() {
   local host nic
   mkdir "$SURVEY_NAMES"
   ip link set lo up
-  for nic in "${!subnets[@]}"; do ip link add "$nic" up type bridge; done
+  for nic in "${!subnets[@]}"; do ip link add name "$nic" up type bridge; done
   ip address add 198.18.100.254/24 dev manage
   for host in $(seq "$1"); do
     echo "h$host" >"$SURVEY_NAMES/$host"

@@ -4,7 +4,7 @@
 # shellcheck source-path=SCRIPTDIR source=cluster.bash
 source "$TEST_SRCDIR/tests/survey/cluster.bash"
 build_cluster 8
-all=$(seq 8)
+all=$(seq -s " " 8)
 
 shape 2 0 receive "$slow"
 unplug 7 rail1
