@@ -22,6 +22,8 @@ fi
 # shellcheck source-path=SCRIPTDIR source=../functional/cli_common.bash
 source "$TEST_SRCDIR/tests/functional/cli_common.bash"
 mount -t tmpfs none /run
+# libfabric reads all of this in every process, which would be most of the work.
+[[ ! -e /proc/kallsyms ]] || mount --bind /dev/null /proc/kallsyms
 export SURVEY_NAMES=$work/names TMPDIR=$work NCCL_SOCKET_IFNAME=rail BRAID_BACKEND=tcp
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 HWLOC_COMPONENTS=-gl,-opencl,-pci
 unset BRAID_NICS
