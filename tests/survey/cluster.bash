@@ -32,6 +32,8 @@ unset BRAID_NICS
 sound=16mbit
 slow=4mbit
 handle=0
+patience=1
+[[ -z ${TEST_SANITIZER:-} ]] || patience=2
 
 # shape HOST RAIL send|receive RATE (with a new handle, and so an empty queue)
 shape() {
@@ -45,10 +47,6 @@ shape() {
 
 # shape_nic HOST RAIL RATE
 shape_nic() { shape "$1" "$2" send "$3" && shape "$1" "$2" receive "$3"; }
-
-# unplug HOST NIC: the switch drops its frames, and it keeps its carrier. plug undoes that.
-unplug() { ip link set "h$1-$2" nomaster; }
-plug() { ip link set "h$1-$2" master "$2"; }
 
 await_carrier() {
   until [[ $(ip -n "h$1" link show "$2") == *'state UP'* ]]; do sleep 0.05; done
@@ -83,10 +81,10 @@ launch() {
   # shellcheck disable=SC2086 # One address for each word.
   list=$(printf '198.18.100.%s,' $1)
   shift
-  timeout 200 mpirun --host "${list%,}" --bind-to none --mca rtc ^hwloc --mca pml ob1 --mca btl tcp,self \
+  timeout --kill-after 5 120 mpirun --host "${list%,}" --bind-to none --mca rtc ^hwloc --mca pml ob1 --mca btl tcp,self \
     --mca osc ^ucx --mca btl_tcp_if_include manage --mca oob_tcp_if_include manage --mca routed direct \
     --mca plm_rsh_agent "$TEST_SRCDIR/tests/survey/login" --mca plm_rsh_no_tree_spawn 1 \
-    --mca odls_base_sigkill_timeout 0 "$braid" survey --size 8K --time 0.15 --timeout "${SURVEY_TIMEOUT:-1}" \
+    --mca odls_base_sigkill_timeout 0 "$braid" survey --size 8K --time 0.15 --timeout "$patience" \
     --tolerance 50 "$@" </dev/null
 }
 

@@ -6,12 +6,11 @@ source "$TEST_SRCDIR/tests/survey/cluster.bash"
 build_cluster 8
 all=$(seq -s " " 8)
 
-shape 2 0 receive "$slow"
-unplug 7 rail1
-finds "$all" 'dead nic h7/rail1 both' 'slow nic h2/rail0 receive'
+# The switch drops its frames, and it keeps its carrier.
+ip link set h7-rail1 nomaster
+finds "$all" 'dead nic h7/rail1 both'
 json '[.transfers[] | select(.rail == 1 and (.from == "h7" or .to == "h7")) | .error != null] | length >= 10 and all'
-plug 7 rail1
-shape 2 0 receive "$sound"
+ip link set h7-rail1 master rail1
 [[ -z ${TEST_SANITIZER:-} ]] || exit 0
 
 for _ in $(seq "${SURVEY_HEALTHY_RUNS:-1}"); do finds "$all"; done
@@ -28,9 +27,10 @@ finds "$all" 'slow host h3 both'
 shape_nic 3 0 "$sound"
 shape_nic 3 1 "$sound"
 
-shape 1 0 send "$slow"
-finds "$all" 'slow nic h1/rail0 send'
-shape 1 0 send "$sound"
+shape 2 0 receive "$slow"
+finds "$all" 'slow nic h2/rail0 receive'
+shape 2 0 receive "$sound"
 
+shape 1 0 send "$slow"
 ip link set h5-rail0 down
-finds "$all" 'missing nic h5/rail0 both'
+finds "$all" 'missing nic h5/rail0 both' 'slow nic h1/rail0 send'

@@ -33,11 +33,13 @@ echo h3 >"$SURVEY_NAMES/3"
 ip -n h3 link set rail0 up
 await_carrier 3 rail0
 
-# The network under MPI fails too, after the first round.
+# A host freezes after the first round.
 : >"$work/err"
 {
   until grep -q '^round 1' "$work/err"; do sleep 0.02; done
-  unplug 3 manage
+  for process in $(ip netns pids h3); do
+    [[ $(cat "/proc/$process/comm") != braid ]] || kill -STOP "$process"
+  done
 } &
 finds '1 2 3' 'dead host h3 both'
 json '.hosts[2].error | test("rank 2 did not answer h1")'

@@ -120,6 +120,8 @@ Probe::Probe(const std::string& backend, const std::string& nic, bool verbose)
     : child_([&](const Channel& parent) {
         setenv("BRAID_BACKEND", backend.c_str(), 1);
         setenv("BRAID_NICS", nic.c_str(), 1);
+        // Or small messages would queue in the plugin, and outlast the time that a transfer has.
+        setenv("BRAID_EAGER_SIZE", "0", 1);
         serve(parent, verbose, *bytes_arrived_);
       }) {}
 
