@@ -41,5 +41,6 @@ await_carrier 3 rail0
     [[ $(cat "/proc/$process/comm") != braid ]] || kill -STOP "$process"
   done
 } &
+patience=0.5
 finds '1 2 3' 'dead host h3 both'
 json '.hosts[2].error | test("rank 2 did not answer h1")'

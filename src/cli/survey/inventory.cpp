@@ -1,6 +1,7 @@
 #include "cli/survey/inventory.h"
 
 #include <filesystem>
+#include <set>
 
 #include "base/error.h"
 #include "base/settings.h"
@@ -29,30 +30,31 @@ void add_selected(Inventory& inventory, const Settings& settings) {
 }
 
 /// One NIC of BRAID_NICS that is down must not cost the others. It is listed, and its transfers will say what is wrong.
-bool add_each_named(Inventory& inventory, const Settings& settings) {
-  bool any = false;
-  Settings one = settings;
-  for (const std::string& device : split(settings.nics, ',')) {
-    for (const std::string& name : split(device, '+')) {
-      one.nics = name;
-      try {
-        add_selected(inventory, one);
-        any = true;
-      } catch (const Error&) {
-        add(inventory, {{name}});
-      }
+/// Returns whether some work and some do not.
+bool add_each_named(Inventory& inventory, Settings settings) {
+  std::set<std::string> names;
+  for (const std::string& device : split(settings.nics, ','))
+    for (const std::string& name : split(device, '+')) names.insert(name);
+  if (names.contains("")) return false;
+  size_t absent = 0;
+  for (const std::string& name : names) {
+    settings.nics = name;
+    try {
+      add_selected(inventory, settings);
+    } catch (const Error&) {
+      add(inventory, {{name}});
+      ++absent;
     }
   }
-  return any;
+  return absent > 0 && absent < names.size();
 }
 
 void list_nics(Inventory& inventory) {
   const Settings settings = parse_settings(read_environment());
   try {
     add_selected(inventory, settings);
-  } catch (const Error& error) {
-    const bool absent = std::string_view(error.what()).find("usable NICs") != std::string_view::npos;
-    if (settings.nics.empty() || !absent || !add_each_named(inventory, settings)) throw;
+  } catch (const Error&) {
+    if (!add_each_named(inventory, settings)) throw;
   }
 }
 

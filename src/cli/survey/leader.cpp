@@ -1,7 +1,8 @@
 #include "cli/survey/leader.h"
 
-#include <algorithm>
+#include <optional>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "base/error.h"

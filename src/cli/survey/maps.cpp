@@ -1,6 +1,7 @@
 #include "cli/survey/maps.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <utility>
 

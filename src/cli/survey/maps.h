@@ -1,6 +1,7 @@
 // The heat maps of a survey's page, as pieces of HTML.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "cli/median.h"
 #include "cli/say.h"

@@ -1,6 +1,7 @@
 #include "cli/survey/verdict.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <tuple>
 
