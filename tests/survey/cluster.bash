@@ -30,7 +30,7 @@ unset BRAID_NICS
 
 # So low that a busy CPU keeps up.
 sound=16mbit
-slow=4mbit
+export slow=4mbit
 handle=0
 patience=1
 [[ -z ${TEST_SANITIZER:-} ]] || patience=2

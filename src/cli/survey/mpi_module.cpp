@@ -35,6 +35,7 @@ Place start() {
   return place;
 }
 
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know that MPI_Test ends a request.
 void send(Letter letter) {
   auto& [kept, request] = outgoing.emplace_back(Parcel{std::move(letter)});
   MPI_Isend(kept.bytes.data(), static_cast<int>(kept.bytes.size()), MPI_BYTE, kept.rank, kTag, MPI_COMM_WORLD,
@@ -63,6 +64,8 @@ std::optional<Letter> receive() {
   }
   return std::nullopt;
 }
+
+// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
 void finish() { MPI_Finalize(); }
 
