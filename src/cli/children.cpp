@@ -14,6 +14,7 @@
 #include <deque>
 #include <optional>
 #include <set>
+#include <thread>
 #include <vector>
 
 namespace braid::cli {
@@ -21,6 +22,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 using Job = std::function<void()>;
+
+constexpr std::chrono::seconds kDyingTime{5};
 
 /// What a child tells its parent.
 struct Report {
@@ -78,7 +81,7 @@ class Child {
   Child& operator=(const Child&) = delete;
 
   bool ended() {
-    if (!status_) reap(WNOHANG);
+    if (int status = 0; !status_ && waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
     return status_.has_value();
   }
   bool ended_well() { return ended() && *status_ == 0 && report->finished; }
@@ -87,7 +90,10 @@ class Child {
     if (ended()) return;
     stopped_ = true;
     kill(pid_, SIGKILL);
-    reap(0);
+    // A process that is stuck in a driver outlives SIGKILL.
+    for (const auto deadline = Clock::now() + kDyingTime; !ended() && Clock::now() < deadline;)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    if (!status_) status_ = W_EXITCODE(0, SIGKILL);
   }
 
   /// Whether it has been inside one call to the plugin since this was last asked.
@@ -127,11 +133,6 @@ class Child {
     note_step("exiting");
     report->finished = true;
     std::exit(0);  // Runs the plugin's destructors, which may crash or hang too.
-  }
-
-  void reap(int options) {
-    int status = 0;
-    if (waitpid(pid_, &status, options) == pid_) status_ = status;
   }
 
   pid_t pid_ = 0;

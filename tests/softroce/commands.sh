@@ -9,6 +9,9 @@ expect 0 "$braid" info
 says out 'rxe0a.*GID 1.*10\.77\.0\.1'
 says out 'rxe1a.*GID 1.*10\.77\.1\.1'
 
+expect 0 "$braid" doctor --json --timeout 120 --only port,gid,loopback
+json '[.findings[] | select(.status == "ok") | .check] == ["port", "port", "gid", "gid", "loopback"]'
+
 # Root may lock any amount while it has CAP_IPC_LOCK. The first limit stops a connection, and the second a buffer.
 for kibibytes in 16 16384; do
   expect 1 setpriv --bounding-set=-ipc_lock prlimit --memlock=$((kibibytes << 10)) \

@@ -1,9 +1,6 @@
 #include "cli/doctor/exam.h"
 
-#include <sys/time.h>
-
 #include <algorithm>
-#include <csignal>
 #include <cstring>
 #include <stdexcept>
 
@@ -13,26 +10,6 @@
 
 namespace braid::cli::doctor {
 namespace {
-
-/// A process that is stuck in a driver outlives SIGKILL. This breaks off the wait for its end.
-class Interruptions {
- public:
-  Interruptions() {
-    struct sigaction action {};
-    action.sa_handler = [](int) {};
-    ::sigaction(SIGALRM, &action, nullptr);
-    every(1);
-  }
-  ~Interruptions() { every(0); }
-  Interruptions(const Interruptions&) = delete;
-  Interruptions& operator=(const Interruptions&) = delete;
-
- private:
-  static void every(time_t seconds) {
-    const itimerval timer{{seconds, 0}, {seconds, 0}};
-    ::setitimer(ITIMER_REAL, &timer, nullptr);
-  }
-};
 
 /// The last `; ` that is not within brackets.
 size_t start_of_fix(std::string_view message) {
@@ -92,7 +69,6 @@ void Exam::relay(Check check, Verdict verdict, const std::string& message, const
 }
 
 Outcome Exam::attempt(const std::function<void()>& job) const {
-  const Interruptions interruptions;
   return run_child(options.timeout(), [&] {
     try {
       job();
