@@ -47,12 +47,12 @@ braid_SOURCES = \
   src/cli/json.cpp src/cli/json.h src/cli/json_text.h \
   src/cli/main.cpp \
   src/cli/options.h \
+  src/cli/output.cpp src/cli/output.h \
   src/cli/say.h \
   src/cli/target.cpp src/cli/target.h \
   src/cli/tune.h \
   src/cli/tune/launch.cpp src/cli/tune/launch.h \
   src/cli/tune/learn.cpp src/cli/tune/learn.h \
-  src/cli/tune/output.cpp src/cli/tune/output.h \
   src/cli/tune/plot.cpp \
   src/cli/tune/rules.cpp src/cli/tune/rules.h \
   src/cli/tune/show.cpp src/cli/tune/show.h \

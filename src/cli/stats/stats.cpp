@@ -8,7 +8,7 @@
 #include "cli/outcome.h"
 #include "cli/say.h"
 #include "cli/stats/report.h"
-#include "cli/tune/output.h"
+#include "cli/output.h"
 
 namespace braid::cli {
 namespace {

@@ -9,7 +9,7 @@
 #include "cli/survey/course.h"
 #include "cli/survey/leader.h"
 #include "cli/survey/report.h"
-#include "cli/tune/output.h"
+#include "cli/output.h"
 
 namespace braid::cli {
 namespace {

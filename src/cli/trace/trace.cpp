@@ -10,7 +10,7 @@
 #include "cli/outcome.h"
 #include "cli/say.h"
 #include "cli/trace/timeline.h"
-#include "cli/tune/output.h"
+#include "cli/output.h"
 #include "stats/trace_reader.h"
 
 namespace braid::cli {

@@ -11,7 +11,7 @@
 #include "cli/outcome.h"
 #include "cli/say.h"
 #include "cli/tune/judge.h"
-#include "cli/tune/output.h"
+#include "cli/output.h"
 #include "tuner/columns.h"
 
 namespace braid::cli {

@@ -13,7 +13,7 @@
 #include "cli/outcome.h"
 #include "cli/say.h"
 #include "cli/tune.h"
-#include "cli/tune/output.h"
+#include "cli/output.h"
 
 namespace braid::cli {
 namespace {

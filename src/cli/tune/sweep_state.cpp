@@ -6,7 +6,7 @@
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/table_text.h"
-#include "cli/tune/output.h"
+#include "cli/output.h"
 
 namespace braid::cli {
 namespace {

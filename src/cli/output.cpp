@@ -1,4 +1,4 @@
-#include "cli/tune/output.h"
+#include "cli/output.h"
 
 #include <unistd.h>
 
