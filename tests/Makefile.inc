@@ -46,4 +46,5 @@ include tests/ofi/Makefile.inc
 include tests/doctor/Makefile.inc
 include tests/survey/Makefile.inc
 include tests/watching/Makefile.inc
+include tests/promises/Makefile.inc
 include tests/gpu/Makefile.inc

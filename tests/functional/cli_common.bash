@@ -39,3 +39,20 @@ exports_only() {
   says out 'NEEDED.*\[libc\.so'
   if grep NEEDED "$work/out" | grep -Ev "\[($runtimes)\.so"; then fail 'it needs more than the runtimes'; fi
 }
+
+# promised LIST: the lines of stdin are those of tests/promises/LIST.txt. TEST_PROMISE=1 adds new ones to it.
+promised() {
+  local list=$TEST_SRCDIR/tests/promises/$1.txt gone new
+  LC_ALL=C sort -u >"$work/offered"
+  [[ ${TEST_PROMISE:-} != 1 ]] || { touch "$list" && LC_ALL=C sort -u -o "$list" "$list" "$work/offered"; }
+  gone=$(LC_ALL=C comm -23 "$list" "$work/offered" | paste -sd ,)
+  new=$(LC_ALL=C comm -13 "$list" "$work/offered" | paste -sd ,)
+  [[ -z $gone ]] || fail "users rely on these $1, which are gone: $gone"
+  [[ -z $new ]] || fail "these $1 are new; once they are final, run this test with TEST_PROMISE=1: $new"
+}
+
+# promised_keys NAME [FILTER]: the same for the keys of the JSON on stdout, or of what the jq filter makes of it.
+promised_keys() {
+  jq -r "${2:-.}"' | paths | select(last | strings) | map(if type == "number" then "[]" else ".\(.)" end) | add' \
+    "$work/out" | promised "$1-keys"
+}

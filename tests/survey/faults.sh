@@ -10,6 +10,7 @@ all=$(seq -s " " 8)
 ip link set h7-rail1 nomaster
 finds "$all" 'dead nic h7/rail1 both'
 json '[.transfers[] | select(.rail == 1 and (.from == "h7" or .to == "h7")) | .error != null] | length >= 10 and all'
+promised_keys survey
 ip link set h7-rail1 master rail1
 [[ -z ${TEST_SANITIZER:-} ]] || exit 0
 

@@ -17,6 +17,7 @@ says out '^rules.csv: 5 rules, 0 errors, 1 warning$'
 printf 'allreduce,0,1M,tre,ll,1,1,2\n\nallreduce,0\n' >bad.csv
 expect 1 "$braid" tune lint bad.csv --json
 json '[.errors[].line] == [1, 3] and .warnings == []'
+promised_keys tune-lint
 expect 2 "$braid" tune lint absent.csv
 says err '^braid: absent.csv: No such file'
 expect 2 "$braid" tune lint /dev/zero
@@ -36,6 +37,7 @@ line 6 wins: algorithm ring, protocol simple, channels 4, chunks of 128K
 WANTED
 expect 0 "$braid" tune explain rules.csv "${call[@]}" --json
 json '.winner == {line: 5, algorithm: "nvls", protocol: "simple", channels: null, chunk_bytes: null}'
+promised_keys tune-explain
 expect 0 "$braid" tune explain rules.csv --collective reduce --bytes 0 --nodes 1 --ranks 2
 says out '^No rule applies'
 expect 2 "$braid" tune explain bad.csv "${call[@]}"
@@ -50,6 +52,7 @@ says out '^\[2\] tree.log: allreduce, 4 ranks on 2 nodes, 7 rows$'
 says out '^ +4K +100.00 +1.50 +50.00 +1.50$'
 expect 1 "$braid" tune show default.log ./*late.log --json
 json '[.runs[].much_slower] == [false, true] and (.runs[0].rows[0] | [.bytes, .time_us, .busbw] == [512, 100, 1.5])'
+promised_keys tune-show
 says err 'late.log is much slower: it takes 4.0 times as long'
 never_says out hush
 grep -v Collective ./*late.log >unnamed.log

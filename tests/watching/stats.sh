@@ -31,6 +31,7 @@ for mover in tagged write; do
   json "$mine | .[0].peers[0].rails[0].paths | length == 2 and (map(.sent_bytes) | add) == $forth - $eager"
   json "$mine | .[0].nics[0].sent_bytes_per_second == 0 and .[1].oldest_request == null"
   json "$mine | .[0].oldest_request | [.kind, .bytes, .tag, .waits_for.rank, .waits_for.pid] == [\"receive\", 4096, 7, 7, $late]"
+  promised_keys stats ".stations |= map(select(.pid == $waiting))"
 done
 
 expect 0 "$braid" stats --interval 0.5 --pid "$waiting" --all
@@ -43,6 +44,7 @@ expect 0 "$braid" stats --prometheus --pid "$waiting,$late"
 says out "^braid_nic_sent_bytes_total\{.*job_id=\"4711\",rank=\"4\",pid=\"$waiting\".*nic=\"lo\"\} $forth$"
 says out '^braid_peer_oldest_request_seconds\{.*,rank="4".*peer_rank="7"\} [0-9]+\.[0-9]+$'
 [[ -z $(sed -n 's/} .*//p' "$work/out" | sort | uniq -d) ]] || fail 'a series comes twice'
+sed -E '/^#/d; s/="[^"]*"//g; s/ .*//' "$work/out" | promised metrics
 check_metrics
 
 "$braid" stats --watch --json --interval 0.5 --pid "$waiting" | head -n 2 >"$work/out" || true

@@ -1,0 +1,4 @@
+EXTRA_DIST += tests/promises
+if HAVE_OFI
+TESTS += tests/promises/names.sh
+endif
