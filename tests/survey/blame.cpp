@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "cli/outcome.h"
+#include "cli/survey/probe.h"
 #include "survey/model.h"
 
 namespace braid::test {
@@ -126,6 +127,48 @@ TEST(a_bad_route_between_sound_nics_is_a_link) {
     if (transfer.link == Link{0, 1, 5} || transfer.link == Link{0, 5, 1}) transfer.rate = 0;
   };
   cluster.expect("dead link h1/n0>h5 both;slow link h4/n1>h2 send;");
+}
+
+// It dies in each round but the first, in turn.
+TEST(a_nic_that_dies_on_the_way_is_blamed_and_not_its_routes) {
+  for (uint32_t hosts = 4; hosts <= 20; ++hosts) {
+    for (uint32_t victim = 0; victim < hosts; ++victim) {
+      Cluster healthy(hosts, 1);
+      healthy.expect("");
+      const auto touches = [&](const Transfer& one) { return one.link.from == victim || one.link.to == victim; };
+      for (auto left = std::ranges::count_if(healthy.survey.transfers, touches) - 2; left > 0; left -= 2) {
+        Cluster cluster(hosts, 1);
+        cluster.meddle = [&, spared = left](Transfer& transfer) mutable {
+          if (touches(transfer) && spared-- <= 0) transfer.rate = 0;
+        };
+        cluster.expect(formatted("dead nic h{}/n0 both;", victim));
+      }
+    }
+  }
+}
+
+TEST(any_one_bad_route_is_a_link_and_no_nic) {
+  for (uint32_t hosts = 3; hosts <= 9; ++hosts) {
+    for (uint32_t pair = 0; pair < hosts * hosts; ++pair) {
+      const Link bad{0, pair / hosts, pair % hosts};
+      if (bad.from >= bad.to) continue;
+      Cluster cluster(hosts, 1);
+      cluster.survey.plan.all_pairs = true;
+      cluster.meddle = [&](Transfer& transfer) {
+        if (transfer.link == bad || transfer.link == bad.reversed()) transfer.rate = 0;
+      };
+      cluster.expect(formatted("dead link h{}/n0>h{} both;", bad.from, bad.to));
+    }
+  }
+}
+
+TEST(a_transfer_that_runs_out_of_time_is_slow_only_while_messages_keep_coming) {
+  using namespace std::chrono_literals;
+  const auto slow = [](uint64_t messages, Duration last) {
+    return cli::survey::Arrivals{{}, messages, Time(last)}.keep_coming({}, 9s);
+  };
+  ck_assert(slow(3, 7s) && slow(10'000, 8900ms));
+  ck_assert(!slow(0, 0s) && !slow(2, 100ms) && !slow(10'000, 7500ms));
 }
 
 TEST(two_hosts_cannot_tell_the_ends_apart) {

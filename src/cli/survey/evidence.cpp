@@ -24,12 +24,16 @@ Evidence::Evidence(const Survey& survey) : survey_(survey), sides_(2 * survey.ra
 void Evidence::update() {
   for (; seen_ < survey_.transfers.size(); ++seen_) {
     const Transfer& transfer = survey_.transfers[seen_];
-    links_[transfer.link].add(transfer);
+    Record& record = links_.try_emplace(transfer.link, Record{.first = seen_}).first->second;
+    record.add(transfer);
     for (const Direction direction : kDirections) {
       History& history = sides_[index(end_of(transfer.link, direction))];
       history.best = std::max(history.best, transfer.rate);
+      if (survey_.good(transfer.link.rail, transfer.rate)) history.last_good = seen_;
       if (transfer.round > survey_.rounds) history.retests.push_back(seen_);
     }
+    if (record.settled() && !survey_.good(transfer.link.rail, record.best) && doubted_.insert(transfer.link).second)
+      doubt_ends(transfer.link, record);
   }
   witnesses_.assign(survey_.rails.size(), {});
   for (uint32_t rail = 0; rail < survey_.rails.size(); ++rail) {
@@ -40,11 +44,22 @@ void Evidence::update() {
   }
 }
 
+void Evidence::doubt_ends(const Link& link, const Record& record) {
+  for (const Direction direction : kDirections) {
+    const Side side = end_of(link, direction);
+    History& history = sides_[index(side)];
+    const bool doubted = !history.doubted_with.empty() && !cleared(side);
+    if (!doubted && (!cleared(side) || history.last_good > record.first)) continue;
+    history.best = record.best;
+    history.doubted_with.insert(end_of(link, opposite(direction)).host);
+  }
+}
+
 Standing Evidence::standing(const Side& side) const {
   if (cleared(side)) return Standing::cleared;
   if (fair_retests(side).count >= kRetests) return Standing::blamed;
-  const auto is_other = [&](uint32_t host) { return host != side.host; };
-  const bool triable = std::ranges::any_of(witnesses(side.rail, opposite(side.direction)), is_other);
+  const auto fit = [&](uint32_t host) { return may_witness(host, side); };
+  const bool triable = std::ranges::any_of(witnesses(side.rail, opposite(side.direction)), fit);
   return triable ? Standing::suspected : Standing::unknowable;
 }
 
@@ -52,7 +67,9 @@ Record Evidence::fair_retests(const Side& side) const {
   Record record;
   for (const size_t retest : sides_[index(side)].retests) {
     const Transfer& transfer = survey_.transfers[retest];
-    if (cleared(end_of(transfer.link, opposite(side.direction)))) record.add(transfer);
+    const Side other = end_of(transfer.link, opposite(side.direction));
+    if (cleared(other) && may_witness(other.host, side) && !survey_.good(side.rail, transfer.rate))
+      record.add(transfer);
   }
   return record;
 }

@@ -1,8 +1,10 @@
 // What the transfers prove. Noise only ever slows a transfer, so one good one clears both of its ends, and blame
-// takes repeated failures against ends that are cleared.
+// takes repeated failures against ends that are cleared. A NIC can also die on the way, so the ends of a link that
+// keeps failing must be cleared again.
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "cli/survey/survey.h"
@@ -33,6 +35,7 @@ struct Record {
   bool settled() const { return count > kRetests; }
 
   uint32_t count = 0;
+  size_t first = 0;  ///< For a link: the place of its first transfer.
   double best = 0;
   std::string error;  ///< The last.
 };
@@ -53,6 +56,11 @@ class Evidence {
   /// The live hosts that are cleared in this direction.
   const std::vector<uint32_t>& witnesses(uint32_t rail, Direction direction) const;
 
+  /// Not the other end of a link that is in doubt, which would only show the link's fault again.
+  bool may_witness(uint32_t host, const Side& side) const {
+    return host != side.host && !sides_[index(side)].doubted_with.contains(host);
+  }
+
   const std::map<Link, Record>& links() const { return links_; }
   /// The links between live hosts that were never good, and for which neither end is suspected or blamed.
   std::vector<Link> unexplained(uint32_t rail) const;
@@ -62,9 +70,12 @@ class Evidence {
  private:
   struct History {
     double best = 0;
+    size_t last_good = 0;
     std::vector<size_t> retests;
+    std::set<uint32_t> doubted_with;  ///< The other ends of the links that cost it its clearance.
   };
 
+  void doubt_ends(const Link& link, const Record& record);
   size_t index(const Side& side) const;
   bool cleared(const Side& side) const { return survey_.good(side.rail, best(side)); }
 
@@ -72,6 +83,7 @@ class Evidence {
   size_t seen_ = 0;
   std::vector<History> sides_;
   std::map<Link, Record> links_;
+  std::set<Link> doubted_;
   std::vector<std::array<std::vector<uint32_t>, 2>> witnesses_;
 };
 

@@ -61,14 +61,16 @@ void send_batch(SendRing& ring, const Batch& batch, Seconds length) {
 }
 
 /// Returns how long it took. The clock starts before the first grant and stops after the last byte.
-Duration receive_batch(ReceiveRing& ring, const Batch& batch, uint64_t size, std::atomic<uint64_t>& arrived) {
+Duration receive_batch(ReceiveRing& ring, const Batch& batch, uint64_t size, Arrivals& arrived) {
   ring.begin(batch);
   const Time start = read_clock();
   const auto finished = [&] { return ring.finished(); };
   drive("receiving", finished, [&] {
     const bool posted = ring.post();
     if (!ring.reap()) return posted;
-    arrived += size;
+    arrived.bytes += size;
+    ++arrived.messages;
+    arrived.last = read_clock();
     return true;
   });
   return read_clock() - start;
@@ -91,7 +93,7 @@ Order play_sender(Context& context, const Channel& parent) {
   return trade(parent, {});
 }
 
-Order play_receiver(Context& context, const Channel& parent, std::atomic<uint64_t>& arrived) {
+Order play_receiver(Context& context, const Channel& parent, Arrivals& arrived) {
   Listener listener(context, 0);
   const auto order = trade(parent, {listener.handle});
   if (order.step != Step::run) return order;
@@ -104,7 +106,7 @@ Order play_receiver(Context& context, const Channel& parent, std::atomic<uint64_
   return trade(parent, {.rate = gigabytes_per_second(ring.completed() * size, time)});
 }
 
-[[noreturn]] void serve(const Channel& parent, bool verbose, std::atomic<uint64_t>& arrived) {
+[[noreturn]] void serve(const Channel& parent, bool verbose, Arrivals& arrived) {
   set_up_plugin_log(default_plugin(), Shown::nothing, verbose);
   const Plugin plugin(default_plugin());
   const std::unique_ptr<Net> net = plugin.net(plugin.versions().back());
@@ -122,12 +124,13 @@ Probe::Probe(const std::string& backend, const std::string& nic, bool verbose)
         setenv("BRAID_NICS", nic.c_str(), 1);
         // Or small messages would queue in the plugin, and outlast the time that a transfer has.
         setenv("BRAID_EAGER_SIZE", "0", 1);
-        serve(parent, verbose, *bytes_arrived_);
+        unsetenv("BRAID_TRACE");
+        serve(parent, verbose, *arrived_);
       }) {}
 
 // Not through the channel's own calls, which would end this process if the child had died.
 void Probe::give(const Order& order) {
-  *bytes_arrived_ = 0;
+  arrived_->bytes = arrived_->messages = 0;
   given_ = read_clock();
   limit_ = order.limit();
   send(child_.channel().socket(), &order, sizeof order, MSG_NOSIGNAL);
@@ -139,8 +142,8 @@ Reply Probe::await() {
   if (stirred && recv(child_.channel().socket(), &reply, sizeof reply, MSG_WAITALL) == sizeof reply) return reply;
   spent_ = true;
   const std::string cause = child_.stop();
-  // A link that delivers too little to finish is slow, and not dead.
-  if (!stirred && *bytes_arrived_ > 0) return {.rate = gigabytes_per_second(*bytes_arrived_, limit_)};
+  // A link that delivers too little to finish is slow, and not dead, as long as it keeps delivering.
+  if (!stirred && arrived_->keep_coming(given_, limit_)) return {.rate = gigabytes_per_second(arrived_->bytes, limit_)};
   return {.timed_out = !stirred, .error = {cause}};
 }
 

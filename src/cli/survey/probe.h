@@ -1,6 +1,7 @@
 // A child process that drives the plugin on one NIC. It sees no other, so no standby can hide a dead one.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <string>
 
@@ -8,6 +9,21 @@
 #include "cli/survey/orders.h"
 
 namespace braid::cli::survey {
+
+/// The messages that a receiver has had in one transfer.
+struct Arrivals {
+  /// Whether the silence at the end of the transfer's time is no more than their pace so far explains.
+  bool keep_coming(Time start, Duration limit) const {
+    constexpr int kGaps = 4;
+    const Duration busy = last.load() - start;
+    return messages > 0 &&
+           limit - busy < std::max<Duration>(limit / kGaps / kGaps, kGaps * busy / static_cast<int64_t>(messages));
+  }
+
+  std::atomic<uint64_t> bytes;
+  std::atomic<uint64_t> messages;
+  std::atomic<Time> last;
+};
 
 class Probe {
  public:
@@ -19,7 +35,7 @@ class Probe {
   bool spent() const { return spent_; }
 
  private:
-  Shared<std::atomic<uint64_t>> bytes_arrived_;
+  Shared<Arrivals> arrived_;
   Servant child_;
   Time given_;
   Duration limit_{};

@@ -27,7 +27,9 @@ class Retest {
     std::rotate(free.begin(), free.begin() + static_cast<ptrdiff_t>(survey_.retests % free.size()), free.end());
     for (const uint32_t suspect : survey_.members(rail_)) {
       if (busy_[suspect] || evidence_.standing({rail_, suspect, direction}) != Standing::suspected) continue;
-      const auto can = [&](uint32_t host) { return host != suspect && !busy_[host]; };
+      const auto can = [&](uint32_t host) {
+        return !busy_[host] && evidence_.may_witness(host, {rail_, suspect, direction});
+      };
       auto witness = std::ranges::find_if(free, [&](uint32_t host) {
         return can(host) && !evidence_.links().contains({rail_, suspect, host});
       });

@@ -39,7 +39,7 @@ class Judge {
     if (evidence_.wholly_bad(rail)) {
       Record all;
       for (const Transfer& transfer : survey_.transfers)
-        if (transfer.link.rail == rail) all.add(transfer);
+        if (transfer.link.rail == rail && !survey_.good(rail, transfer.rate)) all.add(transfer);
       survey_.findings.push_back(graded({.scope = Scope::rail, .rail = rail}, all));
       return;
     }
