@@ -23,6 +23,8 @@ unplug $two
 finds 'fault port mlx5_2' DOWN BRAID_NICS=mlx5_1+mlx5_2
 unplug $two
 quiet 'mlx5_1 is up' NCCL_IB_HCA=^mlx5_2
+finds 'fault port mlx5_7:1' 'lacks' NCCL_IB_HCA==mlx5_1:1,mlx5_7:1
+finds 'warning port mlx5_7' 'lacks' NCCL_IB_HCA=mlx5_1,mlx5_7
 unplug $one
 unplug $two
 finds 'fault port mlx5_1; fault port mlx5_2' DOWN

@@ -17,6 +17,11 @@ finds 'warning settings NCCL_IB_TIMEOUT' 'for ever' NCCL_IB_TIMEOUT=0
 finds 'warning settings NCCL_IB_TIMEOUT' 'beyond BRAID_PEER_TIMEOUT' NCCL_IB_TIMEOUT=31
 finds 'warning settings NCCL_IB_HCA' 'no effect beside BRAID_NICS' NCCL_IB_HCA=a BRAID_NICS=b
 quiet 'nothing is amiss' NCCL_IB_GID_INDEX=-1 NCCL_IB_ADDR_FAMILY=AF_INET
+finds 'fault settings BRAID_TRACE' 'cannot write in /dev/null' BRAID_TRACE=/dev/null/traces
+checks=settings,loopback quiet 'intact' "BRAID_TRACE=$work/traces/new"
+[[ ! -e $work/traces ]] || fail 'the doctor left a trace'
+checks=port finds 'fault port eth9' 'names eth9, which this node lacks' NCCL_SOCKET_IFNAME==lo,eth9
+checks=port quiet 'lo is up' NCCL_SOCKET_IFNAME=lo,eth9
 checks=backend finds 'fault backend' 'above BRAID_PEER_TIMEOUT' BRAID_PATH_TIMEOUT=10s BRAID_PEER_TIMEOUT=5s
 
 export NCCL_CONF_FILE=$work/nccl.conf

@@ -36,6 +36,26 @@ void unreadable(Exam& exam, Check check, const NicPort& port, const char* what) 
   exam.add({check, Verdict::unknown, port.name, formatted("the {} of {} cannot be read", what, port.name), kHowToRead});
 }
 
+/// A card that has fallen off the bus leaves no port to examine. A prefix of interfaces may well be meant for other
+/// hosts.
+void check_absent(Exam& exam, const std::vector<NicPort>& ports) {
+  if (ports.empty() || ports[0].fabric < Fabric::verbs || !exam.settings.nics.empty()) return;
+  const bool verbs = ports[0].fabric == Fabric::verbs;
+  const std::string& filter = verbs ? exam.settings.ib_hca : exam.settings.socket_ifname;
+  const bool exact = filter.starts_with('=');
+  if (filter.starts_with('^') || (!exact && !verbs)) return;
+  for (const std::string& name : split(filter.substr(exact ? 1 : 0), ',')) {
+    const std::string device = name.substr(0, name.find(':'));
+    const auto matches = [&](const NicPort& port) {
+      return exact ? port.name.substr(0, port.name.find(':')) == device : port.name.starts_with(device);
+    };
+    if (!device.empty() && std::ranges::none_of(ports, matches))
+      exam.add({Check::port, exact ? Verdict::fault : Verdict::warning, name,
+                formatted("{} names {}, which this node lacks", verbs ? "NCCL_IB_HCA" : "NCCL_SOCKET_IFNAME", name),
+                "look for the card in `lspci` and `dmesg`, or correct the name"});
+  }
+}
+
 /// Returns whether it is up. A spare port with no cable is common, so one that is down need not be a fault.
 bool check_state(Exam& exam, const NicPort& port, bool any_up) {
   const auto state = port.state();
@@ -114,6 +134,7 @@ void check_ports(Exam& exam) {
     if (ports.empty())
       exam.add({Check::port, Verdict::fault, "", "this node has no NIC that the settings select",
                 "check BRAID_BACKEND, BRAID_NICS, NCCL_IB_HCA and NCCL_SOCKET_IFNAME, and that the driver is loaded"});
+    check_absent(exam, ports);
     const bool any_up = std::ranges::any_of(ports, &NicPort::is_up);
     Siblings speeds;
     Siblings mtus;

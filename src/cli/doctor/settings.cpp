@@ -117,6 +117,17 @@ void compare_homes(Exam& exam) {
          "name the file in NCCL_CONF_FILE"});
 }
 
+void check_trace_folder(Exam& exam) {
+  if (exam.settings.trace_folder.empty()) return;
+  std::error_code ignored;
+  Path nearest = std::filesystem::absolute(exam.settings.trace_folder, ignored);
+  while (nearest.has_relative_path() && !std::filesystem::exists(nearest, ignored)) nearest = nearest.parent_path();
+  if (!std::filesystem::is_directory(nearest, ignored) || ::access(nearest.c_str(), W_OK | X_OK) < 0)
+    exam.add({Check::settings, Verdict::fault, "BRAID_TRACE",
+              formatted("{}: this user cannot write in {}", exam.quote("BRAID_TRACE"), nearest.string()),
+              "name another folder, or unset it"});
+}
+
 }  // namespace
 
 void check_settings(Exam& exam) {
@@ -128,6 +139,7 @@ void check_settings(Exam& exam) {
   find_overrides(exam);
   explain_ib_timeout(exam);
   compare_homes(exam);
+  check_trace_folder(exam);
   if (std::ranges::all_of(exam.findings(), [](const Finding& finding) { return finding.verdict == Verdict::ok; }))
     exam.ok(Check::settings, "",
             formatted("nothing is amiss in the environment{}{}", exam.conf.files.empty() ? "" : " or ",

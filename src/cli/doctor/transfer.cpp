@@ -1,6 +1,7 @@
 // Starts a net plugin, and moves messages through each of its devices.
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <string_view>
 
 #include "cli/check/subject.h"
@@ -14,6 +15,7 @@ namespace {
 template <class Job>
 Outcome drive(const Exam& exam, const Loaded& plugin, int device, Job job) {
   return exam.attempt([&] {
+    ::unsetenv("BRAID_TRACE");  // Or it would make the job's folder, and join the job's timeline.
     set_up_plugin_log(plugin.file, Shown::nothing, exam.options.verbose);
     Subject subject(plugin.file, plugin.abi, device, nullptr);
     job(subject);
