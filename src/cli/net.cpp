@@ -27,6 +27,9 @@ int call(const char* name, int (*function)(Params...), Args... args) {
   return function(static_cast<Params>(args)...);
 }
 
+/// NCCL gives each post a handle for its profiler, even when it has none.
+char step;
+
 /// A group as the parallel arrays that the ABI wants.
 template <typename Size>
 struct Columns {
@@ -36,6 +39,7 @@ struct Columns {
       data[count] = part.data;
       sizes[count] = static_cast<Size>(part.size);
       tags[count] = part.tag;
+      phandles[count] = &step;
       mhandles[count++] = part.mhandle;
     }
   }
@@ -149,7 +153,7 @@ class Adapter final : public Net {
 
   int isend(void* send_comm, const Part& part, void** request) override {
     const auto [data, size, tag, mhandle] = part;
-    if constexpr (V >= 10) return call("isend", table_.isend, send_comm, data, size, tag, mhandle, nullptr, request);
+    if constexpr (V >= 10) return call("isend", table_.isend, send_comm, data, size, tag, mhandle, &step, request);
     if constexpr (V <= 9) return call("isend", table_.isend, send_comm, data, size, tag, mhandle, request);
   }
 
