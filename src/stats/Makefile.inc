@@ -7,6 +7,7 @@ src_stats_libstats_la_SOURCES = \
   src/stats/snapshot.h \
   src/stats/trace.h \
   src/stats/trace_writer.cpp src/stats/trace_writer.h
+src_stats_libstats_la_LIBADD = -ldl
 
 noinst_LTLIBRARIES += src/stats/libreaders.la
 src_stats_libreaders_la_SOURCES = \

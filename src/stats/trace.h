@@ -49,7 +49,7 @@ struct TraceHeader {
   int64_t epoch_ns = 0;   ///< Added to an event's time, it gives the time since 1970.
   uint64_t capacity = 0;  ///< Of the ring. The nth event is at n modulo this.
   uint64_t written = 0;
-  uint64_t dropped = 0;  ///< For want of room in the queue.
+  uint64_t dropped = 0;  ///< For want of room in the queue, or on the disk.
 };
 
 static_assert(sizeof(TraceEvent) == 40 && std::has_unique_object_representations_v<TraceEvent>);

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
 #include <thread>
 
-#include "base/descriptor.h"
 #include "stats/trace.h"
 
 namespace braid::stats {
@@ -17,29 +14,23 @@ struct TracePlace {
   void prepare();
 };
 
-/// Keeps one station's latest events in a file. It has a thread of its own, because a file system may block for long.
+/// Keeps one station's latest events in a file. A file system may block for ever, so only a thread of its own touches
+/// the file, and nobody waits long for that thread.
 class TraceWriter {
  public:
   TraceWriter(const TracePlace& place, const Origin& origin);
   ~TraceWriter();
+  TraceWriter(const TraceWriter&) = delete;
+  TraceWriter& operator=(const TraceWriter&) = delete;
 
-  TraceQueue& queue() { return queue_; }
-  /// Writes what is queued. Does nothing in a forked child.
+  TraceQueue& queue();
+  /// Waits until what is queued has been written. Does nothing in a forked child.
   void flush();
 
  private:
-  void run();
-  void drain();
-  bool write(const void* data, size_t size, uint64_t offset);
+  class Work;
 
-  TraceHeader header_;
-  TraceQueue queue_;
-  std::string path_;
-  Descriptor file_;
-  std::mutex mutex_;
-  std::condition_variable stopped_;
-  bool stopping_ = false;
-  bool failed_ = false;
+  std::shared_ptr<Work> work_;
   std::thread thread_;
 };
 

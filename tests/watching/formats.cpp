@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "base/log.h"
 #include "core/shares.h"
 #include "host/helpers.h"
 #include "stats/board_reader.h"
@@ -67,6 +68,19 @@ TEST(full_queue_drops_new_events_and_counts_them) {
   ck_assert(queue.front().size() == 1 && queue.front()[0].bytes == TraceQueue::kCapacity - 1);
   queue.pop(1);
   ck_assert(queue.front().size() == 1 && queue.front()[0].bytes == 7);
+}
+
+// The thread is held up where it says that the folder has gone, as a dead file system would hold it.
+TEST(writer_that_is_stuck_is_left_behind) {
+  static std::atomic<int> lines = 0;
+  log::set_sink([](log::Level /*level*/, const char* line) {
+    ++lines;
+    while (std::string_view(line).starts_with("cannot write")) ::pause();
+  });
+  std::optional<TraceWriter> writer(std::in_place, TracePlace{"/dev/null/gone", 4096}, Origin());
+  while (lines == 0) std::this_thread::yield();
+  writer.reset();
+  ck_assert_int_eq(lines, 2);
 }
 
 // All at one time, so that only the ring tells their order.

@@ -63,6 +63,22 @@ slices "$work/cut"
 says err 'cut has 6[0-9] events damaged or cut off'
 json 'length == 3'
 
+touch "$work/killed/empty.braidtrace"
+slices "$work/killed"
+says err 'empty.braidtrace is cut off'
+shows_the_load
+
+if unshare --mount true 2>/dev/null; then
+  mkdir "$work/full"
+  # shellcheck disable=SC2016
+  BRAID_NICS=lo BRAID_TRACE=$work/full expect 0 unshare --mount sh -ec 'mount -t tmpfs -o size=16k none "$BRAID_TRACE"
+    "$braid" bench --sizes 8 --rounds 1 --time 0.05; "$braid" trace "$BRAID_TRACE"'
+  says err 'cannot write a trace in .*full: No space left'
+  says err 'lacks [0-9]+ events that could not be written'
+else
+  echo 'SKIP: a full disk needs root'
+fi
+
 refused() {
   expect 2 "$braid" trace "$1"
   says err "$2"

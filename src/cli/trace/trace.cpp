@@ -8,9 +8,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "cli/outcome.h"
+#include "cli/output.h"
 #include "cli/say.h"
 #include "cli/trace/timeline.h"
-#include "cli/output.h"
 #include "stats/trace_reader.h"
 
 namespace braid::cli {
@@ -36,6 +36,11 @@ std::set<fs::path> find_files(const std::vector<std::string>& paths) {
     if (!error && fs::is_directory(path, error)) {
       for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
         if (entry.path().extension() != stats::kTraceSuffix || !entry.is_regular_file()) continue;
+        // A full disk leaves these, and one must not cost the other ranks' traces.
+        if (entry.file_size() < sizeof(stats::TraceHeader)) {
+          say(stderr, "braid: warning: {} is cut off before its first event, and is left out", entry.path().string());
+          continue;
+        }
         files.insert(entry.path());
         found = true;
       }
@@ -70,7 +75,7 @@ int64_t find_start(const std::set<fs::path>& paths, double last_seconds) {
 
 void warn_of_losses(const fs::path& path, const TraceFile& file) {
   if (file.header.dropped > 0)
-    say(stderr, "braid: warning: {} lacks {} that came faster than it could be written; use a faster file system",
+    say(stderr, "braid: warning: {} lacks {} that could not be written; check the file system's speed and free space",
         path.string(), counted(file.header.dropped, "event"));
   if (file.body.damaged > 0)
     say(stderr, "braid: warning: {} has {} damaged or cut off", path.string(), counted(file.body.damaged, "event"));
