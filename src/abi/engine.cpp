@@ -185,7 +185,8 @@ bool Engine::test(Request& request, int* sizes) {
   const std::unique_lock lock(lock_, std::try_to_lock);
   if (!lock) return false;
   const bool done = advance(request, sizes);
-  if (request.connection->sends()) static_cast<Sender*>(request.connection)->report_to(profiler_);
+  if (profiler_ != nullptr && request.connection->sends())
+    static_cast<Sender*>(request.connection)->report_to(profiler_);
   return done;
 }
 

@@ -1,6 +1,11 @@
 #include "abi/observers.h"
 
+#include <dlfcn.h>
+
+#include <algorithm>
+
 #include "base/log.h"
+#include "base/text.h"
 
 namespace braid::abi {
 namespace {
@@ -8,6 +13,14 @@ namespace {
 constexpr Duration kLookPeriod = std::chrono::milliseconds(200);
 
 }  // namespace
+
+bool profiler_may_listen() {
+  if (const std::string_view name = variable("NCCL_PROFILER_PLUGIN"); !name.empty()) return lower_case(name) != "none";
+  return std::ranges::any_of(std::array{"libnccl-profiler.so", "librccl-profiler.so"}, [](const char* usual) {
+    void* library = ::dlopen(usual, RTLD_LAZY | RTLD_NOLOAD);
+    return library != nullptr && ::dlclose(library) == 0;
+  });
+}
 
 Observers::Observers(Station& station, const Observation& observation)
     : station_(station), origin_(origin_of(station)) {

@@ -19,6 +19,10 @@ struct Observation {
   braid_nccl_profiler profiler = nullptr;
 };
 
+/// NCCL hands over its callback whether or not it has a profiler, and making events adds a twentieth to a small
+/// message's instructions. It loads a profiler before it connects.
+bool profiler_may_listen();
+
 /// What shows a station to the outside: its board for `braid stats`, and its trace.
 class Observers {
  public:

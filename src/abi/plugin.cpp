@@ -206,7 +206,7 @@ Engine& Plugin::engine(Context* context, int device, int traffic_class) {
   Observation observation = observation_;
   ++observation_.station;
   observation.communicator = owner.communicator;
-  observation.profiler = owner.profiler;
+  observation.profiler = profiler_may_listen() ? owner.profiler : nullptr;
   auto opened =
       Engine::open(*network_, chosen, key.second, owner.protocols, owner.tuning.rules(), observation, attendant);
   Engine& engine = *engines.emplace(key, std::move(opened)).first->second;

@@ -11,6 +11,8 @@
 namespace braid::test {
 namespace {
 
+const Variables::value_type kNamed{"NCCL_PROFILER_PLUGIN", "any"};
+
 struct Event {
   braid_profiler_event data;
   std::string ends;
@@ -91,7 +93,7 @@ void expect_events(size_t size, size_t count, braid_profiler_type type, const vo
 
 TEST_EACH(each_chunk_is_started_and_stopped_within_the_calls_of_its_send, kModes) {
   const bool writes = use_mode(_i).starts_with("write");
-  run_alone_with({{"BRAID_CHUNK_SIZE", "64K"}, {"RANK", "5"}}, [&] {
+  run_alone_with({{"BRAID_CHUNK_SIZE", "64K"}, {"RANK", "5"}, kNamed}, [&] {
     Profiled job;
     int step = 0;
     job.send(100, &step);
@@ -107,7 +109,7 @@ TEST_EACH(each_chunk_is_started_and_stopped_within_the_calls_of_its_send, kModes
 }
 
 TEST(chunks_beyond_the_limit_are_moved_and_not_reported) {
-  run_alone_with({{"BRAID_CHUNK_SIZE", "4K"}, {"BRAID_MOVER", "write"}, {"RANK", "5"}}, [] {
+  run_alone_with({{"BRAID_CHUNK_SIZE", "4K"}, {"BRAID_MOVER", "write"}, {"RANK", "5"}, kNamed}, [] {
     Profiled job;
     int step = 0;
     job.send(1 << 20, &step);
@@ -115,8 +117,18 @@ TEST(chunks_beyond_the_limit_are_moved_and_not_reported) {
   });
 }
 
-TEST(profiler_of_abi_v10_is_never_called) {
+TEST(job_with_no_profiler_pays_for_no_events) {
   run_alone([] {
+    unsetenv("NCCL_PROFILER_PLUGIN");
+    Profiled job;
+    int step = 0;
+    job.send(200'000, &step);
+    expect(profiler().events.empty(), "the callback was called");
+  });
+}
+
+TEST(profiler_of_abi_v10_is_never_called) {
+  run_alone_with({kNamed}, [] {
     const Rank rank;
     const auto net = rank.plugin.net(10);
     cli::Context context(*net);
