@@ -6,9 +6,9 @@
 #include <thread>
 
 #include "cli/outcome.h"
+#include "cli/output.h"
 #include "cli/say.h"
 #include "cli/stats/report.h"
-#include "cli/output.h"
 
 namespace braid::cli {
 namespace {

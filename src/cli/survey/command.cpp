@@ -5,11 +5,11 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "cli/output.h"
 #include "cli/say.h"
 #include "cli/survey/course.h"
 #include "cli/survey/leader.h"
 #include "cli/survey/report.h"
-#include "cli/output.h"
 
 namespace braid::cli {
 namespace {

@@ -9,9 +9,9 @@
 #include "base/number.h"
 #include "base/table_text.h"
 #include "cli/outcome.h"
+#include "cli/output.h"
 #include "cli/say.h"
 #include "cli/tune/judge.h"
-#include "cli/output.h"
 #include "tuner/columns.h"
 
 namespace braid::cli {

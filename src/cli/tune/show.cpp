@@ -11,9 +11,9 @@
 #include "base/table_text.h"
 #include "cli/json.h"
 #include "cli/outcome.h"
+#include "cli/output.h"
 #include "cli/say.h"
 #include "cli/tune.h"
-#include "cli/output.h"
 
 namespace braid::cli {
 namespace {
