@@ -52,4 +52,5 @@ include bench/Makefile.inc
 .PHONY: list-tidy-flags
 list-tidy-flags:
 	@printf '%s\n' $(DEFS) $(braid_CPPFLAGS) -I$(srcdir)/tests -I$(srcdir)/bench $(CHECK_CFLAGS) $(FABRIC_CFLAGS) \
-	  $(VERBS_CFLAGS) $(MPI_CFLAGS) $(NCCL_CPPFLAGS) $(CPPFLAGS) $(BRAID_CXXFLAGS) -DTABLE_VERSION=12 -UFMT_HEADER_ONLY
+	  $(VERBS_CFLAGS) $(MPI_CFLAGS:-I%=-isystem%) $(NCCL_CPPFLAGS) $(CPPFLAGS) $(BRAID_CXXFLAGS) \
+	  -DTABLE_VERSION=12 -UFMT_HEADER_ONLY
