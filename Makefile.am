@@ -44,6 +44,7 @@ include src/cli/doctor/Makefile.inc
 include src/cli/survey/Makefile.inc
 include src/cli/stats/Makefile.inc
 include src/cli/trace/Makefile.inc
+include share/Makefile.inc
 include tests/Makefile.inc
 include bench/Makefile.inc
 

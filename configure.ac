@@ -33,6 +33,10 @@ PKG_CHECK_MODULES([HWLOC], [hwloc >= 2], [have_hwloc=yes], [have_hwloc="no (hwlo
 AM_CONDITIONAL([HAVE_HWLOC], [test "$have_hwloc" = yes])
 AS_IF([test "$have_ofi" = yes], [have_slingshot_efa=$have_hwloc], [have_slingshot_efa=$have_ofi])
 
+AC_PATH_PROG([LOWDOWN], [lowdown])
+AS_IF([test -n "$LOWDOWN"], [have_man=yes], [have_man="no (lowdown was not found)"])
+AM_CONDITIONAL([HAVE_LOWDOWN], [test "$have_man" = yes])
+
 BRAID_VERBS
 BRAID_NCCL
 BRAID_GPU
@@ -55,6 +59,7 @@ braid $PACKAGE_VERSION will be built as follows:
   HIP declarations     $hip_checked
   braid command        yes
   braid survey         $have_mpi
+  man pages            $have_man
   tests                $have_check
   GPU tests, benchmark $have_nccl
   sanitizer            $enable_sanitizer

@@ -44,7 +44,7 @@ install_packages() {
 # install_build_packages [NAME...]: what a build needs, and these.
 install_build_packages() {
   install_packages g++ make autoconf automake libtool pkg-config libfabric-dev libfmt-dev libcli11-dev \
-    nlohmann-json3-dev libibverbs-dev libxxhash-dev libhwloc-dev "$@"
+    nlohmann-json3-dev libibverbs-dev libxxhash-dev libhwloc-dev lowdown "$@"
 }
 
 # quietly LOG COMMAND...: keeps the command's output in LOG, and shows its end if the command fails.

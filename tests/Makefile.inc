@@ -18,7 +18,7 @@ endif
 
 check_DATA = stage.stamp
 CLEANFILES += stage.stamp
-stage.stamp: $(bin_PROGRAMS) $(lib_LTLIBRARIES)
+stage.stamp: $(bin_PROGRAMS) $(lib_LTLIBRARIES) $(man_MANS) $(pkgconfig_DATA) $(completion_DATA) $(dist_examples_DATA)
 	$(AM_V_GEN)$(MAKE) -s install DESTDIR='$(abs_builddir)/stage' >/dev/null 2>stage.log && touch $@
 clean-local:
 	rm -rf stage stage.log
@@ -46,5 +46,6 @@ include tests/ofi/Makefile.inc
 include tests/doctor/Makefile.inc
 include tests/survey/Makefile.inc
 include tests/watching/Makefile.inc
+include tests/installed/Makefile.inc
 include tests/promises/Makefile.inc
 include tests/gpu/Makefile.inc

@@ -1,0 +1,2 @@
+TESTS += tests/installed/extras.sh
+EXTRA_DIST += tests/installed/extras.sh
