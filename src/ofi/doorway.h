@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include "base/ip_address.h"
+
 namespace braid::ofi {
 
 /// The listening socket inside an endpoint of the TCP provider.
@@ -9,6 +11,7 @@ namespace braid::ofi {
 /// A socket that the provider has accepted, but whose connect request has not come yet, survives the closing of its
 /// endpoint. When it next stirs, the provider uses the freed endpoint (1.17 to 2.6). A cut in mid-handshake does that.
 /// So the kernel is told to hand over no socket until its request is there, and the door is shut before the last poll.
+/// The kernel hands one over all the same if the request was lost and a later segment was not, so those are sought out.
 class Doorway {
  public:
   /// The descriptor that the next new socket will get, unless another thread is quicker.
@@ -18,10 +21,12 @@ class Doorway {
   /// Finds the socket that listens at `address`, trying `likely` first. Does nothing if there is none.
   Doorway(const sockaddr& address, int likely);
 
-  /// Each socket that was accepted before this is dealt with by the next progress.
-  void shut() const;
+  /// Each socket that was accepted before this is dealt with by the next progress. `caller_is_in` says that the one
+  /// connection which the peer makes has already delivered something.
+  void shut(bool caller_is_in) const;
 
  private:
+  SocketAddress address_;
   int socket_ = -1;  ///< The provider owns it.
 };
 

@@ -19,7 +19,7 @@ class Endpoint {
   void connect(const PathAddress& peer);
   /// Returns 0, or a negative libfabric error. That is -FI_EAGAIN until both ends have polled enough to connect.
   ssize_t post(const Post& post);
-  void stop_accepting() const { doorway_.shut(); }
+  const Doorway& doorway() const { return doorway_; }
 
  private:
   EndpointId id_;

@@ -23,10 +23,10 @@ Endpoint& Lane::open(fi_info& info, EndpointId id, Inbox& inbox) {
   return endpoints_.emplace(id, Entry{{domain(info), info, id}, &inbox}).first->second.endpoint;
 }
 
-void Lane::close(EndpointId id) {
+void Lane::close(EndpointId id, bool caller_is_in) {
   const auto found = endpoints_.find(id);
   if (found == endpoints_.end()) return;
-  found->second.endpoint.stop_accepting();
+  found->second.endpoint.doorway().shut(caller_is_in);
   domain_->make_progress();
   poll();
   endpoints_.erase(found);

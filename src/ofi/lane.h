@@ -39,8 +39,8 @@ class Lane {
 
   // All of these need the lock.
   Endpoint& open(fi_info& info, EndpointId id, Inbox& inbox);
-  /// Completions from before the close still reach the inbox.
-  void close(EndpointId id);
+  /// Completions from before the close still reach the inbox. For `caller_is_in`, see Doorway::shut.
+  void close(EndpointId id, bool caller_is_in = false);
   Owned<fid_mr> register_memory(fi_info& info, std::span<std::byte> memory, uint64_t key);
   /// Returns false if it must be tried again. An error becomes a completion.
   bool post(const Post& post);

@@ -62,7 +62,7 @@ void OfiPath::fence() {
   const std::lock_guard lock(lane_->lock());
   // A message may have overtaken its receive, and would be lost with the endpoint.
   if (worker_ != nullptr && role_ == Role::receiving) worker_->post_queued();
-  lane_->close(id_);
+  lane_->close(id_, chunk_has_come_);
 }
 
 bool OfiPath::post(const Post& post) {
@@ -98,8 +98,10 @@ void OfiPath::on_completion(const Completion& completion, Arrivals& arrivals) {
     case Completion::Kind::sent:
       return events_.on_sent(completion.value);
     case Completion::Kind::written:
+      chunk_has_come_ = true;
       return arrivals.on_written(completion.value, nic_, 0);
     case Completion::Kind::received_tagged:
+      chunk_has_come_ = true;
       return arrivals.on_received(completion.value, completion.length);
     case Completion::Kind::failed:
       return events_.on_error(fi_strerror(static_cast<int>(completion.value)));

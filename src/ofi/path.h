@@ -35,6 +35,7 @@ class OfiPath final : public Path {
   Channel* channel_ = nullptr;
   Lane* lane_;
   Endpoint* endpoint_ = nullptr;  ///< The lane owns it. Null once fenced.
+  bool chunk_has_come_ = false;
   PathAddress address_;
   PathAddress peer_;
   std::unique_ptr<std::byte[]> frames_;
