@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -28,6 +29,13 @@ constexpr BackendName kBackends[] = {
     {"ofi", "libbraid-rdm.so", rdm, [](const Settings& settings) { return !settings.provider.empty(); }},
 };
 
+/// Where a back end's module comes from. The names are those of packaging/.
+std::string_view source_of(const BackendName& backend) {
+  if (backend.kind == verbs) return "the package braid-verbs, or build braid with rdma-core and xxHash";
+  if (backend.kind == rdm) return "the package braid-libfabric, or build braid with libfabric and hwloc";
+  return "the package braid-libfabric, or build braid with libfabric";
+}
+
 /// Every buffer is registered with each of them. On libfabric each also costs an endpoint, of which a NIC has few.
 constexpr size_t kVerbsStandbys = 2;
 constexpr size_t kRdmStandbys = 1;
@@ -47,6 +55,8 @@ std::unique_ptr<Backend> open_backend(const BackendName& backend, const std::str
   const std::string file = formatted("{}/{}", folder, backend.module);
   // Never unloaded: a fabric's libraries take long to start, and may have left handlers behind.
   void* library = ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  if (std::error_code unknown; library == nullptr && !std::filesystem::exists(file, unknown) && !unknown)
+    throw Error(Fault::system, "{}: No such file; install {}", file, source_of(backend));
   const auto* module = library != nullptr ? static_cast<const Module*>(::dlsym(library, "braid_module")) : nullptr;
   if (module == nullptr) throw Error(Fault::system, "{}; install it, or put it on LD_LIBRARY_PATH", ::dlerror());
   if (std::string_view(module->version) != PACKAGE_VERSION)

@@ -15,4 +15,4 @@ never_says out 'NEEDED.*mpi'
 mkdir "$work/bin"
 cp "$braid" "$work/bin/"
 expect 2 "$work/bin/braid" survey
-says err '^braid: the survey needs MPI: .*libbraid-mpi.so.*--with-mpi'
+says err '^braid: the survey needs MPI: .*libbraid-mpi.so.*package braid-mpi.*--with-mpi'

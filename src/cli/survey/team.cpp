@@ -56,7 +56,9 @@ const MpiModule& load_module() {
   const auto* module = library ? static_cast<const MpiModule*>(dlsym(library, "braid_mpi")) : nullptr;
   if (!module) {
     throw BadInput(
-        formatted("the survey needs MPI: {}; build braid --with-mpi, and put that MPI on LD_LIBRARY_PATH", dlerror()));
+        formatted("the survey needs MPI: {}; install the package braid-mpi or build braid --with-mpi, and put that MPI "
+                  "on LD_LIBRARY_PATH",
+                  dlerror()));
   }
   if (std::string_view(module->version) != PACKAGE_VERSION)
     throw BadInput(formatted("{} is from braid {}; install braid again", file, module->version));
