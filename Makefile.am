@@ -7,7 +7,7 @@ MODULE_LINK = -module -avoid-version -shared
 BACKEND_LINK = $(MODULE_LINK) -Wl,--version-script=$(srcdir)/src/core/module.map
 
 pkginclude_HEADERS = include/braid/nccl_net.h include/braid/nccl_tuner.h include/braid/profiler.h
-EXTRA_DIST = .clang-format .clang-tidy CONTRIBUTING.md LICENSE README.md VERSION doc scripts
+EXTRA_DIST = .clang-format .clang-tidy CONTRIBUTING.md LICENSE README.md VERSION doc packaging scripts
 bin_PROGRAMS =
 lib_LTLIBRARIES =
 noinst_PROGRAMS =
@@ -47,6 +47,12 @@ include src/cli/trace/Makefile.inc
 include share/Makefile.inc
 include tests/Makefile.inc
 include bench/Makefile.inc
+
+# The packages state their version themselves, so that they also build from a clone.
+dist-hook:
+	@head -n 1 '$(distdir)/packaging/debian/changelog' | grep -qF '($(VERSION)-' && \
+	  grep -qx 'Version: *$(VERSION)' '$(distdir)/packaging/braid.spec' || \
+	  { echo 'Put version $(VERSION) in packaging/debian/changelog and packaging/braid.spec.' >&2; exit 1; }
 
 # For scripts/tidy: flags under which any file parses, one a line. Without the bodies of {fmt}, which the analyser would
 # walk again in every file.
