@@ -2,7 +2,7 @@
 EXTRA_DIST += share/braid.pc.in share/completion.bash share/man.awk
 
 examplesdir = $(docdir)/examples
-dist_examples_DATA = share/modulefile
+dist_examples_DATA = share/Containerfile share/modulefile
 
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = share/braid.pc
