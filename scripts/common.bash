@@ -47,6 +47,10 @@ install_build_packages() {
     nlohmann-json3-dev libibverbs-dev libxxhash-dev libhwloc-dev lowdown "$@"
 }
 
+install_test_packages() {
+  install_build_packages check environment-modules iproute2 jq libopenmpi-dev man-db openmpi-bin procps python3
+}
+
 # quietly LOG COMMAND...: keeps the command's output in LOG, and shows its end if the command fails.
 quietly() {
   local log=$1
