@@ -19,6 +19,7 @@ src_base_libbase_la_SOURCES = \
   src/base/number.cpp src/base/number.h \
   src/base/polite_lock.h \
   src/base/poller.h \
+  src/base/random.h \
   src/base/settings.cpp src/base/settings.h src/base/settings_table.cpp \
   src/base/table_text.cpp src/base/table_text.h \
   src/base/text.cpp src/base/text.h \

@@ -13,6 +13,7 @@ libbraid_ofi_la_SOURCES = \
   src/ofi/path.cpp src/ofi/path.h \
   src/ofi/port.cpp src/ofi/port.h \
   src/ofi/socket_counts.cpp src/ofi/socket_counts.h \
+  src/ofi/tcp_info.h \
   src/ofi/worker.cpp src/ofi/worker.h
 libbraid_ofi_la_CPPFLAGS = $(AM_CPPFLAGS) $(FABRIC_CFLAGS)
 libbraid_ofi_la_LIBADD = src/base/libbase.la $(FABRIC_LIBS)

@@ -1,13 +1,11 @@
 #include "ofi/doorway.h"
 
-#include <linux/tcp.h>
-#include <netinet/in.h>
-
 #include <climits>
 #include <fstream>
 #include <string>
 
 #include "base/descriptor.h"
+#include "ofi/tcp_info.h"
 
 namespace braid::ofi {
 namespace {
@@ -41,10 +39,9 @@ bool is_vacant(const SocketAddress& address) {
 
 /// The provider answers a request as soon as it has read it.
 bool is_unanswered(int socket) {
-  constexpr int kEstablished = 1;  // TCP_ESTABLISHED, whose header clashes with the one that has all of tcp_info.
   tcp_info info{};
   socklen_t length = sizeof info;
-  return ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &length) == 0 && info.tcpi_state == kEstablished &&
+  return ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &length) == 0 && info.tcpi_state == kTcpEstablished &&
          info.tcpi_data_segs_out == 0;
 }
 

@@ -2,8 +2,7 @@
 
 #include <rdma/fi_endpoint.h>
 
-#include <random>
-
+#include "base/random.h"
 #include "ofi/path.h"
 
 namespace braid::ofi {
@@ -11,10 +10,7 @@ namespace {
 
 /// Keys are never used twice, so a late write finds no region. They start at random, so a stranger cannot guess one.
 uint64_t new_key() {
-  static std::atomic<uint64_t> last = [] {
-    std::random_device random;
-    return uint64_t{random()} << 31 ^ random();
-  }();
+  static std::atomic<uint64_t> last = random_start();
   return ++last;
 }
 

@@ -4,21 +4,19 @@
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
-#include <linux/tcp.h>
-#include <netinet/in.h>
 
 #include <algorithm>
 #include <cstring>
 #include <vector>
 
 #include "base/descriptor.h"
+#include "ofi/tcp_info.h"
 
 namespace braid::ofi {
 namespace {
 
 /// A reading covers every stream of the host, so all paths share it for this long.
 constexpr Duration kFreshFor = std::chrono::milliseconds(50);
-constexpr uint32_t kEstablished = 1 << 1;
 
 std::pair<IpAddress, uint16_t> key_of(uint8_t family, const uint32_t* address, uint16_t port) {
   IpAddress ip{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
@@ -57,7 +55,7 @@ void SocketCounts::read(uint8_t family) {
     nlmsghdr header;
     inet_diag_req_v2 body;
   } const request{{sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP},
-                  {family, IPPROTO_TCP, 1 << (INET_DIAG_INFO - 1), 0, kEstablished}};
+                  {family, IPPROTO_TCP, 1 << (INET_DIAG_INFO - 1), 0, 1 << kTcpEstablished}};
   const Descriptor socket(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG));
   if (socket.get() < 0 || ::send(socket.get(), &request, sizeof request, 0) < 0) return;
 

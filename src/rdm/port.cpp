@@ -3,8 +3,8 @@
 #include <sched.h>
 
 #include <atomic>
-#include <random>
 
+#include "base/random.h"
 #include "rdm/chunk_path.h"
 #include "rdm/note_path.h"
 
@@ -20,10 +20,7 @@ constexpr Duration kShortQuietTime = 20ms;
 /// They start at random, because a closed endpoint's address may go to another process while its peer still sends
 /// there.
 PathId new_id() {
-  static std::atomic<PathId> last = [] {
-    std::random_device random;
-    return uint64_t{random()} << 31 ^ random();
-  }();
+  static std::atomic<PathId> last = random_start();
   return ++last;
 }
 
