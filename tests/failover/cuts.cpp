@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <random>
 #include <set>
 
 #include "failover/harness/testbed.h"
@@ -181,78 +180,36 @@ TEST(flapping_rail_is_held_out_unless_it_is_the_last) {
   trials.run(4);
 }
 
-void cut_at_random(Testbed& bed, uint32_t seed, int cuts) {
-  std::mt19937 dice(seed);
-  const auto rails = static_cast<size_t>(bed.wiring.rails());
-  std::vector<std::optional<Cut>> state(rails);
-  const auto toggle = [&](size_t rail) {
-    std::optional<Cut>& cut = state[rail];
-    if (cut) {
-      bed.wiring.repair(static_cast<int>(rail), *std::exchange(cut, std::nullopt));
-    } else {
-      bed.wiring.cut(static_cast<int>(rail), cut.emplace(static_cast<Cut>(dice() % 5)));
-      --cuts;
-    }
-  };
-  while (cuts > 0) {
-    toggle(dice() % rails);
-    // Often shorter than the path timeout, so that one failure comes during the recovery from another.
-    bed.pass_time(1ms * (dice() % 160));
-    // Or else the rails might all be out for most of the time, with nothing in flight to lose.
-    if (dice() % 24 == 0 && std::ranges::count(state, std::optional<Cut>()) > 0) bed.await_traffic();
-  }
-  for (size_t rail = 0; rail < rails; ++rail) {
-    if (state[rail]) toggle(rail);
-  }
-}
-
-void await_footprint(Testbed& bed, const char* what, const std::array<Footprint, 2>& most) {
-  for (const Side side : kSides) {
-    const auto show = [&](const char* label, const Footprint& footprint) {
-      note(formatted("the {} {} {} descriptors and {} threads", name_of(side), label, footprint.descriptors,
-                     footprint.threads));
-    };
-    show("has", bed.host(side).footprint());
-    show("may have", most[side]);
-    bed.await(what, [&] {
-      const Footprint now = bed.host(side).footprint();
-      return now.descriptors <= most[side].descriptors && now.threads <= most[side].threads;
-    });
-  }
-}
-
 void run_chaos(const char* nics, uint32_t seed) {
   constexpr Load kMany{.sizes = {8, 20'000, 100'000, kLarge}, .copies = 2};
   mallopt(M_PERTURB, 0x5A);  // So that the provider crashes at once if it uses what it has freed.
   Testbed bed({.rails = 3, .megabits = 100, .nics = nics, .path_timeout = 200ms});
-  const auto footprints = [&] { return std::array{bed.host(kEast).footprint(), bed.host(kWest).footprint()}; };
   const auto close = [&] {
     bed.drain();
     bed.on_both([](Job& job) { job.close(); });
   };
   bed.start(kMany);
   close();
-  const std::array closed = footprints();
+  const std::array closed = bed.footprints();
 
   bed.start(kMany);
-  std::array open = footprints();
-  cut_at_random(bed, seed, brief() ? 15 : 100);
+  std::array open = bed.footprints();
+  bed.cut_at_random(seed, brief() ? 15 : 100);
   bed.await_traffic();
   report(formatted("the longest pause was {:.2f} s, and descriptors went from {} to {}", seconds(bed.longest_pause()),
-                   open[kEast].descriptors, footprints()[kEast].descriptors));
+                   open[kEast].descriptors, bed.footprints()[kEast].descriptors));
   // Sockets are opened on first use, as are standbys, so some growth is no leak. One for each cut would be.
   for (Footprint& footprint : open) footprint.descriptors += 50;
-  await_footprint(bed, "the dead paths' descriptors to be closed", open);
+  bed.await_footprints("the dead paths' descriptors to be closed", open);
   close();
-  await_footprint(bed, "the communicator's descriptors and threads to go", closed);
+  bed.await_footprints("the communicator's descriptors and threads to go", closed);
   bed.dismiss();
 }
 
 TEST(hundred_random_cuts_lose_nothing_and_leak_nothing) {
-  const char* chosen = std::getenv("TEST_SEED");
   Trials trials;
   for (int mode = 0; mode < kModes; ++mode) {
-    const uint32_t seed = (chosen != nullptr ? std::atoi(chosen) : 1) * kModes + mode;
+    const uint32_t seed = chosen_number("TEST_SEED").value_or(1) * kModes + mode;
     const char* nics = (seed + seed / 2 + seed / kModes) % 2 == 0 ? "rail0+rail1+rail2" : "rail0+rail1,rail2";
     trials.add(mode, nics, [=] { run_chaos(nics, seed); });
   }

@@ -1,5 +1,4 @@
 // What connections cost in memory, descriptors, threads and idle CPU time. Sanitizers distort memory and time.
-#include <dlfcn.h>
 #include <malloc.h>
 #include <unistd.h>
 
@@ -106,15 +105,6 @@ TEST_EACH(connections_to_one_peer_add_64_kib_each_and_no_descriptor, kModes) {
   });
 }
 
-/// libfabric 1.17 never frees the fi_info of an endpoint, or of a stream that it accepts.
-long provider_leak_for_each_communicator() {
-  void* libfabric = dlopen("libfabric.so.1", RTLD_NOW | RTLD_NOLOAD);
-  expect(libfabric != nullptr, "libfabric is not loaded");
-  const uint32_t major = reinterpret_cast<uint32_t (*)()>(dlsym(libfabric, "fi_version"))() >> 16U;
-  dlclose(libfabric);
-  return major < 2 ? 5 << 10 : 0;
-}
-
 /// Runs `cycle` until pools have their size, and then `count` times more. Each may leave only `leak` bytes behind.
 void expect_flat(const std::string& what, const cli::Channel& peer, int count, long leak,
                  const std::function<void()>& cycle) {
@@ -146,7 +136,7 @@ TEST_EACH(opening_and_closing_communicators_leaves_nothing, kModes) {
   const std::string mode = use_mode(_i);
   run_pair([&](const cli::Channel& peer, bool leads) {
     const Rank rank;
-    const long leak = provider_leak_for_each_communicator();
+    const long leak = libfabric_leaks() ? 5 << 10 : 0;
     expect_flat(formatted("{}, {}, communicators", mode, role(leads)), peer, sanitized() ? 5 : 50, leak, [&] {
       cli::Context context(*rank.net);
       use(connect(context, peer, leads));

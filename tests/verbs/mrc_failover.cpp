@@ -1,7 +1,6 @@
 // On the stand-in's MRC, by both routes, a job outlives cuts and aborts. A breach of MRC's rules ends its host.
 #include <algorithm>
 #include <cstdlib>
-#include <random>
 
 #include "failover/harness/testbed.h"
 #include "functional/harness/bystanders.h"
@@ -106,37 +105,15 @@ TEST(transfer_resumes_after_its_only_rail_was_out) {
   trials.run(6);
 }
 
-void cut_at_random(Testbed& bed, uint32_t seed, int cuts) {
-  std::mt19937 dice(seed);
-  std::array<std::optional<Cut>, 3> state;
-  const auto toggle = [&](int rail) {
-    std::optional<Cut>& cut = state[rail];
-    if (cut) return bed.wiring.repair(rail, *std::exchange(cut, std::nullopt));
-    bed.wiring.cut(rail, cut.emplace(static_cast<Cut>(dice() % 5)));
-    --cuts;
-  };
-  while (cuts > 0) {
-    toggle(static_cast<int>(dice() % state.size()));
-    // Often shorter than the path timeout, so that one failure comes during the recovery from another.
-    bed.pass_time(1ms * (dice() % 160));
-    // Or else the rails might all be out for most of the time, with nothing in flight to lose.
-    if (dice() % 24 == 0 && std::ranges::count(state, std::optional<Cut>()) > 0) bed.await_traffic();
-  }
-  for (const int rail : {0, 1, 2}) {
-    if (state[rail]) toggle(rail);
-  }
-}
-
 TEST(random_cuts_lose_nothing_and_leak_nothing) {
   static constexpr Load kMany{.sizes = {8, 20'000, 100'000, kLarge}, .copies = 2};
-  const char* chosen = std::getenv("TEST_SEED");
-  uint32_t seed = chosen != nullptr ? 4 * std::atoi(chosen) : 0;
+  uint32_t seed = 4 * chosen_number("TEST_SEED").value_or(0);
   Trials trials;
   for (const char* nics : {"rail0+rail1+rail2", "rail0+rail1,rail2"}) {
     const Setup setup{.rails = 3, .megabits = 50, .nics = nics, .path_timeout = 200ms};
     add_by_both_routes(trials, nics, setup, [seed](Testbed& bed, Route route) {
       bed.start(kMany);
-      cut_at_random(bed, seed + route, sanitized() ? 10 : 40);
+      bed.cut_at_random(seed + route, sanitized() ? 10 : 40);
       bed.await_traffic();
       bed.drain();
       bed.on_both([](Job& job) { job.close(); });

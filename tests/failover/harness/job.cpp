@@ -8,6 +8,7 @@ Job::Job(Side host, const char* nics, const cli::Channel& channel, Gauges& gauge
     : side(host), peer(channel), gauges_(gauges), rank_(nics) {}
 
 void Job::step() {
+  if (other_work) other_work();
   bool settled = true;
   bool lapped = true;
   for (Flow& flow : flows_) {

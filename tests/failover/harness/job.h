@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <deque>
+#include <functional>
 #include <optional>
 
 #include "base/clock.h"
@@ -41,6 +42,7 @@ class Job {
   void step();
   /// Makes the communicator if there is none.
   cli::Context& context();
+  cli::Net& net() const { return *rank_.net; }
 
   /// Both hosts must call these two together.
   void open(const Load& load);
@@ -58,6 +60,8 @@ class Job {
   const Side side;
   const cli::Channel& peer;
   bool polls = true;
+  /// Gets a turn in each step. Clear it before the job ends if it owns anything of the plugin's.
+  std::function<void()> other_work;
 
  private:
   struct Flow {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <random>
 
 namespace braid::test {
 namespace {
@@ -89,6 +90,46 @@ Duration Testbed::await_share(const Load& load, int rail, double least) {
   const Time began = read_clock();
   await("the rail to carry its share", has_share);
   return read_clock() - began;
+}
+
+void Testbed::cut_at_random(uint32_t seed, int cuts) {
+  std::mt19937 dice(seed);
+  const auto rails = static_cast<size_t>(wiring.rails());
+  std::vector<std::optional<Cut>> state(rails);
+  const auto toggle = [&](size_t rail) {
+    std::optional<Cut>& cut = state[rail];
+    if (cut) {
+      wiring.repair(static_cast<int>(rail), *std::exchange(cut, std::nullopt));
+    } else {
+      wiring.cut(static_cast<int>(rail), cut.emplace(static_cast<Cut>(dice() % 5)));
+      --cuts;
+    }
+  };
+  while (cuts > 0) {
+    toggle(dice() % rails);
+    // Often shorter than the path timeout, so that one failure comes during the recovery from another.
+    pass_time(1ms * (dice() % 160));
+    // Or else the rails might all be out for most of the time, with nothing in flight to lose.
+    if (dice() % 24 == 0 && std::ranges::count(state, std::optional<Cut>()) > 0) await_traffic();
+  }
+  for (size_t rail = 0; rail < rails; ++rail) {
+    if (state[rail]) toggle(rail);
+  }
+}
+
+void Testbed::await_footprints(const char* what, const std::array<Footprint, 2>& most) {
+  for (const Side side : kSides) {
+    const auto show = [&](const char* label, const Footprint& footprint) {
+      note(formatted("the {} {} {} descriptors and {} threads", name_of(side), label, footprint.descriptors,
+                     footprint.threads));
+    };
+    show("has", host(side).footprint());
+    show("may have", most[side]);
+    await(what, [&] {
+      const Footprint now = host(side).footprint();
+      return now.descriptors <= most[side].descriptors && now.threads <= most[side].threads;
+    });
+  }
 }
 
 void Testbed::drain() {

@@ -52,12 +52,17 @@ class Testbed {
   void await_traffic(Duration patience = 30s);
   /// Waits until the rail carries this share of what each host of `load` receives. Returns how long it took.
   Duration await_share(const Load& load, int rail, double least);
+  /// Cuts and repairs rails in quick succession. All are whole on return.
+  void cut_at_random(uint32_t seed, int cuts);
+  /// Waits until neither host has more than this.
+  void await_footprints(const char* what, const std::array<Footprint, 2>& most);
   /// Receives everything that has been sent, and leaves the streams idle.
   void drain();
   /// Drains, closes, and has both processes exit cleanly.
   void finish();
   void dismiss();
 
+  std::array<Footprint, 2> footprints() const { return {hosts_[kEast].footprint(), hosts_[kWest].footprint()}; }
   Duration longest_pause() const;
   size_t count_warnings(std::string_view words) const;
   /// With a shortened path timeout, a busy machine is excused one now and then.

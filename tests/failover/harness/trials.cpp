@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <bit>
+#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
 
 #include "base/descriptor.h"
+#include "base/environment.h"
 #include "cli/children.h"
 #include "failover/harness/wiring.h"
 #include "suite.h"
@@ -55,7 +57,7 @@ void Trials::add_with_each_mover(const std::string& name, const std::function<vo
 void Trials::choose() {
   if (const char* wanted = wanted_trial()) {
     std::erase_if(queue_, [&](const Trial& trial) { return trial.name.find(wanted) == std::string::npos; });
-  } else if (brief() && queue_.size() > 2) {
+  } else if (may_sample && brief() && queue_.size() > 2) {
     // The movers alternate, so this is one of each.
     queue_ = {queue_[1], queue_[queue_.size() - 2]};
   }
@@ -98,6 +100,15 @@ size_t Trials::run_batch(std::vector<Trial> batch) {
     if (!passed && !again) ++failures;
   }
   return failures;
+}
+
+std::optional<uint64_t> chosen_number(const char* name) {
+  const std::string_view text = variable(name);
+  if (text.empty()) return std::nullopt;
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  ck_assert_msg(error == std::errc() && end == text.end(), "%s is not a whole number", name);
+  return number;
 }
 
 void note(const std::string& event) {

@@ -21,6 +21,8 @@ class Trials {
   /// Fails the test unless all pass.
   void run(size_t at_once);
 
+  bool may_sample = true;
+
  private:
   struct Trial {
     int mode = 0;
@@ -35,6 +37,9 @@ class Trials {
 
   std::vector<Trial> queue_;
 };
+
+/// The whole number in a variable, if that is set. Anything else there fails the test.
+std::optional<uint64_t> chosen_number(const char* name);
 
 /// Adds a line to this trial's log.
 void note(const std::string& event);

@@ -1,5 +1,7 @@
 #include "functional/harness/rank.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <cstdarg>
 #include <cstdio>
@@ -79,6 +81,14 @@ bool sanitized() noexcept {
 }
 
 bool brief() { return sanitized() || variable("TEST_BRIEF") == "1"; }
+
+bool libfabric_leaks() {
+  void* libfabric = dlopen("libfabric.so.1", RTLD_NOW | RTLD_NOLOAD);
+  expect(libfabric != nullptr, "libfabric is not loaded");
+  const uint32_t major = reinterpret_cast<uint32_t (*)()>(dlsym(libfabric, "fi_version"))() >> 16U;
+  dlclose(libfabric);
+  return major < 2;
+}
 
 bool skip_unless(bool able, const char* why) noexcept {
   if (able) return true;

@@ -23,6 +23,8 @@ bool sanitized() noexcept;
 /// Whether this repeats a whole run in other surroundings, so that a sample will do: under a sanitizer, or
 /// TEST_BRIEF=1.
 bool brief();
+/// libfabric 1.17 never frees the fi_info of an endpoint, or of a stream that it accepts. It must have been loaded.
+bool libfabric_leaks();
 /// Ends the whole program as skipped unless `able`. Call it from the initialiser of a global.
 bool skip_unless(bool able, const char* why) noexcept;
 
