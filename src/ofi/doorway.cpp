@@ -1,5 +1,7 @@
 #include "ofi/doorway.h"
 
+#include <sys/stat.h>
+
 #include <climits>
 #include <fstream>
 #include <string>
@@ -41,8 +43,14 @@ bool is_vacant(const SocketAddress& address) {
 bool is_unanswered(int socket) {
   tcp_info info{};
   socklen_t length = sizeof info;
-  return ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &length) == 0 && info.tcpi_state == kTcpEstablished &&
-         info.tcpi_data_segs_out == 0;
+  return ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &length) == 0 && info.tcpi_data_segs_out == 0 &&
+         (info.tcpi_state == kTcpEstablished || info.tcpi_state == kTcpCloseWait);
+}
+
+/// 0 if it is closed.
+ino_t inode_of(int socket) {
+  struct stat facts {};
+  return ::fstat(socket, &facts) == 0 ? facts.st_ino : 0;
 }
 
 /// No open descriptor is as high as this.
@@ -67,13 +75,23 @@ Doorway::Doorway(const sockaddr& address, int likely) : address_(from_sockaddr(a
   if (socket_ >= 0) ::setsockopt(socket_, IPPROTO_TCP, TCP_DEFER_ACCEPT, &kLongest, sizeof kLongest);
 }
 
-void Doorway::shut(bool caller_is_in) const {
-  if (socket_ < 0) return;
+std::vector<Doorway::Caller> Doorway::shut(bool caller_is_in) const {
+  if (socket_ < 0) return {};
   ::shutdown(socket_, SHUT_RDWR);
   // The search costs a system call for each descriptor of the process.
-  if (caller_is_in || is_vacant(address_)) return;
-  for (int socket = descriptor_table_size() - 1; socket >= 0; --socket)
-    if (is_at(socket, address_) && is_unanswered(socket)) ::shutdown(socket, SHUT_RD);
+  if (caller_is_in || is_vacant(address_)) return {};
+  std::vector<Caller> unanswered;
+  for (int socket = descriptor_table_size() - 1; socket >= 0; --socket) {
+    if (!is_at(socket, address_) || !is_unanswered(socket)) continue;
+    ::shutdown(socket, SHUT_RD);
+    unanswered.push_back({socket, inode_of(socket)});
+  }
+  return unanswered;
+}
+
+void Doorway::close_forgotten(const std::vector<Caller>& unanswered) {
+  for (const auto [socket, inode] : unanswered)
+    if (inode != 0 && inode_of(socket) == inode) ::close(socket);
 }
 
 }  // namespace braid::ofi

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <sys/socket.h>
+#include <sys/types.h>
+
+#include <vector>
 
 #include "base/ip_address.h"
 
@@ -14,6 +17,11 @@ namespace braid::ofi {
 /// The kernel hands one over all the same if the request was lost and a later segment was not, so those are sought out.
 class Doorway {
  public:
+  struct Caller {
+    int socket = -1;
+    ino_t inode = 0;  ///< Tells it from a later socket with the same descriptor.
+  };
+
   /// The descriptor that the next new socket will get, unless another thread is quicker.
   static int next_descriptor();
 
@@ -22,8 +30,11 @@ class Doorway {
   Doorway(const sockaddr& address, int likely);
 
   /// Each socket that was accepted before this is dealt with by the next progress. `caller_is_in` says that the one
-  /// connection which the peer makes has already delivered something.
-  void shut(bool caller_is_in) const;
+  /// connection which the peer makes has already delivered something. Returns those that have had no answer.
+  std::vector<Caller> shut(bool caller_is_in) const;
+  /// Call it once the endpoint is closed. 1.17 forgets a socket that ends before its request, without closing it, if
+  /// errno happens to be EAGAIN.
+  static void close_forgotten(const std::vector<Caller>& unanswered);
 
  private:
   SocketAddress address_;

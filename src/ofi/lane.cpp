@@ -26,10 +26,11 @@ Endpoint& Lane::open(fi_info& info, EndpointId id, Inbox& inbox) {
 void Lane::close(EndpointId id, bool caller_is_in) {
   const auto found = endpoints_.find(id);
   if (found == endpoints_.end()) return;
-  found->second.endpoint.doorway().shut(caller_is_in);
+  const auto unanswered = found->second.endpoint.doorway().shut(caller_is_in);
   domain_->make_progress();
   poll();
   endpoints_.erase(found);
+  Doorway::close_forgotten(unanswered);
 }
 
 Owned<fid_mr> Lane::register_memory(fi_info& info, std::span<std::byte> memory, uint64_t key) {

@@ -6,7 +6,8 @@
 
 namespace braid::ofi {
 
-/// TCP_ESTABLISHED, whose header clashes with the one that has all of tcp_info.
+/// States, whose own header clashes with the one that has all of tcp_info.
 constexpr int kTcpEstablished = 1;
+constexpr int kTcpCloseWait = 8;
 
 }  // namespace braid::ofi

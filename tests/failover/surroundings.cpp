@@ -146,6 +146,33 @@ TEST(half_made_connection_may_outlive_its_path) {
   trials.run(4);
 }
 
+// A sender does that when it closes a path between connecting and its next poll.
+TEST(caller_that_hangs_up_before_its_request_leaves_no_descriptor) {
+  const auto trial = [] {
+    Testbed bed({});
+    const auto close = [&] {
+      bed.drain();
+      bed.on_both([](Job& job) { job.close(); });
+    };
+    // Small messages, so that no path for chunks has had its own caller.
+    constexpr Load kLight{.sizes = {kSmall}};
+    bed.start(kLight);
+    close();
+    const std::array closed = bed.footprints();
+    bed.start(kLight);
+    for (int round = 0; round < 10; ++round) {
+      call_in_silence(bed.wiring);
+      bed.await_traffic();
+    }
+    close();
+    bed.await_footprints("the callers' sockets to be closed", closed);
+    bed.dismiss();
+  };
+  Trials trials;
+  for (const int write_mode : {0, 2}) trials.add(write_mode, "", trial);
+  trials.run(2);
+}
+
 void send_from_fresh_pages(Job& job, uint64_t first_seed) {
   const End end = connect(job.context(), job.peer, job.side == kEast);
   const cli::Pages pages(kLarge);
