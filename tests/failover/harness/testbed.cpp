@@ -125,10 +125,14 @@ void Testbed::await_footprints(const char* what, const std::array<Footprint, 2>&
     };
     show("has", host(side).footprint());
     show("may have", most[side]);
-    await(what, [&] {
+    const auto fits = [&] {
       const Footprint now = host(side).footprint();
       return now.descriptors <= most[side].descriptors && now.threads <= most[side].threads;
-    });
+    };
+    await(what, [&, late = read_clock() + 20s] { return fits() || read_clock() > late; });
+    if (fits()) continue;
+    wiring.shell(side, formatted("ls -l /proc/{}/fd >&2; ss -tanie >&2", host(side).pid()));
+    await(what, fits, 10s);
   }
 }
 

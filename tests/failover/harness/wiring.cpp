@@ -14,6 +14,8 @@ namespace {
 
 // Classic BPF needs neither a compiler nor tc's action modules. Returning 2 drops, and -1 tries the next filter.
 constexpr const char* kDropAll = "bpf da bytecode '1,6 0 0 2'";
+// A third, by the kernel's random number.
+constexpr const char* kDropSome = "bpf da bytecode '4,32 0 0 4294963256,37 1 0 1431655765,6 0 0 2,6 0 0 4294967295'";
 
 std::string drop_ports(uint32_t source, uint32_t destination) {
   constexpr int kPortsOffset = 14 + 20;
@@ -24,7 +26,8 @@ std::string drop_ports(uint32_t source, uint32_t destination) {
 }  // namespace
 
 const char* name_of(Cut cut) {
-  constexpr std::array kNames{"down at east", "loses eastward", "loses westward", "loses all", "down at west"};
+  constexpr std::array kNames{"down at east", "loses eastward", "loses westward",
+                              "loses all",    "down at west",   "loses some"};
   return kNames[static_cast<size_t>(cut)];
 }
 
@@ -85,8 +88,9 @@ void Wiring::set_cut(int rail, Cut cut, bool present) const {
     const std::string name = nic(side, rail);
     if (cut == (side == kEast ? Cut::down_at_east : Cut::down_at_west))
       shell(side, formatted("ip link set {} {}", name, present ? "down" : "up"));
-    if (cut == Cut::loses_all || cut == (side == kEast ? Cut::loses_eastward : Cut::loses_westward)) {
-      shell(side, present ? formatted("tc filter add dev {} ingress pref 1 {}", name, kDropAll)
+    const bool some = cut == Cut::loses_some;
+    if (some || cut == Cut::loses_all || cut == (side == kEast ? Cut::loses_eastward : Cut::loses_westward)) {
+      shell(side, present ? formatted("tc filter add dev {} ingress pref 1 {}", name, some ? kDropSome : kDropAll)
                           : formatted("tc filter del dev {} ingress pref 1", name));
     }
   }

@@ -17,7 +17,7 @@ constexpr const char* name_of(Side side) { return side == kEast ? "east" : "west
 constexpr Side other(Side side) { return side == kEast ? kWest : kEast; }
 
 /// Packets are lost as they arrive, so that their sender learns nothing.
-enum class Cut { down_at_east, loses_eastward, loses_westward, loses_all, down_at_west };
+enum class Cut { down_at_east, loses_eastward, loses_westward, loses_all, down_at_west, loses_some };
 
 const char* name_of(Cut cut);
 
@@ -39,6 +39,7 @@ class Wiring {
   Wiring(int rails, bool crossed);
 
   void enter(Side side) const;
+  void shell(Side side, const std::string& command) const;
   /// Limits both directions, with a queue that takes `queue_ms` to drain.
   void shape(int rail, double megabits, int queue_ms = 20) const;
   void cut(int rail, Cut cut) const;
@@ -51,7 +52,6 @@ class Wiring {
 
  private:
   std::string nic(Side side, int rail) const;
-  void shell(Side side, const std::string& command) const;
   void set_cut(int rail, Cut cut, bool present) const;
 
   int rails_;

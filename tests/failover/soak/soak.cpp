@@ -18,8 +18,8 @@ namespace {
 
 constexpr Setup kSetup{.rails = 3, .megabits = 100, .nics = "rail0+rail1,rail2", .path_timeout = 300ms};
 /// Of a core, for each host. A soak is meant to run beside other work.
-constexpr int kCpuPercent = 4;
-constexpr Duration kLongestRest = 200ms;
+constexpr int kCpuPercent = 15;
+constexpr Duration kLongestRest = 100ms;
 
 /// Growth that is no leak. A communicator opens sockets and standbys on first use, and its pools keep their peak size.
 struct Slack {
@@ -96,7 +96,7 @@ class Soak {
     for (const Time end = read_clock() + length; read_clock() < end;) {
       disturb(static_cast<int>(dice_.below(cuts_.size())));
       // Often shorter than the path timeout, so that one failure comes during the recovery from another.
-      bed_.pass_time(std::min<Duration>(1ms * dice_.below(dice_.one_of({200, 1000, 4000})), end - read_clock()));
+      bed_.pass_time(std::min<Duration>(1ms * dice_.below(dice_.one_of({200, 600, 2000})), end - read_clock()));
       // Or else the rails might all be out for most of the time, with nothing in flight to lose.
       if (dice_.chance(15) && std::ranges::count(cuts_, std::optional<Cut>()) > 0) await_motion();
     }
@@ -120,7 +120,7 @@ class Soak {
       note(formatted("rail{} has {} Mbit/s", rail, megabits));
       ++speeds_set_;
     } else {
-      bed_.wiring.cut(rail, cuts_[rail].emplace(static_cast<Cut>(dice_.below(5))));
+      bed_.wiring.cut(rail, cuts_[rail].emplace(static_cast<Cut>(dice_.below(6))));
       ++cuts_made_;
     }
   }
@@ -175,10 +175,11 @@ TEST(churn_among_random_faults_loses_nothing_and_leaks_nothing) {
   for (int mode = 0; mode < kModes; ++mode) {
     trials.add(mode, "", [=] {
       mallopt(M_PERTURB, 0x5A);  // So that the provider crashes at once if it uses what it has freed.
-      Soak(seed * kModes + mode).run(1s * wanted.value_or(5));
+      Soak(seed * kModes + mode).run(wanted ? Duration(1s) * *wanted / kModes : 5s);
     });
   }
-  trials.run(kModes);
+  // Side by side for long, they would starve each other of CPU.
+  trials.run(wanted ? 1 : kModes);
 }
 
 }  // namespace
