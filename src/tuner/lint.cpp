@@ -157,6 +157,10 @@ void find_gaps(std::span<const Rule* const> rules, std::vector<Finding>& finding
 
 }  // namespace
 
+std::string why_too_few(uint64_t nodes, int algorithm) {
+  return algorithm == kNvlsTree && nodes == 1 ? "nvls_tree needs several nodes" : "";
+}
+
 std::string why_impossible(const Rule& rule) {
   const auto& [scope, bytes, choice, line] = rule;
   if ((choice.cells() & offered(scope.collective)) == 0)
@@ -166,8 +170,7 @@ std::string why_impossible(const Rule& rule) {
   if (scope.ranks.high < 2) return "a communicator of fewer than 2 ranks never asks the tuner";
   if (scope.pipe_ops.high == 0) return "numPipeOps is at least 1";
   if (scope.nodes.low > scope.ranks.high) return "it has more nodes than ranks";
-  if (choice.algorithm == kNvlsTree && scope.nodes.high == 1) return "nvls_tree needs several nodes";
-  return {};
+  return why_too_few(scope.nodes.high, choice.algorithm);
 }
 
 std::vector<Finding> lint(std::span<const Rule> rules) {

@@ -10,6 +10,9 @@ namespace braid::tuner {
 /// The warnings, by line.
 std::vector<Finding> lint(std::span<const Rule> rules);
 
+/// Why the library lacks the algorithm on so few nodes, or nothing.
+std::string why_too_few(uint64_t nodes, int algorithm);
+
 /// Why no call can ever get this rule, or nothing.
 std::string why_impossible(const Rule& rule);
 

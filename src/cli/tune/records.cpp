@@ -10,13 +10,19 @@ namespace {
 
 constexpr size_t kLatestHeader = 50;
 
-std::vector<std::string> headings_of(std::string_view line) {
-  // rccl-tests heads a column `#wrong`, which is no comment.
-  std::string text(line);
-  if (const size_t mark = text.find("#wrong"); mark != std::string::npos) text.erase(mark, 1);
-  std::vector<std::string> names;
-  for (const std::string_view cell : cells_of(text)) names.push_back(squeezed(cell));
+Header squeeze_all(const std::vector<std::string_view>& cells) {
+  Header names;
+  for (const std::string_view cell : cells) names.push_back(squeezed(cell));
   return names;
+}
+
+Header headings_of(std::string_view line, const std::vector<std::string_view>& cells) {
+  // A column may be headed `#wrong`, as in the tables of nccl-tests. That is no comment.
+  if (const size_t mark = line.find("#wrong"); mark != std::string_view::npos) {
+    const std::string unmarked = std::string(line).erase(mark, 1);
+    return squeeze_all(cells_of(unmarked));
+  }
+  return squeeze_all(cells);
 }
 
 }  // namespace
@@ -27,20 +33,18 @@ std::string_view cell_in(const Record& record, std::string_view column) {
 }
 
 bool read_records(const std::string& file, std::string_view text, std::initializer_list<std::string_view> required,
-                  const std::function<void(const Record&)>& take) {
-  std::vector<std::string> header;
+                  const std::function<void(const Record&)>& take, void (*mend)(Header&, size_t cells)) {
+  Header header;
   Lines lines(text);
   for (std::string_view line; lines.next(line) && (!header.empty() || lines.number() <= kLatestHeader);) {
-    if (std::vector<std::string> names = headings_of(line);
+    const std::vector<std::string_view> cells = cells_of(line);
+    if (Header names = headings_of(line, cells);
         std::ranges::all_of(required, [&](std::string_view name) { return std::ranges::count(names, name) > 0; })) {
       header = std::move(names);
       continue;
     }
-    const std::vector<std::string_view> cells = cells_of(line);
     if (header.empty() || cells.empty()) continue;
-    // Some builds of rccl-tests write the nodes in each row, and forget them in the header.
-    if (cells.size() == header.size() + 1 && header.size() > 2 && header[0] == "numcycle" && header[2] == "ranks")
-      header.insert(header.begin() + 2, "nodes");
+    if (mend != nullptr) mend(header, cells.size());
     try {
       if (cells.size() > header.size())
         throw Error(Fault::usage,

@@ -25,7 +25,9 @@ void print(const std::string& file, const char* kind, const std::vector<Finding>
 }
 
 Cells usable_for(int collective, const ExplainOptions& options) {
-  Cells cells = offered(collective) & ~(options.nodes == 1 ? cells_for(kNvlsTree, kAny) : 0);
+  Cells cells = offered(collective);
+  for (int algorithm = kTree; algorithm <= kPat; ++algorithm)
+    if (!why_too_few(options.nodes, algorithm).empty()) cells &= ~cells_for(algorithm, kAny);
   for (const std::string& name : options.without) {
     const auto algorithm = find_name(kAlgorithms, name);
     const auto protocol = find_name(kProtocols, name);
@@ -50,7 +52,7 @@ std::string why_not(const Rule& rule, const Call& call, const ExplainOptions& op
   if (!scope.pipe_ops.has(call.pipe_ops)) return differs("numPipeOps", scope.pipe_ops, call.pipe_ops);
   if (const uint64_t registered = call.registered ? 1 : 0; !scope.registered.has(registered))
     return differs("regBuff", scope.registered, registered);
-  if (rule.choice.algorithm == kNvlsTree && options.nodes == 1) return "nvls_tree needs several nodes";
+  if (std::string why = why_too_few(options.nodes, rule.choice.algorithm); !why.empty()) return why;
   const std::string pair = text_of(Choice{rule.choice.algorithm, rule.choice.protocol});
   if ((rule.choice.cells() & offered(call.collective)) != 0) return formatted("{} is ruled out by --without", pair);
   return formatted("the library has no {} for {}", pair, kCollectives.at(call.collective));

@@ -51,6 +51,12 @@ class RcclRuns {
   std::vector<Run> runs;
 };
 
+/// Some builds of rccl-tests write the nodes in each row, and forget them in the header.
+void restore_nodes(Header& header, size_t cells) {
+  if (cells == header.size() + 1 && header.size() > 2 && header[0] == "numcycle" && header[2] == "ranks")
+    header.insert(header.begin() + 2, "nodes");
+}
+
 const json& member(const json& object, const char* key) {
   static const json nothing;
   return object.is_object() && object.contains(key) ? object.at(key) : nothing;
@@ -146,7 +152,9 @@ std::vector<Run> read_json_runs(const std::string& file, std::string_view text) 
 
 std::vector<Run> read_csv_runs(const std::string& file, std::string_view text) {
   RcclRuns gathered;
-  read_records(file, text, {"size", "inplace", "time", "busbw"}, [&](const Record& record) { gathered.add(record); });
+  read_records(
+      file, text, {"size", "inplace", "time", "busbw"}, [&](const Record& record) { gathered.add(record); },
+      restore_nodes);
   return std::move(gathered.runs);
 }
 
