@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/standin/dma.h
+EXTRA_DIST += tests/standin/dma.h tests/standin/environment.h
 
 check_LTLIBRARIES += tests/standin/libnccl-net-standin.la
 tests_standin_libnccl_net_standin_la_SOURCES = \

@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "standin/environment.h"
 #include "standin/ofi/provider.h"
 
 namespace braid::standin::ofi {
@@ -43,8 +44,7 @@ void breach(const char* what) {
 }
 
 sim::Dice& dice() {
-  static const char* const seed = std::getenv("STANDIN_SEED");
-  static sim::Dice only(seed != nullptr ? std::atoi(seed) : 1);
+  static sim::Dice only(chosen_seed());
   return only;
 }
 

@@ -4,15 +4,11 @@
 #include <cstring>
 #include <sstream>
 
+#include "standin/environment.h"
 #include "standin/ofi/provider.h"
 
 namespace braid::standin::ofi {
 namespace {
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 std::map<std::string, std::string>& settings() {
   static auto* const only = new std::map<std::string, std::string>;

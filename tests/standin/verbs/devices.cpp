@@ -12,6 +12,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "standin/environment.h"
 #include "standin/verbs/nic.h"
 
 namespace braid::standin {
@@ -30,11 +31,6 @@ struct Described {
 Described& described() {
   static auto* const only = new Described;
   return *only;
-}
-
-string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
 }
 
 std::vector<string> pieces(const string& text, char separator) {

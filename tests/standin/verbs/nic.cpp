@@ -14,6 +14,7 @@
 #include <set>
 
 #include "base/thread.h"
+#include "standin/environment.h"
 
 namespace braid::standin {
 namespace {
@@ -209,8 +210,7 @@ void give_up(const std::string& why) {
 }
 
 sim::Dice& dice() {
-  static const char* const seed = std::getenv("STANDIN_SEED");
-  static sim::Dice only(seed != nullptr ? std::strtoull(seed, nullptr, 0) : 1);
+  static sim::Dice only(chosen_seed());
   return only;
 }
 
