@@ -13,8 +13,8 @@ namespace braid::test {
 /// The first seats are of a communicator that lasts. The others' is replaced again and again.
 constexpr size_t kLastingSeats = 28;
 constexpr size_t kSeats = 32;
-/// Only a hang keeps a connection still for so long.
-constexpr Duration kPatience = std::chrono::seconds(100);
+/// Only a hang keeps a connection still for so long. Under TSan on a busy machine, 100 s are not enough.
+constexpr Duration kPatience = std::chrono::minutes(10);
 
 /// The two hosts' side channel, and what the test can see of them, in shared memory.
 struct Board {

@@ -12,7 +12,7 @@ namespace braid::test {
 namespace {
 
 /// One fi_info with all that it points to is about 600 bytes, and each allocator adds its own.
-constexpr int64_t kInfoBytes = 768;
+constexpr int64_t kInfoBytes = 832;
 std::atomic<int64_t> listeners_and_streams = 0;
 
 template <class Function>

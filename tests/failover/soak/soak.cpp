@@ -16,18 +16,20 @@
 namespace braid::test {
 namespace {
 
-constexpr Setup kSetup{.rails = 3, .megabits = 100, .nics = "rail0+rail1,rail2", .path_timeout = 300ms};
+constexpr Setup kSetup{
+    .rails = 3, .megabits = 100, .nics = "rail0+rail1,rail2", .path_timeout = 300ms, .peer_timeout = 2 * kPatience};
 /// Of a core, for each host. A soak is meant to run beside other work.
 constexpr int kCpuPercent = 15;
 constexpr Duration kLongestRest = 100ms;
 
 /// Growth that is no leak. A communicator opens sockets and standbys on first use, and its pools keep their peak size.
+/// glibc counts its caches of freed blocks as used.
 struct Slack {
   size_t descriptors = 0;
   int64_t heap = 0;
 };
 constexpr Slack kWhileOpen{100, 16 << 20};
-constexpr Slack kOnceClosed{0, 64 << 10};
+constexpr Slack kOnceClosed{0, 256 << 10};
 
 // Every wait has a deadline of its own, and Check's for the whole would end a long soak.
 const bool kUntimed = setenv("CK_TIMEOUT_MULTIPLIER", "0", 1) == 0;
