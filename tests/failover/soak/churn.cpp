@@ -55,8 +55,8 @@ void Churn::begin(size_t seat) {
     passing_.emplace(lasting_.net);
   }
   const uint64_t number = board_.seats[seat].begun;
-  const Script script(sim::Dice((seed_ << 32U) + number * kSeats + seat).next());
-  calls_[seat].reset(new Call{number, script, lasts ? lasting_ : *passing_});
+  const uint64_t seed = sim::Dice((seed_ << 32U) + number * kSeats + seat).next();
+  calls_[seat] = std::make_unique<Call>(number, seed, lasts ? lasting_ : *passing_);
 }
 
 void Churn::connect(Board::Seat& seat, Call& call) const {

@@ -49,7 +49,9 @@ class Churn {
 
  private:
   struct Call {
-    uint64_t number = 0;
+    Call(uint64_t nth, uint64_t seed, cli::Context& within) : number(nth), script(seed), context(within) {}
+
+    uint64_t number;
     Script script;
     cli::Context& context;
     std::optional<cli::Listener> listener;

@@ -30,15 +30,15 @@ Heap Heap::take() {
 }
 
 // Each endpoint listens once. braid's own control links use accept4.
-extern "C" [[gnu::visibility("default")]] int listen(int socket, int backlog) noexcept {
+extern "C" [[gnu::visibility("default")]] int listen(int fd, int n) noexcept {
   static const auto real = find<int(int, int)>(RTLD_NEXT, "listen");
   ++listeners_and_streams;
-  return real(socket, backlog);
+  return real(fd, n);
 }
 
-extern "C" [[gnu::visibility("default")]] int accept(int socket, sockaddr* address, socklen_t* length) {
+extern "C" [[gnu::visibility("default")]] int accept(int fd, sockaddr* addr, socklen_t* addr_len) {
   static const auto real = find<int(int, sockaddr*, socklen_t*)>(RTLD_NEXT, "accept");
-  const int stream = real(socket, address, length);
+  const int stream = real(fd, addr, addr_len);
   if (stream >= 0) ++listeners_and_streams;
   return stream;
 }
