@@ -94,7 +94,8 @@ bool Sender::on_grant(const GrantNote& grant, Bytes buffers) {
   // Sized here, because the first grant can overtake the Accept, which comes by the control link.
   keys_.resize(kMaxSends * nics);
   while (const auto buffer = take<GrantedBuffer>(buffers)) {
-    if (buffer->index >= kMaxGroup || buffers.size() < nics * sizeof(uint64_t) || offered_.full()) return false;
+    if (buffer->index >= kMaxGroup || buffers.size() < nics * sizeof(uint64_t)) return false;
+    if (!repeated && offered_.full()) return false;
     const Index place = place_of(grant.receive, buffer->index);
     for (size_t nic = 0; nic < nics; ++nic) keys_[place * nics + nic] = take<uint64_t>(buffers).value_or(0);
     Target& target = targets_[place];

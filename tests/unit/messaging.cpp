@@ -82,6 +82,21 @@ TEST(small_message_does_not_wait_behind_chunks) {
   ck_assert(pair.tally.chunks > 0 && bulk.receiver().done() == 0);
 }
 
+TEST(every_buffer_can_be_granted_again_before_any_is_sent) {
+  Pair pair({.mover = Mover::tagged});
+  pair.hazards.depth = kMaxSends;
+  Plan plan;
+  for (size_t i = 0; i < kMaxReceives; ++i) plan.add(std::vector<Plan::Message>(kMaxGroup, {0, 300, 300}));
+  const Stream& stream = pair.connect(std::move(plan));
+  for (int round = 0; round < 2; ++round) {
+    pair.wait_until([&, end = pair.world.now + std::chrono::seconds(1)] {
+      return stream.receiver().step(), pair.world.now >= end;
+    });
+    pair.world.fabric.break_path(Path::Role::sending, Fabric::Told::both, true);
+  }
+  ck_assert(pair.finish(stream));
+}
+
 TEST(message_is_spread_over_every_nic) {
   Pair pair({.nics = 3, .rails = true});
   ck_assert(pair.finish(pair.connect(Plan::uniform(1, 30'000))));
