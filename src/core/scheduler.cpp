@@ -64,7 +64,8 @@ std::optional<size_t> Scheduler::best(std::span<const Load> loads, size_t length
   for (size_t i = 0; i < loads.size(); ++i) {
     const Load& load = loads[i];
     if (load.bytes == 0) {
-      if (load.chunks == 0) return i;
+      // It waits for its first measurement, unless what it has is too small to give one, and may stay posted for good.
+      if (load.chunks == 0 || 8 * load.queued < length) return i;
       continue;
     }
     const Duration idle = load.queued < length && telling(length) ? work_clock_ - load.measured : Duration();

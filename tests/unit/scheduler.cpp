@@ -120,6 +120,17 @@ TEST(short_chunk_does_not_keep_out_one_that_would_fill_the_path) {
   ck_assert(scheduler.pick(1000));
 }
 
+TEST(small_receives_that_stay_posted_keep_no_rail_unused) {
+  Scheduler scheduler(2, 1, 4 << 20);
+  constexpr size_t kLarge = 512 << 10;
+  scheduler.on_posted(1, kLarge, Time());
+  scheduler.on_sent(1, kLarge, Time(1ms));
+  for (int i = 0; i < 8; ++i) scheduler.on_posted(0, 48, Time(1ms));
+  ck_assert_uint_eq(scheduler.pick_anyway(kLarge), 0);
+  scheduler.on_posted(0, kLarge, Time(1ms));
+  ck_assert_uint_eq(scheduler.pick_anyway(kLarge), 1);
+}
+
 TEST(only_a_path_that_stays_slow_is_a_laggard) {
   Wires wires({1000, 1000, 800, 1000}, 4, false, true);
   wires.run(3s);
