@@ -38,8 +38,8 @@ class TcpBackend final : public Backend {
     const bool joined = device.size() > 1;
     Tuning tuning = options_.tuning();
     tuning.paths_per_pair = settings.paths.value_or(std::max<size_t>(workers(), 2));
-    // Eager messages all travel by one NIC.
-    tuning.eager_bytes = settings.eager_bytes.value_or(joined ? 16 << 10 : kMaxEagerBytes);
+    // Eager messages all travel by one NIC and one thread.
+    tuning.eager_bytes = settings.eager_bytes.value_or(joined || workers() > 1 ? 16 << 10 : kMaxEagerBytes);
     // Large chunks cost the least, but small ones can be spread over workers and NICs.
     return {tuning,
             static_cast<uint32_t>(settings.chunk_bytes.value_or(workers() > 0 || joined ? 256 << 10 : 1 << 20))};
