@@ -6,7 +6,7 @@ AM_CXXFLAGS = $(BRAID_CXXFLAGS) $(SANITIZER_FLAGS)
 MODULE_LINK = -module -avoid-version -shared
 BACKEND_LINK = $(MODULE_LINK) -Wl,--version-script=$(srcdir)/src/core/module.map
 
-pkginclude_HEADERS = include/braid/nccl_net.h include/braid/nccl_tuner.h include/braid/profiler.h
+pkginclude_HEADERS = include/braid/nccl_gin.h include/braid/nccl_net.h include/braid/nccl_tuner.h include/braid/profiler.h
 EXTRA_DIST = .clang-format .clang-tidy CONTRIBUTING.md LICENSE README.md VERSION doc packaging scripts
 bin_PROGRAMS =
 lib_LTLIBRARIES =
@@ -31,6 +31,7 @@ endif
 include src/base/Makefile.inc
 include src/stats/Makefile.inc
 include src/core/Makefile.inc
+include src/gin/Makefile.inc
 include src/control/Makefile.inc
 include src/host/Makefile.inc
 include src/ofi/Makefile.inc

@@ -50,6 +50,7 @@ cat <<SUMMARY
 braid $PACKAGE_VERSION will be built as follows:
   prefix               $prefix
   net plugin           ABI v6 to v12, for NCCL and RCCL
+  one-sided tables     GIN v11 to v13, RMA v13 and v14
   tuner plugin         ABI v2 to v6, for NCCL and RCCL
   libfabric back end   $have_ofi
   Slingshot, EFA       $have_slingshot_efa
@@ -62,6 +63,7 @@ braid $PACKAGE_VERSION will be built as follows:
   man pages            $have_man
   tests                $have_check
   GPU tests, benchmark $have_nccl
+  their kernels        $have_kernels
   sanitizer            $enable_sanitizer
   warnings as errors   $enable_werror
 SUMMARY

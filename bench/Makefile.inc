@@ -1,5 +1,6 @@
 EXTRA_DIST += bench/compare.py bench/instructions.py bench/isolate.sh bench/launch.py bench/mps.py bench/own_sysfs.sh \
-  bench/overhead.py bench/plot.py bench/rails.py bench/report.py bench/softroce.py bench/transports.py bench/uneven.py
+  bench/overhead.py bench/plot.py bench/rails.py bench/report.py bench/softroce.py bench/transports.py \
+  bench/harness/exchange.cu bench/tuned.py bench/uneven.py
 
 check_PROGRAMS += bench/time-decisions
 bench_time_decisions_SOURCES = bench/time_decisions.cpp
@@ -11,6 +12,7 @@ HARNESS_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/bench $(NCCL_CPPFLAGS) $(CLI11_CFL
 noinst_LTLIBRARIES += bench/libharness.la
 bench_libharness_la_SOURCES = \
   bench/harness/communicator.cpp bench/harness/communicator.h \
+  bench/harness/exchange.h \
   bench/harness/gpu.cpp bench/harness/gpu.h \
   bench/harness/job.cpp bench/harness/job.h \
   bench/harness/operations.cpp bench/harness/operations.h \
@@ -18,10 +20,21 @@ bench_libharness_la_SOURCES = \
   bench/harness/workbench.cpp bench/harness/workbench.h
 bench_libharness_la_CPPFLAGS = $(HARNESS_CPPFLAGS)
 bench_libharness_la_LIBADD = $(NCCL_LIBS)
+HARNESS_LIBS = bench/libharness.la
+
+if HAVE_KERNELS
+HARNESS_LIBS += bench/harness/exchange.o
+CLEANFILES += bench/harness/exchange.o
+bench/harness/exchange.o: bench/harness/exchange.cu $(filter %.h,$(bench_libharness_la_SOURCES))
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -std=c++20 -O2 -Xcompiler -fPIC $(NVCC_FLAGS) -I$(srcdir)/bench \
+	  $(NCCL_CPPFLAGS) -c -o $@ $<
+else
+bench_libharness_la_SOURCES += bench/harness/exchange_absent.cpp
+endif
 
 noinst_PROGRAMS += bench/time-collectives
 bench_time_collectives_SOURCES = bench/time_collectives.cpp
 bench_time_collectives_CPPFLAGS = $(HARNESS_CPPFLAGS)
 bench_time_collectives_LDFLAGS = $(NCCL_RPATH)
-bench_time_collectives_LDADD = bench/libharness.la
+bench_time_collectives_LDADD = $(HARNESS_LIBS)
 endif

@@ -57,4 +57,31 @@ AC_DEFUN([BRAID_NCCL], [
   AC_SUBST([NCCL_CPPFLAGS])
   AC_SUBST([NCCL_LIBS])
   AC_SUBST([NCCL_RPATH])
+  BRAID_KERNELS
+])
+
+# BRAID_KERNELS: the kernel that tests one-sided transfers. Sets have_kernels for the summary, the conditional
+# HAVE_KERNELS, NVCC and NVCC_FLAGS.
+AC_DEFUN([BRAID_KERNELS], [
+  AC_ARG_VAR([NVCC], [the CUDA compiler, for the GPU tests and benchmark])
+  AC_ARG_VAR([CUDA_ARCHS], [their GPU architectures; by default those present, or else "80 90"])
+  AS_IF([test "$have_nccl" = yes], [AC_PATH_PROG([NVCC], [nvcc], [], [$braid_cuda_include/../bin:$PATH])])
+  AS_IF([test "$have_nccl" != yes], [have_kernels=$have_nccl],
+    [test -z "$NVCC"], [have_kernels="no (nvcc was not found)"],
+    [test ! -e "$braid_nccl_include/nccl_device/gin.h"], [have_kernels="no (NCCL is older than 2.28.7)"],
+    [braid_present=`nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -x '[[0-9.]]*' |
+       tr -d . | sort -nu | xargs`
+     braid_archs=${CUDA_ARCHS:-${braid_present:-80 90}}
+     for braid_arch in $braid_archs; do
+       case $braid_arch in
+         [[0-9]]*[[0-9af]]) ;;
+         *) AC_MSG_ERROR([CUDA_ARCHS has "$braid_arch"; give numbers with blanks between them, as in "80 90"]) ;;
+       esac
+       NVCC_FLAGS="$NVCC_FLAGS -gencode arch=compute_$braid_arch,code=sm_$braid_arch"
+     done
+     # Newer GPUs compile the last one's PTX for themselves.
+     NVCC_FLAGS="$NVCC_FLAGS -gencode arch=compute_$braid_arch,code=compute_$braid_arch"
+     have_kernels="yes (for $braid_archs)"])
+  AM_CONDITIONAL([HAVE_KERNELS], [test "${have_kernels%% *}" = yes])
+  AC_SUBST([NVCC_FLAGS])
 ])

@@ -84,4 +84,4 @@ configure_plain() { configure_in build/plain --enable-werror --enable-precompile
 
 make_in() { make --no-print-directory -j "$jobs" -C "$@"; }
 
-cpp_files() { find src include tests bench -name '*.cpp' -o -name '*.[ch]' | sort; }
+cpp_files() { find src include tests bench -name '*.cpp' -o -name '*.cu' -o -name '*.[ch]' | sort; }

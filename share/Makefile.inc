@@ -19,7 +19,7 @@ CLEANFILES += $(pkgconfig_DATA) $(completion_DATA)
 
 if HAVE_LOWDOWN
 man_MANS = share/braid.1 share/braid-doctor.1 share/braid-stats.1 share/braid-survey.1 share/braid-trace.1 \
-  share/braid-tune.1 share/braid-settings.7
+  share/braid-tune.1 share/braid-gin.7 share/braid-settings.7
 CLEANFILES += $(man_MANS)
 
 # $(call man_page,SUMMARY)
@@ -38,6 +38,8 @@ share/braid-survey.1: doc/survey.md share/man.awk Makefile
 	$(call man_page,find the bad link of a cluster)
 share/braid-tune.1: doc/tuner.md share/man.awk Makefile
 	$(call man_page,check and make rules for the tuner)
+share/braid-gin.7: doc/gin.md share/man.awk Makefile
+	$(call man_page,puts and signals that start in a GPU kernel)
 share/braid-settings.7: doc/settings.md share/man.awk Makefile
 	$(call man_page,the variables that braid reads)
 endif

@@ -54,7 +54,7 @@ Plan send_receive(const Call& c) {
 
 /// Both buffers hold their blocks back to back, in the order of the peers.
 template <typename Count>
-Plan exchange(const Call& c, Count count) {
+Plan lay_out(const Call& c, Count count) {
   Plan plan{};
   for (int peer = 0; peer < c.ranks; ++peer) {
     size_t first = 0;
@@ -62,6 +62,12 @@ Plan exchange(const Call& c, Count count) {
     plan.output.push_back({peer, first, count(peer, c.rank)});
     plan.input_count += count(c.rank, peer);
   }
+  return plan;
+}
+
+template <typename Count>
+Plan from_host(const Call& c, Count count) {
+  Plan plan = lay_out(c, count);
   plan.enqueue = [c, count] {
     const std::byte* input = c.input;
     std::byte* output = c.output;
@@ -77,29 +83,51 @@ Plan exchange(const Call& c, Count count) {
   return plan;
 }
 
-Plan all_to_all(const Call& c) {
-  return exchange(c, [each = share(c)](int /*from*/, int /*to*/) { return each; });
+template <typename Count>
+Plan from_kernel(const Call& c, Count count, bool put_to_self) {
+  Plan plan = lay_out(c, count);
+  std::vector<Exchange::Block> blocks;
+  size_t from = 0;
+  for (int peer = 0; peer < c.ranks; ++peer) {
+    size_t to = 0;
+    for (int earlier = 0; earlier < c.rank; ++earlier) to += count(earlier, peer) * c.type.bytes;
+    from += blocks.emplace_back(Exchange::Block{from, to, count(c.rank, peer) * c.type.bytes}).bytes;
+  }
+  plan.enqueue = [=] { c.exchange->enqueue(blocks, put_to_self, c.stream); };
+  return plan;
 }
 
-Plan uneven_all_to_all(const Call& c) {
-  return exchange(c, [most = share(c), seed = c.seed, ranks = c.ranks](int from, int to) -> size_t {
+auto even(const Call& c) {
+  return [each = share(c)](int /*from*/, int /*to*/) { return each; };
+}
+
+auto uneven(const Call& c) {
+  return [most = share(c), seed = c.seed, ranks = c.ranks](int from, int to) -> size_t {
     const uint64_t draw = scramble(seed, from * ranks + to);
     if (draw % 8 == 0) return 0;
     return draw % 8 == 1 ? most : draw / 8 % (most + 1);
-  });
+  };
 }
+
+Plan all_to_all(const Call& c) { return from_host(c, even(c)); }
+Plan uneven_all_to_all(const Call& c) { return from_host(c, uneven(c)); }
+Plan device_all_to_all(const Call& c) { return from_kernel(c, even(c), false); }
+Plan device_uneven_all_to_all(const Call& c) { return from_kernel(c, uneven(c), true); }
 
 }  // namespace
 
 const std::map<std::string, Plan (*)(const Call&)>& operations() {
-  static const std::map<std::string, Plan (*)(const Call&)> by_name{{"all-reduce", all_reduce},
-                                                                    {"all-gather", all_gather},
-                                                                    {"reduce-scatter", reduce_scatter},
-                                                                    {"broadcast", broadcast},
-                                                                    {"reduce", reduce},
-                                                                    {"send-receive", send_receive},
-                                                                    {"all-to-all", all_to_all},
-                                                                    {"uneven-all-to-all", uneven_all_to_all}};
+  static const std::map<std::string, Plan (*)(const Call&)> by_name{
+      {"all-reduce", all_reduce},
+      {"all-gather", all_gather},
+      {"reduce-scatter", reduce_scatter},
+      {"broadcast", broadcast},
+      {"reduce", reduce},
+      {"send-receive", send_receive},
+      {"all-to-all", all_to_all},
+      {"uneven-all-to-all", uneven_all_to_all},
+      {"device-all-to-all", device_all_to_all},
+      {"device-uneven-all-to-all", device_uneven_all_to_all}};
   return by_name;
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/gpu.h"
+#include "harness/exchange.h"
 #include "harness/pattern.h"
 
 namespace harness {
@@ -23,6 +23,7 @@ struct Call {
   size_t count;
   /// Picks roots and uneven sizes. The same on every rank.
   uint64_t seed;
+  const Exchange* exchange;  ///< Which owns the buffers, for an operation that needs it.
 };
 
 /// The input holds the start of this rank's sequence.
@@ -33,5 +34,8 @@ struct Plan {
 };
 
 const std::map<std::string, Plan (*)(const Call&)>& operations();
+
+/// Whether its transfers start inside a kernel of ours.
+inline bool needs_exchange(std::string_view operation) { return operation.starts_with("device-"); }
 
 }  // namespace harness

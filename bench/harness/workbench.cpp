@@ -26,9 +26,9 @@ size_t total_bytes(const Pattern::Runs& runs) {
   return std::accumulate(runs.begin(), runs.end(), size_t{0}, [](size_t sum, auto run) { return sum + run.size(); });
 }
 
-DeviceMemory allocate_buffer(size_t largest_bytes, int ranks) {
+size_t buffer_bytes(size_t largest_bytes, int ranks) {
   const size_t rounding = ranks * kFloat.bytes;
-  return allocate_on_device(largest_bytes + rounding + kGuard.size());
+  return largest_bytes + rounding + kGuard.size();
 }
 
 }  // namespace
@@ -38,35 +38,41 @@ Workbench::Workbench(Communicator& communicator, size_t largest_bytes, uint64_t 
       largest_bytes_(largest_bytes),
       iteration_(salt << 32),
       stream_(make_stream()),
-      input_(allocate_buffer(largest_bytes, communicator.ranks())),
-      output_(allocate_buffer(largest_bytes, communicator.ranks())),
+      plain_input_(allocate_on_device(buffer_bytes(largest_bytes, communicator.ranks()))),
+      plain_output_(allocate_on_device(buffer_bytes(largest_bytes, communicator.ranks()))),
       window_(allocate_pinned(kWindowBytes)) {}
 
 void Workbench::select(const std::string& operation, const ElementType& type, size_t bytes) {
   description_ = fmt::format("{} of {} bytes of {}", operation, bytes, type.name);
   if (bytes > largest_bytes_) throw std::invalid_argument(description_ + " does not fit the buffers");
   pattern_ = &Pattern::of(type, communicator_.ranks());
+  const bool in_windows = needs_exchange(operation);
+  if (in_windows && !exchange_)
+    exchange_ = Exchange::make(communicator_, buffer_bytes(largest_bytes_, communicator_.ranks()));
+  input_ = in_windows ? exchange_->input() : plain_input_.get();
+  output_ = in_windows ? exchange_->output() : plain_output_.get();
   plan_ = operations().at(operation)({.comm = communicator_.get(),
                                       .rank = communicator_.rank(),
                                       .ranks = communicator_.ranks(),
                                       .stream = stream(),
-                                      .input = input_.get(),
-                                      .output = output_.get(),
+                                      .input = input_,
+                                      .output = output_,
                                       .type = type,
                                       .count = (bytes + type.bytes - 1) / type.bytes,
-                                      .seed = scramble(iteration_, 1)});
+                                      .seed = scramble(iteration_, 1),
+                                      .exchange = exchange_.get()});
 }
 
 void Workbench::refill() {
   ++iteration_;
-  std::byte* input = input_.get();
+  std::byte* input = input_;
   for (const auto run : pattern_->bytes({{communicator_.rank(), 0, plan_.input_count}}, iteration_)) {
     require(cudaMemcpyAsync(input, run.data(), run.size(), cudaMemcpyHostToDevice, stream()), "filling the input");
     input += run.size();
   }
   expected_ = pattern_->bytes(plan_.output, iteration_);
   expected_.emplace_back(kGuard);
-  require(cudaMemsetAsync(output_.get(), kPoison, total_bytes(expected_), stream()), "poisoning the output");
+  require(cudaMemsetAsync(output_, kPoison, total_bytes(expected_), stream()), "poisoning the output");
 }
 
 void Workbench::verify() {
@@ -92,7 +98,7 @@ void Workbench::compare_output() {
   for (const auto run : expected_) {
     if (unread.size() < run.size()) {
       unread = {window_.get(), std::min(kWindowBytes, total - offset)};
-      require(cudaMemcpyAsync(window_.get(), output_.get() + offset, unread.size(), cudaMemcpyDeviceToHost, stream()),
+      require(cudaMemcpyAsync(window_.get(), output_ + offset, unread.size(), cudaMemcpyDeviceToHost, stream()),
               "reading the output");
       require(cudaStreamSynchronize(stream()), "reading the output");
     }

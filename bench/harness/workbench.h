@@ -33,8 +33,11 @@ class Workbench {
   size_t largest_bytes_;
   uint64_t iteration_;
   Stream stream_;
-  DeviceMemory input_;
-  DeviceMemory output_;
+  DeviceMemory plain_input_;
+  DeviceMemory plain_output_;
+  std::unique_ptr<Exchange> exchange_;  ///< Made on first use.
+  std::byte* input_ = nullptr;
+  std::byte* output_ = nullptr;
   PinnedMemory window_;
   std::string description_;
   const Pattern* pattern_ = nullptr;

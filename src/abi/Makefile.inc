@@ -3,14 +3,18 @@ libnccl_net_braid_la_SOURCES = \
   src/abi/caller.cpp src/abi/caller.h \
   src/abi/calls.cpp src/abi/calls.h \
   src/abi/engine.cpp src/abi/engine.h \
+  src/abi/gin_calls.cpp src/abi/gin_calls.h \
+  src/abi/gin_driver.cpp src/abi/gin_driver.h \
+  src/abi/gin_tables.cpp \
   src/abi/guarded.h \
   src/abi/observers.cpp src/abi/observers.h \
+  src/abi/older_properties.h \
   src/abi/plugin.cpp src/abi/plugin.h \
   src/abi/protocol_guard.h \
   src/abi/tables.cpp \
   src/abi/tuner_guard.h
-libnccl_net_braid_la_LIBADD = src/control/libcontrol.la src/host/libhost.la src/core/libcore.la src/tuner/librules.la \
-  src/stats/libstats.la src/base/libbase.la -ldl
+libnccl_net_braid_la_LIBADD = src/control/libcontrol.la src/host/libhost.la src/host/libgpu.la src/gin/libgin.la \
+  src/core/libcore.la src/tuner/librules.la src/stats/libstats.la src/base/libbase.la -ldl
 libnccl_net_braid_la_LDFLAGS = $(MODULE_LINK) -Wl,--version-script=$(srcdir)/src/abi/exports.map
 EXTRA_DIST += src/abi/exports.map
 

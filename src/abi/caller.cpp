@@ -57,7 +57,7 @@ bool Caller::shifts_log_levels() const {
   return rccl && (version == 0 || version >= 22707) && !library.extension().string().starts_with(".701");
 }
 
-bool Caller::forgets_plugin_name() const { return version >= 22803 && version < 23003; }
+bool Caller::forgets_plugin_name() const { return unloads_plugin() && version < 23003; }
 
 void log_to(braid_nccl_logger logger, const Caller& caller, unsigned long subsystem) {
   current_logger = logger;

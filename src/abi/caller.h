@@ -17,8 +17,9 @@ struct Caller {
 
   /// From ROCm 7.2, RCCL has an ERROR level that moves the others up by one.
   bool shifts_log_levels() const;
-  /// When the last communicator goes, these releases unload the plugin and forget its name. The next communicator
-  /// then opens the default name, whatever NCCL_NET_PLUGIN says.
+  /// When the last communicator goes, these releases close the plugin and forget its devices.
+  bool unloads_plugin() const { return version >= 22803; }
+  /// These then forget its name too. The next communicator opens the default name, whatever NCCL_NET_PLUGIN says.
   bool forgets_plugin_name() const;
 };
 

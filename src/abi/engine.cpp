@@ -151,9 +151,8 @@ void Engine::deregister(Connection& connection, Region& region) {
 
 template <class End, class Post>
 Request* Engine::post(End& end, Post attempt) {
-  const std::unique_lock lock(lock_, std::try_to_lock);
+  const auto lock = try_enter();
   if (!lock) return nullptr;
-  set_time(read_clock());
   Request* request = attempt();
   just_posted_ = request != nullptr;
   // A refused post may be the only call that NCCL repeats.

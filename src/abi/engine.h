@@ -39,13 +39,21 @@ class Engine final : Station, control::Attendant::Client {
   Request* receive(Receiver& receiver, std::span<const Receiver::Posted> group);
   bool test(Request& request, int* sizes);
 
+  /// For a layer above the station, which must hold the lock. The data path only tries for it.
+  Station& station() { return *this; }
+  std::unique_lock<PoliteLock> enter();
+  std::unique_lock<PoliteLock> try_enter() {
+    std::unique_lock lock(lock_, std::try_to_lock);
+    if (lock) set_time(read_clock());
+    return lock;
+  }
+
  private:
   using Regions = std::map<const Region*, std::unique_ptr<Region>>;
 
   Engine(Identity identity, const Tuning& tuning, std::unique_ptr<Port> port, std::unique_ptr<control::Links> links,
          const Observation& observation, std::shared_ptr<control::Attendant> attendant);
   Duration attend() noexcept override;
-  std::unique_lock<PoliteLock> enter();
   template <class End, class Post>
   Request* post(End& end, Post attempt);
   void end_burst();

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/aliases.h"
+#include "base/lasting.h"
 #include "base/log.h"
 
 namespace braid::abi {
@@ -41,10 +42,8 @@ struct Unloader {
 };
 
 Plugin& Plugin::get() {
-  alignas(Plugin) static std::byte storage[sizeof(Plugin)];
-  static auto* const plugin = new (storage) Plugin;
   static const Unloader unloader;
-  return *plugin;
+  return lasting<Plugin>();
 }
 
 void Plugin::start(braid_nccl_logger logger, Context& context) {
@@ -89,11 +88,12 @@ void Plugin::open_network(const Caller& caller) {
   log::info("version {} on {} ({}), {} workers, {} paths, devices{}", PACKAGE_VERSION, network_->backend_name,
             network_->backend->description(), network_->backend->workers(),
             network_->usual_plan().tuning.paths_per_pair, names);
-  if (caller.forgets_plugin_name() && !environment.contains("NCCL_NET_PLUGIN_REF_COUNT")) take_default_name(caller);
+  forgets_devices_ = caller.unloads_plugin() && !environment.contains("NCCL_NET_PLUGIN_REF_COUNT");
+  if (forgets_devices_ && caller.forgets_plugin_name()) take_default_name(caller);
 }
 
 // The loader matches a name against libraries already loaded before it searches, so NCCL will get this one, which leads
-// back here. That keeps this library loaded, so finalize must do the forgetting that an unload would have done.
+// back here.
 void Plugin::take_default_name(const Caller& caller) {
   const auto file = own_folder() / "braid/default" / (caller.rccl ? "librccl-net.so" : "libnccl-net.so");
   holds_default_name_ = holds_default_name_ || ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL) != nullptr;
@@ -115,6 +115,25 @@ void Plugin::init_shared(braid_nccl_logger logger) {
   start(logger, shared_);
 }
 
+void Plugin::open(braid_nccl_logger logger) {
+  const std::lock_guard lock(mutex_);
+  if (!network_) start(logger, shared_);
+}
+
+Context& Plugin::add_context_beside(uint64_t communicator) {
+  const std::lock_guard lock(mutex_);
+  const auto net = std::ranges::find(contexts_, communicator, &Context::communicator);
+  Context& context =
+      contexts_.emplace_back(Context{net != contexts_.end() ? net->traffic_class : BRAID_NET_UNSET, communicator});
+  update_pin();
+  return context;
+}
+
+Engine& Plugin::engine_of(Context& context, int device) {
+  const std::lock_guard lock(mutex_);
+  return engine(&context, device, BRAID_NET_UNSET);
+}
+
 void Plugin::finalize(Context* context) {
   std::unique_lock lock(mutex_);
   // Some releases finalize after a failed init, with whatever the pointer held.
@@ -125,7 +144,8 @@ void Plugin::finalize(Context* context) {
   engines.clear();
   lock.lock();
   contexts_.erase(found);
-  if (contexts_.empty() && holds_default_name_) devices_.resize(network_->devices.size());
+  // NCCL takes all that it finds next for physical devices, and its unload may not be the library's last.
+  if (contexts_.empty() && forgets_devices_) devices_.resize(network_->devices.size());
   update_pin();
 }
 
@@ -146,6 +166,11 @@ void Plugin::flush_traces() {
 int Plugin::device_count() {
   const std::lock_guard lock(mutex_);
   return static_cast<int>(devices_.size());
+}
+
+int Plugin::own_device_count() {
+  const std::lock_guard lock(mutex_);
+  return static_cast<int>(network_->devices.size());
 }
 
 const DeviceEntry& Plugin::checked_device(int number) const {

@@ -36,7 +36,15 @@ class Plugin {
   /// For tables that have no context. They have no finalize either, so an engine ends with its last comm.
   void init_shared(braid_nccl_logger logger);
 
+  /// For the one-sided tables, which NCCL may load without the net table.
+  void open(braid_nccl_logger logger);
+  /// A context with that communicator's traffic class, to be finalized like any.
+  Context& add_context_beside(uint64_t communicator);
+  Engine& engine_of(Context& context, int device);
+
   int device_count();
+  /// Without those that NCCL has joined.
+  int own_device_count();
   /// The entry never moves.
   const DeviceEntry& device(int number);
   int join_devices(std::span<const int> members);
@@ -75,6 +83,7 @@ class Plugin {
   Context shared_;
   void* pin_ = nullptr;
   bool holds_default_name_ = false;
+  bool forgets_devices_ = false;
   bool called_by_nccl_ = false;
 };
 

@@ -1,11 +1,11 @@
 // The exported tables. Each adapter is a generic lambda, which takes its parameter types from the table's field.
 #include <strings.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <string_view>
 
 #include "abi/calls.h"
+#include "abi/older_properties.h"
 
 namespace braid::abi {
 namespace {
@@ -21,30 +21,6 @@ char net_name[16] = "braid";
       net_name[name.copy(net_name, sizeof net_name - 1)] = '\0';
 }
 
-template <class Properties>
-int get_older_properties(int device, Properties* out) {
-  braid_net_properties_v12 all{};
-  if (const int result = get_properties(device, &all); result != BRAID_NCCL_SUCCESS) return result;
-  *out = {.name = all.name,
-          .pci_path = all.pci_path,
-          .guid = all.guid,
-          .ptr_support = all.ptr_support,
-          .speed = all.speed,
-          .port = all.port,
-          .latency = all.latency,
-          .max_comms = all.max_comms,
-          .max_recvs = all.max_recvs};
-  if constexpr (requires { out->members; }) {
-    out->force_flush = all.force_flush;
-    out->members.count = std::min<int>(all.members.count, std::size(out->members.devices));
-    std::copy_n(all.members.devices, out->members.count, out->members.devices);
-    out->max_p2p_bytes = all.max_p2p_bytes;
-    out->max_coll_bytes = all.max_coll_bytes;
-  }
-  if constexpr (requires { out->max_multi_request_size; }) out->max_multi_request_size = all.max_multi_request_size;
-  return BRAID_NCCL_SUCCESS;
-}
-
 // The device-handle argument of connect and accept is never written: RCCL may point it at four bytes of its own.
 template <class Table, int Version>
 constexpr Table make_table() {
@@ -53,7 +29,7 @@ constexpr Table make_table() {
   if constexpr (Version >= 12)
     table.get_properties = get_properties;
   else
-    table.get_properties = get_older_properties;
+    table.get_properties = get_older_properties<get_properties>;
 
   if constexpr (Version >= 11) {
     table.init = init;

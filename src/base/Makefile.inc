@@ -13,6 +13,7 @@ src_base_libbase_la_SOURCES = \
   src/base/format.cpp src/base/format.h \
   src/base/handoff_queue.h \
   src/base/ip_address.cpp src/base/ip_address.h \
+  src/base/lasting.h \
   src/base/log.cpp src/base/log.h \
   src/base/log_limit.h \
   src/base/nccl_list.cpp src/base/nccl_list.h \

@@ -77,7 +77,7 @@ std::span<const Setting> setting_table() {
        &Settings::eager_bytes,
        {"0", "64K"},
        "",
-       "on TCP 64K, or 16K on a device of several NICs; 4K on verbs; 1K on Slingshot and EFA",
+       "on TCP 16K with several workers or NICs, else 64K; 4K on verbs; 1K on Slingshot and EFA",
        "The largest message that is copied and sent without waiting for its receive. Only with the write mover, "
        "between devices that cannot reach GPU memory. At most 8K on verbs, and 1K on Slingshot and EFA."},
       {"BRAID_PROTOCOLS",
@@ -95,6 +95,14 @@ std::span<const Setting> setting_table() {
        "1",
        "",
        "With 0, NCCL is not offered DMA-BUF as a way to register GPU memory."},
+      {"BRAID_GIN",
+       count,
+       &Settings::gin,
+       {"0", "1"},
+       "",
+       "1 under NCCL 2.28, else 0",
+       "With 1, braid serves [puts and signals that start in a kernel](gin.md), in place of the library's own "
+       "transport."},
       {"BRAID_STATS",
        count,
        &Settings::stats,

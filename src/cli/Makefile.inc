@@ -4,6 +4,8 @@ src_cli_libdriver_la_SOURCES = \
   src/cli/channel.cpp src/cli/channel.h \
   src/cli/children.cpp src/cli/children.h \
   src/cli/comm.cpp src/cli/comm.h \
+  src/cli/gin.cpp src/cli/gin.h \
+  src/cli/gin_rank.cpp src/cli/gin_rank.h \
   src/cli/guarded.h \
   src/cli/memory.cpp src/cli/memory.h \
   src/cli/net.cpp src/cli/net.h \
@@ -40,6 +42,7 @@ braid_SOURCES = \
   src/cli/check/connecting.cpp \
   src/cli/check/describing.cpp \
   src/cli/check/messaging.cpp \
+  src/cli/check/one_sided.cpp \
   src/cli/check/requesting.cpp \
   src/cli/check/subject.cpp src/cli/check/subject.h \
   src/cli/check/traffic.cpp src/cli/check/traffic.h \

@@ -30,6 +30,8 @@ struct Outcome {
 /// the cause. The outcome goes to the reporter, or to stderr if there is none.
 [[noreturn]] void conclude(const Outcome& outcome);
 void set_reporter(void (*reporter)(const Outcome&));
+/// Later failures begin with this literal.
+void set_topic(const char* topic);
 
 template <typename... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {

@@ -44,6 +44,11 @@ std::unique_ptr<Net> Plugin::net(int version) const {
   return adapter;
 }
 
+std::unique_ptr<Gin> Plugin::gin(const GinSymbol& symbol) const {
+  const void* found = dlsym(library_, symbol.name);
+  return found != nullptr ? Gin::adapt(symbol.version, found) : nullptr;
+}
+
 bool Plugin::is_loaded(const std::string& path) {
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD);
   if (library) dlclose(library);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/net.h"
+#include "cli/gin.h"
 
 namespace braid::cli {
 
@@ -21,6 +21,8 @@ class Plugin {
   std::vector<int> versions() const;
   /// Throws BadInput if that version is not exported. The result must not outlive the library.
   std::unique_ptr<Net> net(int version) const;
+  /// Null if that table is not exported.
+  std::unique_ptr<Gin> gin(const GinSymbol& symbol) const;
   /// Leaves the library loaded until the process ends, as many releases of NCCL do.
   void keep_loaded() { unload_ = false; }
 

@@ -66,6 +66,7 @@ class Connection : public Listed {
   /// Requests that are not done by now never will be.
   void fail(const Error& error);
   bool failed() const { return failure_.has_value(); }
+  const std::optional<Error>& failure() const { return failure_; }
   /// Throws the failure, if there is one. Only the first throw has a message, so that it is logged once.
   void raise_failure();
 

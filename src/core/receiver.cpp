@@ -70,7 +70,7 @@ bool Receiver::finish(Request& request, int* sizes) {
 }
 
 std::optional<Pending> Receiver::oldest_request() const {
-  if (!busy()) return {};
+  if (!busy() || bell_ != nullptr) return {};
   for (const Buffer& buffer : at(oldest_).group())
     if (buffer.open) return Pending{this, at(oldest_).posted, buffer.posted.memory.size(), buffer.posted.tag};
   return {};
@@ -248,6 +248,7 @@ void Receiver::complete(Receive& receive, Buffer& buffer) {
   buffer.open = false;
   if (--receive.open == 0) peer_.station().release_immediates(std::exchange(receive.immediates, 0));
   while (oldest_ < next_ && at(oldest_).open == 0) ++oldest_;
+  if (bell_ != nullptr) bell_->ring();
 }
 
 void Receiver::on_paths_closed(NicSet nics) {

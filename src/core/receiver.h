@@ -18,6 +18,15 @@ class Receiver final : public Connection {
     const Region* region;
   };
 
+  class Bell {
+   public:
+    /// A receive is complete. Nothing of the station may be called from here.
+    virtual void ring() = 0;
+
+   protected:
+    ~Bell() = default;
+  };
+
   Receiver(Peer& peer, ConnectionId id, ConnectionId sender);
   ~Receiver() override;
 
@@ -25,6 +34,12 @@ class Receiver final : public Connection {
   Request* receive(std::span<const Posted> group);
   /// Starts a flush of what the finished receives brought, which `finish` carries out. It needs no lock.
   Request& flush(const Region& region, const std::byte* byte);
+
+  /// For receives that stay posted in case something comes: they need not be polled, and are not shown as waiting.
+  /// The peer is still watched, so that its death is noticed.
+  void stand_by(Bell& bell) { bell_ = &bell; }
+  /// Whether it has failed, and nothing that came before is left to receive.
+  bool spent() const { return failed() && stashed_.first == Stash::kNone; }
 
   bool sends() const override { return false; }
   bool finish(Request& request, int* sizes) override;
@@ -94,6 +109,7 @@ class Receiver final : public Connection {
   Sequence early_seen_;
   Flushes flushes_;
   Stash::Queue stashed_;
+  Bell* bell_ = nullptr;
   bool granting_;
   bool draws_strays_ = false;
 };

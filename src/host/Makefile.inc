@@ -12,7 +12,7 @@ noinst_LTLIBRARIES += src/host/libgpu.la
 src_host_libgpu_la_SOURCES = \
   src/host/gpu.cpp src/host/gpu.h \
   src/host/gpu_api.h src/host/gpu_api_check.h \
-  src/host/gpu_cuda.cpp src/host/gpu_hip.cpp src/host/gpu_runtime.h
+  src/host/gpu_copier.h src/host/gpu_cuda.cpp src/host/gpu_hip.cpp src/host/gpu_runtime.h
 src_host_libgpu_la_LIBADD = -ldl
 
 # Only for back ends, because the library that NCCL opens must not need hwloc. Link libbase.la after it.

@@ -4,9 +4,11 @@
 #include <optional>
 #include <string>
 
+#include "gin/copier.h"
+
 namespace braid::host {
 
-/// Creates no context. Any thread may call it, with or without a current context.
+/// Only a copier may create a context. Any thread may call it, with or without a current context.
 class Gpu {
  public:
   enum class Vendor { nvidia, amd };
@@ -24,6 +26,9 @@ class Gpu {
   virtual bool dmabuf() const = 0;
   /// Whether GPU and CPU are joined by C2C, as on GH200.
   virtual bool coherent() const = 0;
+  /// Whether memory of the virtual memory API can be allocated as fit for RDMA.
+  virtual bool allocates_for_rdma() const = 0;
+  virtual std::unique_ptr<gin::Copier> open_copier(int ordinal) const = 0;
   virtual std::string description() const = 0;
 };
 

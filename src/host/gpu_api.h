@@ -1,6 +1,9 @@
-// Our own declarations of the parts of CUDA, HIP and HSA that braid calls. Their enumerations appear as int, and every
-// call returns 0 for success. configure holds these against the vendors' headers, where it finds them.
+// Our own declarations of the parts of CUDA, HIP and HSA that braid calls. Their enumerations appear as int and their
+// handles as void*, and every call returns 0 for success. configure holds these against the vendors' headers, where it
+// finds them.
 #pragma once
+
+#include <cstddef>
 
 namespace braid::host {
 
@@ -9,6 +12,32 @@ struct Symbol {
   using Call = Signature*;
   const char* name;
 };
+
+/// What CUDA and HIP have alike.
+namespace streams {
+
+constexpr int kNotReady = 600;
+constexpr unsigned kNonBlocking = 1;
+/// A priority. One beyond the device's range is taken as its end.
+constexpr int kUrgent = -100;
+constexpr unsigned kUntimed = 2;
+constexpr unsigned kPortable = 1;
+constexpr int kRelaxedCapture = 2;
+
+struct Calls {
+  Symbol<int(void**, unsigned, int)> create_stream;
+  Symbol<int(void*)> destroy_stream;
+  Symbol<int(void*)> wait;
+  Symbol<int(void**, unsigned)> create_event;
+  Symbol<int(void*)> destroy_event;
+  Symbol<int(void*, void*)> record;
+  Symbol<int(void*)> query;
+  Symbol<int(void**, size_t, unsigned)> allocate;
+  Symbol<int(void*)> free;
+  Symbol<int(int*)> exchange_capture_mode;
+};
+
+}  // namespace streams
 
 namespace cuda {
 
@@ -21,6 +50,7 @@ constexpr int kDeviceMemory = 2;
 /// Attributes of a device.
 constexpr int kHostAtomics = 86;
 constexpr int kHostPageTables = 100;
+constexpr int kRdmaWithVmm = 110;
 constexpr int kDmabuf = 124;
 
 constexpr Symbol<int(unsigned)> kInit{"cuInit"};
@@ -29,6 +59,21 @@ constexpr Symbol<int(int*)> kCount{"cuDeviceGetCount"};
 constexpr Symbol<int(int*, int)> kDevice{"cuDeviceGet"};
 constexpr Symbol<int(int*, int, int)> kDeviceAttribute{"cuDeviceGetAttribute"};
 constexpr Symbol<int(unsigned, int*, void**, unsigned long long)> kPointerAttributes{"cuPointerGetAttributes"};
+constexpr Symbol<int(void**, int)> kRetain{"cuDevicePrimaryCtxRetain"};
+constexpr Symbol<int(int)> kRelease{"cuDevicePrimaryCtxRelease_v2"};
+constexpr Symbol<int(void*)> kPush{"cuCtxPushCurrent_v2"};
+constexpr Symbol<int(void**)> kPop{"cuCtxPopCurrent_v2"};
+constexpr Symbol<int(unsigned long long, unsigned long long, size_t, void*)> kCopy{"cuMemcpyAsync"};
+constexpr streams::Calls kStreams{{"cuStreamCreateWithPriority"},
+                                  {"cuStreamDestroy_v2"},
+                                  {"cuStreamSynchronize"},
+                                  {"cuEventCreate"},
+                                  {"cuEventDestroy_v2"},
+                                  {"cuEventRecord"},
+                                  {"cuEventQuery"},
+                                  {"cuMemHostAlloc"},
+                                  {"cuMemFreeHost"},
+                                  {"cuThreadExchangeStreamCaptureMode"}};
 
 }  // namespace cuda
 
@@ -53,6 +98,21 @@ constexpr Symbol<int(int*)> kVersion{"hipRuntimeGetVersion"};
 constexpr Symbol<int(int*)> kCount{"hipGetDeviceCount"};
 constexpr Symbol<int(PointerFacts*, const void*)> kPointerFacts{"hipPointerGetAttributes"};
 constexpr Symbol<int()> kTakeError{"hipGetLastError"};
+constexpr Symbol<int(int*)> kGetDevice{"hipGetDevice"};
+constexpr Symbol<int(int)> kSetDevice{"hipSetDevice"};
+/// The direction of a copy that its addresses tell.
+constexpr int kEitherWay = 4;
+constexpr Symbol<int(void*, const void*, size_t, int, void*)> kCopy{"hipMemcpyAsync"};
+constexpr streams::Calls kStreams{{"hipStreamCreateWithPriority"},
+                                  {"hipStreamDestroy"},
+                                  {"hipStreamSynchronize"},
+                                  {"hipEventCreateWithFlags"},
+                                  {"hipEventDestroy"},
+                                  {"hipEventRecord"},
+                                  {"hipEventQuery"},
+                                  {"hipHostMalloc"},
+                                  {"hipHostFree"},
+                                  {"hipThreadExchangeStreamCaptureMode"}};
 
 }  // namespace hip
 

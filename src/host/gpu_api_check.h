@@ -25,8 +25,8 @@ namespace braid::host {
 #define TEXT(word) #word
 #define SAME_CALL(ours, theirs)                                \
   static_assert(std::string_view(ours.name) == TEXT(theirs) && \
-                std::is_same_v<decltype(ours), const Symbol<Ours<decltype(theirs)>::type>>)
-#define SAME_VALUE(ours, theirs) static_assert(ours == static_cast<int>(theirs))
+                std::is_same_v<decltype(ours)::Call, Ours<decltype(theirs)>::type*>)
+#define SAME_VALUE(ours, theirs) static_assert(static_cast<int>(ours) == static_cast<int>(theirs))
 
 /// A type of the vendor's in our words.
 template <class T>
@@ -38,6 +38,11 @@ template <class T>
 struct Ours<T*> {
   using type = typename Ours<T>::type*;
 };
+#define HANDLE(theirs)  \
+  template <>           \
+  struct Ours<theirs> { \
+    using type = void*; \
+  }
 template <class Result, class... Arguments>
 struct Ours<Result(Arguments...)> {
   using type = typename Ours<Result>::type(typename Ours<Arguments>::type...);
@@ -53,6 +58,7 @@ SAME_VALUE(cuda::kDeviceMemory, CU_MEMORYTYPE_DEVICE);
 SAME_VALUE(cuda::kHostAtomics, CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED);
 SAME_VALUE(cuda::kHostPageTables, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES);
 #if CUDA_VERSION >= 11070
+SAME_VALUE(cuda::kRdmaWithVmm, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
 SAME_VALUE(cuda::kDmabuf, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED);
 #endif
 
@@ -62,6 +68,30 @@ SAME_CALL(cuda::kCount, cuDeviceGetCount);
 SAME_CALL(cuda::kDevice, cuDeviceGet);
 SAME_CALL(cuda::kDeviceAttribute, cuDeviceGetAttribute);
 SAME_CALL(cuda::kPointerAttributes, cuPointerGetAttributes);
+
+HANDLE(CUcontext);
+HANDLE(CUstream);
+HANDLE(CUevent);
+SAME_VALUE(streams::kNotReady, CUDA_ERROR_NOT_READY);
+SAME_VALUE(streams::kNonBlocking, CU_STREAM_NON_BLOCKING);
+SAME_VALUE(streams::kUntimed, CU_EVENT_DISABLE_TIMING);
+SAME_VALUE(streams::kPortable, CU_MEMHOSTALLOC_PORTABLE);
+SAME_VALUE(streams::kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED);
+SAME_CALL(cuda::kRetain, cuDevicePrimaryCtxRetain);
+SAME_CALL(cuda::kRelease, cuDevicePrimaryCtxRelease);
+SAME_CALL(cuda::kPush, cuCtxPushCurrent);
+SAME_CALL(cuda::kPop, cuCtxPopCurrent);
+SAME_CALL(cuda::kCopy, cuMemcpyAsync);
+SAME_CALL(cuda::kStreams.create_stream, cuStreamCreateWithPriority);
+SAME_CALL(cuda::kStreams.destroy_stream, cuStreamDestroy);
+SAME_CALL(cuda::kStreams.wait, cuStreamSynchronize);
+SAME_CALL(cuda::kStreams.create_event, cuEventCreate);
+SAME_CALL(cuda::kStreams.destroy_event, cuEventDestroy);
+SAME_CALL(cuda::kStreams.record, cuEventRecord);
+SAME_CALL(cuda::kStreams.query, cuEventQuery);
+SAME_CALL(cuda::kStreams.allocate, cuMemHostAlloc);
+SAME_CALL(cuda::kStreams.free, cuMemFreeHost);
+SAME_CALL(cuda::kStreams.exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
 
 #else
 
@@ -95,6 +125,30 @@ SAME_CALL(hip::kVersion, hipRuntimeGetVersion);
 SAME_CALL(hip::kCount, hipGetDeviceCount);
 SAME_CALL(hip::kPointerFacts, hipPointerGetAttributes);
 SAME_CALL(hip::kTakeError, hipGetLastError);
+
+HANDLE(hipStream_t);
+HANDLE(hipEvent_t);
+SAME_VALUE(streams::kNotReady, hipErrorNotReady);
+SAME_VALUE(streams::kNonBlocking, hipStreamNonBlocking);
+SAME_VALUE(streams::kUntimed, hipEventDisableTiming);
+SAME_VALUE(streams::kPortable, hipHostMallocPortable);
+SAME_VALUE(streams::kRelaxedCapture, hipStreamCaptureModeRelaxed);
+SAME_VALUE(hip::kEitherWay, hipMemcpyDefault);
+SAME_CALL(hip::kGetDevice, hipGetDevice);
+SAME_CALL(hip::kSetDevice, hipSetDevice);
+SAME_CALL(hip::kCopy, hipMemcpyAsync);
+SAME_CALL(hip::kStreams.create_stream, hipStreamCreateWithPriority);
+SAME_CALL(hip::kStreams.destroy_stream, hipStreamDestroy);
+SAME_CALL(hip::kStreams.wait, hipStreamSynchronize);
+SAME_CALL(hip::kStreams.create_event, hipEventCreateWithFlags);
+SAME_CALL(hip::kStreams.destroy_event, hipEventDestroy);
+SAME_CALL(hip::kStreams.record, hipEventRecord);
+SAME_CALL(hip::kStreams.query, hipEventQuery);
+SAME_CALL(hip::kStreams.free, hipHostFree);
+SAME_CALL(hip::kStreams.exchange_capture_mode, hipThreadExchangeStreamCaptureMode);
+// A template overloads this one.
+static_assert(std::string_view(hip::kStreams.allocate.name) == "hipHostMalloc");
+[[maybe_unused]] constexpr hipError_t (*kAllocate)(void**, size_t, unsigned) = hipHostMalloc;
 
 #if __has_include(<hsa/hsa.h>)
 SAME_VALUE(0, HSA_STATUS_SUCCESS);

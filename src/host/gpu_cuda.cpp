@@ -1,14 +1,49 @@
 #include <array>
 #include <cstdint>
 
-#include "host/gpu_runtime.h"
+#include "host/gpu_copier.h"
 
 namespace braid::host {
 namespace {
 
+/// Its primary context, which is the one that NCCL uses.
+class CudaDevice {
+ public:
+  static constexpr const streams::Calls& kCalls = cuda::kStreams;
+
+  CudaDevice(const GpuLibrary& library, int ordinal)
+      : release_(library, cuda::kRelease),
+        push_(library, cuda::kPush),
+        pop_(library, cuda::kPop),
+        copy_(library, cuda::kCopy) {
+    library.call(cuda::kDevice, &device_, ordinal);
+    library.call(cuda::kRetain, &context_, device_);
+  }
+  ~CudaDevice() { release_.attempt(device_); }
+  CudaDevice(const CudaDevice&) = delete;
+  CudaDevice& operator=(const CudaDevice&) = delete;
+
+  int enter() const { return push_.attempt(context_); }
+  void leave(int entered) const {
+    if (void* left = nullptr; entered == 0) pop_.attempt(&left);
+  }
+  void copy(void* to, const void* from, size_t bytes, void* stream) const {
+    copy_(reinterpret_cast<uintptr_t>(to), reinterpret_cast<uintptr_t>(from), bytes, stream);
+  }
+
+ private:
+  Bound<int(int)> release_;
+  Bound<int(void*)> push_;
+  Bound<int(void**)> pop_;
+  Bound<int(unsigned long long, unsigned long long, size_t, void*)> copy_;
+  int device_ = 0;
+  void* context_ = nullptr;
+};
+
 class Cuda final : public Gpu {
  public:
-  explicit Cuda(const GpuLibrary& library) : pointer_attributes_(library.need(cuda::kPointerAttributes)) {
+  explicit Cuda(const GpuLibrary& library)
+      : library_(library), pointer_attributes_(library.need(cuda::kPointerAttributes)) {
     library.call(cuda::kInit, 0U);
     library.call(cuda::kVersion, &version_);
     count_ = library.count_gpus(cuda::kCount);
@@ -21,6 +56,7 @@ class Cuda final : public Gpu {
         return library.need(cuda::kDeviceAttribute)(&value, attribute, device) == 0 && value != 0;
       };
       dmabuf_ = dmabuf_ && has(cuda::kDmabuf);
+      rdma_ = rdma_ && has(cuda::kRdmaWithVmm);
       // CUDA has no attribute for C2C itself. A GPU on PCIe lacks these, even with HMM.
       coherent_ = coherent_ || (has(cuda::kHostPageTables) && has(cuda::kHostAtomics));
     }
@@ -29,6 +65,10 @@ class Cuda final : public Gpu {
   Vendor vendor() const override { return Vendor::nvidia; }
   bool dmabuf() const override { return dmabuf_; }
   bool coherent() const override { return coherent_; }
+  bool allocates_for_rdma() const override { return rdma_; }
+  std::unique_ptr<gin::Copier> open_copier(int ordinal) const override {
+    return open_gpu_copier<CudaDevice>(library_, ordinal);
+  }
 
   std::optional<int> device_of(const void* address) const override {
     int type = 0;
@@ -48,10 +88,12 @@ class Cuda final : public Gpu {
   }
 
  private:
+  GpuLibrary library_;
   decltype(cuda::kPointerAttributes)::Call pointer_attributes_;
   int version_ = 0;
   int count_ = 0;
   bool dmabuf_ = true;
+  bool rdma_ = true;
   bool coherent_ = false;
 };
 

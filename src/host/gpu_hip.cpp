@@ -1,12 +1,41 @@
-#include "host/gpu_runtime.h"
+#include "host/gpu_copier.h"
 
 namespace braid::host {
 namespace {
 
+class HipDevice {
+ public:
+  static constexpr const streams::Calls& kCalls = hip::kStreams;
+
+  HipDevice(const GpuLibrary& library, int ordinal)
+      : get_(library, hip::kGetDevice), set_(library, hip::kSetDevice), copy_(library, hip::kCopy), ordinal_(ordinal) {}
+
+  int enter() const {
+    int before = ordinal_;
+    get_.attempt(&before);
+    if (before != ordinal_) set_.attempt(ordinal_);
+    return before;
+  }
+  void leave(int before) const {
+    if (before != ordinal_) set_.attempt(before);
+  }
+  void copy(void* to, const void* from, size_t bytes, void* stream) const {
+    copy_(to, from, bytes, hip::kEitherWay, stream);
+  }
+
+ private:
+  Bound<int(int*)> get_;
+  Bound<int(int)> set_;
+  Bound<int(void*, const void*, size_t, int, void*)> copy_;
+  int ordinal_;
+};
+
 class Hip final : public Gpu {
  public:
   explicit Hip(const GpuLibrary& library)
-      : pointer_facts_(library.need(hip::kPointerFacts)), take_error_(library.need(hip::kTakeError)) {
+      : library_(library),
+        pointer_facts_(library.need(hip::kPointerFacts)),
+        take_error_(library.need(hip::kTakeError)) {
     library.call(hip::kInit, 0U);
     library.call(hip::kVersion, &version_);
     count_ = library.count_gpus(hip::kCount);
@@ -18,6 +47,10 @@ class Hip final : public Gpu {
   Vendor vendor() const override { return Vendor::amd; }
   bool dmabuf() const override { return dmabuf_; }
   bool coherent() const override { return false; }
+  bool allocates_for_rdma() const override { return true; }
+  std::unique_ptr<gin::Copier> open_copier(int ordinal) const override {
+    return open_gpu_copier<HipDevice>(library_, ordinal);
+  }
 
   std::optional<int> device_of(const void* address) const override {
     hip::PointerFacts facts{};
@@ -36,6 +69,7 @@ class Hip final : public Gpu {
   }
 
  private:
+  GpuLibrary library_;
   decltype(hip::kPointerFacts)::Call pointer_facts_;
   decltype(hip::kTakeError)::Call take_error_;
   int version_ = 0;

@@ -12,8 +12,9 @@ endif
 endif
 endif
 
-tests_ofi_rdm_test_SOURCES = tests/ofi/failures.cpp tests/ofi/gpu_memory.cpp tests/ofi/host.h tests/ofi/setup.cpp
+tests_ofi_rdm_test_SOURCES = tests/ofi/failures.cpp tests/ofi/gpu_memory.cpp tests/ofi/host.h \
+  tests/ofi/one_sided.cpp tests/ofi/setup.cpp
 tests_ofi_rdm_test_CPPFLAGS = $(TEST_CPPFLAGS) $(FABRIC_CFLAGS)
 tests_ofi_rdm_test_LDFLAGS = -no-install
 tests_ofi_rdm_test_LDADD = $(PLUGIN_TEST_LIBS) $(STANDIN_PROVIDER) $(FABRIC_LIBS)
-EXTRA_tests_ofi_rdm_test_DEPENDENCIES = $(STANDIN_PROVIDERS) $(STANDIN_GPUS)
+EXTRA_tests_ofi_rdm_test_DEPENDENCIES = $(STANDIN_PROVIDERS) $(STANDIN_GPUS) tests/standin/libcaller.la

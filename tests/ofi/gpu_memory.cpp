@@ -11,11 +11,6 @@ namespace {
 using fake::EndpointRecord;
 using fake::RegionRecord;
 
-void load_runtime(bool amd) {
-  const std::string library = built(amd ? "gpu/hip/.libs/libamdhip64.so" : "gpu/cuda/.libs/libcuda.so.1");
-  expect(::dlopen(library.c_str(), RTLD_NOW) != nullptr, "cannot load {}", library);
-}
-
 bool has_dmabuf(const Fabric& fabric) {
   return std::string_view(fabric.backend) == "efa" && fi_version() >= FI_VERSION(1, 20);
 }

@@ -38,6 +38,11 @@ inline std::string built(const char* file) {
   return formatted("{}/tests/standin/{}", std::getenv("TEST_BUILDDIR"), file);
 }
 
+inline void load_runtime(bool amd) {
+  const std::string library = built(amd ? "gpu/hip/.libs/libamdhip64.so" : "gpu/cuda/.libs/libcuda.so.1");
+  expect(::dlopen(library.c_str(), RTLD_NOW) != nullptr, "cannot load {}", library);
+}
+
 inline Variables on_fabric(const Fabric& fabric, const std::string& nics, Variables variables = {}) {
   variables.insert({{"FI_PROVIDER_PATH", built("ofi/.libs")},
                     {std::string_view(fabric.backend) == "cxi" ? "STANDIN_CXI" : "STANDIN_EFA", nics},

@@ -16,3 +16,7 @@ CLI_TESTS = \
   tests/functional/cli_usage.sh
 TESTS += $(CLI_TESTS)
 EXTRA_DIST += $(CLI_TESTS) tests/functional/cli_common.bash
+
+check_LTLIBRARIES += tests/standin/libcaller.la
+tests_standin_libcaller_la_SOURCES = tests/standin/caller.cpp
+tests_standin_libcaller_la_LDFLAGS = $(TEST_MODULE_LINK)

@@ -4,6 +4,7 @@
 
 #include "suite.h"
 #include "unit/sim/pair.h"
+#include "unit/sim/team.h"
 
 namespace {
 size_t core_allocations = 0;
@@ -41,6 +42,24 @@ TEST_EACH(messages_cost_the_core_no_allocation, 2) {
   core_allocations = 0;
   pair.hazards.refuse_post = 20;
   ck_assert(pair.finish(stream));
+  ck_assert_uint_eq(core_allocations, 0);
+}
+
+TEST_EACH(one_sided_transfers_cost_no_allocation, 2) {
+  World world;
+  for (int i = 0; i < 2; ++i) world.add_node({.nics = 2});
+  Team team(world);
+  const auto memory = team.add_window(8192, _i == 1);
+  const auto round = [&] {
+    for (int i = 0; i < 100; ++i) {
+      team[0].put(1, memory[0]->at(8), memory[0]->at(8), 3000, memory[0]->at(0), 1);
+      team[1].get(0, memory[1]->at(4096), memory[1]->at(4096), 3000);
+    }
+    team.finish();
+  };
+  round();
+  core_allocations = 0;
+  round();
   ck_assert_uint_eq(core_allocations, 0);
 }
 

@@ -26,5 +26,6 @@ std::span<const Case> connecting_cases();
 std::span<const Case> messaging_cases();
 std::span<const Case> requesting_cases();
 std::span<const Case> closing_cases();
+std::span<const Case> one_sided_cases();
 
 }  // namespace braid::cli

@@ -4,11 +4,13 @@
 
 namespace braid::cli {
 
+Plugin& Subject::plugin() {
+  if (!plugin_) plugin_.emplace(path).keep_loaded();
+  return *plugin_;
+}
+
 Net& Subject::net() {
-  if (!net_) {
-    plugin_.emplace(path).keep_loaded();
-    net_ = plugin_->net(abi);
-  }
+  if (!net_) net_ = plugin().net(abi);
   return *net_;
 }
 

@@ -18,6 +18,7 @@ class Subject {
   Subject(std::string plugin_path, int version, int device_index, const Channel* other)
       : path(std::move(plugin_path)), abi(version), device(device_index), peer(other) {}
 
+  Plugin& plugin();
   Net& net();
   Context& context();
   CommPair connect_to_self() { return cli::connect_to_self(context(), device); }

@@ -72,6 +72,8 @@ class Fabric {
 
   /// Set it to false to see what a fence is for: bytes on their way then land after it.
   bool fences_hold = true;
+  /// For one-sided transfers, which may touch any registered memory at any time.
+  bool lends_regions = false;
   Hazards hazards;
   Tally tally;
   Loans sources;

@@ -105,8 +105,11 @@ class Fabric::SimPath final : public Path {
 
 class Fabric::SimRegion final : public Region {
  public:
-  SimRegion(Fabric& fabric, Site& site, std::span<std::byte> bytes, bool keyed) : site_(site) {
-    memory = bytes;
+  SimRegion(Fabric& fabric, Site& site, const Memory& wanted) : site_(site) {
+    memory = wanted.bytes;
+    const bool keyed = wanted.written_by_peer && site.mover == Mover::write;
+    if (fabric.lends_regions) loans_ = wanted.written_by_peer ? &fabric.destinations : &fabric.sources;
+    if (loans_ != nullptr) loans_->lend(memory);
     address = fabric.dice_.next() / 2;
     for (size_t nic = 0; keyed && nic < site.nics.size(); ++nic) {
       keys[nic] = ++fabric.last_key_;
@@ -116,10 +119,12 @@ class Fabric::SimRegion final : public Region {
   ~SimRegion() override {
     for (const uint64_t key : keys)
       if (key != 0) site_.keys[key].region = nullptr;
+    if (loans_ != nullptr) loans_->reclaim(memory);
   }
 
  private:
   Site& site_;
+  Loans* loans_ = nullptr;
 };
 
 class Fabric::SimPort final : public Port {
@@ -136,8 +141,7 @@ class Fabric::SimPort final : public Port {
   }
 
   std::unique_ptr<Region> register_memory(const Memory& memory) override {
-    return std::make_unique<SimRegion>(fabric_, site_, memory.bytes,
-                                       memory.written_by_peer && site_.mover == Mover::write);
+    return std::make_unique<SimRegion>(fabric_, site_, memory);
   }
 
   void poll(Arrivals& arrivals) override {

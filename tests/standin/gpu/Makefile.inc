@@ -3,7 +3,8 @@
 STANDIN_GPUS = tests/standin/gpu/cuda/libcuda.la tests/standin/gpu/hip/libamdhip64.la
 check_LTLIBRARIES += $(STANDIN_GPUS)
 
-tests_standin_gpu_cuda_libcuda_la_SOURCES = tests/standin/gpu/cuda.cpp tests/standin/gpu/standin.h
+tests_standin_gpu_cuda_libcuda_la_SOURCES = tests/standin/gpu/cuda.cpp tests/standin/gpu/standin.h \
+  tests/standin/gpu/streams.h
 tests_standin_gpu_cuda_libcuda_la_CPPFLAGS = $(STANDIN_CPPFLAGS)
 tests_standin_gpu_cuda_libcuda_la_LDFLAGS = $(STANDIN_LINK) -module -version-info 1
 tests_standin_gpu_cuda_libcuda_la_LIBADD = -ldl

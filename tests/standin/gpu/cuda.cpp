@@ -1,8 +1,9 @@
 // libcuda.so.1, as far as braid calls it. The numbers are written out, so that a slip in gpu_api.h shows.
 #include <algorithm>
+#include <array>
 #include <atomic>
 
-#include "standin/gpu/standin.h"
+#include "standin/gpu/streams.h"
 
 using namespace braid::standin::gpu;
 
@@ -12,6 +13,7 @@ namespace {
 constexpr int kFirstHandle = 1000;
 
 std::atomic<bool> started;
+std::array<char, 64> contexts;
 
 int version() { return setting("cuda", 13000); }
 
@@ -42,6 +44,7 @@ STANDIN_EXPORT int cuDeviceGetAttribute(int* out, int attribute, int device) {
   if (!started) return kNotInitialized;
   if (device < kFirstHandle || device >= kFirstHandle + count()) return kInvalidDevice;
   if (attribute == 86 || attribute == 100) return answer(out, setting("coherent", 0));
+  if (attribute == 110) return answer(out, setting("rdma", 1));
   if (attribute == 124 && version() >= 11070) return answer(out, setting("dmabuf", 1));
   return kInvalidValue;
 }
@@ -62,3 +65,42 @@ STANDIN_EXPORT int cuPointerGetAttributes(unsigned size, int* attributes, void**
   }
   return 0;
 }
+
+STANDIN_EXPORT int cuDevicePrimaryCtxRetain(void** out, int device) {
+  if (device < kFirstHandle || device >= kFirstHandle + count()) return kInvalidDevice;
+  *out = &contexts.at(device - kFirstHandle);
+  return 0;
+}
+
+STANDIN_EXPORT int cuDevicePrimaryCtxRelease_v2(int /*device*/) { return 0; }
+
+STANDIN_EXPORT int cuCtxPushCurrent_v2(void* context) {
+  demand(current_gpu < 0, "a context was left on the thread");
+  current_gpu = static_cast<int>(static_cast<char*>(context) - contexts.data());
+  return 0;
+}
+
+STANDIN_EXPORT int cuCtxPopCurrent_v2(void** out) {
+  demand(current_gpu >= 0, "there is no context to pop");
+  *out = &contexts.at(std::exchange(current_gpu, -1));
+  return 0;
+}
+
+STANDIN_EXPORT int cuMemcpyAsync(unsigned long long to, unsigned long long from, size_t bytes, void* stream) {
+  return Streams::get().copy(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), bytes, stream);
+}
+
+STANDIN_EXPORT int cuStreamCreateWithPriority(void** out, unsigned flags, int /*priority*/) {
+  return Streams::get().create_stream(out, flags);
+}
+STANDIN_EXPORT int cuStreamDestroy_v2(void* stream) { return Streams::get().destroy_stream(stream); }
+STANDIN_EXPORT int cuStreamSynchronize(void* stream) { return Streams::get().wait(stream); }
+STANDIN_EXPORT int cuEventCreate(void** out, unsigned /*flags*/) { return Streams::get().create_event(out); }
+STANDIN_EXPORT int cuEventDestroy_v2(void* event) { return Streams::destroy_event(event); }
+STANDIN_EXPORT int cuEventRecord(void* event, void* stream) { return Streams::get().record(event, stream); }
+STANDIN_EXPORT int cuEventQuery(void* event) { return Streams::get().query(event); }
+STANDIN_EXPORT int cuMemHostAlloc(void** out, size_t bytes, unsigned /*flags*/) {
+  return Streams::get().allocate(out, bytes);
+}
+STANDIN_EXPORT int cuMemFreeHost(void* memory) { return Streams::get().free(memory); }
+STANDIN_EXPORT int cuThreadExchangeStreamCaptureMode(int* mode) { return Streams::exchange_capture_mode(mode); }

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "host/gpu_api.h"
-#include "standin/gpu/standin.h"
+#include "standin/gpu/streams.h"
 
 using namespace braid::standin::gpu;
 
@@ -64,3 +64,30 @@ STANDIN_EXPORT int hsa_system_get_info(int attribute, void* value) {
   *static_cast<bool*>(value) = setting("dmabuf", 1) != 0;
   return 0;
 }
+
+STANDIN_EXPORT int hipGetDevice(int* out) { return answer(out, current_gpu = std::max(current_gpu, 0)); }
+
+STANDIN_EXPORT int hipSetDevice(int device) {
+  if (device < 0 || device >= count()) return refuse(kInvalidDevice);
+  current_gpu = device;
+  return 0;
+}
+
+STANDIN_EXPORT int hipMemcpyAsync(void* to, const void* from, size_t bytes, int kind, void* stream) {
+  return kind == 4 ? Streams::get().copy(to, from, bytes, stream) : refuse(kInvalidValue);
+}
+
+STANDIN_EXPORT int hipStreamCreateWithPriority(void** out, unsigned flags, int /*priority*/) {
+  return Streams::get().create_stream(out, flags);
+}
+STANDIN_EXPORT int hipStreamDestroy(void* stream) { return Streams::get().destroy_stream(stream); }
+STANDIN_EXPORT int hipStreamSynchronize(void* stream) { return Streams::get().wait(stream); }
+STANDIN_EXPORT int hipEventCreateWithFlags(void** out, unsigned /*flags*/) { return Streams::get().create_event(out); }
+STANDIN_EXPORT int hipEventDestroy(void* event) { return Streams::destroy_event(event); }
+STANDIN_EXPORT int hipEventRecord(void* event, void* stream) { return Streams::get().record(event, stream); }
+STANDIN_EXPORT int hipEventQuery(void* event) { return Streams::get().query(event); }
+STANDIN_EXPORT int hipHostMalloc(void** out, size_t bytes, unsigned /*flags*/) {
+  return Streams::get().allocate(out, bytes);
+}
+STANDIN_EXPORT int hipHostFree(void* memory) { return Streams::get().free(memory); }
+STANDIN_EXPORT int hipThreadExchangeStreamCaptureMode(int* mode) { return Streams::exchange_capture_mode(mode); }

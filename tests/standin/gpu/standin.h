@@ -3,6 +3,7 @@
 //   count=N       GPUs (8)
 //   dmabuf=0|1    whether memory can be exported (1)
 //   coherent=0|1  C2C, for CUDA (0)
+//   rdma=0|1      whether virtual memory can be allocated for RDMA, for CUDA (1)
 //   cuda=N        the driver's version (13000)
 //   rocm=N        HIP's major version (6)
 #pragma once

@@ -254,4 +254,13 @@ extern "C" int standin_device_of(const void* address) {
   return ordinal;
 }
 
+extern "C" void* standin_contents_of(const void* address) {
+  void* place = nullptr;
+  attempt([&] {
+    if (const DeviceMemory* device = allocation_at(address))
+      place = &device->contents()[number_of(address) - number_of(device->addresses().data())];
+  });
+  return place;
+}
+
 }  // namespace braid::standin::ofi

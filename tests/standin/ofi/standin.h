@@ -43,6 +43,8 @@
 
 /// The ordinal of the GPU whose DeviceMemory holds this address, or -1.
 extern "C" int standin_device_of(const void* address);
+/// The same place in its contents, or null.
+extern "C" void* standin_contents_of(const void* address);
 
 namespace braid::standin::ofi {
 

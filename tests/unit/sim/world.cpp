@@ -7,11 +7,6 @@ using namespace std::chrono_literals;
 
 bool inside_core = false;
 
-struct InCore {
-  InCore() { inside_core = true; }
-  ~InCore() { inside_core = false; }
-};
-
 std::vector<Nic> make_nics(size_t node, const NodeSpec& spec) {
   std::vector<Nic> nics;
   nics.reserve(spec.nics + spec.standbys);
@@ -21,6 +16,9 @@ std::vector<Nic> make_nics(size_t node, const NodeSpec& spec) {
 }
 
 }  // namespace
+
+InCore::InCore() { inside_core = true; }
+InCore::~InCore() { inside_core = false; }
 
 IpAddress address_of(size_t node, size_t nic) {
   const auto byte = [](size_t value) { return static_cast<uint8_t>(value); };

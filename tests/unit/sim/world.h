@@ -26,6 +26,12 @@ struct NodeSpec {
 /// Standbys are numbered after the device's own NICs.
 IpAddress address_of(size_t node, size_t nic);
 
+/// Marks the time for which Node::in_core holds.
+struct InCore {
+  InCore();
+  ~InCore();
+};
+
 /// One process: a station, called in the same way as abi::Engine calls it.
 class Node {
  public:

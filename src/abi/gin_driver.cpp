@@ -1,0 +1,134 @@
+#include "abi/gin_driver.h"
+
+#include "base/log.h"
+#include "base/thread.h"
+#include "host/gpu.h"
+
+namespace braid::abi {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// NCCL asks for progress once for each peer and each open request, and must get round to its queues too.
+constexpr Duration kRest = 1us;
+/// A kernel may end without waiting for its last signal to leave.
+constexpr Duration kLinger = 500ms;
+constexpr Duration kSetupNap = 50us;
+constexpr Duration kHelperSpin = 300us;
+constexpr Duration kHelperNap = 2ms;
+
+class RuntimeCopiers final : public gin::Copiers {
+ public:
+  int gpu_of(const void* address) const override {
+    const host::Gpu* gpu = host::Gpu::find();
+    if (const auto ordinal = gpu != nullptr ? gpu->device_of(address) : std::nullopt) return *ordinal;
+    throw Error(Fault::argument, "the window at {} is said to be on a GPU, but {}; allocate it with ncclMemAlloc",
+                address, gpu != nullptr ? "is not" : "this process has no CUDA or HIP");
+  }
+  std::unique_ptr<gin::Copier> open(int gpu) const override { return host::Gpu::find()->open_copier(gpu); }
+};
+
+constexpr RuntimeCopiers kCopiers;
+
+}  // namespace
+
+GinDriver::GinDriver(uint64_t communicator, int device)
+    : context_(&Plugin::get().add_context_beside(communicator)), engine_(Plugin::get().engine_of(*context_, device)) {
+  hub_.emplace(engine_.station(), kCopiers, Plugin::get().device(device).device.facts.peer_memory);
+  helper_ = start_thread("braid-gin", [this] { help(); });
+}
+
+GinDriver::~GinDriver() {
+  stopping_ = true;
+  helper_.join();
+  // Without the lock: its groups are closed, and freeing pinned memory waits for the GPU.
+  hub_.reset();
+}
+
+gin::Group& GinDriver::join(Listener& listener, std::vector<Handle> handles, uint32_t rank) {
+  auto lock = engine_.enter();
+  gin::Group& group = hub().open(listener, std::move(handles), rank);
+  try {
+    while (!hub().meet(group)) {
+      lock.unlock();
+      std::this_thread::sleep_for(kSetupNap);
+      lock = engine_.enter();
+    }
+  } catch (...) {
+    hub().close(group);
+    throw;
+  }
+  return group;
+}
+
+gin::Window& GinDriver::register_window(gin::Group& group, const Memory& memory) {
+  const std::lock_guard alone(registering_);
+  auto window = hub().make_window(memory);
+  const auto lock = engine_.enter();
+  return group.windows().add(std::move(window));
+}
+
+template <class Condition>
+std::unique_lock<PoliteLock> GinDriver::linger(Condition over) {
+  for (const Time deadline = read_clock() + kLinger;; std::this_thread::sleep_for(kSetupNap)) {
+    auto lock = engine_.enter();
+    hub().progress();
+    if (hub().failed() || over() || read_clock() >= deadline) return lock;
+  }
+}
+
+void GinDriver::deregister(gin::Group& group, gin::Window& window) {
+  std::unique_ptr<gin::Window> released;
+  if (const auto lock = engine_.enter(); !group.windows().has(&window))
+    throw Error(Fault::argument, "deregMrSym was given a handle that is not registered with this comm");
+  const auto lock = linger([&] { return window.users == 0; });
+  released = hub().deregister(group, window);
+}
+
+void GinDriver::release(gin::Poster& poster) {
+  const auto lock = linger([&] { return poster.idle(); });
+  hub().release(poster);
+}
+
+void GinDriver::close(gin::Group& group) {
+  gin::Windows left_registered;
+  if (const auto lock = linger([&] { return group.idle(); })) group.leave();
+  const auto lock = linger([&] { return group.has_left(); });
+  left_registered = hub().close(group);
+}
+
+bool GinDriver::advance() {
+  const auto lock = engine_.try_enter();
+  if (!lock) return true;
+  const bool busy = hub().progress();
+  advanced_.store(read_clock(), std::memory_order_relaxed);
+  return busy;
+}
+
+void GinDriver::progress() {
+  tended_.store(true, std::memory_order_relaxed);
+  if (hub().has_posts() || read_clock() - advanced_.load(std::memory_order_relaxed) >= kRest) advance();
+}
+
+// A put needs its target's CPU, but NCCL's host-side proxy calls the plugin only for puts of its own.
+void GinDriver::help() noexcept {
+  for (Time busy_at = read_clock(); !stopping_;) {
+    Duration nap = kHelperNap;
+    try {
+      if (!tended_.exchange(false, std::memory_order_relaxed)) {
+        if (advance()) busy_at = read_clock();
+        const Duration idle = read_clock() - busy_at;
+        nap = idle < kHelperSpin ? Duration() : std::min(idle / 8, kHelperNap);
+      }
+    } catch (const std::exception& error) {
+      log::warn("{} cannot serve one-sided transfers: {}", hub().name(), error.what());
+      nap = 1s;
+    }
+    if (nap == Duration())
+      std::this_thread::yield();
+    else
+      std::this_thread::sleep_for(nap);
+  }
+}
+
+}  // namespace braid::abi

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <thread>
+
+#include "abi/plugin.h"
+#include "gin/poster.h"
+
+namespace braid::abi {
+
+/// A hub on a real machine: it adds a station, its lock, the waits that NCCL expects, and a thread for the times when
+/// NCCL calls nothing. Any thread may call it.
+class GinDriver {
+ public:
+  GinDriver(uint64_t communicator, int device);
+  ~GinDriver();
+  GinDriver(const GinDriver&) = delete;
+  GinDriver& operator=(const GinDriver&) = delete;
+
+  gin::Hub& hub() { return *hub_; }
+  Engine& engine() { return engine_; }
+
+  /// Waits until all ranks have joined.
+  gin::Group& join(Listener& listener, std::vector<Handle> handles, uint32_t rank);
+  gin::Window& register_window(gin::Group& group, const Memory& memory);
+  /// These three first give open transfers a moment to end. An abort fails the hub.
+  void deregister(gin::Group& group, gin::Window& window);
+  void release(gin::Poster& poster);
+  void close(gin::Group& group);
+
+  /// The data path. It never waits for the lock.
+  void progress();
+
+ private:
+  struct Finalizer {
+    void operator()(Context* context) const { Plugin::get().finalize(context); }
+  };
+
+  template <class Condition>
+  std::unique_lock<PoliteLock> linger(Condition over);
+  bool advance();
+  void help() noexcept;
+
+  std::unique_ptr<Context, Finalizer> context_;
+  Engine& engine_;
+  std::optional<gin::Hub> hub_;
+  std::mutex registering_;
+  std::atomic<Time> advanced_{};
+  std::atomic<bool> tended_ = false;
+  std::atomic<bool> stopping_ = false;
+  std::thread helper_;
+};
+
+}  // namespace braid::abi
