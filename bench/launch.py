@@ -26,6 +26,19 @@ DEFAULTS = {
     "NCCL_DEBUG_SUBSYS": "INIT,NET",
     "NCCL_RAS_ENABLE": "0",  # All ranks would ask for the same port.
 }
+# For nccl-tests under Open MPI.
+NCCL_TESTS = {
+    "NCCL_TESTS_DEVICE": "0",
+    "NCCL_DEBUG": "WARN",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    # MPI only introduces the ranks, and is kept away from libfabric and the NICs.
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_osc": "sm",
+}
 POLL_SECONDS = 0.02
 
 
@@ -78,6 +91,11 @@ def host_of(rank: int) -> str:
     return f"host{rank}"
 
 
+def mpirun(program: list[str], ranks: int) -> list[str]:
+    parts = (["-n", "1", "env", f"NCCL_HOSTID={host_of(rank)}", *program, ":"] for rank in range(ranks))
+    return ["mpirun", *(word for part in parts for word in part)][:-1]
+
+
 @dataclass
 class Machine:
     folder: Path
@@ -126,7 +144,7 @@ class Launch:
         )
         try:
             for rank in range(ranks):
-                with self._log_file(rank).open("wb") as log:
+                with self.log_file(rank).open("wb") as log:
                     own = shared | {"RANK": str(rank), "NCCL_HOSTID": host_of(rank)}
                     words = wrappers[rank] + command if wrappers else command
                     self._processes.append(
@@ -179,7 +197,7 @@ class Launch:
             time.sleep(POLL_SECONDS)
 
     def logs(self) -> list[str]:
-        return [self._log_file(rank).read_text(errors="replace") for rank in range(len(self._processes))]
+        return [self.log_file(rank).read_text(errors="replace") for rank in range(len(self._processes))]
 
     def failure(self, reason: str) -> Failure:
         """The reason, with each rank's first complaints and last lines."""
@@ -203,5 +221,5 @@ class Launch:
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(3)
 
-    def _log_file(self, rank: int) -> Path:
+    def log_file(self, rank: int) -> Path:
         return self._folder / f"rank{rank}.log"

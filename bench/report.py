@@ -14,7 +14,7 @@ TARGETS = {
     (2, 64): {"sockets": 1.1, "aws": 1.0},
     (2, 64 * KIB): {"sockets": 1.1, "aws": 1.0},
     (2, 4 * MIB): {"sockets": 1.8, "tuned": 1.1, "aws": 2.0},
-    (2, 128 * MIB): {"sockets": 2.5, "tuned": 1.25, "aws": 2.8},
+    (2, 128 * MIB): {"sockets": 2.5, "tuned": 1.5, "aws": 2.8},
     (4, 128 * MIB): {"sockets": 1.25},
 }
 RAIL_TARGETS = {"sockets": 2.0}  # On uneven rails, for every size that is given as bandwidth.

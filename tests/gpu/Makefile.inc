@@ -8,7 +8,7 @@ tests_gpu_verify_collectives_SOURCES = \
   tests/gpu/lifetimes.cpp tests/gpu/main.cpp tests/gpu/scenarios.h tests/gpu/traffic.cpp
 tests_gpu_verify_collectives_CPPFLAGS = $(HARNESS_CPPFLAGS)
 tests_gpu_verify_collectives_LDFLAGS = $(NCCL_RPATH)
-tests_gpu_verify_collectives_LDADD = bench/libharness.la
+tests_gpu_verify_collectives_LDADD = $(HARNESS_LIBS)
 
 if HAVE_HWLOC
 noinst_PROGRAMS += tests/gpu/verify-runtime

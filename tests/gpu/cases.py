@@ -11,12 +11,14 @@ import watching
 
 WRITE = {"BRAID_MOVER": "write"}
 TAGGED = {"BRAID_MOVER": "tagged"}
+GIN = {"BRAID_GIN": "1", "NCCL_GIN_TYPE": "2"}
 NO_EAGER = {"BRAID_EAGER_SIZE": "0"}  # By default LL's messages are small enough to travel as notes.
 
 # LL moves half as much in far smaller messages, so it would take most of the run to reach the largest size.
 LL_SIZES = "--largest 33554436"
 MEDIUM_SIZES = "--largest 67108868"
 TREE_OPERATIONS = "--operations all-reduce"  # NCCL has no other tree.
+DEVICE_OPERATIONS = "--operations device-all-to-all device-uneven-all-to-all"
 NCCL_TESTS = ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce", "sendrecv", "alltoall"]
 
 
@@ -34,12 +36,18 @@ def forced(algorithm: str, protocol: str, arguments: str, environment: dict[str,
     return Case(lambda setting: checks.forced(setting, algorithm, protocol, arguments, environment or {}), 90)
 
 
-def outage(layout: failover.Layout, protocol: str, environment: dict[str, str]) -> Case:
+def outage(layout: failover.Layout, protocol: str | None, environment: dict[str, str]) -> Case:
     return Case(partial(failover.cut_and_repair, layout=layout, protocol=protocol, environment=environment))
 
 
+def in_kernel(case: Case) -> Case:
+    return Case(partial(checks.with_kernels, check=case.check), case.seconds)
+
+
 CASES = {
-    "wrap": scenario("wrap", seconds=180),
+    "wrap": scenario("wrap --operations uneven-all-to-all", seconds=180),
+    "gin-wrap": in_kernel(scenario("wrap --operations device-uneven-all-to-all", GIN, 180)),
+    "gin-cycles": in_kernel(scenario(f"cycles {DEVICE_OPERATIONS}", GIN, 120)),
     "training": Case(checks.training, 120),
     "sweep-write": scenario("sweep", WRITE, 120),
     "sweep-tagged": scenario("sweep", TAGGED, 120),
@@ -49,6 +57,10 @@ CASES = {
     "failover-ll-chunks": outage(failover.JOINED, "LL", WRITE | NO_EAGER),
     "failover-ll-tagged": outage(failover.JOINED, "LL", TAGGED),
     "failover-standby": outage(failover.WITH_STANDBY, "Simple", WRITE),
+    "gin-failover": in_kernel(outage(failover.JOINED, None, GIN | WRITE)),
+    "gin-failover-tagged": in_kernel(outage(failover.JOINED, None, GIN | TAGGED)),
+    "gin-sweep": in_kernel(scenario(f"sweep {DEVICE_OPERATIONS} all-reduce {MEDIUM_SIZES}", GIN | TAGGED)),
+    "gin-graphs": in_kernel(scenario(f"graphs {DEVICE_OPERATIONS} {MEDIUM_SIZES}", GIN)),
     "ring-ll": forced("Ring", "LL", LL_SIZES),
     "ring-ll-tagged": forced("Ring", "LL", LL_SIZES, TAGGED),
     "ring-simple": forced("Ring", "Simple", MEDIUM_SIZES),

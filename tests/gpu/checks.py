@@ -6,7 +6,7 @@ import math
 import re
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,17 +16,6 @@ from launch import Environment, Failure, Launch, Machine
 
 # The first NCCL that loads each version of the ABI.
 FIRST_NCCL = {6: 21304, 7: 21901, 8: 22003, 9: 22403, 10: 22602, 11: 22803, 12: 23003}
-
-OPEN_MPI = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "OMPI_MCA_hwloc_base_binding_policy": "none",
-    # MPI only introduces the ranks, and is kept away from libfabric and the NICs.
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_osc": "sm",
-}
 
 
 class Skip(Exception):
@@ -73,6 +62,17 @@ def forced(setting: Setting, algorithm: str, protocol: str, arguments: str, envi
         "NCCL_DEBUG_SUBSYS": "INIT,NET,TUNING",
     }
     scenario(setting, f"sweep {arguments}", environment | choice, f"(?i)Algo {algorithm} proto {protocol}\\b")
+
+
+def with_kernels(setting: Setting, check: Callable[[Setting], None]) -> None:
+    if setting.transport.family != "braid":
+        raise Skip("only for braid")
+    try:
+        check(setting)
+    except Failure as failure:
+        if reason := re.search("built without kernels.*|NCCL has no symmetric memory.*", str(failure)):
+            raise Skip(reason[0]) from failure
+        raise
 
 
 def reloaded(setting: Setting) -> None:
@@ -131,11 +131,7 @@ def nccl_test(setting: Setting, operation: str) -> None:
     if not shutil.which("mpirun"):
         raise Skip("mpirun is not on the PATH")
     program = [str(setting.nccl_tests.resolve() / f"{operation}_perf"), *"-b 8 -e 128M -f 8 -w 1 -n 2 -c 1".split()]
-    command = ["mpirun"]
-    for rank in range(setting.ranks):
-        command += ["-n", "1", "env", f"NCCL_HOSTID={launch.host_of(rank)}", *program, ":"]
-    environment = OPEN_MPI | {"NCCL_TESTS_DEVICE": "0", "NCCL_DEBUG": "WARN"}
-    with setting.launch(command[:-1], environment, processes=1) as job:
+    with setting.launch(launch.mpirun(program, setting.ranks), launch.NCCL_TESTS, processes=1) as job:
         job.finish(setting.seconds)
         log = job.logs()[0]
         # Binaries without this MPI would each run alone, and pass.

@@ -1,4 +1,4 @@
-"""A loop of checked all-reduces between two hosts goes on while one of their two rails is cut and repaired."""
+"""A loop of checked calls between two hosts goes on while one of their two rails is cut and repaired."""
 
 import re
 import time
@@ -91,7 +91,8 @@ def _drive(ranks: Launch, network: rails.Network, layout: Layout) -> None:
     loop.await_calls("since the repair")
 
 
-def cut_and_repair(setting: Setting, layout: Layout, protocol: str, environment: Environment) -> None:
+def cut_and_repair(setting: Setting, layout: Layout, protocol: str | None, environment: Environment) -> None:
+    """All-reduces in that protocol, or with none, all-to-alls that start in a kernel."""
     if setting.transport.family != "braid":
         raise Skip("only for braid")
     if setting.ranks != len(rails.HOSTS):
@@ -106,14 +107,15 @@ def cut_and_repair(setting: Setting, layout: Layout, protocol: str, environment:
     choice = {
         "NCCL_SOCKET_IFNAME": f"={network.nics[KEPT]}",  # For NCCL's bootstrap, which has no failover.
         "NCCL_ALGO": "Ring",
-        "NCCL_PROTO": protocol,
+        "NCCL_PROTO": protocol or "Simple",
         "NCCL_DEBUG": "INFO",
         "NCCL_DEBUG_SUBSYS": "INIT,NET,TUNING",
     }
-    command = [str(setting.verifier), "loop", "--largest", str(CALL_BYTES)]
+    operation = "all-reduce" if protocol else "device-all-to-all"
+    command = [str(setting.verifier), "loop", "--largest", str(CALL_BYTES), "--operations", operation]
     with network, setting.launch(command, environment | layout.environment | choice, 0, network.wrappers()) as ranks:
         ranks.collect("calls", setting.seconds)
-        if not re.search(rf"(?i)Algo Ring proto {protocol}\b", ranks.logs()[0]):
+        if protocol and not re.search(rf"(?i)Algo Ring proto {protocol}\b", ranks.logs()[0]):
             raise ranks.failure(f"NCCL did not log that it used {protocol}")
         _drive(ranks, network, layout)
         ranks.finish(setting.seconds)

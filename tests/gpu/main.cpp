@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
   return harness::run_main([&] {
     const std::map<std::string, void (*)(harness::Job&, const scenarios::Options&)> by_name{
         {"sweep", scenarios::sweep},
+        {"cycles", scenarios::cycles},
         {"graphs", scenarios::graphs},
         {"wrap", scenarios::wrap},
         {"loop", scenarios::loop},
@@ -20,7 +21,8 @@ int main(int argc, char** argv) {
 
     std::string scenario;
     scenarios::Options options;
-    for (const auto& [name, plan] : harness::operations()) options.operations.push_back(name);
+    for (const auto& [name, plan] : harness::operations())
+      if (!harness::needs_exchange(name)) options.operations.push_back(name);
     CLI::App app("One rank of tests/gpu/run. With no scenario, prints NCCL's version and the GPU's name.");
     app.add_option("scenario", scenario)->check(CLI::IsMember(by_name));
     app.add_option("--operations", options.operations)->check(CLI::IsMember(harness::operations()));

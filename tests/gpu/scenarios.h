@@ -18,11 +18,13 @@ struct Options {
 
 /// Every operation in every type, at sizes from nothing up to the largest.
 void sweep(harness::Job& job, const Options& options);
+/// Every operation at each power of two from 1 KiB to the largest, five times over.
+void cycles(harness::Job& job, const Options& options);
 /// Every operation captured in a graph, which is replayed on new data.
 void graphs(harness::Job& job, const Options& options);
-/// More uneven all-to-all calls on one communicator than a 16-bit sequence number can count.
+/// More calls of the first operation on one communicator than a 16-bit sequence number can count.
 void wrap(harness::Job& job, const Options& options);
-/// All-reduces of the largest size, until rank 0's input ends. After each, a rank publishes their count as `calls`.
+/// The first operation at the largest size, until rank 0's input ends. A rank publishes its count of them as `calls`.
 void loop(harness::Job& job, const Options& options);
 
 /// Communicators and their splits, busy at the same time, and ended while others live on.

@@ -48,6 +48,17 @@ void sweep(Job& job, const Options& options) {
   }
 }
 
+void cycles(Job& job, const Options& options) {
+  Communicator communicator(job);
+  Workbench workbench(communicator, options.largest_bytes);
+  for (int cycle = 1; cycle <= 5; ++cycle) {
+    for (size_t bytes = 1024; bytes <= options.largest_bytes; bytes *= 2) {
+      fmt::print("checking {} bytes in cycle {}\n", bytes, cycle);
+      for (const auto& operation : options.operations) workbench.check(operation, kFloat, bytes);
+    }
+  }
+}
+
 void graphs(Job& job, const Options& options) {
   Communicator communicator(job);
   Workbench workbench(communicator, options.largest_bytes);
@@ -71,7 +82,7 @@ void wrap(Job& job, const Options& options) {
   for (size_t call = 0; call < options.calls; ++call) {
     if (call % 5'000 == 0) fmt::print("checking call {} of {}\n", call, options.calls);
     // Mostly small, for speed; the rest keep the streams that carry large messages counting too.
-    workbench.check("uneven-all-to-all", kFloat, call % 16 == 0 ? kMiB : 4'096);
+    workbench.check(options.operations.front(), kFloat, call % 16 == 0 ? kMiB : 4'096);
   }
 }
 
@@ -83,7 +94,7 @@ void loop(Job& job, const Options& options) {
   // Every rank must make as many calls as the others, so one decides for all.
   while (job.from_first_rank([] { return input_ended() ? "stop" : "go"; }) == "go") {
     for (size_t call = 0; call < kCallsPerBatch; ++call) {
-      workbench.check("all-reduce", kFloat, options.largest_bytes);
+      workbench.check(options.operations.front(), kFloat, options.largest_bytes);
       job.publish("calls", std::to_string(++calls));
     }
   }

@@ -25,7 +25,7 @@ def profile_and_trace(setting: Setting) -> None:
         if not all(sums):
             raise ranks.failure("NCCL did not load the profiler")
 
-    merge = subprocess.run([setting.prefix / "bin/braid", "trace", folder], check=True, stdout=subprocess.PIPE)
+    merge = subprocess.run([setting.prefix / "bin/braid", "trace", folder], check=True, capture_output=True)
     events = json.loads(merge.stdout)["traceEvents"]
     rank_of = {event["pid"]: int(event["args"]["name"].split()[1]) for event in events if event["ph"] == "M"}
     moved: Counter[tuple[int, str]] = Counter()
