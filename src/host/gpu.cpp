@@ -13,7 +13,7 @@ namespace {
 
 struct Runtime {
   std::vector<std::string> names;
-  std::unique_ptr<Gpu> (*start)(const GpuLibrary&);
+  const Gpu* (*start)(const GpuLibrary&);
 };
 
 /// The file of a loaded library with this name, whatever its version or the hash that a Python wheel adds.
@@ -36,7 +36,7 @@ std::string loaded_file(std::string_view name) {
 }
 
 /// Starts the first of these files that loads. A second copy of a runtime would not know the first one's memory.
-std::unique_ptr<Gpu> start(const Runtime& runtime, const std::vector<std::string>& files) {
+const Gpu* start(const Runtime& runtime, const std::vector<std::string>& files) {
   for (const auto& file : files) {
     void* handle = ::dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
     if (handle == nullptr) continue;
@@ -51,24 +51,23 @@ std::unique_ptr<Gpu> start(const Runtime& runtime, const std::vector<std::string
   return nullptr;
 }
 
-std::unique_ptr<Gpu> choose() {
+const Gpu* choose() {
   const Runtime cuda{{"libcuda.so.1"}, start_cuda};
   const Runtime hip{{"libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"}, start_hip};
   const std::string loaded_cuda = loaded_file(cuda.names.front());
   const std::string loaded_hip = loaded_file(hip.names.front());
-  std::unique_ptr<Gpu> gpu;
+  const Gpu* gpu = nullptr;
   // A loaded HIP says more than a loaded CUDA driver, which MPI and libfabric open only to look for GPUs.
   if (!loaded_hip.empty()) gpu = start(hip, {loaded_hip});
-  if (!gpu) gpu = start(cuda, loaded_cuda.empty() ? cuda.names : std::vector{loaded_cuda});
-  if (!gpu && loaded_hip.empty()) gpu = start(hip, hip.names);
+  if (gpu == nullptr) gpu = start(cuda, loaded_cuda.empty() ? cuda.names : std::vector{loaded_cuda});
+  if (gpu == nullptr && loaded_hip.empty()) gpu = start(hip, hip.names);
   return gpu;
 }
 
 }  // namespace
 
 const Gpu* Gpu::find() {
-  // Never destroyed: NCCL's threads may still register memory while the process exits.
-  static const Gpu* const gpu = choose().release();
+  static const Gpu* const gpu = choose();
   return gpu;
 }
 

@@ -1,6 +1,7 @@
 #include <array>
 #include <cstdint>
 
+#include "base/lasting.h"
 #include "host/gpu_copier.h"
 
 namespace braid::host {
@@ -43,7 +44,7 @@ class CudaDevice {
 class Cuda final : public Gpu {
  public:
   explicit Cuda(const GpuLibrary& library)
-      : library_(library), pointer_attributes_(library.need(cuda::kPointerAttributes)) {
+      : library_{"CUDA", library.handle}, pointer_attributes_(library.need(cuda::kPointerAttributes)) {
     library.call(cuda::kInit, 0U);
     library.call(cuda::kVersion, &version_);
     count_ = library.count_gpus(cuda::kCount);
@@ -99,6 +100,6 @@ class Cuda final : public Gpu {
 
 }  // namespace
 
-std::unique_ptr<Gpu> start_cuda(const GpuLibrary& library) { return std::make_unique<Cuda>(library); }
+const Gpu* start_cuda(const GpuLibrary& library) { return &lasting<std::optional<Cuda>>().emplace(library); }
 
 }  // namespace braid::host

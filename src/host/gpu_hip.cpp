@@ -1,3 +1,4 @@
+#include "base/lasting.h"
 #include "host/gpu_copier.h"
 
 namespace braid::host {
@@ -33,7 +34,7 @@ class HipDevice {
 class Hip final : public Gpu {
  public:
   explicit Hip(const GpuLibrary& library)
-      : library_(library),
+      : library_{"HIP", library.handle},
         pointer_facts_(library.need(hip::kPointerFacts)),
         take_error_(library.need(hip::kTakeError)) {
     library.call(hip::kInit, 0U);
@@ -79,6 +80,6 @@ class Hip final : public Gpu {
 
 }  // namespace
 
-std::unique_ptr<Gpu> start_hip(const GpuLibrary& library) { return std::make_unique<Hip>(library); }
+const Gpu* start_hip(const GpuLibrary& library) { return &lasting<std::optional<Hip>>().emplace(library); }
 
 }  // namespace braid::host

@@ -3,7 +3,6 @@
 
 #include <dlfcn.h>
 
-#include <memory>
 #include <string>
 
 #include "base/error.h"
@@ -42,8 +41,9 @@ struct GpuLibrary {
   }
 };
 
-/// These throw an Error that says why the runtime is of no use.
-std::unique_ptr<Gpu> start_cuda(const GpuLibrary& library);
-std::unique_ptr<Gpu> start_hip(const GpuLibrary& library);
+/// These throw an Error that says why the runtime is of no use. Each may succeed once. The result is never
+/// destroyed, and owns no memory that unloading this library would lose.
+const Gpu* start_cuda(const GpuLibrary& library);
+const Gpu* start_hip(const GpuLibrary& library);
 
 }  // namespace braid::host
