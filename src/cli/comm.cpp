@@ -10,8 +10,6 @@
 namespace braid::cli {
 namespace {
 
-/// NCCL gives all ranks of a communicator the same id, so a plugin cannot count on it being unique.
-constexpr uint64_t kCommId = 0xB4A1D;
 constexpr int kUnwritten = -0x5EED;
 
 std::string result_name(int result) {

@@ -13,6 +13,9 @@
 
 namespace braid::cli {
 
+/// NCCL gives all ranks of a communicator the same id, so a plugin cannot count on it being unique.
+constexpr uint64_t kCommId = 0xB4A1D;
+
 using Handle = std::array<std::byte, BRAID_NET_HANDLE_BYTES>;
 
 /// Fails, quoting the plugin's last warning, unless `result` is success.

@@ -2,13 +2,12 @@
 
 #include <type_traits>
 
+#include "cli/comm.h"
 #include "cli/plugin_log.h"
 #include "cli/trail.h"
 
 namespace braid::cli {
 namespace {
-
-constexpr uint64_t kCommId = 0xB4A1D;
 
 template <class... Parameters, class... Arguments>
 int call(const char* name, int (*function)(Parameters...), Arguments... arguments) {

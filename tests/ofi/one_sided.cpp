@@ -100,8 +100,6 @@ Variables under_nccl(const char* version, Variables more) {
   return more;
 }
 
-std::string library() { return formatted("{}/lib/libnccl-net-braid.so", std::getenv("TEST_PREFIX")); }
-
 TEST(tables_are_offered_only_where_they_displace_nothing_and_cost_no_thread) {
   const std::tuple<const char*, Variables, int> cases[] = {{"22809", {}, 1},
                                                            {"22809", {{"STANDIN_GPU", "rdma=0"}}, 0},
@@ -113,7 +111,7 @@ TEST(tables_are_offered_only_where_they_displace_nothing_and_cost_no_thread) {
   for (const auto& one : cases) {
     run_alone_with(under_nccl(std::get<0>(one), std::get<1>(one)), [&] {
       load_runtime(false);
-      const cli::Plugin plugin(library());
+      const cli::Plugin plugin(installed_plugin());
       const auto& gin = table<braid_gin_v13>("ncclGinPlugin_v13");
       void* context = nullptr;
       int devices = -1;
@@ -163,7 +161,7 @@ TEST(groups_without_a_context_fail_alone_and_closing_frees_their_queues) {
 // NCCL 2.30 keeps the library open for these tables while it closes it for the net.
 TEST_EACH(joined_devices_are_forgotten_when_nccl_forgets_them, 2) {
   run_alone_with(under_nccl("23004", _i == 0 ? Variables() : Variables{{"NCCL_NET_PLUGIN_REF_COUNT", "1"}}), [&] {
-    const cli::Plugin plugin(library());
+    const cli::Plugin plugin(installed_plugin());
     const braid_net_v12& net = table();
     void* context = nullptr;
     braid_net_members_v12 members{.count = 1};

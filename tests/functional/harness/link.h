@@ -43,10 +43,11 @@ struct Link {
 
 constexpr size_t kGpuBytes = 1 << 20;
 
+inline std::string installed_plugin() { return formatted("{}/lib/libnccl-net-braid.so", std::getenv("TEST_PREFIX")); }
+
 template <class Table = braid_net_v12>
 const Table& table(const char* symbol = "ncclNetPlugin_v12") {
-  const std::string path = formatted("{}/lib/libnccl-net-braid.so", std::getenv("TEST_PREFIX"));
-  void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD);
+  void* library = ::dlopen(installed_plugin().c_str(), RTLD_NOW | RTLD_NOLOAD);
   const auto* found = static_cast<const Table*>(::dlsym(library, symbol));
   ::dlclose(library);
   return *found;
