@@ -49,6 +49,10 @@ include share/Makefile.inc
 include tests/Makefile.inc
 include bench/Makefile.inc
 
+# The version reaches the compiler as a flag, which make does not track, and parts of two versions refuse each other.
+all_objects = $(foreach list,$(filter %_OBJECTS,$(.VARIABLES)),$($(list)))
+$(all_objects) $(BUILT_SOURCES): $(srcdir)/VERSION
+
 # The packages state their version themselves, so that they also build from a clone.
 dist-hook:
 	@head -n 1 '$(distdir)/packaging/debian/changelog' | grep -qF '($(VERSION)-' && \
