@@ -20,6 +20,7 @@ namespace {
 constexpr std::chrono::milliseconds kNap{2};
 constexpr std::chrono::seconds kTimeToFinish{30};
 constexpr int kNobody = -1;
+constexpr const char* kStarting = "starting MPI";
 
 enum class Errand { send, receive, finish, abort };
 
@@ -74,7 +75,7 @@ Letter await_letter(const MpiModule& mpi, Time deadline) {
 
 void serve(const Channel& parent) {
   const MpiModule& mpi = load_module();
-  note_step("starting MPI");
+  note_step(kStarting);
   parent.send(mpi.start());
   for (;;) {
     pollfd watched{.fd = parent.socket(), .events = POLLIN};
@@ -93,7 +94,12 @@ void serve(const Channel& parent) {
 }  // namespace
 
 Team::Team() : mpi_(serve) {
-  if (recv(mpi_.channel().socket(), &place_, sizeof place_, MSG_WAITALL) != sizeof place_) throw BadInput(mpi_.stop());
+  if (recv(mpi_.channel().socket(), &place_, sizeof place_, MSG_WAITALL) == sizeof place_) return;
+  const std::string cause = mpi_.stop();
+  throw BadInput(cause.ends_with(kStarting)
+                     ? cause +
+                           "; use the launcher of braid's MPI, or give srun an --mpi type that suits it, such as pmix"
+                     : cause);
 }
 
 void Team::send(const Letter& letter) const {
