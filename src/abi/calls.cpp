@@ -100,6 +100,14 @@ int close_comm(void* comm) {
   });
 }
 
+// RCCL passes no descriptor for a buffer of several segments, which is then registered by its address.
+Memory memory_of(void* data, size_t size, int type, uint64_t offset, int fd) {
+  return {.bytes = bytes(data, size),
+          .on_gpu = type != BRAID_NCCL_PTR_HOST,
+          .dmabuf = fd,
+          .dmabuf_offset = fd < 0 ? 0 : offset};
+}
+
 int reg_mr(void* comm, void* data, size_t size, int type, void** mhandle) {
   return reg_mr_dmabuf(comm, data, size, type, 0, -1, mhandle);
 }
@@ -107,8 +115,8 @@ int reg_mr(void* comm, void* data, size_t size, int type, void** mhandle) {
 int reg_mr_dmabuf(void* comm, void* data, size_t size, int type, uint64_t offset, int fd, void** mhandle) {
   *mhandle = nullptr;
   Connection& connection = from_comm(comm);
-  // RCCL passes no descriptor for a buffer of several segments, which is then registered by its address.
-  const Memory memory{bytes(data, size), !connection.sends(), type != BRAID_NCCL_PTR_HOST, fd, fd < 0 ? 0 : offset};
+  Memory memory = memory_of(data, size, type, offset, fd);
+  memory.written_by_peer = !connection.sends();
   return guarded([&] { *mhandle = &Engine::of(connection).register_memory(connection, memory); });
 }
 

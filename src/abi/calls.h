@@ -5,6 +5,8 @@
 
 #include <span>
 
+#include "core/backend.h"
+
 namespace braid::abi {
 
 int init(void** context, uint64_t comm_id, braid_net_config* config, braid_nccl_logger logger,
@@ -23,6 +25,7 @@ int accept(void* listen_comm, void** recv_comm);
 int close_listen(void* listen_comm);
 int close_comm(void* comm);
 
+Memory memory_of(void* data, size_t size, int type, uint64_t offset, int fd);
 int reg_mr(void* comm, void* data, size_t size, int type, void** mhandle);
 int reg_mr_dmabuf(void* comm, void* data, size_t size, int type, uint64_t offset, int fd, void** mhandle);
 int dereg_mr(void* comm, void* mhandle);

@@ -170,10 +170,7 @@ int destroy_context(void* queues) {
 
 int reg_mr_sym(void* group, void* data, size_t size, int type, uint64_t offset, int fd, void** window) {
   *window = nullptr;
-  const Memory memory{.bytes = {static_cast<std::byte*>(data), size},
-                      .on_gpu = type != BRAID_NCCL_PTR_HOST,
-                      .dmabuf = fd,
-                      .dmabuf_offset = fd < 0 ? 0 : offset};
+  const Memory memory = memory_of(data, size, type, offset, fd);
   auto& own = queues_at(group);
   return guarded([&] { *window = &own.driver->register_window(own.poster.group(), memory); });
 }
