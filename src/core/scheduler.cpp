@@ -28,6 +28,9 @@ constexpr double kSlower = 1.8;
 /// each is taken to be this much faster than it seems, up to the speed of the fastest.
 constexpr double kLeeway = 1.6;
 
+/// The time of a much smaller chunk than the rest is mostly latency, and would make a fast rail look slow for good.
+bool dwarfs(size_t large, size_t small) { return large > 8 * small; }
+
 }  // namespace
 
 double Scheduler::Load::time_for(size_t length) const {
@@ -53,8 +56,7 @@ void Scheduler::Load::remove(size_t length, Duration now, bool telling) {
   busy = busy * kept + static_cast<double>(std::max(now - std::exchange(since, now), Duration(1)).count());
 }
 
-// The time of a much smaller chunk than the rest is mostly latency, and would make a fast rail look slow for good.
-bool Scheduler::telling(size_t length) const { return 8 * length >= usual_length_; }
+bool Scheduler::telling(size_t length) const { return !dwarfs(usual_length_, length); }
 
 std::optional<size_t> Scheduler::best(std::span<const Load> loads, size_t length, bool even) const {
   const auto rated = [](const Load& load) { return load.bytes > 0 ? load.time_for(1) : HUGE_VAL; };
@@ -65,7 +67,7 @@ std::optional<size_t> Scheduler::best(std::span<const Load> loads, size_t length
     const Load& load = loads[i];
     if (load.bytes == 0) {
       // It waits for its first measurement, unless what it has is too small to give one, and may stay posted for good.
-      if (load.chunks == 0 || 8 * load.queued < length) return i;
+      if (load.chunks == 0 || dwarfs(length, load.queued)) return i;
       continue;
     }
     const Duration idle = load.queued < length && telling(length) ? work_clock_ - load.measured : Duration();
