@@ -57,28 +57,15 @@ TEST_EACH(small_messages_outlive_the_endpoint_that_acknowledged_them, kModes) {
   use_mode(_i);
   run_pair([&](const cli::Channel& peer, bool leads) {
     Rank rank;
-    std::deque<Stream> streams;
-    for (size_t size = 1000; size < 1008; ++size) streams.emplace_back(connect(rank.context, peer, leads), size);
-    const auto run_until = [&](const char* what, const auto& ready) {
-      cli::poll_until(what, [&] {
-        for (Stream& stream : streams) stream.step();
-        return ready();
-      });
-    };
+    Bystanders bystanders(rank.context, peer, leads, {1000, 1001, 1002, 1003, 1004, 1005, 1006, 1007});
     // The last mode has both tags and workers.
     std::deque<Stream> victims;
     for (int i = 0; i < (_i == kModes - 1 ? 200 : 20); ++i) victims.emplace_back(connect(rank.context, peer, leads), 8);
     for (; !leads && !victims.empty(); victims.pop_front()) {
       victims.front().leave_request_open();
-      run_until("messages", [&, goal = streams[0].done() + 3 * Stream::kDepth] { return streams[0].done() > goal; });
+      bystanders.run_for(3 * Stream::kDepth);
     }
-    if (!leads) peer.send('.');
-    pollfd channel{.fd = peer.socket(), .events = POLLIN};
-    if (leads) run_until("the last abort", [&] { return ::poll(&channel, 1, 0) > 0; });
-    if (leads) peer.receive<char>();
-    for (Stream& stream : streams) stream.limit = std::max(stream.posted(), peer.swap(stream.posted()));
-    run_until("the end", [&] { return std::ranges::all_of(streams, &Stream::step); });
-    peer.meet();
+    bystanders.finish();
   });
 }
 

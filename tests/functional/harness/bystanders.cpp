@@ -21,6 +21,11 @@ Bystanders::Bystanders(cli::Context& context, const cli::Channel& peer, bool lea
   meet();
 }
 
+Bystanders::Bystanders(cli::Context& context, const cli::Channel& peer, bool leads, std::initializer_list<size_t> sizes)
+    : peer_(peer) {
+  for (const size_t size : sizes) streams_.emplace_back(connect(context, peer, leads), size);
+}
+
 // The bystanders' own progress hides a hang from the parent, so this needs a deadline.
 void Bystanders::run_until(const char* what, const std::function<bool()>& ready) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
@@ -29,6 +34,10 @@ void Bystanders::run_until(const char* what, const std::function<bool()>& ready)
     for (Stream& stream : streams_) stream.step();
     return ready();
   });
+}
+
+void Bystanders::run_for(size_t messages) {
+  run_until("messages", [&, goal = streams_[0].done() + messages] { return streams_[0].done() > goal; });
 }
 
 void Bystanders::meet() {

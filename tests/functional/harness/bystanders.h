@@ -13,9 +13,13 @@ namespace braid::test {
 class Bystanders {
  public:
   Bystanders(cli::Context& context, const cli::Channel& peer, bool leads);
+  /// Streams of these sizes, all from the rank that leads.
+  Bystanders(cli::Context& context, const cli::Channel& peer, bool leads, std::initializer_list<size_t> sizes);
 
   /// Keeps them moving until `ready` returns true. `what` completes the sentence "gave up waiting for ...".
   void run_until(const char* what, const std::function<bool()>& ready);
+  /// Keeps them moving until the first has finished this many more messages.
+  void run_for(size_t messages);
   /// Keeps them moving until the peer has called this too.
   void meet();
   /// Keeps them moving while one end `aborts` another connection in mid-write. A late access to unmapped memory may
