@@ -31,7 +31,9 @@ src_cli_libtune_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 bin_PROGRAMS += braid
 braid_SOURCES = \
   src/cli/bench.cpp src/cli/bench.h \
+  src/cli/bench/json.cpp \
   src/cli/bench/measure.cpp src/cli/bench/measure.h \
+  src/cli/bench/options.h \
   src/cli/bench/rendezvous.cpp src/cli/bench/rendezvous.h \
   src/cli/bench/results.cpp src/cli/bench/results.h \
   src/cli/bench/ring.cpp src/cli/bench/ring.h \
@@ -41,21 +43,28 @@ braid_SOURCES = \
   src/cli/check/closing.cpp \
   src/cli/check/connecting.cpp \
   src/cli/check/describing.cpp \
+  src/cli/check/json.cpp \
   src/cli/check/messaging.cpp \
   src/cli/check/one_sided.cpp \
+  src/cli/check/options.h \
   src/cli/check/requesting.cpp \
   src/cli/check/subject.cpp src/cli/check/subject.h \
   src/cli/check/traffic.cpp src/cli/check/traffic.h \
   src/cli/info.cpp src/cli/info.h \
-  src/cli/json.cpp src/cli/json.h src/cli/json_text.h \
+  src/cli/info/json.cpp \
+  src/cli/info/options.h \
+  src/cli/info/text.cpp \
+  src/cli/json_text.h \
   src/cli/main.cpp \
   src/cli/options.h \
   src/cli/output.cpp src/cli/output.h \
   src/cli/say.h \
   src/cli/target.cpp src/cli/target.h \
   src/cli/tune.h \
+  src/cli/tune/json.cpp \
   src/cli/tune/launch.cpp src/cli/tune/launch.h \
   src/cli/tune/learn.cpp src/cli/tune/learn.h \
+  src/cli/tune/options.h \
   src/cli/tune/plot.cpp \
   src/cli/tune/rules.cpp src/cli/tune/rules.h \
   src/cli/tune/show.cpp src/cli/tune/show.h \

@@ -6,7 +6,6 @@
 #include "cli/bench/measure.h"
 #include "cli/bench/rendezvous.h"
 #include "cli/bench/results.h"
-#include "cli/json.h"
 #include "cli/plugin.h"
 #include "cli/plugin_log.h"
 

@@ -4,7 +4,6 @@
 #include <array>
 #include <cstdio>
 
-#include "cli/json.h"
 #include "cli/plugin_log.h"
 
 namespace braid::cli {

@@ -1,6 +1,7 @@
 // braid check: a conformance suite for any net plugin.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,9 @@ struct CheckResults {
   Target target;
   std::vector<CaseResult> cases;
 };
+
+std::string to_json(const CheckResults& results);
+std::string to_json(std::span<const Case> cases);
 
 /// Returns the exit status.
 int run_check(const CheckOptions& options);

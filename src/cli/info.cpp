@@ -1,7 +1,5 @@
 #include "cli/info.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
@@ -11,18 +9,12 @@
 #include "base/error.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "cli/json.h"
 #include "cli/say.h"
 #include "cli/target.h"
 #include "host/machine.h"
 
 namespace braid::cli {
 namespace {
-
-void append(std::string& list, std::string_view separator, const std::string& item) {
-  if (!list.empty()) list += separator;
-  list += item;
-}
 
 void add_error(Info& info, int exit_status, std::string text) {
   info.errors.push_back(std::move(text));
@@ -111,16 +103,13 @@ Settings choices_of(const host::Network& network, const Settings& given) {
   bool ipv4 = false;
   bool ipv6 = false;
   std::vector<Nic> interfaces = network.interfaces;
-  for (const host::Device& device : network.devices) {
-    append(chosen.nics, ",", device.name);
+  chosen.nics = joined(network.devices, ",", &host::Device::name);
+  for (const host::Device& device : network.devices)
     if (network.interfaces.empty()) interfaces.insert(interfaces.end(), device.nics.begin(), device.nics.end());
-  }
-  for (const Nic& nic : interfaces) {
-    append(chosen.socket_ifname, ",", nic.name);
-    (is_ipv4(nic.ip) ? ipv4 : ipv6) = true;
-  }
+  for (const Nic& nic : interfaces) (is_ipv4(nic.ip) ? ipv4 : ipv6) = true;
   // On TCP, BRAID_NICS leaves the filter nothing to choose.
-  chosen.socket_ifname = given.nics.empty() || !network.interfaces.empty() ? "=" + chosen.socket_ifname : "";
+  if (given.nics.empty() || !network.interfaces.empty())
+    chosen.socket_ifname = "=" + joined(interfaces, ",", &Nic::name);
   if (ipv4 != ipv6) chosen.socket_family = ipv4 ? "AF_INET" : "AF_INET6";
   return chosen;
 }
@@ -151,67 +140,6 @@ Info gather(const host::NcclConf& conf) {
       if (state.value.empty()) state.value = value_in(chosen, *state.what);
   }
   return info;
-}
-
-void print_backends(const Info& info) {
-  std::puts("\nBack ends");
-  for (const BackendState& backend : info.backends) {
-    const bool in_use = info.network && info.network->backend_name == backend.name;
-    const char* unless_in_use = backend.usable ? "usable" : "unusable";
-    std::string nics;
-    for (const Nic& nic : backend.nics) append(nics, ", ", nic.name);
-    say(stdout, "  {:<4} {:<9} {}{}{}", backend.name, in_use ? "in use" : unless_in_use, backend.detail,
-        nics.empty() ? "" : "; NICs ", nics);
-  }
-}
-
-void print_network(const host::Network& network) {
-  std::puts("\nDevices");
-  for (size_t number = 0; number < network.devices.size(); ++number) {
-    const host::Device& device = network.devices[number];
-    std::string addresses;
-    for (const Nic& nic : device.nics) append(addresses, " + ", address_of(nic));
-    say(stdout, "  {}  {:<12} {:<18}  {:g} Gb/s  {}", number, device.name, addresses, device.facts.megabits / 1000.0,
-        device.facts.pci_path.empty() ? "no PCI path" : device.facts.pci_path);
-    if (device.facts.reaches_gpu()) say(stdout, "     GPU memory: {}", fmt::join(gpu_memory_of(device.facts), ", "));
-    std::string standbys;
-    for (const Nic& nic : network.standbys_of(device)) append(standbys, ", ", nic.name);
-    if (!standbys.empty()) say(stdout, "     standbys: {}", standbys);
-  }
-  const Plan plan = network.usual_plan();
-  say(stdout, "  Workers: {}. Paths for each NIC pair: {}. Chunk size: {}.", network.backend->workers(),
-      plan.tuning.paths_per_pair, size_text(plan.chunk_bytes));
-}
-
-void print_exports(const Info& info) {
-  if (!info.exports.empty()) std::puts("\nExports");
-  for (const ExportState& one : info.exports)
-    say(stdout, "  {:<28} {:<10.80} {}", one.name, one.value, one.origin == "braid" ? "set by braid" : one.origin);
-}
-
-void print_settings(const Info& info) {
-  std::puts("\nSettings");
-  for (const SettingState& state : info.settings) {
-    std::string how = state.origin == "automatic" ? formatted(": {}", state.what->automatic) : "";
-    if (state.alias != nullptr) how = formatted(", as {}", state.alias->name);
-    say(stdout, "  {:<28} {:<10.80} {}{}{}", state.what->name, state.value.empty() ? "-" : state.value, state.origin,
-        how, state.valid ? "" : " (not valid)");
-  }
-  if (!info.unused.empty()) say(stdout, "  Unused settings of aws-ofi-nccl: {}", fmt::join(info.unused, ", "));
-}
-
-void print(const Info& info) {
-  std::string files;
-  for (const std::string& file : info.conf_files) append(files, ", ", file);
-  say(stdout, "braid {} on {}", PACKAGE_VERSION, info.host);
-  say(stdout, "  plugin       {}", info.plugin);
-  say(stdout, "  usable CPUs  {}", info.cpus);
-  say(stdout, "  nccl.conf    {}", files.empty() ? "none" : files);
-  print_backends(info);
-  if (info.network) print_network(*info.network);
-  if (info.protocols != 0) say(stdout, "  Protocols that NCCL may use: {}.", fmt::join(names_in(info.protocols), ", "));
-  print_exports(info);
-  print_settings(info);
 }
 
 }  // namespace
@@ -260,7 +188,7 @@ int run_info(const host::NcclConf& conf, bool json) {
   if (json)
     std::fputs(to_json(info).c_str(), stdout);
   else
-    print(info);
+    print_text(info);
   std::fflush(stdout);
   for (const std::string& warning : info.warnings) say(stderr, "braid: warning: {}", warning);
   for (const std::string& error : info.errors) say(stderr, "braid: {}", error);

@@ -62,6 +62,9 @@ std::vector<std::string> gpu_memory_of(const NicFacts& facts);
 
 std::vector<std::string> names_in(Protocols set);
 
+void print_text(const Info& info);
+std::string to_json(const Info& info);
+
 int run_info(const host::NcclConf& conf, bool json);
 
 }  // namespace braid::cli

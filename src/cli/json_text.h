@@ -1,4 +1,4 @@
-// What the writers of JSON share.
+// What the writers of JSON share. Scripts depend on the keys that they write.
 #pragma once
 
 #include <nlohmann/json.hpp>

@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <string>
 
+#include "cli/target.h"
+
 namespace braid::cli {
 
 /// CLI::Range lets "nan" through, and prints its bounds with six decimals.
@@ -17,6 +19,20 @@ inline CLI::Validator between(double low, double high) {
             return value >= low && value <= high ? "" : fmt::format("{} is not a number {}", text, range);
           },
           ""};
+}
+
+inline void add_drive_options(CLI::App& command, DriveOptions& options, const char* abi_help) {
+  command.add_option("--abi", options.abi, abi_help)->check(between(kOldestAbi, kNewestAbi))->type_name("N");
+  command.add_option("--device", options.device, "The plugin's device to use")
+      ->check(between(0, 65535))
+      ->type_name("N")
+      ->capture_default_str();
+  command.add_option("--timeout", options.timeout_seconds, "Time without progress that counts as a hang")
+      ->check(between(0.1, 86400))
+      ->type_name("SECONDS")
+      ->capture_default_str();
+  command.add_flag("--verbose", options.verbose, "Show the plugin's INFO lines, as NCCL_DEBUG=INFO does");
+  command.add_flag("--json", options.json, "Report in JSON");
 }
 
 }  // namespace braid::cli

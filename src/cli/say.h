@@ -1,6 +1,10 @@
 #pragma once
 
+#include <fmt/ranges.h>
+
 #include <cstdio>
+#include <functional>
+#include <vector>
 
 #include "base/format.h"
 #include "base/text.h"
@@ -15,6 +19,14 @@ void say(std::FILE* stream, fmt::format_string<Args...> pattern, Args&&... argum
 
 inline std::string counted(size_t count, const char* thing) {
   return formatted("{} {}{}", count, thing, count == 1 ? "" : "s");
+}
+
+/// What `text_of` makes of each item, with the separator between them.
+std::string joined(const auto& items, std::string_view separator, auto text_of) {
+  std::vector<std::string> texts;
+  texts.reserve(items.size());
+  for (const auto& item : items) texts.push_back(std::invoke(text_of, item));
+  return formatted("{}", fmt::join(texts, separator));
 }
 
 }  // namespace braid::cli

@@ -46,5 +46,6 @@ struct BenchResults {
 
 std::string progress_line(uint64_t size, const Sample& sample);
 std::string to_text(const BenchResults& results);
+std::string to_json(const BenchResults& results);
 
 }  // namespace braid::cli

@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "base/number.h"
 #include "base/table_text.h"
-#include "cli/json.h"
 #include "cli/outcome.h"
 #include "cli/say.h"
 #include "cli/tune.h"

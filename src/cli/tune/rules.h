@@ -19,4 +19,7 @@ struct Explanation {
   std::vector<tuner::Finding> passed_over;
 };
 
+std::string to_json(const LintReport& report);
+std::string to_json(const Explanation& explanation);
+
 }  // namespace braid::cli

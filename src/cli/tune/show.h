@@ -20,4 +20,6 @@ std::vector<ComparedRun> compare(std::vector<Run> runs);
 /// A whole SVG document, of time and of bus bandwidth against size.
 std::string plot(const std::vector<ComparedRun>& runs);
 
+std::string to_json(const std::vector<ComparedRun>& runs);
+
 }  // namespace braid::cli

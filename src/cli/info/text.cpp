@@ -1,0 +1,71 @@
+#include <fmt/ranges.h>
+
+#include <cstdio>
+
+#include "base/number.h"
+#include "cli/info.h"
+#include "cli/say.h"
+
+namespace braid::cli {
+namespace {
+
+void print_backends(const Info& info) {
+  std::puts("\nBack ends");
+  for (const BackendState& backend : info.backends) {
+    const bool in_use = info.network && info.network->backend_name == backend.name;
+    const char* unless_in_use = backend.usable ? "usable" : "unusable";
+    const std::string nics = joined(backend.nics, ", ", &Nic::name);
+    say(stdout, "  {:<4} {:<9} {}{}{}", backend.name, in_use ? "in use" : unless_in_use, backend.detail,
+        nics.empty() ? "" : "; NICs ", nics);
+  }
+}
+
+void print_network(const host::Network& network) {
+  std::puts("\nDevices");
+  for (size_t number = 0; number < network.devices.size(); ++number) {
+    const host::Device& device = network.devices[number];
+    const std::string addresses = joined(device.nics, " + ", address_of);
+    say(stdout, "  {}  {:<12} {:<18}  {:g} Gb/s  {}", number, device.name, addresses, device.facts.megabits / 1000.0,
+        device.facts.pci_path.empty() ? "no PCI path" : device.facts.pci_path);
+    if (device.facts.reaches_gpu()) say(stdout, "     GPU memory: {}", fmt::join(gpu_memory_of(device.facts), ", "));
+    const std::string standbys = joined(network.standbys_of(device), ", ", &Nic::name);
+    if (!standbys.empty()) say(stdout, "     standbys: {}", standbys);
+  }
+  const Plan plan = network.usual_plan();
+  say(stdout, "  Workers: {}. Paths for each NIC pair: {}. Chunk size: {}.", network.backend->workers(),
+      plan.tuning.paths_per_pair, size_text(plan.chunk_bytes));
+}
+
+void print_exports(const Info& info) {
+  if (!info.exports.empty()) std::puts("\nExports");
+  for (const ExportState& one : info.exports)
+    say(stdout, "  {:<28} {:<10.80} {}", one.name, one.value, one.origin == "braid" ? "set by braid" : one.origin);
+}
+
+void print_settings(const Info& info) {
+  std::puts("\nSettings");
+  for (const SettingState& state : info.settings) {
+    std::string how = state.origin == "automatic" ? formatted(": {}", state.what->automatic) : "";
+    if (state.alias != nullptr) how = formatted(", as {}", state.alias->name);
+    say(stdout, "  {:<28} {:<10.80} {}{}{}", state.what->name, state.value.empty() ? "-" : state.value, state.origin,
+        how, state.valid ? "" : " (not valid)");
+  }
+  if (!info.unused.empty()) say(stdout, "  Unused settings of aws-ofi-nccl: {}", fmt::join(info.unused, ", "));
+}
+
+}  // namespace
+
+void print_text(const Info& info) {
+  const std::string files = formatted("{}", fmt::join(info.conf_files, ", "));
+  say(stdout, "braid {} on {}", PACKAGE_VERSION, info.host);
+  say(stdout, "  plugin       {}", info.plugin);
+  say(stdout, "  usable CPUs  {}", info.cpus);
+  say(stdout, "  nccl.conf    {}", files.empty() ? "none" : files);
+  print_backends(info);
+  if (info.network) print_network(*info.network);
+  if (info.protocols != 0) say(stdout, "  Protocols that NCCL may use: {}.", fmt::join(names_in(info.protocols), ", "));
+  print_exports(info);
+  print_settings(info);
+}
+
+}  // namespace braid::cli
