@@ -9,6 +9,7 @@ braid_SOURCES += \
   src/cli/doctor/gpudirect.cpp \
   src/cli/doctor/limits.cpp \
   src/cli/doctor/loader.cpp src/cli/doctor/loader.h \
+  src/cli/doctor/nic_ports.cpp src/cli/doctor/nic_ports.h \
   src/cli/doctor/options.h \
   src/cli/doctor/pci.cpp \
   src/cli/doctor/plugin.cpp \

@@ -7,7 +7,7 @@
 
 #include "cli/doctor/exam.h"
 #include "cli/doctor/loader.h"
-#include "cli/doctor/sysfs.h"
+#include "cli/doctor/nic_ports.h"
 #include "host/network.h"
 
 namespace braid::cli::doctor {
