@@ -1,6 +1,7 @@
 # Drives any net plugin as NCCL does. The functional tests link it too.
 noinst_LTLIBRARIES += src/cli/libdriver.la
 src_cli_libdriver_la_SOURCES = \
+  src/cli/call.h \
   src/cli/channel.cpp src/cli/channel.h \
   src/cli/children.cpp src/cli/children.h \
   src/cli/comm.cpp src/cli/comm.h \

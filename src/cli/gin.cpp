@@ -2,18 +2,12 @@
 
 #include <type_traits>
 
+#include "cli/call.h"
 #include "cli/comm.h"
 #include "cli/plugin_log.h"
-#include "cli/trail.h"
 
 namespace braid::cli {
 namespace {
-
-template <class... Parameters, class... Arguments>
-int call(const char* name, int (*function)(Parameters...), Arguments... arguments) {
-  const InCall mark(name);
-  return function(arguments...);
-}
 
 template <class Table, int Version>
 class Adapter final : public Gin {

@@ -58,6 +58,7 @@ void GinRank::finish() {
     poll();
     return open_.empty();
   });
+  require(!gin.reports_error(), "queryLastError reports a failure, though every request succeeded");
 }
 
 GinWindow::GinWindow(const GinRank& rank, Bytes bytes, int type) : gin_(rank.gin) {

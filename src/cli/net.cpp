@@ -6,9 +6,9 @@
 #include <tuple>
 #include <type_traits>
 
+#include "cli/call.h"
 #include "cli/guarded.h"
 #include "cli/outcome.h"
-#include "cli/trail.h"
 
 namespace braid::cli {
 namespace {
@@ -19,13 +19,6 @@ using Tables =
 /// Names the struct that a function fills through its second argument.
 template <typename First, typename Struct>
 Struct second_argument(int (*function)(First, Struct*));
-
-template <typename... Params, typename... Args>
-int call(const char* name, int (*function)(Params...), Args... args) {
-  require(function != nullptr, "the table has no {}", name);
-  const InCall mark(name);
-  return function(static_cast<Params>(args)...);
-}
 
 /// NCCL gives each post a handle for its profiler, even when it has none.
 char step;
