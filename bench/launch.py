@@ -78,6 +78,11 @@ def find_program(programs: Path, name: str) -> Path | None:
     return next((place.resolve() for place in places if place.is_file()), None)
 
 
+def find_braid(parser: argparse.ArgumentParser, prefix: Path | None) -> str:
+    program = shutil.which(f"{prefix.resolve()}/bin/braid" if prefix else "braid")
+    return program or parser.error("braid is not found; give --prefix the folder that it is installed in")
+
+
 def combine(*layers: Environment) -> Environment:
     """Later layers win, except that library paths add up, with the later in front."""
     combined: Environment = {}

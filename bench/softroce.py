@@ -20,7 +20,7 @@ from functools import partial
 from pathlib import Path
 
 import report
-from launch import Failure, positive
+from launch import Failure, find_braid, positive
 
 TARGET = 0.9
 SIZE = report.MIB
@@ -115,9 +115,7 @@ def main() -> int:
     add("--paths", type=positive, default=4, help="braid's queue pairs (default: %(default)s, as on any RoCE NIC)")
     add("--in-guest", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    program = shutil.which(options.prefix.resolve() / "bin/braid" if options.prefix else "braid")
-    if not program:
-        parser.error("braid is not found; give --prefix the folder that it is installed in")
+    program = find_braid(parser, options.prefix)
     if not shutil.which("ib_write_bw"):
         parser.error("ib_write_bw is not on the PATH; install perftest")
 

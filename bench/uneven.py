@@ -11,7 +11,6 @@ import json
 import math
 import os
 import re
-import shutil
 import statistics
 import sys
 from dataclasses import asdict, dataclass
@@ -20,7 +19,7 @@ from pathlib import Path
 import launch
 import rails
 import report
-from launch import Failure, Launch, Machine, OutOfTime, positive
+from launch import Failure, Launch, Machine, OutOfTime, find_braid, positive
 
 TARGET = 0.9
 MOVERS = ["write", "tagged"]
@@ -132,9 +131,7 @@ def summary(runs: list[Run]) -> str:
 def main() -> int:
     parser = make_parser()
     options = parser.parse_args()
-    program = shutil.which(options.prefix.resolve() / "bin/braid" if options.prefix else "braid")
-    if not program:
-        parser.error("braid is not found; give --prefix the folder that it is installed in")
+    program = find_braid(parser, options.prefix)
 
     turns = [(case, mover) for case in options.cases for mover in options.movers]
     schedule = [(*turn, round_) for round_ in range(options.rounds) for turn in turns]

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/error.h"
 #include "cli/guarded.h"
 #include "cli/outcome.h"
 #include "cli/trail.h"
@@ -43,7 +44,7 @@ Pages::Pages(size_t size, Scope scope) {
   size = std::max<size_t>(size, 1);
   const int flags = MAP_ANONYMOUS | (scope == Scope::process ? MAP_PRIVATE : MAP_SHARED);
   void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, -1, 0);
-  require(start != MAP_FAILED, "cannot allocate {} bytes: {}", size, std::strerror(errno));
+  require(start != MAP_FAILED, "cannot allocate {} bytes: {}", size, describe_errno(errno));
   bytes_ = {static_cast<std::byte*>(start), size};
 }
 

@@ -3,7 +3,8 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
+
+#include "base/error.h"
 
 namespace braid::cli {
 namespace {
@@ -28,7 +29,7 @@ void conclude(const Outcome& outcome) {
 }
 
 void require_system(bool worked, const char* action) {
-  if (!worked) fail("cannot {}: {}", action, std::strerror(errno));
+  if (!worked) fail("cannot {}: {}", action, describe_errno(errno));
 }
 
 }  // namespace braid::cli

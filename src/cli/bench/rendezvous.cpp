@@ -8,10 +8,11 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <charconv>
-#include <cstring>
 #include <memory>
 #include <thread>
+
+#include "base/error.h"
+#include "base/number.h"
 
 namespace braid::cli {
 namespace {
@@ -32,9 +33,7 @@ Addresses resolve(const std::string& endpoint) {
   const size_t colon = endpoint.rfind(':');
   std::string host = endpoint.substr(0, colon);
   const std::string port = colon == std::string::npos ? "" : endpoint.substr(colon + 1);
-  uint16_t number = 0;
-  const auto [end, problem] = std::from_chars(port.data(), port.data() + port.size(), number);
-  if (host.empty() || problem != std::errc{} || *end != '\0') {
+  if (host.empty() || !parse_all<uint16_t>(port)) {
     throw BadInput(fmt::format("\"{}\" is not HOST:PORT; write it like node1:18515 or [::1]:18515", endpoint));
   }
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
@@ -69,7 +68,7 @@ Channel accept_one(const std::string& endpoint) {
   set_option(listener, SOL_SOCKET, SO_REUSEADDR, 1);
   if (bind(listener.socket(), address->ai_addr, address->ai_addrlen) != 0 || listen(listener.socket(), 1) != 0) {
     throw BadInput(fmt::format("cannot listen on {}: {}; give --listen an address of this host and a free port",
-                               endpoint, std::strerror(errno)));
+                               endpoint, describe_errno(errno)));
   }
   char port[NI_MAXSERV] = "";
   getsockname(listener.socket(), address->ai_addr, &address->ai_addrlen);
@@ -94,7 +93,7 @@ Channel dial(const std::string& endpoint, Seconds timeout) {
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   } while (std::chrono::steady_clock::now() < deadline);
-  fail("cannot connect to {}: {}; start `braid bench --listen` there", endpoint, std::strerror(error));
+  fail("cannot connect to {}: {}; start `braid bench --listen` there", endpoint, describe_errno(error));
 }
 
 void send_plan(const Channel& channel, const Plan& plan) {

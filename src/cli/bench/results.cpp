@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "cli/median.h"
+#include "cli/say.h"
 
 namespace braid::cli {
 namespace {
 
-std::string size_text(uint64_t size) {
+std::string size_label(uint64_t size) {
   const char* unit = "B";
   for (const char* larger : {"KiB", "MiB", "GiB"}) {
     if (size == 0 || size % 1024 != 0) break;
@@ -23,7 +24,7 @@ std::string table(const BenchResults& results, const Metric& metric) {
     text += fmt::format("{:>16.15}{:>8}{}", results.label(plugin), "spread", plugin ? "   ratio" : "");
   }
   for (size_t size = 0; size < results.plan.sizes.size(); ++size) {
-    text += fmt::format("\n{:>12}", size_text(results.plan.sizes[size]));
+    text += fmt::format("\n{:>12}", size_label(results.plan.sizes[size]));
     for (size_t plugin = 0; plugin < results.plugins.size(); ++plugin) {
       const Figure figure = results.figure(plugin, size, metric);
       const bool varies = figure.rounds.size() > 1 && figure.median > 0;
@@ -67,7 +68,7 @@ std::string BenchResults::label(size_t plugin) const {
 
 std::string progress_line(uint64_t size, const Sample& sample) {
   const auto& [latency, rate, bandwidth] = kMetrics;
-  return fmt::format("{:>10} {:>10.2f} us {:>9.0f} msg/s {:>7.3f} GB/s", size_text(size), latency.of(sample, size),
+  return fmt::format("{:>10} {:>10.2f} us {:>9.0f} msg/s {:>7.3f} GB/s", size_label(size), latency.of(sample, size),
                      rate.of(sample, size), bandwidth.of(sample, size));
 }
 
@@ -77,9 +78,8 @@ std::string to_text(const BenchResults& results) {
     const Target& target = results.plugins[plugin].target;
     text += fmt::format("{} is {}, ABI v{}\n", results.label(plugin), target.path, target.versions.back());
   }
-  text += fmt::format("Between two {}, with no wrong byte. Medians of {} round{}; spread is (max - min) / median.\n",
-                      results.two_hosts ? "hosts" : "local processes", results.plan.rounds,
-                      results.plan.rounds == 1 ? "" : "s");
+  text += fmt::format("Between two {}, with no wrong byte. Medians of {}; spread is (max - min) / median.\n",
+                      results.two_hosts ? "hosts" : "local processes", counted(results.plan.rounds, "round"));
   for (const Metric& metric : kMetrics) text += table(results, metric);
   return text;
 }
