@@ -121,7 +121,7 @@ class Path {
   virtual uint64_t bytes_moved() { return 0; }
 };
 
-/// A device's NICs and standbys, for one context. Only register_memory may be called by two threads at once.
+/// A device's NICs and standbys, for one context. Only registering and deregistering may overlap other calls.
 class Port {
  public:
   virtual ~Port() = default;

@@ -20,21 +20,19 @@ using enum BackendName::Kind;
 bool wants_cxi(const Settings& settings) { return has_slingshot() || lower_case(settings.provider) == "cxi"; }
 bool wants_efa(const Settings& settings) { return has_efa() || lower_case(settings.provider) == "efa"; }
 
-constexpr BackendName kBackends[] = {
-    {"cxi", "libbraid-rdm.so", rdm, wants_cxi},
-    {"efa", "libbraid-rdm.so", rdm, wants_efa},
-    {"mrc", "libbraid-mrc.so", verbs, [](const Settings& settings) { return settings.names_mrc(); }},
-    {"ib", "libbraid-ib.so", verbs, [](const Settings& settings) { return !settings.names_mrc(); }},
-    {"tcp", "libbraid-ofi.so", tcp, [](const Settings&) { return true; }},
-    {"ofi", "libbraid-rdm.so", rdm, [](const Settings& settings) { return !settings.provider.empty(); }},
-};
+// The names are those of packaging/.
+constexpr std::string_view kTcpSource = "the package braid-libfabric, or build braid with libfabric";
+constexpr std::string_view kRdmSource = "the package braid-libfabric, or build braid with libfabric and hwloc";
+constexpr std::string_view kVerbsSource = "the package braid-verbs, or build braid with rdma-core and xxHash";
 
-/// Where a back end's module comes from. The names are those of packaging/.
-std::string_view source_of(const BackendName& backend) {
-  if (backend.kind == verbs) return "the package braid-verbs, or build braid with rdma-core and xxHash";
-  if (backend.kind == rdm) return "the package braid-libfabric, or build braid with libfabric and hwloc";
-  return "the package braid-libfabric, or build braid with libfabric";
-}
+constexpr BackendName kBackends[] = {
+    {"cxi", "libbraid-rdm.so", kRdmSource, rdm, wants_cxi},
+    {"efa", "libbraid-rdm.so", kRdmSource, rdm, wants_efa},
+    {"mrc", "libbraid-mrc.so", kVerbsSource, verbs, [](const Settings& settings) { return settings.names_mrc(); }},
+    {"ib", "libbraid-ib.so", kVerbsSource, verbs, [](const Settings& settings) { return !settings.names_mrc(); }},
+    {"tcp", "libbraid-ofi.so", kTcpSource, tcp, [](const Settings&) { return true; }},
+    {"ofi", "libbraid-rdm.so", kRdmSource, rdm, [](const Settings& settings) { return !settings.provider.empty(); }},
+};
 
 /// Every buffer is registered with each of them. On libfabric each also costs an endpoint, of which a NIC has few.
 constexpr size_t kVerbsStandbys = 2;
@@ -56,7 +54,7 @@ std::unique_ptr<Backend> open_backend(const BackendName& backend, const std::str
   // Never unloaded: a fabric's libraries take long to start, and may have left handlers behind.
   void* library = ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
   if (std::error_code unknown; library == nullptr && !std::filesystem::exists(file, unknown) && !unknown)
-    throw Error(Fault::system, "{}: No such file; install {}", file, source_of(backend));
+    throw Error(Fault::system, "{}: No such file; install {}", file, backend.source);
   const auto* module = library != nullptr ? static_cast<const Module*>(::dlsym(library, "braid_module")) : nullptr;
   if (module == nullptr) throw Error(Fault::system, "{}; install it, or put it on LD_LIBRARY_PATH", ::dlerror());
   if (std::string_view(module->version) != PACKAGE_VERSION)

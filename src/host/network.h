@@ -15,6 +15,7 @@ struct BackendName {
 
   std::string_view name;
   std::string_view module;
+  std::string_view source;  ///< What to install if the module is missing.
   Kind kind;
   bool (*worth_trying)(const Settings& settings);  ///< If BRAID_BACKEND names none.
 };

@@ -1,4 +1,4 @@
-// All that differs between RC and MRC.
+// The calls that differ between RC and MRC.
 #pragma once
 
 #include <algorithm>
