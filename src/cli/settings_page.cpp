@@ -45,7 +45,7 @@ data gives wrong results. Where a back end cannot rule that out:
 | Kind | Form |
 |---|---|
 | Count | Decimal, or hexadecimal after `0x`. Where NCCL takes `-1` or `-2` for automatic, so does braid. |
-| Size | Bytes, or a number with `K` or `M`. `K`, `KB` and `KiB` all mean 1024. |
+| Size | Bytes, or a number with `K`, `M` or `G`. `K`, `KB` and `KiB` all mean 1024. |
 | Time | A number with `us`, `ms`, `s`, `m`, `min` or `h`: `500ms`, `1.5s`. A bare number is refused. |
 
 Units and choices may be in either case. Blanks and quotes around a value are dropped, and an empty value counts as

@@ -25,6 +25,12 @@ flags_of | promised flags
 
 expect 0 "$braid" info --json
 jq -r '.settings | keys[]' "$work/out" | promised settings
+# Each choice, and the ends of each range. To widen a range, move its end in the list.
+"$TEST_BUILDDIR/src/cli/settings-page" | tr -d '`' | awk -F ' [|] ' '
+  { sub(/^[|] /, "", $1) }
+  $3 ~ /^one of / { for (n = split(substr($3, 8), choices, ", "); n > 0; --n) print $1, choices[n] }
+  $3 ~ /^a .* from [^ ]+ to [^ ]+$/ { n = split($3, words, " "); print $1, "from", words[n - 2]; print $1, "to", words[n] }
+' | promised values
 promised_keys info '.settings = [.settings[]] | .exports = [] | .backends |= map(select(.name == "tcp"))'
 
 expect 0 "$braid" check --list --json
