@@ -129,9 +129,14 @@ void Scheduler::on_posted(size_t path, size_t length, Time now) {
 void Scheduler::on_sent(size_t path, size_t length, Time now) {
   advance(now);
   --chunks_;
-  paths_[path].remove(length, work_clock_, telling(length));
-  rails_[path / paths_per_rail_].remove(length, work_clock_, telling(length));
-  if (length >= kRatedBytes && telling(length)) compare_with_siblings(path);
+  // A path's first chunk may also pay for a handshake and the provider's buffers, and take a hundred times as long.
+  const bool first = !std::exchange(paths_[path].used, true);
+  const bool counts = !first && telling(length);
+  for (Load* load : {&paths_[path], &rails_[path / paths_per_rail_]}) {
+    load->remove(length, work_clock_, counts);
+    if (first) load->since = work_clock_;
+  }
+  if (length >= kRatedBytes && counts) compare_with_siblings(path);
 }
 
 void Scheduler::compare_with_siblings(size_t path) {

@@ -49,6 +49,7 @@ class Scheduler {
     uint64_t told = 0;
     size_t slow_chunks = 0;  ///< In a row.
     Duration slow_since{};
+    bool used = false;  ///< A path has delivered a chunk.
 
     double time_for(size_t length) const;
     void add(size_t length, Duration now);

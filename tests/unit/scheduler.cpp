@@ -41,6 +41,7 @@ class Wires {
   std::optional<size_t> laggard() const { return scheduler_.laggard(1s); }
 
   std::vector<double> rates;
+  Duration set_up_time{};  ///< Wires get ready one after the other, this far apart.
 
  private:
   static constexpr size_t kChunk = 256 << 10;
@@ -51,6 +52,7 @@ class Wires {
     if (!path) return false;
     scheduler_.on_posted(*path, kChunk, now_);
     const size_t wire = *path / paths_per_wire_;
+    if (free_at_[wire] == Time()) free_at_[wire] = now_ + set_up_time * (wire + 1);
     free_at_[wire] = std::max(free_at_[wire], now_) + Duration(std::llround(kChunk / rates[wire] * 1e3));
     under_way_.emplace(free_at_[wire], std::pair(next_, *path));
     return true;
@@ -86,6 +88,14 @@ TEST(scheduler_follows_a_rail_that_slows_and_recovers) {
   }
 }
 
+TEST_EACH(setting_up_does_not_make_a_path_or_rail_look_slow, 2) {
+  const bool rails = _i == 1;
+  Wires wires(std::vector<double>(6, 2000), rails ? 1 : 6, rails);
+  wires.set_up_time = 10ms;
+  wires.run(70ms);
+  ck_assert_double_gt(wires.run(20ms), 0.95);
+}
+
 TEST(small_chunks_do_not_make_a_rail_look_slow) {
   constexpr size_t kLarge = 1 << 20;
   Scheduler scheduler(2, 1, SIZE_MAX);
@@ -104,7 +114,11 @@ TEST(small_chunks_do_not_make_a_rail_look_slow) {
 
 TEST(scheduler_waits_for_a_full_fast_path) {
   Scheduler scheduler(1, 2, 1000);
-  for (size_t path = 0; path < 2; ++path) scheduler.on_posted(path, 1000, Time());
+  for (size_t path = 0; path < 2; ++path) {
+    scheduler.on_posted(path, 1000, Time());
+    scheduler.on_sent(path, 1000, Time());
+    scheduler.on_posted(path, 1000, Time());
+  }
   scheduler.on_sent(0, 1000, Time(10us));
   scheduler.on_sent(1, 1000, Time(100us));
   ck_assert(scheduler.has_room(0));
