@@ -29,7 +29,8 @@ FAMILIES = ["braid", "sockets", "tuned", "aws"]
 
 def size_list(text: str) -> list[int]:
     if text == "curve":
-        return [8 * 4**step for step in range(14)]
+        # Closer together where NCCL and braid change protocol.
+        return sorted({8 * 4**step for step in range(14)} | {2**power for power in range(12, 21)})
     scales = {unit[0]: scale for unit, scale in report.UNITS.items()}
     return sorted({positive(size.rstrip("KMG")) * scales.get(size[-1], 1) for size in text.upper().split(",")})
 
