@@ -24,7 +24,7 @@ def draw(axes: Any, results: Results, operation: str, sizes: list[int], as_bandw
         axes.plot(list(measured), median, color=COLOURS[family], marker=marker, markersize=4, label=name)
         axes.fill_between(list(measured), low, high, color=COLOURS[family], alpha=0.15, linewidth=0)
     axes.set_xscale("log", base=2)
-    ticks = sizes[::-2]
+    ticks = [size for step in range(0, 64, 3) if (size := sizes[-1] >> step) >= sizes[0]] if sizes else []
     axes.set_xticks(ticks, [size_name(size) for size in ticks])
     axes.set_ylim(bottom=0)
     axes.set_ylabel("GB/s (higher is better)" if as_bandwidth else "µs (lower is better)")
