@@ -3,7 +3,8 @@
 #include <braid/nccl_net.h>
 
 #include <cerrno>
-#include <stdexcept>
+#include <exception>
+#include <memory>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -22,16 +23,19 @@ enum class Fault {
 };
 
 /// One line for the operator: the cause, both ends and the next step. Caught at the plugin ABI.
-class Error : public std::runtime_error {
+class Error : public std::exception {
  public:
   template <class... Args>
   Error(Fault fault, fmt::format_string<Args...> format, Args&&... args)
-      : std::runtime_error(formatted(format, std::forward<Args>(args)...)), fault_(fault) {}
+      : fault_(fault), text_(std::make_shared<const std::string>(formatted(format, std::forward<Args>(args)...))) {}
 
   Fault fault() const { return fault_; }
+  const char* what() const noexcept override { return text_->c_str(); }
 
  private:
   Fault fault_;
+  /// Copies in several threads share it. std::runtime_error would count them inside libstdc++, where TSan cannot see.
+  std::shared_ptr<const std::string> text_;
 };
 
 /// An errno value in words, with the limit to raise where it stands for one.

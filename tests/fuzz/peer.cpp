@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstring>
 #include <set>
+#include <stdexcept>
 
 #include "base/text.h"
 #include "control/codec.h"

@@ -1,5 +1,8 @@
 // The parts of the core that are plain functions or containers.
 #include <algorithm>
+#include <atomic>
+#include <memory>
+#include <thread>
 
 #include "base/error.h"
 #include "core/handle.h"
@@ -170,6 +173,24 @@ TEST(garbage_or_damaged_handle_is_refused) {
     bytes[bit / 8] ^= 1 << bit % 8;
     ck_assert(refusal_of(bytes).has_value());
   }
+}
+
+// As when NCCL's thread reports a peer's failure and the attendant then frees the peer. The flag is relaxed, so that
+// only the count of copies orders the two for TSan.
+TEST(error_may_be_read_in_one_thread_and_freed_in_another) {
+  auto kept = std::make_unique<Error>(Error(Fault::remote, "{} is gone", "peer"));
+  auto thrown = std::make_unique<Error>(*kept);
+  ck_assert_ptr_eq(thrown->what(), kept->what());
+  std::atomic<bool> reported = false;
+  std::thread attendant([&] {
+    while (!reported.load(std::memory_order_relaxed)) std::this_thread::yield();
+    kept.reset();
+  });
+  const std::string text = thrown->what();
+  thrown.reset();
+  reported.store(true, std::memory_order_relaxed);
+  attendant.join();
+  ck_assert_str_eq(text.c_str(), "peer is gone");
 }
 
 }  // namespace
