@@ -1,9 +1,13 @@
 # Tests run against an installation under stage/, so that they see what a user sees. The tester's own
 # ~/.nccl.conf is kept out.
+# The sanitizers of GCC 12 and 13 misread a loaded library's thread-local block if it lies 16 bytes into a page, and
+# crash (google/sanitizers issue 1322). They need not intercept these blocks, which come from malloc.
+SANITIZER_OPTIONS = intercept_tls_get_addr=0
 TEST_PREFIX = $(abs_builddir)/stage$(prefix)
 AM_TESTS_ENVIRONMENT = export TEST_PREFIX='$(TEST_PREFIX)' TEST_BUILDDIR='$(abs_builddir)' \
   TEST_SRCDIR='$(abs_srcdir)' TEST_SANITIZER='$(SANITIZER_FLAGS)' NCCL_CONF_FILE=/dev/null \
-  LSAN_OPTIONS='suppressions=$(abs_srcdir)/tests/leaks.supp:print_suppressions=0';
+  LSAN_OPTIONS='$(SANITIZER_OPTIONS):suppressions=$(abs_srcdir)/tests/leaks.supp:print_suppressions=0' \
+  TSAN_OPTIONS="$(SANITIZER_OPTIONS):$$TSAN_OPTIONS";
 EXTRA_DIST += tests/leaks.supp
 TEST_EXTENSIONS = .test .sh
 TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests $(CHECK_CFLAGS)
