@@ -23,8 +23,13 @@ void Connection::fail(const Error& error) {
   if (!failure_) failure_ = error;
 }
 
+void Connection::fail_on_suspicion(const Error& error) {
+  if (!failure_) suspected_until_ = peer_.station().now() + peer_.station().tuning().drain_time;
+  fail(error);
+}
+
 void Connection::raise_failure() {
-  if (!failure_) return;
+  if (!failure_ || (suspected_until_ && peer_.station().now() < *suspected_until_)) return;
   if (std::exchange(raised_, true)) throw Error(failure_->fault(), "");
   throw Error(*failure_);
 }
@@ -55,6 +60,7 @@ void Connection::trace_message(stats::TraceEvent::Kind kind, const Request& requ
 
 void Connection::on_close(const message::Close& close) {
   farewell_sent_ = true;
+  if (std::exchange(suspected_until_, {}) && !close.cause.empty()) failure_ = Error(Fault::remote, "{}", close.cause);
   if (accepted())
     farewell_ = close;
   else

@@ -81,6 +81,8 @@ class Connection : public Listed {
 
   /// Whether nothing new may be started.
   bool halted() const { return failed() || farewell_.has_value(); }
+  /// Fails now, but raises it only after the drain time. Word that the other end aborted may yet replace the cause.
+  void fail_on_suspicion(const Error& error);
   void fail_oversize(size_t size, size_t capacity, int tag);
   /// Throws unless the region holds the bytes.
   void check_buffer(const void* data, size_t size, const Region* region) const;
@@ -94,6 +96,7 @@ class Connection : public Listed {
   ConnectionId id_;
   std::optional<ConnectionId> remote_;
   std::optional<Error> failure_;
+  std::optional<Time> suspected_until_;
   bool raised_ = false;
   bool farewell_sent_ = false;
   std::optional<message::Close> farewell_;  ///< The other end's.

@@ -42,6 +42,24 @@ TEST_EACH(deregistered_buffer_is_written_no_more_and_bystander_loses_nothing, 2)
   aborted.receiver().check_memory();
 }
 
+// Where paths cannot be fenced, the receiver's NIC refuses the write, and that may outrun the control link.
+TEST_EACH(refused_write_is_blamed_on_the_path_only_if_no_abort_follows, 2) {
+  const bool aborts = _i == 0;
+  NodeSpec spec;
+  spec.tuning.fences = false;
+  Pair pair(spec);
+  const Stream& stream = pair.connect(Plan::uniform(2, kLarge));
+  stop_midway(pair);
+  pair.b.stopped = true;
+  pair.world.fabric.break_path(Path::Role::sending, Told::this_end, true);
+  pair.run(spec.tuning.drain_time / 2);
+  if (aborts) stream.receiver().deregister();
+  pair.b.stopped = false;
+  pair.run(spec.tuning.drain_time);
+  ck_assert(failed_with(stream.sender(), Fault::remote, aborts ? "host1 aborted" : "cannot fail over"));
+  ck_assert_uint_eq(stream.sender().done(), 0);
+}
+
 TEST_EACH(late_chunks_of_closed_connection_leave_its_successor_alone, 2) {
   Pair pair(with_mover(_i));
   const Stream& first = pair.connect(Plan::uniform(2, kLarge));
