@@ -43,10 +43,14 @@ include tests/standin/verbs/Makefile.inc
 include tests/verbs/Makefile.inc
 include tests/standin/null_verbs/Makefile.inc
 include tests/standin/ofi/Makefile.inc
+include tests/standin/efa/Makefile.inc
+include tests/standin/cxi/Makefile.inc
 include tests/standin/gpu/Makefile.inc
 include tests/machine/Makefile.inc
 include tests/drop_in/Makefile.inc
 include tests/ofi/Makefile.inc
+include tests/efa/Makefile.inc
+include tests/cxi/Makefile.inc
 include tests/doctor/Makefile.inc
 include tests/survey/Makefile.inc
 include tests/watching/Makefile.inc

@@ -2,11 +2,13 @@ lib_LTLIBRARIES += libnccl-net-braid.la libnccl-tuner-braid.la
 libnccl_net_braid_la_SOURCES = \
   src/abi/caller.cpp src/abi/caller.h \
   src/abi/calls.cpp src/abi/calls.h \
+  src/abi/device_names.cpp src/abi/device_names.h \
   src/abi/engine.cpp src/abi/engine.h \
   src/abi/gin_calls.cpp src/abi/gin_calls.h \
   src/abi/gin_driver.cpp src/abi/gin_driver.h \
   src/abi/gin_tables.cpp \
   src/abi/guarded.h \
+  src/abi/linger.cpp src/abi/linger.h \
   src/abi/observers.cpp src/abi/observers.h \
   src/abi/older_properties.h \
   src/abi/plugin.cpp src/abi/plugin.h \

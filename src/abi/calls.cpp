@@ -36,10 +36,10 @@ int devices(int* count) {
 
 int get_properties(int device, braid_net_properties_v12* properties) {
   return guarded([&] {
-    const auto& [chosen, members] = Plugin::get().device(device);
+    const auto& [chosen, members, name] = Plugin::get().device(device);
     const NicFacts& facts = chosen.facts;
     *properties = {
-        .name = const_cast<char*>(chosen.name.c_str()),
+        .name = const_cast<char*>(name.c_str()),
         .pci_path = facts.pci_path.empty() ? nullptr : const_cast<char*>(facts.pci_path.c_str()),
         .guid = facts.guid != 0 ? facts.guid : static_cast<uint64_t>(device),
         .ptr_support = BRAID_NCCL_PTR_HOST | (facts.peer_memory ? BRAID_NCCL_PTR_CUDA : 0) |
@@ -53,8 +53,8 @@ int get_properties(int device, braid_net_properties_v12* properties) {
         .max_p2p_bytes = kMaxMessageBytes,
         .max_coll_bytes = kMaxMessageBytes,
         .max_multi_request_size = 1,
-        .rail_id = BRAID_NET_UNSET,
-        .plane_id = BRAID_NET_UNSET,
+        .rail_id = chosen.labels.rail,
+        .plane_id = chosen.labels.plane,
     };
     std::ranges::copy(members, properties->members.devices);
   });

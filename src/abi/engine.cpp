@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include <random>
-#include <thread>
 
 #include "base/log.h"
+#include "host/gpu.h"
 #include "host/machine.h"
 
 namespace braid::abi {
@@ -15,9 +15,6 @@ using namespace std::chrono_literals;
 
 constexpr Duration kSettlingPeriod = 1ms;
 constexpr Duration kSteadyPeriod = 40ms;
-/// How long closing waits for small messages that were reported sent. A live peer answers at once, a dead one is
-/// noticed at once, so only a stopped one takes this long.
-constexpr Duration kLinger = 500ms;
 
 }  // namespace
 
@@ -26,7 +23,7 @@ std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::D
                                      std::shared_ptr<control::Attendant> attendant) {
   std::random_device random;
   const auto [tuning, chunk_bytes, measured_bytes] = network.backend->plan(device.nics);
-  const std::vector<Nic> standbys = network.standbys_of(device);
+  const std::vector<Nic> standbys = network.standbys_of(device, protocols);
   Identity identity{.id = uint64_t{random()} << 32 | random(),
                     .host = host::host_name(),
                     .device = device.name,
@@ -46,14 +43,20 @@ std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::D
   identity.nics.insert(identity.nics.end(), standbys.begin(), standbys.end());
   auto links = std::make_unique<control::Links>(identity.id, identity.doors(), tuning.peer_timeout);
   auto port = network.backend->open_port(identity, traffic_class);
-  return std::unique_ptr<Engine>(
-      new Engine(std::move(identity), tuning, std::move(port), std::move(links), observation, std::move(attendant)));
+  return std::unique_ptr<Engine>(new Engine(std::move(identity), tuning, device.facts.direct, std::move(port),
+                                            std::move(links), observation, std::move(attendant)));
 }
 
-Engine::Engine(Identity identity, const Tuning& tuning, std::unique_ptr<Port> port,
+Engine::Engine(Identity identity, const Tuning& tuning, bool direct, std::unique_ptr<Port> port,
                std::unique_ptr<control::Links> links, const Observation& observation,
                std::shared_ptr<control::Attendant> attendant)
     : Station(std::move(identity), tuning, std::move(port), std::move(links)),
+      direct_(direct),
+      destroyed_(Fault::usage, "{}: the communicator was destroyed", Station::identity().name()),
+      broken_(Fault::system,
+              "{} has given up its connections, as it ran out of memory or of another resource; see the warning "
+              "before this one",
+              Station::identity().name()),
       profiler_(observation.profiler),
       observers_(*this, observation),
       control_fd_(static_cast<control::Links&>(control()).fd()),
@@ -64,11 +67,31 @@ Engine::Engine(Identity identity, const Tuning& tuning, std::unique_ptr<Port> po
 Engine::~Engine() {
   attendant_->remove(control_fd_);
   observers_.close_board();
-  for (const Time deadline = read_clock() + kLinger; has_undelivered() && read_clock() < deadline;) {
-    attend();
-    if (has_undelivered()) std::this_thread::sleep_for(100us);
-  }
-  shut_down();
+  shut_down(destroyed_);
+}
+
+Engine::Backlog Engine::backlog() {
+  attend();
+  const auto lock = enter();
+  return {has_undelivered(), awaits_receipt(), aborted()};
+}
+
+void Engine::report_undelivered(const char* cause) {
+  const auto lock = enter();
+  for (const Peer& peer : peers())
+    if (peer.has_undelivered()) peer.report_undelivered(cause);
+}
+
+void Engine::close_all() {
+  decltype(regions_) left_registered;
+  const auto lock = enter();
+  left_registered.swap(regions_);
+  Station::close_all();
+}
+
+bool Engine::flush_by_runtime(const std::byte* byte) {
+  const host::Gpu* gpu = direct_ ? nullptr : host::Gpu::find();
+  return gpu != nullptr && gpu->flush_writes(byte);
 }
 
 std::unique_lock<PoliteLock> Engine::enter() {
@@ -88,8 +111,11 @@ Duration Engine::attend() noexcept {
     }
     return period;
   } catch (const std::exception& error) {
-    log::warn("{} cannot serve its control links: {}", identity().name(), error.what());
-    return 1s;
+    // A step that was cut short may have lost a message, for which both ends would wait for ever.
+    log::write(error);
+    const auto lock = enter();
+    shut_down(broken_);
+    return kSteadyPeriod;
   }
 }
 
@@ -197,7 +223,7 @@ bool Engine::advance(Request& request, int* sizes) {
   if (std::exchange(just_posted_, false) && now() - *burst_began_ < tuning().gather_time) return false;
   end_burst();
   if (connection.finish(request, sizes)) return true;
-  connection.raise_failure();
+  connection.raise_failure(request);
   return false;
 }
 

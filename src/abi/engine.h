@@ -30,6 +30,18 @@ class Engine final : Station, control::Attendant::Client {
   void close(Connection& connection);
   /// Whether no listener or connection is open, or being made.
   bool unused();
+  /// Closes whatever is still open, and ends its registrations. What was sent stays on its way.
+  void close_all();
+
+  /// What ending it now would lose.
+  struct Backlog {
+    bool messages = false;  ///< That were reported sent, and may not have arrived.
+    bool letters = false;   ///< Of the control link.
+    bool aborted = false;
+  };
+  /// Makes progress first.
+  Backlog backlog();
+  void report_undelivered(const char* cause);
   void flush_trace() { observers_.flush_trace(); }
 
   Region& register_memory(Connection& connection, const Memory& memory);
@@ -51,9 +63,11 @@ class Engine final : Station, control::Attendant::Client {
  private:
   using Regions = std::map<const Region*, std::unique_ptr<Region>>;
 
-  Engine(Identity identity, const Tuning& tuning, std::unique_ptr<Port> port, std::unique_ptr<control::Links> links,
-         const Observation& observation, std::shared_ptr<control::Attendant> attendant);
+  Engine(Identity identity, const Tuning& tuning, bool direct, std::unique_ptr<Port> port,
+         std::unique_ptr<control::Links> links, const Observation& observation,
+         std::shared_ptr<control::Attendant> attendant);
   Duration attend() noexcept override;
+  bool flush_by_runtime(const std::byte* byte) override;
   template <class End, class Post>
   Request* post(End& end, Post attempt);
   void end_burst();
@@ -62,11 +76,18 @@ class Engine final : Station, control::Attendant::Client {
   PoliteLock lock_;
   bool just_posted_ = false;
   std::optional<Time> burst_began_;  ///< The first post since the last poll.
+  bool direct_;                      ///< See NicFacts. The GPU's runtime knows nothing of that link.
+  // Made in advance, as there may be no memory for them when they are needed.
+  Error destroyed_;
+  Error broken_;
   braid_nccl_profiler profiler_;
   Observers observers_;
   int control_fd_;
   std::shared_ptr<control::Attendant> attendant_;
   std::map<const Connection*, Regions> regions_;
 };
+
+/// By device and traffic class. Entries move between these without allocating.
+using Engines = std::multimap<std::pair<int, int>, std::unique_ptr<Engine>>;
 
 }  // namespace braid::abi

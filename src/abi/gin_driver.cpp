@@ -121,7 +121,7 @@ void GinDriver::help() noexcept {
         nap = idle < kHelperSpin ? Duration() : std::min(idle / 8, kHelperNap);
       }
     } catch (const std::exception& error) {
-      log::warn("{} cannot serve one-sided transfers: {}", hub().name(), error.what());
+      log::write(error);
       nap = 1s;
     }
     if (nap == Duration())

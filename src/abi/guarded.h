@@ -5,15 +5,6 @@
 
 namespace braid::abi {
 
-inline int report(int result, const char* message) noexcept {
-  try {
-    if (*message != '\0') log::write(log::Level::warning, message);
-  } catch (const std::bad_alloc&) {
-    return BRAID_NCCL_SYSTEM_ERROR;
-  }
-  return result;
-}
-
 /// The one place where errors cross the ABI.
 template <class Body>
 int guarded(Body body) noexcept {
@@ -21,9 +12,11 @@ int guarded(Body body) noexcept {
     body();
     return BRAID_NCCL_SUCCESS;
   } catch (const Error& error) {
-    return report(static_cast<int>(error.fault()), error.what());
+    log::write(error);
+    return static_cast<int>(error.fault());
   } catch (const std::exception& error) {
-    return report(BRAID_NCCL_SYSTEM_ERROR, error.what());
+    log::write(error);
+    return BRAID_NCCL_SYSTEM_ERROR;
   }
 }
 

@@ -5,12 +5,16 @@
 
 #include <algorithm>
 
-#include "base/aliases.h"
+#include "abi/device_names.h"
+#include "abi/linger.h"
 #include "base/lasting.h"
 #include "base/log.h"
 
 namespace braid::abi {
 namespace {
+
+/// How long the exit waits for another thread to leave the plugin.
+constexpr std::chrono::seconds kLongestCall(1);
 
 // Grouped, as NCCL cuts a line at about 1 KiB.
 void log_exports(const std::vector<Export>& exports) {
@@ -21,16 +25,37 @@ void log_exports(const std::vector<Export>& exports) {
     log::info("set by braid:{}; from the environment:{}", set.empty() ? " none" : set, kept.empty() ? " none" : kept);
 }
 
+/// NCCL takes any number, and hands the NIC a byte of it.
+int usable_class(int given) {
+  if (given >= BRAID_NET_UNSET && given <= UINT8_MAX) return given;
+  log::warn("the communicator's traffic class is {}, and counts as {}; set it to 0 to 255, or leave it unset", given,
+            given & UINT8_MAX);
+  return given & UINT8_MAX;
+}
+
 }  // namespace
+
+template <class Visitor>
+void Plugin::for_each_group(Visitor visit) {
+  visit(shared_.engines);
+  for (const Context& context : contexts_) visit(context.engines);
+  visit(lingering_);
+}
 
 /// Frees the state when the library is unloaded. While anything is open the library is pinned, so this is then the
 /// process exiting, with NCCL's threads perhaps still calling, and the state must stay.
 struct Unloader {
   ~Unloader() {
     Plugin& plugin = Plugin::get();
-    const std::unique_lock lock(plugin.mutex_, std::try_to_lock);
+    if (plugin.process_ != 0 && plugin.process_ != ::getpid()) return;
+    const Time began = read_clock();
+    const std::unique_lock lock(plugin.mutex_, std::chrono::system_clock::now() + kLongestCall);
     if (!lock) return;
-    plugin.flush_traces();
+    // Many jobs exit without destroying their communicators.
+    plugin.for_each_group([&](const Engines& engines) {
+      linger_at_exit(engines, began);
+      for (const auto& [key, engine] : engines) engine->flush_trace();
+    });
     if (plugin.pin_ != nullptr) return;
     std::exchange(plugin.observation_, {.station = plugin.observation_.station});
     plugin.devices_ = decltype(plugin.devices_)();
@@ -50,10 +75,13 @@ void Plugin::start(braid_nccl_logger logger, Context& context) {
   const Caller caller = Caller::owning(logger);
   log_to(logger, caller);
   called_by_nccl_ = caller.version != 0;
-  if (!network_) open_network(caller);
+  const bool opening = !network_;
+  if (opening) open_network(caller);
   // Each time, as a program may change NCCL_PROTO between communicators.
-  guard_->export_list();
-  context.protocols = guard_->allowed(caller.version);
+  const ProtocolGuard::Result guarded = guard_->apply(caller.version);
+  for (const std::string& warning : guarded.warnings) log::warn("{}", warning);
+  if (opening) log_opening(guarded);
+  context.protocols = guarded.allowed;
   context.tuning = TunerGuard::of_job();
   // NCCL connects before it starts the tuner, so a peer's refusal would come first, and lack the cause.
   if (const std::string error = context.tuning.error(); !error.empty()) log::warn("{}", error);
@@ -63,33 +91,46 @@ void Plugin::start(braid_nccl_logger logger, Context& context) {
 void Plugin::open_network(const Caller& caller) {
   const Environment environment = read_environment();
   for (const std::string& warning : misspelt_settings(environment)) log::warn("{}", warning);
-  if (const auto unused = unused_aliases(environment); !unused.empty())
-    log::info("unused settings of aws-ofi-nccl: {}", fmt::join(unused, ", "));
   const Settings settings = parse_settings(environment);
+  for (const std::string& warning : settings.warnings) log::warn("{}", warning);
   observation_.launch = host::launch_of(environment);
   observation_.stats = settings.stats == 1;
   observation_.trace = {settings.trace_folder, settings.trace_bytes.value_or(0)};
   observation_.trace.prepare();
-  try {
-    network_ = std::make_unique<host::Network>(settings, own_folder());
-  } catch (const Error& error) {
-    throw Error(error.fault(), "{}", blame_alias(error.what(), environment));
-  }
-  for (const std::string& warning : network_->warnings) log::warn("{}", warning);
-  guard_.emplace(network_->backend->protocols(), network_->backend_name, settings);
+  auto network = std::make_unique<host::Network>(settings, own_folder());
+  for (const std::string& warning : network->warnings) log::warn("{}", warning);
+  if (const auto unused = unused_settings(environment, network->on_verbs()); !unused.empty())
+    log::info("network settings that braid does not use: {}", fmt::join(unused, ", "));
+  guard_.emplace(*network, settings);
+  name_suffix_ = name_suffix_for(caller, *network);
+  devices_.clear();
+  for (const host::Device& device : network->devices) add_device(device, {static_cast<int>(devices_.size())});
+  forgets_devices_ = caller.unloads_plugin() && !environment.contains("NCCL_NET_PLUGIN_REF_COUNT");
+  if (forgets_devices_ && caller.forgets_plugin_name()) take_default_name(caller);
+  // Last, so that an init that fails on the way leaves the next one to start again.
+  network_ = std::move(network);
+}
+
+void Plugin::log_opening(const ProtocolGuard::Result& guarded) const {
   std::vector<Export> exports = network_->backend->exports();
-  if (const auto list = guard_->export_list()) exports.push_back(*list);
+  exports.insert(exports.end(), guarded.exports.begin(), guarded.exports.end());
   log_exports(exports);
   std::string names;
-  for (const host::Device& device : network_->devices) {
-    names += formatted(" [{}]{}:{}", devices_.size(), device.name, to_text(device.nics.front().ip));
-    devices_.push_back(std::make_unique<DeviceEntry>(DeviceEntry{device, {static_cast<int>(devices_.size())}}));
-  }
+  for (size_t number = 0; number < devices_.size(); ++number)
+    names += formatted(" [{}]{}:{}", number, devices_[number]->name, to_text(devices_[number]->device.nics.front().ip));
   log::info("version {} on {} ({}), {} workers, {} paths, devices{}", PACKAGE_VERSION, network_->backend_name,
             network_->backend->description(), network_->backend->workers(),
             network_->usual_plan().tuning.paths_per_pair, names);
-  forgets_devices_ = caller.unloads_plugin() && !environment.contains("NCCL_NET_PLUGIN_REF_COUNT");
-  if (forgets_devices_ && caller.forgets_plugin_name()) take_default_name(caller);
+  if (const std::string advice = network_->advice_on_standbys(guarded.allowed); !advice.empty())
+    log::info("{}", advice);
+}
+
+void Plugin::add_device(host::Device device, std::vector<int> members) {
+  std::string name = device.name + std::string(name_suffix_);
+  // NCCL keys its topology by name, and some releases ask for a device of one member.
+  while (std::ranges::any_of(devices_, [&](const auto& other) { return other->name == name; })) name += '+';
+  devices_.push_back(
+      std::make_unique<DeviceEntry>(DeviceEntry{std::move(device), std::move(members), std::move(name)}));
 }
 
 // The loader matches a name against libraries already loaded before it searches, so NCCL will get this one, which leads
@@ -102,9 +143,8 @@ void Plugin::take_default_name(const Caller& caller) {
 Context& Plugin::init(braid_nccl_logger logger, Context fresh) {
   const std::lock_guard lock(mutex_);
   start(logger, fresh);
-  if (const int traffic_class = fresh.traffic_class; traffic_class < BRAID_NET_UNSET || traffic_class > UINT8_MAX)
-    throw Error(Fault::argument, "the communicator's traffic class is {}; set it to 0 to 255, or leave it unset",
-                traffic_class);
+  fresh.traffic_class = usable_class(fresh.traffic_class);
+  end_delivered(lingering_);
   Context& context = contexts_.emplace_back(std::move(fresh));
   update_pin();
   return context;
@@ -139,10 +179,7 @@ void Plugin::finalize(Context* context) {
   // Some releases finalize after a failed init, with whatever the pointer held.
   const auto found = std::ranges::find_if(contexts_, [&](const Context& open) { return &open == context; });
   if (found == contexts_.end()) return;
-  auto engines = std::exchange(found->engines, {});
-  lock.unlock();
-  engines.clear();
-  lock.lock();
+  end_engines(std::exchange(found->engines, {}), lock);
   contexts_.erase(found);
   // NCCL takes all that it finds next for physical devices, and its unload may not be the library's last.
   if (contexts_.empty() && forgets_devices_) devices_.resize(network_->devices.size());
@@ -151,16 +188,9 @@ void Plugin::finalize(Context* context) {
 
 // No thread may outlive the library, and on abort NCCL unloads it without closing everything.
 void Plugin::update_pin() {
-  const bool in_use = !contexts_.empty() || !shared_.engines.empty();
+  const bool in_use = !contexts_.empty() || !shared_.engines.empty() || !lingering_.empty();
   if (in_use && pin_ == nullptr) pin_ = ::dlopen(own_library().c_str(), RTLD_NOW | RTLD_NOLOAD);
   if (!in_use && pin_ != nullptr) ::dlclose(std::exchange(pin_, nullptr));
-}
-
-// Many jobs exit without destroying their communicators.
-void Plugin::flush_traces() {
-  for (const auto& [key, engine] : shared_.engines) engine->flush_trace();
-  for (const Context& context : contexts_)
-    for (const auto& [key, engine] : context.engines) engine->flush_trace();
 }
 
 int Plugin::device_count() {
@@ -206,16 +236,13 @@ int Plugin::join_devices(std::span<const int> members) {
     log::info("not joining NICs: {}", objection);
     throw Error(Fault::usage, "");
   }
-  DeviceEntry entry{network_->make_device(std::move(nics)), {members.begin(), members.end()}};
+  host::Device joined = network_->make_device(std::move(nics));
   // NCCL would file this one where it never looks, and be left with no NIC.
-  if (called_by_nccl_ && members.size() > 1 && entry.device.facts.pci_path.empty()) {
-    log::info("not joining {}, which have no PCI path; BRAID_NICS={} does", entry.device.name, entry.device.name);
+  if (called_by_nccl_ && members.size() > 1 && joined.facts.pci_path.empty()) {
+    log::info("not joining {}, which have no PCI path; BRAID_NICS={} does", joined.name, joined.name);
     throw Error(Fault::usage, "");
   }
-  // NCCL keys its topology by name, and some releases ask for a device of one member.
-  while (std::ranges::any_of(devices_, [&](const auto& other) { return other->device.name == entry.device.name; }))
-    entry.device.name += '+';
-  devices_.push_back(std::make_unique<DeviceEntry>(std::move(entry)));
+  add_device(std::move(joined), {members.begin(), members.end()});
   return static_cast<int>(devices_.size()) - 1;
 }
 
@@ -234,14 +261,26 @@ Engine& Plugin::engine(Context* context, int device, int traffic_class) {
   observation.profiler = profiler_may_listen() ? owner.profiler : nullptr;
   auto opened =
       Engine::open(*network_, chosen, key.second, owner.protocols, owner.tuning.rules(), observation, attendant);
-  Engine& engine = *engines.emplace(key, std::move(opened)).first->second;
+  Engine& engine = *engines.emplace(key, std::move(opened))->second;
+  process_ = ::getpid();
   update_pin();
   return engine;
 }
 
-void Plugin::drop_unused_engines() {
-  std::erase_if(shared_.engines, [](const auto& entry) { return entry.second->unused(); });
+void Plugin::end_engines(Engines engines, std::unique_lock<std::timed_mutex>& lock) {
+  lock.unlock();
+  linger(engines);
+  lock.lock();
+  end_delivered(lingering_);
+  lingering_.merge(engines);
   update_pin();
+}
+
+void Plugin::end_unused_engines(std::unique_lock<std::timed_mutex>& lock) {
+  Engines unused;
+  for (auto next = shared_.engines.begin(); next != shared_.engines.end();)
+    if (const auto one = next++; one->second->unused()) unused.insert(shared_.engines.extract(one));
+  if (!unused.empty()) end_engines(std::move(unused), lock);
 }
 
 Listener& Plugin::listen(Context* context, int device, void* handle) {
@@ -250,11 +289,11 @@ Listener& Plugin::listen(Context* context, int device, void* handle) {
 }
 
 Sender* Plugin::connect(Context* context, int device, int traffic_class, const void* handle) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   try {
     return engine(context, device, traffic_class).connect(handle);
   } catch (...) {
-    drop_unused_engines();
+    end_unused_engines(lock);
     throw;
   }
 }

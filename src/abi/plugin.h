@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <list>
 #include <map>
 #include <mutex>
@@ -18,12 +20,13 @@ struct Context {
   braid_nccl_profiler profiler = nullptr;
   Protocols protocols = kAllProtocols;
   TunerGuard tuning;
-  std::map<std::pair<int, int>, std::unique_ptr<Engine>> engines;  ///< By device and traffic class.
+  Engines engines;
 };
 
 struct DeviceEntry {
   host::Device device;
   std::vector<int> members;  ///< The devices that it was made of, or its own number.
+  std::string name;          ///< As NCCL is told.
 };
 
 /// The process-wide state behind every table: settings, back end, devices and contexts. Not on the data path.
@@ -55,9 +58,9 @@ class Plugin {
   template <class Comm>
   void close(Comm& comm) {
     // Locked first, or another thread could drop the engine while its regions are still being freed.
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     Engine::of(comm).close(comm);
-    drop_unused_engines();
+    end_unused_engines(lock);
   }
 
  private:
@@ -66,14 +69,19 @@ class Plugin {
   /// Fills in what the context's ranks must agree on.
   void start(braid_nccl_logger logger, Context& context);
   void open_network(const Caller& caller);
+  void log_opening(const ProtocolGuard::Result& guarded) const;
   void take_default_name(const Caller& caller);
   const DeviceEntry& checked_device(int number) const;
   Engine& engine(Context* context, int device, int traffic_class);
-  void drop_unused_engines();
+  /// These two let go of the lock for a while.
+  void end_unused_engines(std::unique_lock<std::timed_mutex>& lock);
+  void end_engines(Engines engines, std::unique_lock<std::timed_mutex>& lock);
+  void add_device(host::Device device, std::vector<int> members);
   void update_pin();
-  void flush_traces();
+  template <class Visitor>
+  void for_each_group(Visitor visit);
 
-  std::mutex mutex_;
+  std::timed_mutex mutex_;
   std::unique_ptr<host::Network> network_;
   std::optional<ProtocolGuard> guard_;
   Observation observation_;  ///< What all stations share of it.
@@ -81,6 +89,9 @@ class Plugin {
   std::weak_ptr<control::Attendant> attendant_;
   std::list<Context> contexts_;
   Context shared_;
+  Engines lingering_;               ///< Their communicators are gone, but their last messages have not arrived.
+  std::atomic<pid_t> process_ = 0;  ///< That made the last engine. A child of it has none of their threads.
+  std::string_view name_suffix_;
   void* pin_ = nullptr;
   bool holds_default_name_ = false;
   bool forgets_devices_ = false;

@@ -1,54 +1,85 @@
-// Keeps NCCL from the protocols that are not known to be safe on a back end. No property of a device can say so, so it
+// Keeps NCCL from the protocols that are not known to be safe on a network. No property of a device can say so, so it
 // is done through NCCL's variables, which NCCL reads after each init. Inline, as `braid info` does the same.
 #pragma once
 
 #include <cstdlib>
 
-#include "base/error.h"
 #include "base/nccl_list.h"
-#include "core/module.h"
+#include "host/network.h"
 
 namespace braid::abi {
 
 class ProtocolGuard {
  public:
-  ProtocolGuard(Protocols safe, std::string backend, const Settings& settings)
-      : safe_(settings.protocols == "all" ? kAllProtocols : safe), backend_(std::move(backend)) {}
+  struct Result {
+    Protocols allowed = 0;  ///< Those that NCCL may now choose. All are safe.
+    std::vector<Export> exports;
+    std::vector<std::string> warnings;  ///< One for each variable of the job's that had to be changed.
+  };
 
-  /// Where some protocol is not safe, sets NCCL_PROTO unless it is set, and returns it.
-  std::optional<Export> export_list() const {
-    if (safe_ == kAllProtocols) return {};
-    return export_one("NCCL_PROTO", safe_list());
-  }
+  /// `where` completes "can give wrong results on".
+  ProtocolGuard(Protocols safe, std::string where, const Settings& settings)
+      : safe_(settings.protocols == "all" ? kAllProtocols : safe), where_(std::move(where)) {}
+  ProtocolGuard(const host::Network& network, const Settings& settings)
+      : ProtocolGuard(network.safe_protocols, network.unsafe_place, settings) {}
 
-  /// Those that NCCL may now choose. Throws if one of them is not safe.
-  Protocols allowed(int nccl_version) const {
-    const char* list = std::getenv("NCCL_PROTO");
-    Protocols set = 0;
-    for (const Protocols one : {kSimple, kLl, kLl128})
-      if (list == nullptr || nccl_list_allows(list, name_of(one), nccl_version)) set |= one;
-    if ((set & ~safe_) != 0) refuse("NCCL_PROTO", variable("NCCL_PROTO"), set & ~safe_, safe_list());
+  /// Sets NCCL_PROTO if need be, or takes what is not safe out of it.
+  Result apply(int nccl_version) const {
+    Result result;
+    if (safe_ != kAllProtocols) {
+      Export list = export_one(kList, safe_ == (kSimple | kLl) ? "^LL128" : name_of(safe_));
+      if (const Protocols unsafe = allowed_by_list(nccl_version) & ~safe_; unsafe != 0)
+        list = overrule(kList, unsafe, narrowed(nccl_version), result);
+      result.exports.push_back(list);
+    }
+    result.allowed = allowed_by_list(nccl_version);
 
     // NCCL_PROTO does not govern send and receive.
     constexpr const char* kBuffers = "NCCL_ALLOC_P2P_NET_LL_BUFFERS";
-    const char* buffers = std::getenv(kBuffers);
-    if (buffers == nullptr || std::strtoll(buffers, nullptr, 0) != 1) return set;
-    if ((safe_ & kLl) == 0) refuse(kBuffers, buffers, kLl, "0");
-    return set | kLl;
+    if (std::strtoll(std::string(variable(kBuffers)).c_str(), nullptr, 0) != 1) return result;
+    if ((safe_ & kLl) != 0)
+      result.allowed |= kLl;
+    else
+      result.exports.push_back(overrule(kBuffers, kLl, "0", result));
+    return result;
   }
 
  private:
-  const char* safe_list() const { return safe_ == (kSimple | kLl) ? "^LL128" : name_of(safe_); }
+  static constexpr const char* kList = "NCCL_PROTO";
 
-  [[noreturn]] void refuse(const char* name, std::string_view value, Protocols unsafe, const char* remedy) const {
-    throw Error(Fault::usage,
-                "{0}={1:.80} allows {2}, which can give wrong results on {3}, where a flag may land before its data; "
-                "set {0}={4} or unset it, or set BRAID_PROTOCOLS=all if this hardware is qualified",
-                name, value, name_of(unsafe), backend_, remedy);
+  /// For one collective, or with none named for any.
+  static Protocols allowed_by_list(int nccl_version, std::string_view collective = {}) {
+    const char* list = std::getenv(kList);
+    Protocols set = 0;
+    for (const Protocols one : {kSimple, kLl, kLl128})
+      if (list == nullptr || nccl_list_allows(list, name_of(one), nccl_version, collective)) set |= one;
+    return set;
+  }
+
+  /// Each collective keeps the safe ones of its protocols. One that would have none gets them all.
+  std::string narrowed(int nccl_version) const {
+    const auto kept_for = [&](std::string_view collective) {
+      const Protocols kept = allowed_by_list(nccl_version, collective) & safe_;
+      return kept != 0 ? kept : safe_;
+    };
+    const Protocols usual = kept_for(kCollectives.front());
+    std::string list = name_of(usual);
+    for (const std::string_view collective : kCollectives)
+      if (kept_for(collective) != usual) list += formatted(";{}:{}", collective, name_of(kept_for(collective)));
+    return list;
+  }
+
+  Export overrule(const char* name, Protocols unsafe, const std::string& value, Result& result) const {
+    result.warnings.push_back(
+        formatted("{0}={1:.80} allows {2}, which can give wrong results on {3}, where a flag may land before its data, "
+                  "so braid has set {0}={4}; unset it, or set BRAID_PROTOCOLS=all if this hardware is qualified",
+                  name, variable(name), name_of(unsafe), where_, value));
+    export_over(name, value);
+    return {name, value, true};
   }
 
   Protocols safe_;
-  std::string backend_;
+  std::string where_;
 };
 
 }  // namespace braid::abi

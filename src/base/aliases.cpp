@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/error.h"
+#include "base/format.h"
 #include "base/number.h"
 #include "base/text.h"
 
@@ -52,35 +52,28 @@ std::span<const Alias> alias_table() { return kAliases; }
 
 std::string Alias::value(const Environment& environment) const {
   const std::string_view text = bare_value(environment, name);
-  if (const Translation translation = translate(text)) return *translation;
-  throw Error(Fault::usage, "{}={:.80} is not valid; set it to {}, or unset it", name, text, accepts);
+  return text.empty() ? "" : translate(text).value_or("");
 }
 
 const Alias* alias_for(std::string_view setting, const Environment& environment) {
   const Alias* alias = std::ranges::find(kAliases, setting, &Alias::setting);
   if (alias == std::end(kAliases) || !bare_value(environment, setting).empty()) return nullptr;
-  const std::string_view text = bare_value(environment, alias->name);
-  if (text.empty()) return nullptr;
-  const Translation translation = alias->translate(text);
-  return translation && translation->empty() ? nullptr : alias;
+  return alias->value(environment).empty() ? nullptr : alias;
 }
 
-std::vector<std::string> unused_aliases(const Environment& environment) {
-  std::vector<std::string> names;
-  for (const auto& entry : environment) {
-    const Alias* alias = std::ranges::find(kAliases, std::string_view(entry.first), &Alias::name);
-    const bool used = alias != std::end(kAliases) && alias_for(alias->setting, environment) != nullptr;
-    if (entry.first.starts_with("OFI_NCCL_") && !used) names.push_back(entry.first);
-  }
-  return names;
+bool is_unused_alias(std::string_view name, const Environment& environment) {
+  const Alias* alias = std::ranges::find(kAliases, name, &Alias::name);
+  const bool used = alias != std::end(kAliases) && alias_for(alias->setting, environment) != nullptr;
+  return name.starts_with("OFI_NCCL_") && !used;
 }
 
-std::string blame_alias(const std::string& message, const Environment& environment) {
+std::vector<std::string> odd_aliases(const Environment& environment) {
+  std::vector<std::string> warnings;
   for (const Alias& alias : kAliases)
-    if (message.find(alias.setting) != std::string::npos && alias_for(alias.setting, environment) != nullptr)
-      return formatted("{}={:.80} stands for {}: {}", alias.name, bare_value(environment, alias.name), alias.setting,
-                       message);
-  return message;
+    if (const std::string_view text = bare_value(environment, alias.name); !text.empty() && !alias.translate(text))
+      warnings.push_back(formatted("{}={:.80} is not valid, and counts as unset; set it to {}, or unset it", alias.name,
+                                   text, alias.accepts));
+  return warnings;
 }
 
 }  // namespace braid

@@ -19,7 +19,7 @@ struct Alias {
   /// Gives the setting's value: empty if braid has nothing like it, and missing if the text is not valid.
   std::optional<std::string> (*translate)(std::string_view text);
 
-  /// The value that it gives its setting, or empty. Throws an Error with its own name if it is not valid.
+  /// The value that it gives its setting. Empty if it is not set or not valid, or braid has nothing like it.
   std::string value(const Environment& environment) const;
 };
 
@@ -28,10 +28,10 @@ std::span<const Alias> alias_table();
 /// The alias that speaks for a setting, or null. The setting itself wins.
 const Alias* alias_for(std::string_view setting, const Environment& environment);
 
-/// The names of the OFI_NCCL_ variables that have no effect.
-std::vector<std::string> unused_aliases(const Environment& environment);
+/// Whether this is an OFI_NCCL_ variable that has no effect.
+bool is_unused_alias(std::string_view name, const Environment& environment);
 
-/// A message about a setting, with the alias in front that the user wrote instead.
-std::string blame_alias(const std::string& message, const Environment& environment);
+/// A warning for each one whose value is not valid.
+std::vector<std::string> odd_aliases(const Environment& environment);
 
 }  // namespace braid

@@ -27,6 +27,28 @@ void keep_for_ever(const void* memory) {
   if (__lsan_ignore_object != nullptr) __lsan_ignore_object(memory);
 }
 
+// glibc's setenv frees the array that a reader may be in. This publishes a longer copy and frees none. It has no lock
+// or static of its own, since each module has a copy of this file and the variable must outlive an unload.
+bool publish(const char* name, const std::string& value, bool replace) {
+  const std::string prefix = std::string(name) + '=';
+  const auto is_it = [&](const char* entry) { return entry != nullptr && std::string_view(entry).starts_with(prefix); };
+  auto line = std::make_unique<char[]>(prefix.size() + value.size() + 1);
+  std::ranges::copy(prefix + value, line.get());
+  for (;;) {
+    const std::span<char*> entries = current_entries();
+    if (!replace && std::ranges::any_of(entries, is_it)) return false;
+    auto longer = std::make_unique<char*[]>(entries.size() + 2);
+    const auto stays = [&](const char* entry) { return entry != nullptr && !is_it(entry); };
+    *std::copy_if(entries.begin(), entries.end(), longer.get(), stays) = line.get();
+    char** expected = entries.data();
+    if (__atomic_compare_exchange_n(&environ, &expected, longer.get(), false, __ATOMIC_RELEASE, __ATOMIC_RELAXED)) {
+      keep_for_ever(line.release());
+      keep_for_ever(longer.release());
+      return true;
+    }
+  }
+}
+
 }  // namespace
 
 Environment read_environment() {
@@ -54,25 +76,8 @@ std::string_view bare_value(const Environment& environment, std::string_view nam
   return quoted ? trimmed(text.substr(1, text.size() - 2)) : text;
 }
 
-// glibc's setenv frees the array that a reader may be in. This publishes a longer copy and frees none. It has no lock
-// or static of its own, since each module has a copy of this file and the variable must outlive an unload.
-bool export_default(const char* name, const std::string& value) {
-  const std::string prefix = std::string(name) + '=';
-  const auto is_it = [&](const char* entry) { return entry != nullptr && std::string_view(entry).starts_with(prefix); };
-  auto line = std::make_unique<char[]>(prefix.size() + value.size() + 1);
-  std::ranges::copy(prefix + value, line.get());
-  for (;;) {
-    const std::span<char*> entries = current_entries();
-    if (std::ranges::any_of(entries, is_it)) return false;
-    auto longer = std::make_unique<char*[]>(entries.size() + 2);
-    *std::copy_if(entries.begin(), entries.end(), longer.get(), std::identity()) = line.get();
-    char** expected = entries.data();
-    if (__atomic_compare_exchange_n(&environ, &expected, longer.get(), false, __ATOMIC_RELEASE, __ATOMIC_RELAXED)) {
-      keep_for_ever(line.release());
-      keep_for_ever(longer.release());
-      return true;
-    }
-  }
-}
+bool export_default(const char* name, const std::string& value) { return publish(name, value, false); }
+
+void export_over(const char* name, const std::string& value) { publish(name, value, true); }
 
 }  // namespace braid

@@ -22,5 +22,7 @@ std::string_view bare_value(const Environment& environment, std::string_view nam
 /// getenv, walk environ, or call this from any module. Nothing is safe against their setenv.
 /// A variable that braid set earlier, before an unload or when a back end was first opened, counts as set.
 bool export_default(const char* name, const std::string& value);
+/// The same, but in place of any value that it has.
+void export_over(const char* name, const std::string& value);
 
 }  // namespace braid

@@ -38,11 +38,26 @@ class Error : public std::exception {
   std::shared_ptr<const std::string> text_;
 };
 
+constexpr const char* kMemoryAdvice = "raise `ulimit -v` or the job's memory limit, or run fewer ranks on this host";
+
 /// An errno value in words, with the limit to raise where it stands for one.
 inline std::string describe_errno(int code) {
   std::string text = std::generic_category().message(code);
   if (code == EMFILE) text += "; raise `ulimit -n`";
+  if (code == ENFILE) text += "; raise the sysctl fs.file-max";
+  if (code == ENOMEM) text += formatted("; {}", kMemoryAdvice);
   return text;
+}
+
+/// For closing, which must go on whatever it lacks. Returns whether `step` ran to its end.
+template <class Step>
+bool despite_no_memory(Step step) {
+  try {
+    step();
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
 }
 
 /// Returns the result of a system call, or throws if it failed.

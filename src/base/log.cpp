@@ -1,7 +1,10 @@
 #include "base/log.h"
 
+#include <array>
 #include <atomic>
+#include <cstdio>
 
+#include "base/error.h"
 #include "base/text.h"
 
 namespace braid::log {
@@ -15,6 +18,16 @@ Sink sink() { return current_sink; }
 
 void write(Level level, std::string line) {
   if (const Sink to = current_sink) to(level, printable(std::move(line)).c_str());
+}
+
+void write(const std::exception& error) noexcept {
+  const Sink to = current_sink;
+  if (to == nullptr || *error.what() == '\0') return;
+  const bool starved = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+  if (!starved && despite_no_memory([&] { write(Level::warning, error.what()); })) return;
+  std::array<char, 160> line{};
+  std::snprintf(line.data(), line.size(), "this process is out of memory; %s", kMemoryAdvice);
+  to(Level::warning, line.data());
 }
 
 }  // namespace braid::log

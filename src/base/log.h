@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <string>
 #include <utility>
 
@@ -18,6 +19,8 @@ Sink sink();
 
 /// Writes one line. Control characters, which a peer or a setting may have supplied, become `?`.
 void write(Level level, std::string line);
+/// Warns of an exception, even with no memory left. An empty message is not written.
+void write(const std::exception& error) noexcept;
 
 template <class... Args>
 void warn(fmt::format_string<Args...> format, Args&&... args) {

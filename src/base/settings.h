@@ -23,6 +23,7 @@ struct Settings {
   std::string provider;
   std::string efa_fabric;
   std::string socket_ifname;
+  bool socket_ifname_by_alias = false;
   std::string socket_family;
   std::string rules_file;
   std::optional<uint64_t> paths;
@@ -57,6 +58,10 @@ struct Settings {
   std::optional<uint64_t> ib_ece;
   std::optional<uint64_t> ib_data_direct;
   std::optional<uint64_t> ib_merge;
+  std::optional<uint64_t> ib_flush_disable;
+  std::optional<uint64_t> ib_flush_page;
+  std::string ionic_lock_free;
+  std::optional<uint64_t> mlx5_single_threaded;
 
   std::string mrc_library;
   std::string mrc_shim;
@@ -65,6 +70,11 @@ struct Settings {
   std::optional<uint64_t> mrc_immediates;
   std::optional<uint64_t> mrc_entropy_profile;
   std::optional<uint64_t> mrc_congestion_profile;
+
+  /// About other programs' settings whose values are odd.
+  std::vector<std::string> warnings;
+  /// A variable which shows that the job expects RDMA, if there is one.
+  std::string sign_of_rdma;
 
   bool names_mrc() const { return !mrc_library.empty() || !mrc_shim.empty() || !shim_mrc_library.empty(); }
 };
@@ -76,7 +86,7 @@ inline std::optional<bool> wants_ipv4(const std::string& family) {
 
 /// A row of the one table from which parsing, `braid info` and the manual's settings page come.
 struct Setting {
-  enum class Type { text, choice, count, size, duration };
+  enum class Type { text, subnet, choice, count, size, duration };
 
   std::string_view name;
   Type type;
@@ -89,7 +99,12 @@ struct Setting {
   std::string_view meaning;
   /// NCCL's way of writing that it is not set.
   std::string_view neutral = {};
+  /// For another program's count: what its owner makes of a number beyond the range. If that is beyond it too, or there
+  /// is no such rule, the setting counts as unset.
+  int64_t (*beyond)(int64_t number, int64_t highest) = nullptr;
 
+  /// Only braid's own settings are ever refused.
+  bool ours() const { return name.starts_with("BRAID_"); }
   /// What it accepts, in words.
   std::string accepts() const;
   /// What the environment says, without blanks or quotes around it. Empty if it is not set.
@@ -98,10 +113,13 @@ struct Setting {
 
 std::span<const Setting> setting_table();
 
-/// Throws an Error that names the first bad setting, or the alias that gave it.
+/// Throws an Error that names the first bad setting of braid's own. Any other gets the meaning that its owner gives it.
 Settings parse_settings(const Environment& environment);
 
 /// A warning for each variable that looks like one of ours but is not, with the nearest real name.
 std::vector<std::string> misspelt_settings(const Environment& environment);
+
+/// The network settings of NCCL, RCCL and aws-ofi-nccl that are set, and have no effect on braid.
+std::vector<std::string> unused_settings(const Environment& environment, bool on_verbs);
 
 }  // namespace braid

@@ -6,11 +6,13 @@
 #include <thread>
 #include <utility>
 
+#include "base/error.h"
+
 namespace braid {
 
-/// Starts a named thread that takes none of the application's signals.
+/// Starts a named thread that takes none of the application's signals. Throws an Error if there is none to be had.
 template <class Body>
-std::thread start_thread(const char* name, Body body) {
+std::thread start_thread(const char* name, Body body) try {
   struct SignalsBlocked {
     sigset_t before{};
     SignalsBlocked() {
@@ -23,6 +25,10 @@ std::thread start_thread(const char* name, Body body) {
   std::thread thread(std::move(body));
   pthread_setname_np(thread.native_handle(), name);
   return thread;
+} catch (const std::system_error& error) {
+  throw Error(Fault::system,
+              "cannot start the thread {}: {}; raise `ulimit -u` or the job's pids.max, or `ulimit -v` for its stack",
+              name, error.what());
 }
 
 }  // namespace braid

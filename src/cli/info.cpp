@@ -26,9 +26,20 @@ std::string origin_of(const host::NcclConf& conf, std::string_view variable) {
   return origin == conf.origins.end() ? "environment" : origin->second;
 }
 
+/// An error or warning that a setting caused starts with its name.
+std::string culprit_of(const std::string& error) { return error.substr(0, error.find_first_of("= ")); }
+
+std::string value_in(const Settings& settings, const Setting& setting) {
+  if (const auto* text = std::get_if<std::string Settings::*>(&setting.field)) return settings.**text;
+  const std::optional<uint64_t> number = settings.*std::get<std::optional<uint64_t> Settings::*>(setting.field);
+  if (!number) return {};
+  if (setting.type == Setting::Type::duration) return formatted("{}us", *number / 1000);
+  return setting.type == Setting::Type::size ? size_text(*number) : std::to_string(*number);
+}
+
 /// Parses each setting alone, so that every bad one is reported. Returns the good ones.
 Settings parse_each(Info& info, const host::NcclConf& conf) {
-  Environment good;
+  Environment good = conf.environment;
   for (const Setting& setting : setting_table()) {
     const Alias* alias = alias_for(setting.name, conf.environment);
     const std::string_view name = alias != nullptr ? alias->name : setting.name;
@@ -44,19 +55,20 @@ Settings parse_each(Info& info, const host::NcclConf& conf) {
     state.origin = origin_of(conf, name);
     try {
       const auto& variable = *conf.environment.find(name);
-      parse_settings({variable});
-      good.insert(variable);
+      const Settings alone = parse_settings({variable});
       if (alias != nullptr) state.value = alias->value(conf.environment);
+      if (!alone.warnings.empty()) state.value = value_in(alone, setting);
     } catch (const Error& error) {
       state.valid = false;
+      good.erase(std::string(name));
       add_error(info, kExitBadInput, conf.located(name, error.what()));
     }
   }
-  return parse_settings(good);
+  Settings settings = parse_settings(good);
+  for (const std::string& warning : settings.warnings)
+    info.warnings.push_back(conf.located(culprit_of(warning), warning));
+  return settings;
 }
-
-/// An error that a setting caused starts with its name.
-std::string culprit_of(const std::string& error) { return error.substr(0, error.find_first_of("= ")); }
 
 void open_network(Info& info, const host::NcclConf& conf, const Settings& settings) {
   try {
@@ -67,26 +79,24 @@ void open_network(Info& info, const host::NcclConf& conf, const Settings& settin
     const bool bad_setting = error.fault() == Fault::usage && std::ranges::any_of(info.backends, &BackendState::usable);
     for (SettingState& state : info.settings)
       if (bad_setting && state.what->name == culprit_of(error.what())) state.valid = false;
-    const std::string text = blame_alias(error.what(), conf.environment);
-    add_error(info, bad_setting ? kExitBadInput : kExitFault, conf.located(culprit_of(text), text));
+    add_error(info, bad_setting ? kExitBadInput : kExitFault, conf.located(culprit_of(error.what()), error.what()));
   }
 }
 
 void gather_exports(Info& info, const host::NcclConf& conf, const Settings& settings) {
-  const abi::ProtocolGuard guard(info.network->backend->protocols(), info.network->backend_name, settings);
+  const abi::ProtocolGuard::Result guarded = abi::ProtocolGuard(*info.network, settings).apply(0);
+  info.protocols = guarded.allowed;
+  for (const std::string& warning : guarded.warnings)
+    info.warnings.push_back(conf.located(culprit_of(warning), warning));
   std::vector<Export> exports = info.network->backend->exports();
-  if (const auto list = guard.export_list()) exports.push_back(*list);
+  exports.insert(exports.end(), guarded.exports.begin(), guarded.exports.end());
   const auto tuning = abi::TunerGuard::of_job();
   if (const auto early = tuning.export_early_connections()) exports.push_back(*early);
   if (!tuning.error().empty()) add_error(info, kExitBadInput, tuning.error());
-  // Not by Export::by_braid: this is the back end's second opening, which finds what the first has set.
-  for (const Export& one : exports)
-    info.exports.push_back(
-        {one.name, one.value, conf.environment.contains(one.name) ? origin_of(conf, one.name) : "braid"});
-  try {
-    info.protocols = guard.allowed(0);
-  } catch (const Error& error) {
-    add_error(info, kExitBadInput, conf.located(culprit_of(error.what()), error.what()));
+  // Not by Export::by_braid alone: this is the back end's second opening, which finds what the first has set.
+  for (const Export& one : exports) {
+    const bool given = !one.by_braid && conf.environment.contains(one.name);
+    info.exports.push_back({one.name, one.value, given ? origin_of(conf, one.name) : "braid"});
   }
 }
 
@@ -114,26 +124,16 @@ Settings choices_of(const host::Network& network, const Settings& given) {
   return chosen;
 }
 
-std::string value_in(const Settings& settings, const Setting& setting) {
-  if (const auto* text = std::get_if<std::string Settings::*>(&setting.field)) return settings.**text;
-  const std::optional<uint64_t> number = settings.*std::get<std::optional<uint64_t> Settings::*>(setting.field);
-  if (!number) return {};
-  if (setting.type == Setting::Type::duration) return formatted("{}us", *number / 1000);
-  return setting.type == Setting::Type::size ? size_text(*number) : std::to_string(*number);
-}
-
 Info gather(const host::NcclConf& conf) {
-  Info info{.host = host::host_name(),
-            .cpus = host::usable_cpus(),
-            .plugin = default_plugin(),
-            .conf_files = conf.files,
-            .unused = unused_aliases(conf.environment)};
+  Info info{
+      .host = host::host_name(), .cpus = host::usable_cpus(), .plugin = default_plugin(), .conf_files = conf.files};
   const Settings settings = gather_settings(info, conf);
   if (std::error_code ignored; !std::filesystem::exists(info.plugin, ignored))
     add_error(info, kExitFault, formatted("the plugin {} is missing; run `make install`", info.plugin));
 
   for (const host::BackendName& name : host::backend_names()) info.backends.push_back(try_backend(name, settings));
   gather_network(info, conf, settings);
+  info.unused = unused_settings(conf.environment, !info.network || info.network->on_verbs());
   if (info.network) {
     const Settings chosen = choices_of(*info.network, settings);
     for (SettingState& state : info.settings)

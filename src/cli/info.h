@@ -43,7 +43,7 @@ struct Info {
   Protocols protocols = 0;                 ///< Those that NCCL may choose. None if init would fail.
   std::vector<ExportState> exports;
   std::vector<SettingState> settings;
-  std::vector<std::string> unused;  ///< Settings of aws-ofi-nccl.
+  std::vector<std::string> unused;  ///< Other programs' network settings.
   std::vector<std::string> warnings;
   std::vector<std::string> errors;
   int exit_status = kExitFine;

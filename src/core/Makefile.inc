@@ -5,7 +5,7 @@ src_core_libcore_la_SOURCES = \
   src/core/connection.cpp src/core/connection.h \
   src/core/control.h \
   src/core/courier.cpp src/core/courier.h \
-  src/core/flush.h \
+  src/core/flush.cpp src/core/flush.h \
   src/core/handle.cpp src/core/handle.h \
   src/core/inbound.cpp src/core/inbound.h \
   src/core/ledger.h \

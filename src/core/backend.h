@@ -23,6 +23,9 @@ enum class Mover { write, tagged };
 
 inline const char* name_of(Mover mover) { return mover == Mover::write ? "write" : "tagged"; }
 
+/// Ends the name of a verbs device where it stands for that device's direct link to a GPU.
+constexpr std::string_view kDirectSuffix = "_dma";
+
 struct Nic {
   std::string name;
   IpAddress ip{};  ///< Or its GID.
@@ -57,13 +60,10 @@ struct Chunk {
   uint64_t key;
 };
 
-/// How far a flush through one NIC has got. Only the port reads it.
+/// How far a flush through one NIC has got. The port keeps it.
 struct FlushMark {
-  /// A NIC that has failed cannot flush, and must not fail the job. No write lingers on a PCIe link for this long.
-  static constexpr Duration kSettleTime = std::chrono::milliseconds(10);
-
-  uint64_t number = 0;
-  Time deadline{};
+  uint64_t number = 0;            ///< Of the read that will prove the flush.
+  const char* trouble = nullptr;  ///< Why the NIC gives no proof at present, as a string constant.
 };
 
 class PathEvents {
@@ -132,7 +132,8 @@ class Port {
   /// The only two calls that report events. A glance is for the data path, and may leave some for later.
   virtual void poll(Arrivals& arrivals) = 0;
   virtual void glance(Arrivals& arrivals) { poll(arrivals); }
-  /// Makes what a NIC has written so far visible to the GPU that holds `byte`. Is repeated until it returns true.
+  /// Makes what a NIC has written so far visible to the GPU that holds `byte`. Returns true only on proof, and is
+  /// repeated until then. A NIC in trouble says so in the mark, and goes on trying.
   virtual bool flush(size_t /*nic*/, const Region& /*region*/, const std::byte* /*byte*/, FlushMark& /*mark*/) {
     return true;
   }

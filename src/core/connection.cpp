@@ -69,19 +69,38 @@ void Connection::on_close(const message::Close& close) {
 
 void Connection::release(const Region& region) {
   if (!uses(region)) return;
+  note_abort();
   fail(Error(Fault::usage, "{}: {} aborted with requests open; see its log", name(), peer_.station().identity().host));
   say_farewell();
   abandon();
 }
 
+void Connection::note_abort() const {
+  if (raised_ || oldest_request()) peer_.station().on_abort();
+}
+
 void Connection::close() {
+  note_abort();
   say_farewell();
   abandon();
 }
 
 void Connection::say_farewell() {
   if (!accepted() || std::exchange(farewell_sent_, true)) return;
-  peer_.send(message::Close{remote(), failed() ? failure_->what() : "", peer_.notes().end(), completed_receives()});
+  // Closing must go on. The other end learns of it when the control link ends.
+  despite_no_memory([&] {
+    message::Close close{.connection = remote(),
+                         .cause = failed() ? failure_->what() : "",
+                         .frames = peer_.notes().end(),
+                         .received = peer_.notes().received()};
+    describe_end(close);
+    peer_.send(close);
+  });
+}
+
+void Connection::on_peer_closed(const Error& error) {
+  if (farewell_ && !failed()) finish_by(*farewell_);
+  fail(error);
 }
 
 void Connection::tick() {
@@ -90,6 +109,7 @@ void Connection::tick() {
   const Time now = peer_.station().now();
   if (!drained_by_) drained_by_ = now + peer_.station().tuning().drain_time;
   if (now < *drained_by_ || awaits_paths()) return;
+  finish_by(*farewell_);
   fail(farewell_->cause.empty()
            ? Error(Fault::remote, "{}: {} has closed the connection; see its log", name(), peer_.name())
            : Error(Fault::remote, "{}", farewell_->cause));

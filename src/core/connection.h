@@ -62,6 +62,8 @@ class Connection : public Listed {
   /// Ends all access to memory, and tells the other end.
   void close();
   void tick();
+  /// The peer's paths are closed for good.
+  void on_peer_closed(const Error& error);
 
   /// Requests that are not done by now never will be.
   void fail(const Error& error);
@@ -69,13 +71,22 @@ class Connection : public Listed {
   const std::optional<Error>& failure() const { return failure_; }
   /// Throws the failure, if there is one. Only the first throw has a message, so that it is logged once.
   void raise_failure();
+  /// The same, unless this request can still finish.
+  void raise_failure(const Request& request) {
+    if (failed() && !needs_only_flush(request)) raise_failure();
+  }
 
  protected:
   /// Whether an open request uses the region.
   virtual bool uses(const Region& region) const = 0;
   /// Fences the paths that could touch the memory of open requests.
   virtual void abandon() = 0;
-  virtual Sequence completed_receives() const { return 0; }
+  /// Whether a request waits for nothing of the other end's, so that it outlives the connection.
+  virtual bool needs_only_flush(const Request& /*request*/) const { return false; }
+  /// Adds what the other end needs to finish its requests without this one.
+  virtual void describe_end(message::Close& close) const = 0;
+  /// Finishes the requests that the other end's Close shows to be complete. Nothing more will come.
+  virtual void finish_by(const message::Close& /*close*/) {}
   /// Whether a request that the other end has completed still waits for word from a path, or for that path's end.
   virtual bool awaits_paths() const { return false; }
 
@@ -92,6 +103,7 @@ class Connection : public Listed {
 
  private:
   void say_farewell();
+  void note_abort() const;
 
   ConnectionId id_;
   std::optional<ConnectionId> remote_;

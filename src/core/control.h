@@ -32,12 +32,28 @@ struct Accept {
   ConnectionId receiver = 0;
 };
 
+struct BufferLedger {
+  Sequence receive = 0;
+  size_t buffer = 0;
+  Ledger chunks;
+  size_t size = 0;  ///< Only a sender knows it.
+};
+
+struct ConnectionLedger {
+  ConnectionId connection = 0;  ///< As the reader knows it.
+  Sequence next_receive = 0;    ///< From a receiver: buffers of earlier receives are complete unless listed.
+  std::vector<BufferLedger> buffers;
+};
+
 /// Refuses a connection, or ends one.
 struct Close {
   ConnectionId connection = 0;  ///< As the reader knows it.
   std::string cause;            ///< Empty for an orderly close.
   Sequence frames = 0;          ///< Frames before this one were sent earlier, and may still be on their way.
   Sequence completed = 0;       ///< From a receiver, its last ledger: receives before this one are complete.
+  Sequence received = 0;        ///< The writer has all frames before this one.
+  /// From a sender, the buffers that it has filled. A fence may yet swallow word of them, with no Resume to follow.
+  std::vector<BufferLedger> delivered;
 };
 
 /// One end of a rail's path for frames. An end that sees a later epoch than its own follows it.
@@ -58,19 +74,6 @@ struct Fence {
   Epoch epoch = 0;
   size_t paths_per_rail = 0;
   std::vector<PathEnd> paths;  ///< Rail by rail.
-};
-
-struct BufferLedger {
-  Sequence receive = 0;
-  size_t buffer = 0;
-  Ledger chunks;
-  size_t size = 0;  ///< Only a sender knows it.
-};
-
-struct ConnectionLedger {
-  ConnectionId connection = 0;  ///< As the reader knows it.
-  Sequence next_receive = 0;    ///< From a receiver: buffers of earlier receives are complete unless listed.
-  std::vector<BufferLedger> buffers;
 };
 
 /// The answer to a Fence: the old paths can write no more, and this is what arrived.

@@ -40,6 +40,8 @@ class Courier {
   std::optional<std::string> proof_of_death(std::optional<Time> last_answer);
 
   bool waiting() const { return !unacknowledged_.empty(); }
+  /// Whether a call has been refused, and nothing has been heard since.
+  bool refused() const { return refused_at_.has_value(); }
   uint64_t answers() const { return first_; }
   /// How long the last answer took.
   Duration round_trip() const { return round_trip_; }

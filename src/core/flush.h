@@ -3,30 +3,59 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bit>
 #include <functional>
 
 #include "core/connection.h"
 
 namespace braid {
 
-/// A flush through several NICs.
+/// The NICs that may have written to some GPU memory.
+struct Writers {
+  NicSet counted = 0;  ///< The message holds bytes that they wrote.
+  /// Their paths were fenced, and whatever they wrote without word of it has been sent again. Their flush is tried,
+  /// but is not needed.
+  NicSet fenced = 0;
+
+  NicSet all() const { return counted | fenced; }
+  Writers among(NicSet nics) const { return {counted & nics, fenced & nics}; }
+  void add(Writers other) { *this = {counted | other.counted, fenced | other.fenced}; }
+};
+
+/// A flush through several NICs. Where one cannot give proof, the GPU's runtime is asked. Failing that, the NIC has
+/// the peer timeout to recover.
 struct Flush {
-  NicSet nics = 0;  ///< Those still to do.
+  Writers writers;  ///< Those still to do.
   const Region* region = nullptr;
   const std::byte* byte = nullptr;
   std::array<FlushMark, kMaxNics> marks{};
+  std::optional<Time> troubled_since;
 
-  /// Returns whether it is done.
-  bool advance(Port& port) {
-    for (NicSet left = nics; left != 0 && region != nullptr; left &= left - 1)
-      if (const int nic = std::countr_zero(left); port.flush(nic, *region, byte, marks[nic]))
-        nics &= ~(NicSet{1} << nic);
-    return nics == 0;
-  }
-  bool uses(const Region& other) const { return nics != 0 && region == &other; }
+  /// Returns whether it is done. Throws if it never will be.
+  bool advance(const Connection& connection) { return writers.all() == 0 || ask_nics(connection); }
+  bool uses(const Region& other) const { return writers.all() != 0 && region == &other; }
   /// Its region may be gone, so it will never be done.
   void abandon() { region = nullptr; }
+  bool abandoned() const { return writers.all() != 0 && region == nullptr; }
+
+ private:
+  bool ask_nics(const Connection& connection);
+  void on_trouble(const Connection& connection, size_t nic);
+};
+
+/// Carries word of NICs that cannot flush from the data path, which may not log, to the control thread.
+class FlushTroubles {
+ public:
+  void add(size_t nic, const char* cause, bool bypassed) { troubles_[nic][bypassed ? 1 : 0].cause = cause; }
+  /// Tells each kind once for each NIC.
+  void report(const Identity& here);
+
+ private:
+  struct Trouble {
+    const char* cause = nullptr;
+    bool reported = false;
+  };
+
+  std::array<std::array<Trouble, 2>, kMaxNics> troubles_{};
 };
 
 /// The flushes that NCCL asks of one connection.
@@ -40,14 +69,14 @@ class Flushes {
   }
 
   /// These NICs wrote to a receive that has just finished.
-  void owe(NicSet nics) { owed_ |= nics; }
+  void owe(Writers writers) { owed_.add(writers); }
 
   Request& start(const Region& region, const std::byte* byte) {
     auto* const slot = std::ranges::find_if(slots_, [](const Slot& each) { return !each.taken; });
     if (slot == slots_.end())
       throw Error(Fault::usage, "{} flushes are open on one connection; test them before starting more", slots_.size());
     // With nothing owed, the last flush was for this receive too, and it may not be done yet.
-    if (owed_ != 0) last_ = std::exchange(owed_, 0);
+    if (owed_.all() != 0) last_ = std::exchange(owed_, {});
     slot->flush = {last_, &region, byte};
     slot->taken = true;
     return *slot;
@@ -58,9 +87,10 @@ class Flushes {
     const Request* last = &slots_.back();
     return std::less_equal<>()(first, &request) && std::less_equal<>()(&request, last);
   }
-  static bool finish(Request& request, Port& port) {
+  static const Flush& of(const Request& request) { return static_cast<const Slot&>(request).flush; }
+  static bool finish(Request& request) {
     auto& slot = static_cast<Slot&>(request);
-    if (!slot.flush.advance(port)) return false;
+    if (!slot.flush.advance(*slot.connection)) return false;
     slot.taken = false;
     return true;
   }
@@ -79,8 +109,8 @@ class Flushes {
   };
 
   std::array<Slot, kMaxReceives> slots_;
-  NicSet owed_ = 0;
-  NicSet last_ = 0;
+  Writers owed_;
+  Writers last_;
 };
 
 }  // namespace braid

@@ -45,7 +45,7 @@ void Inbound::close() {
   resumed_ = failed_ = answer_due_ = false;
   NicSet nics = 0;
   for (const Rail* rail : rails_) nics |= NicSet{1} << rail->nics().local;
-  peer_.for_each<Receiver>([&](Receiver& receiver) { receiver.on_paths_closed(nics); });
+  peer_.for_each<Receiver>([&](Receiver& receiver) { receiver.on_paths_closed(nics, doubtful_); });
 }
 
 void Inbound::retire() {
@@ -111,7 +111,8 @@ void Inbound::answer_when_ready() {
 
 void Inbound::on_resume(const message::Resume& resume) {
   for (const message::ConnectionLedger& delivered : resume.delivered)
-    if (auto* receiver = peer_.find<Receiver>(delivered.connection)) receiver->on_resume(delivered);
+    if (auto* receiver = peer_.find<Receiver>(delivered.connection))
+      for (const message::BufferLedger& known : delivered.buffers) receiver->on_delivered(known);
   resumed_ = resume.epoch == epoch_ && !paths_.empty();
   doubtful_ &= !resumed_;
   worked_ = true;

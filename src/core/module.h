@@ -14,7 +14,8 @@ struct BackendOptions {
   std::string host;
   size_t cpus = 1;  ///< That this process can use.
   log::Sink log = nullptr;
-  std::string_view name;  ///< Of the back end, as a module may hold several.
+  std::string_view name;     ///< Of the back end, as a module may hold several.
+  bool last_resort = false;  ///< libfabric's settings leave no back end, so TCP is to ignore them.
 
   /// With all that does not depend on the back end.
   Tuning tuning() const {

@@ -61,6 +61,16 @@ void Peer::detach(Connection& connection) {
   connections_.erase(connection.id());
 }
 
+Sequence Peer::promise_notes() {
+  station_.on_promise();
+  return promised_ = notes_.end();
+}
+
+void Peer::report_undelivered(std::string_view cause) const {
+  station_.report(formatted("{} -> {}: messages that were reported sent may not have arrived, as {}",
+                            station_.identity().name(), name(), cause));
+}
+
 void Peer::wake() { station_.wake(*this); }
 
 void Peer::wake(Connection& connection) {
@@ -192,7 +202,8 @@ void Peer::handle(const message::Accept& accept) {
   outbound_.open();
 }
 
-void Peer::handle(const message::Close& close) const {
+void Peer::handle(const message::Close& close) {
+  confirmed_ = std::max(confirmed_, close.received);
   if (auto* connection = find<Connection>(close.connection)) connection->on_close(close);
 }
 
@@ -238,7 +249,7 @@ void Peer::close() {
   inbound_.close();
   rails_.close();
   courier_.close();
-  for_each<Connection>([&](Connection& connection) { connection.fail(*failure_); });
+  for_each<Connection>([&](Connection& connection) { connection.on_peer_closed(*failure_); });
   station_.on_peer_closed(*this);
 }
 

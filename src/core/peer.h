@@ -58,8 +58,15 @@ class Peer final : public Listed {
   bool finished() const { return closed_ && connections_.empty(); }
   /// Whether it is being set up or repaired.
   bool unsettled() const;
+  bool has_unacknowledged_notes() const { return !failure_ && notes_.acknowledged() < notes_.end(); }
+  /// Notes that sends will be reported done on the strength of the frames so far, and returns their end.
+  Sequence promise_notes();
   /// Whether a send that was reported done may not have arrived yet.
-  bool has_undelivered() const { return !failure_ && notes_.acknowledged() < notes_.end(); }
+  bool has_undelivered() const { return !failure_ && std::max(notes_.acknowledged(), confirmed_) < promised_; }
+  /// Warns that they are dropped. `cause` ends with the next step.
+  void report_undelivered(std::string_view cause) const;
+  /// Whether the peer, if it is still there, has yet to acknowledge a control message.
+  bool awaits_receipt() const { return !failure_ && ready() && courier_.waiting() && !courier_.refused(); }
 
   void attach(Connection& connection);
   void detach(Connection& connection);
@@ -101,7 +108,7 @@ class Peer final : public Listed {
   void handle(const message::Hello& hello);
   void handle(const message::Connect& connect);
   void handle(const message::Accept& accept);
-  void handle(const message::Close& close) const;
+  void handle(const message::Close& close);
   void handle(const message::RailEnd& offer) { rails_.on_offer(offer); }
   void handle(const message::Fence& fence) { inbound_.on_fence(fence); }
   void handle(const message::Fenced& fenced) { outbound_.on_fenced(fenced); }
@@ -134,6 +141,8 @@ class Peer final : public Listed {
   Time ticked_{};
   bool stirred_ = false;  ///< The control link has brought something since the last tick.
   uint64_t accepts_ = 0;
+  Sequence promised_ = 0;
+  Sequence confirmed_ = 0;  ///< The frames that the peer had received by its last Close.
 };
 
 }  // namespace braid

@@ -55,10 +55,10 @@ Request& Receiver::flush(const Region& region, const std::byte* byte) {
 }
 
 bool Receiver::finish(Request& request, int* sizes) {
-  if (flushes_.owns(request)) return Flushes::finish(request, peer_.station().port());
+  if (flushes_.owns(request)) return Flushes::finish(request);
   auto& receive = static_cast<Receive&>(request);
-  if (receive.open > 0 || !receive.standbys.advance(peer_.station().port())) return false;
-  flushes_.owe(std::exchange(receive.writers, 0));
+  if (receive.open > 0 || !receive.standbys.advance(*this)) return false;
+  flushes_.owe(std::exchange(receive.writers, {}));
   for (const Buffer& buffer : receive.group()) {
     if (sizes != nullptr) *sizes++ = static_cast<int>(*buffer.size);
     peer_.traffic().received_bytes += *buffer.size;
@@ -67,6 +67,12 @@ bool Receiver::finish(Request& request, int* sizes) {
   }
   receive.taken = false;
   return true;
+}
+
+bool Receiver::needs_only_flush(const Request& request) const {
+  if (flushes_.owns(request)) return !Flushes::of(request).abandoned();
+  const auto& receive = static_cast<const Receive&>(request);
+  return receive.open == 0 && !receive.standbys.abandoned();
 }
 
 std::optional<Pending> Receiver::oldest_request() const {
@@ -202,7 +208,7 @@ void Receiver::on_written(Ticket ticket, size_t nic, size_t length) {
   Receive& receive = receives_[ticket.receive];
   Buffer* buffer = open_buffer(receive.number, ticket.buffer);
   if (buffer == nullptr) return;
-  note_writers(receive, *buffer, NicSet{1} << nic);
+  note_writers(receive, *buffer, {.counted = NicSet{1} << nic});
   std::optional<size_t> size;
   if (ticket.fills)
     size = buffer->posted.memory.size();
@@ -215,7 +221,8 @@ void Receiver::on_received(Ticket ticket, size_t length) {
   Buffer* buffer = open_buffer(receives_[ticket.receive].number, ticket.buffer);
   if (buffer == nullptr) return;
   const NicSet nics = peer_.inbound().on_received(buffer->path, buffer->posted.memory.size());
-  note_writers(receives_[ticket.receive], *buffer, nics);
+  Receive& receive = receives_[ticket.receive];
+  note_writers(receive, *buffer, {.counted = nics != 0 ? nics : receive.fenced()});
   add_chunk(ticket, *buffer, nics != 0 ? std::countr_zero(nics) : 0, length);
 }
 
@@ -226,13 +233,16 @@ void Receiver::add_chunk(Ticket ticket, Buffer& buffer, size_t nic, std::optiona
   settle(receives_[ticket.receive], buffer);
 }
 
-void Receiver::note_writers(Receive& receive, const Buffer& buffer, NicSet nics) {
+void Receiver::note_writers(Receive& receive, const Buffer& buffer, Writers writers) {
   const auto& [memory, tag, region] = buffer.posted;
   // With no fence, word of a write can come after an abort, when the region is gone.
   if (!buffer.exposed || memory.empty() || !region->on_gpu) return;
   const NicSet own = (NicSet{1} << peer_.station().identity().own_nics().size()) - 1;
-  receive.writers |= nics & own;
-  if ((nics & ~own) != 0) receive.standbys = {receive.standbys.nics | (nics & ~own), region, memory.data()};
+  receive.writers.add(writers.among(own));
+  Writers standbys = writers.among(~own);
+  if (standbys.all() == 0) return;
+  standbys.add(receive.standbys.writers);
+  receive.standbys = {standbys, region, memory.data()};
 }
 
 void Receiver::settle(Receive& receive, Buffer& buffer) {
@@ -251,11 +261,14 @@ void Receiver::complete(Receive& receive, Buffer& buffer) {
   if (bell_ != nullptr) bell_->ring();
 }
 
-void Receiver::on_paths_closed(NicSet nics) {
+void Receiver::on_paths_closed(NicSet nics, bool doubtful) {
   // A fence can swallow the word of a write that has landed.
-  for (Receive& receive : receives_)
-    for (const Buffer& buffer : receive.group())
-      if (buffer.open) note_writers(receive, buffer, nics);
+  for (Receive& receive : receives_) {
+    for (Buffer& buffer : receive.group()) {
+      if (buffer.open) note_writers(receive, buffer, {.fenced = nics});
+      buffer.doubted |= doubtful;
+    }
+  }
   if (peer_.identity().mover != Mover::tagged) return;
   for (Receive& receive : receives_)
     for (Buffer& buffer : receive.group()) buffer.exposed = false;
@@ -272,13 +285,27 @@ message::ConnectionLedger Receiver::ledger() const {
   return ledger;
 }
 
-void Receiver::on_resume(const message::ConnectionLedger& delivered) {
-  for (const message::BufferLedger& known : delivered.buffers) {
-    Buffer* buffer = open_buffer(known.receive, known.buffer);
-    if (buffer == nullptr || !fits(*buffer, known.size)) continue;
-    buffer->ledger.add(known.chunks);
-    settle(at(known.receive), *buffer);
-  }
+void Receiver::on_delivered(const message::BufferLedger& known) {
+  Buffer* buffer = open_buffer(known.receive, known.buffer);
+  if (buffer == nullptr || !fits(*buffer, known.size)) return;
+  Receive& receive = at(known.receive);
+  const Ledger heard = buffer->ledger;
+  buffer->ledger.add(known.chunks);
+  if (buffer->ledger.words != heard.words) note_writers(receive, *buffer, {.counted = receive.fenced()});
+  settle(receive, *buffer);
+}
+
+// As with a Resume, the sender is believed only behind a fence. A tagged message is never completed on its word.
+void Receiver::finish_by(const message::Close& close) {
+  const auto is_open = [&](const message::BufferLedger& known) {
+    return open_buffer(known.receive, known.buffer) != nullptr;
+  };
+  if (peer_.identity().mover == Mover::tagged || !peer_.station().tuning().fences ||
+      std::ranges::none_of(close.delivered, is_open))
+    return;
+  peer_.inbound().retire();
+  for (const message::BufferLedger& known : close.delivered)
+    if (is_open(known) && !open_buffer(known.receive, known.buffer)->doubted) on_delivered(known);
 }
 
 template <class Predicate>

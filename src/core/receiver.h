@@ -52,16 +52,17 @@ class Receiver final : public Connection {
   void on_written(Ticket ticket, size_t nic, size_t length);
   void on_received(Ticket ticket, size_t length);
   /// The paths are fenced: receives posted on them are gone, and must be posted and granted again.
-  void on_paths_closed(NicSet nics);
+  void on_paths_closed(NicSet nics, bool doubtful);
   void on_unproved_fence();
   message::ConnectionLedger ledger() const;
-  void on_resume(const message::ConnectionLedger& delivered);
+  void on_delivered(const message::BufferLedger& known);
 
  private:
   struct Buffer {
     Posted posted{};
     bool open = false;
     bool exposed = false;  ///< A path may write to it.
+    bool doubted = false;  ///< What was acknowledged for it may not have been stored.
     uint8_t path = 0;
     Shares shares;
     std::optional<uint32_t> size;
@@ -73,25 +74,28 @@ class Receiver final : public Connection {
     uint8_t count = 0;
     uint8_t open = 0;         ///< Buffers.
     uint16_t immediates = 0;  ///< Reserved for it.
-    NicSet writers = 0;       ///< The device's own NICs that wrote to its GPU memory.
+    Writers writers;          ///< Those of the device's own NICs.
     Sequence number = 0;
     Flush standbys;  ///< NCCL knows nothing of them, so it may see no need for a flush.
     std::array<Buffer, kMaxGroup> buffers;
 
+    NicSet fenced() const { return writers.fenced | standbys.writers.fenced; }
     std::span<Buffer> group() { return {buffers.data(), count}; }
     std::span<const Buffer> group() const { return {buffers.data(), count}; }
   };
 
   bool uses(const Region& region) const override;
   void abandon() override;
-  Sequence completed_receives() const override { return oldest_; }
+  bool needs_only_flush(const Request& request) const override;
+  void describe_end(message::Close& close) const override { close.completed = oldest_; }
+  void finish_by(const message::Close& close) override;
 
   Receive& at(Sequence number) { return receives_[number % kMaxReceives]; }
   const Receive& at(Sequence number) const { return receives_[number % kMaxReceives]; }
   Buffer* open_buffer(Sequence number, size_t index);
   template <class Predicate>
   bool any_open_buffer(Predicate matches) const;
-  void note_writers(Receive& receive, const Buffer& buffer, NicSet nics);
+  void note_writers(Receive& receive, const Buffer& buffer, Writers writers);
   void add_chunk(Ticket ticket, Buffer& buffer, size_t nic, std::optional<size_t> size);
   bool exposed() const;
   bool reserve_immediates(Receive& receive);

@@ -17,6 +17,7 @@ Sender::Sender(Peer& peer, ConnectionId id)
     : Connection(peer, id),
       next_grant_(peer.station().tuning().first_sequence),
       completed_(next_grant_),
+      promised_(next_grant_),
       early_sent_(next_grant_),
       early_placed_(next_grant_) {
   for (Send& send : sends_) {
@@ -146,7 +147,8 @@ bool Sender::copy(Send& send, const EagerNote& note) {
   if (room == nullptr) return false;
   std::copy_n(send.data, send.cut.size(), room);
   send.state = Send::State::copied;
-  send.number = peer_.notes().end() - 1;
+  promised_ = peer_.promise_notes();
+  send.number = promised_ - 1;
   peer_.rails().count_copied(send.cut.size());
   if (send.profiled != nullptr) profile(send, BRAID_PROFILER_EAGER, peer_.rails().carrier(), 0);
   return true;
@@ -194,6 +196,7 @@ Connection::Step Sender::step_ready() {
     const bool needs_size = here.mover == Mover::write && size != target.buffer.capacity && !here.measures(size);
     if (needs_size && peer_.notes().add(remote(), SizeNote{send.number, target.buffer.index, size}) == nullptr)
       return Step::blocked;
+    if (needs_size) promised_ = peer_.promise_notes();
     send.state = Send::State::moving;
     target.send = &send;
     target.size = size;
@@ -276,10 +279,23 @@ void Sender::settle(Send& send) {
 void Sender::on_close(const message::Close& close) {
   Connection::on_close(close);
   completed_ = close.completed;
+  if (!close.cause.empty() && close.received < promised_)
+    peer_.station().report(
+        formatted("{}: messages that were reported sent are dropped, as the receiver has aborted; see the log of {}",
+                  name(), peer_.identity().host));
   for (Send& send : sends_) {
     // The receiver may well have this one, and the word that its frame has left may come after the drain time.
     if (send.state == Send::State::copied) send.state = Send::State::done;
     settle(send);
+  }
+}
+
+void Sender::describe_end(message::Close& close) const {
+  for (size_t place = 0; place < targets_.size(); ++place) {
+    const Target& target = targets_[place];
+    if (!target.moved || target.send != nullptr) continue;
+    const size_t chunks = peer_.station().identity().cut(target.size).count();
+    close.delivered.push_back({target.receive, place % kMaxGroup, Ledger::full(chunks), target.size});
   }
 }
 

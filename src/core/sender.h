@@ -86,6 +86,7 @@ class Sender final : public Connection {
   bool uses(const Region& region) const override;
   void abandon() override;
   bool awaits_paths() const override;
+  void describe_end(message::Close& close) const override;
 
   bool on_grant(const GrantNote& grant, Bytes buffers);
   void offer(Index target);
@@ -113,6 +114,7 @@ class Sender final : public Connection {
 
   Sequence next_grant_;                            ///< Grants for earlier receives have come, or never will.
   Sequence completed_;                             ///< From the receiver's last ledger.
+  Sequence promised_;                              ///< Its small messages and sizes are in frames before this one.
   std::optional<std::array<uint64_t, 3>> missed_;  ///< A receive, its buffer and its chunk.
 
   // Early messages race with grants for the same buffers. All that the receiver may not have seen have one tag, so

@@ -22,6 +22,7 @@ Station::Station(Identity identity, const Tuning& tuning, std::unique_ptr<Port> 
 Station::~Station() = default;
 
 Listener& Station::listen(Handle& handle) {
+  raise_failure();
   const std::vector<SocketAddress> addresses = control_->addresses();
   handle = {.address_count = static_cast<uint16_t>(std::min(addresses.size(), handle.addresses.size())),
             .station = identity_.id,
@@ -32,6 +33,7 @@ Listener& Station::listen(Handle& handle) {
 }
 
 Sender* Station::connect(const Handle& handle) {
+  raise_failure();
   auto attempt = connecting_.find(handle.token);
   if (attempt == connecting_.end()) {
     Peer* known = handle.version == kWireVersion ? live_peer(handle.station) : nullptr;
@@ -56,6 +58,7 @@ Sender* Station::connect(const Handle& handle) {
 }
 
 Receiver* Station::accept(Listener& listener) {
+  raise_failure();
   if (listener.arrived.empty()) {
     if (listener.failure) throw Error(*listener.failure);
     // No deadline: the rank that will connect may only be late.
@@ -113,15 +116,27 @@ void Station::close(Connection& connection) {
   connection.close();
   connection.peer().detach(connection);
   const size_t place = connection.id() % kMaxConnections;
-  if (connection.draws_strays())
-    ++barred_places_;
-  else
-    free_places_.push_back(place);
+  if (connection.draws_strays() || !despite_no_memory([&] { free_places_.push_back(place); })) ++barred_places_;
   table_[place].connection.reset();
 }
 
-void Station::shut_down() {
-  for (Peer& peer : peers_) peer.fail(peer.error(Fault::usage, "the communicator was destroyed"));
+void Station::close_all() {
+  listeners_.clear();
+  connecting_.clear();
+  for (const Place& place : table_)
+    if (place.connection) close(*place.connection);
+}
+
+void Station::shut_down(const Error& error) noexcept {
+  if (!failure_) failure_ = error;
+  for (Peer& peer : peers_) {
+    despite_no_memory([&] { peer.fail(error); });
+    peer.for_each<Connection>([&](Connection& connection) { connection.fail(error); });
+  }
+}
+
+void Station::raise_failure() const {
+  if (failure_) throw Error(*failure_);
 }
 
 void Station::pump(bool flush) {
@@ -155,6 +170,7 @@ void Station::serve() {
   collect();
   for (Peer& peer : peers_) peer.tick();
   pump(true);
+  flush_troubles_.report(identity_);
   peers_.remove_if([&](Peer& peer) {
     if (peer.finished()) working_.remove(peer);
     return peer.finished();
@@ -164,6 +180,12 @@ void Station::serve() {
 bool Station::unsettled() const { return std::ranges::any_of(peers_, &Peer::unsettled); }
 
 bool Station::has_undelivered() const { return std::ranges::any_of(peers_, &Peer::has_undelivered); }
+
+bool Station::awaits_receipt() const { return std::ranges::any_of(peers_, &Peer::awaits_receipt); }
+
+bool Station::aborted() const {
+  return aborted_ || std::ranges::any_of(peers_, [](const Peer& peer) { return peer.oldest_request().has_value(); });
+}
 
 Peer* Station::live_peer(uint64_t id) {
   const auto found = peers_by_id_.find(id);
@@ -199,6 +221,7 @@ void Station::hang_up(LinkId link) {
 }
 
 void Station::on_greeting(LinkId link, const Greeting& greeting) {
+  if (failure_) return control_->close(link);
   Peer* peer = greeting.version == kWireVersion ? live_peer(greeting.from_station) : nullptr;
   // The caller wants to go on with a peer that has been given up here.
   if (greeting.to_session != 0 && (peer == nullptr || greeting.to_session != peer->courier().session()))
@@ -224,7 +247,8 @@ void Station::on_closed(LinkId link, const std::string& cause, bool refused) {
 }
 
 void Station::on_peer_closed(Peer& peer) {
-  const uint64_t token = contacts_.extract(&peer).mapped().token;
+  const auto contact = contacts_.extract(&peer);
+  const uint64_t token = contact ? contact.mapped().token : 0;
   if (const auto listener = listeners_.find(token); listener != listeners_.end() && !peer.ready())
     listener->second.failure = peer.failure();
   if (const auto named = peers_by_id_.find(peer.identity().id); named != peers_by_id_.end() && named->second == &peer)

@@ -41,8 +41,9 @@ class Station : Arrivals, ControlEvents {
   Receiver* accept(Listener& listener);
   void close(Listener& listener);
   void close(Connection& connection);
-  /// Closes every path, so that no memory is touched any more.
-  void shut_down();
+  void close_all();
+  /// Closes every path, so that no memory is touched any more. Whatever is open, or is opened later, gets the error.
+  void shut_down(const Error& error) noexcept;
   /// Whether no listener or connection is open, or being made.
   bool unused() const { return listeners_.empty() && free_places_.size() + barred_places_ == table_.size(); }
 
@@ -56,7 +57,11 @@ class Station : Arrivals, ControlEvents {
   void serve();
   /// Whether serve should be called again soon.
   bool unsettled() const;
+  /// Whether any peer is so.
   bool has_undelivered() const;
+  bool awaits_receipt() const;
+  /// Whether a request is open, or one has been given up since the last small message was sent.
+  bool aborted() const;
 
   // For its parts.
   const Identity& identity() const { return identity_; }
@@ -71,6 +76,9 @@ class Station : Arrivals, ControlEvents {
   LinkId dial(Peer& peer, const std::optional<IpAddress>& source, const SocketAddress& address,
               const Greeting& greeting);
   void hang_up(LinkId link);
+  /// Has the runtime of the GPU that holds `byte` make all NICs' writes visible. Returns whether that is proved.
+  virtual bool flush_by_runtime(const std::byte* /*byte*/) { return false; }
+  FlushTroubles& flush_troubles() { return flush_troubles_; }
   Meter& meter() { return meter_; }
   std::list<Peer>& peers() { return peers_; }
   Port& port() { return *port_; }
@@ -87,6 +95,8 @@ class Station : Arrivals, ControlEvents {
   /// Makes the receiving end for a listener, or throws the reason to refuse.
   Receiver& admit(Peer& peer, const message::Connect& connect);
   void on_peer_closed(Peer& peer);
+  void on_abort() { aborted_ = true; }
+  void on_promise() { aborted_ = false; }
 
  private:
   struct Place {
@@ -108,6 +118,7 @@ class Station : Arrivals, ControlEvents {
   void on_closed(LinkId link, const std::string& cause, bool refused) override;
 
   void pump(bool flush);
+  void raise_failure() const;
   Peer* live_peer(uint64_t id);
   Peer& add_peer(uint64_t id, const ShortName& host, uint32_t version);
   /// Fails the peer, and says so, if it speaks another wire version.
@@ -122,10 +133,13 @@ class Station : Arrivals, ControlEvents {
   Time awake_{};
   log::Limit log_limit_;
   Meter meter_;
+  FlushTroubles flush_troubles_;
   std::unique_ptr<Port> port_;
   std::unique_ptr<Control> control_;
   std::mt19937_64 random_;
   size_t immediates_ = 0;
+  bool aborted_ = false;
+  std::optional<Error> failure_;
   std::list<Peer> peers_;
   std::map<uint64_t, Peer*> peers_by_id_;
   std::map<const Peer*, Contact> contacts_;

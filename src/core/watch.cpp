@@ -55,7 +55,7 @@ void Watch::tick() {
   // Between a fence and the next post the paths are empty, but the wait for delivery goes on.
   bool sending = peer_.outbound().waiting();
   peer_.for_each<Sender>([&](Sender& sender) { sending |= sender.has_chunks_to_post(); });
-  waiting_ = connecting || requests || sending || peer_.has_undelivered();
+  waiting_ = connecting || requests || sending || peer_.has_unacknowledged_notes();
   const uint64_t heard = peer_.rails().answers();
 
   // A process that is stopped on a live host, perhaps for a debugger or a checkpoint, has no deadline.
@@ -66,11 +66,13 @@ void Watch::tick() {
   const Duration longest = std::max(
       {rails_.observe(timed && waiting_, heard, now), connects_.observe(timed && connecting, peer_.accepts(), now),
        chunks_.observe(timed && sending, delivered, now),
-       notes_.observe(timed && peer_.has_undelivered(), acknowledged, now),
+       notes_.observe(timed && peer_.has_unacknowledged_notes(), acknowledged, now),
        letters_.observe(timed && courier.waiting(), courier.answers() + delivered + acknowledged, now)});
   report_stall(std::max(longest, stall_.observe(waiting_, heard, now)));
   if (longest < station.tuning().peer_timeout) return;
-  const char* doing = sending || peer_.has_undelivered() || !requests ? "sending" : "receiving";
+  // No connection may be left to raise the error.
+  if (peer_.has_undelivered()) peer_.report_undelivered(diagnosis());
+  const char* doing = sending || peer_.has_unacknowledged_notes() || !requests ? "sending" : "receiving";
   throw Error(Fault::remote, "no answer for {:.0f} s while {}; {}, or raise BRAID_PEER_TIMEOUT", seconds(longest),
               connecting ? "connecting" : doing, diagnosis());
 }
@@ -91,7 +93,7 @@ void Watch::report_stall(Duration silence) {
                              diagnosis()));
   else
     station.report(formatted("{} -> {}: stalled, {} has waited {:.1f} s; {}", station.identity().name(), peer_.name(),
-                             peer_.has_undelivered() ? "the oldest send" : "a connection", seconds(silence),
+                             peer_.has_unacknowledged_notes() ? "the oldest send" : "a connection", seconds(silence),
                              diagnosis()));
 }
 

@@ -66,7 +66,7 @@ bool Inbox::land() {
   if (const Window* window = arrival.window) {
     int size = 0;
     if (!payloads_.finish(*arrival.request, &size)) {
-      payloads_.raise_failure();
+      payloads_.raise_failure(*arrival.request);
       return false;
     }
     if (static_cast<uint32_t>(size) != arrival.command.length) reject("a payload");

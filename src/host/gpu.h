@@ -8,10 +8,16 @@
 
 namespace braid::host {
 
-/// Only a copier may create a context. Any thread may call it, with or without a current context.
+/// Only a copier or a flush may create a context. Any thread may call it, with or without a current context.
 class Gpu {
  public:
   enum class Vendor { nvidia, amd };
+
+  struct FlushPage {
+    std::span<std::byte> bytes;
+    int dmabuf = -1;  ///< If it was to be exported.
+    uint64_t dmabuf_offset = 0;
+  };
 
   /// Null if the process has no usable GPU runtime. The first call decides, and the result lives as long as the
   /// process.
@@ -28,6 +34,11 @@ class Gpu {
   virtual bool coherent() const = 0;
   /// Whether memory of the virtual memory API can be allocated as fit for RDMA.
   virtual bool allocates_for_rdma() const = 0;
+  /// Makes what NICs have written visible to the GPU that holds this address. Returns whether that is proved.
+  virtual bool flush_writes(const void* /*address*/) const { return false; }
+  /// Where a read of the payload is no flush, as on AMD's GPUs: a page of this GPU to write and read instead. It lasts
+  /// as long as the process, since freeing it would wait for all kernels.
+  virtual std::optional<FlushPage> flush_page(int /*ordinal*/, bool /*exported*/) const { return {}; }
   virtual std::unique_ptr<gin::Copier> open_copier(int ordinal) const = 0;
   virtual std::string description() const = 0;
 };

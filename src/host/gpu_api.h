@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace braid::host {
 
@@ -51,7 +52,12 @@ constexpr int kDeviceMemory = 2;
 constexpr int kHostAtomics = 86;
 constexpr int kHostPageTables = 100;
 constexpr int kRdmaWithVmm = 110;
+constexpr int kFlushOptions = 117;
 constexpr int kDmabuf = 124;
+/// The bit of kFlushOptions that allows kFlushWrites, and that call's target and scope.
+constexpr int kFlushFromHost = 1;
+constexpr int kCurrentContext = 0;
+constexpr int kToOwner = 100;
 
 constexpr Symbol<int(unsigned)> kInit{"cuInit"};
 constexpr Symbol<int(int*)> kVersion{"cuDriverGetVersion"};
@@ -64,6 +70,7 @@ constexpr Symbol<int(int)> kRelease{"cuDevicePrimaryCtxRelease_v2"};
 constexpr Symbol<int(void*)> kPush{"cuCtxPushCurrent_v2"};
 constexpr Symbol<int(void**)> kPop{"cuCtxPopCurrent_v2"};
 constexpr Symbol<int(unsigned long long, unsigned long long, size_t, void*)> kCopy{"cuMemcpyAsync"};
+constexpr Symbol<int(int, int)> kFlushWrites{"cuFlushGPUDirectRDMAWrites"};
 constexpr streams::Calls kStreams{{"cuStreamCreateWithPriority"},
                                   {"cuStreamDestroy_v2"},
                                   {"cuStreamSynchronize"},
@@ -100,6 +107,10 @@ constexpr Symbol<int(PointerFacts*, const void*)> kPointerFacts{"hipPointerGetAt
 constexpr Symbol<int()> kTakeError{"hipGetLastError"};
 constexpr Symbol<int(int*)> kGetDevice{"hipGetDevice"};
 constexpr Symbol<int(int)> kSetDevice{"hipSetDevice"};
+/// Kinds of memory for kAllocate. The second came with ROCm 5.7.
+constexpr unsigned kFineGrained = 1;
+constexpr unsigned kUncached = 3;
+constexpr Symbol<int(void**, size_t, unsigned)> kAllocate{"hipExtMallocWithFlags"};
 /// The direction of a copy that its addresses tell.
 constexpr int kEitherWay = 4;
 constexpr Symbol<int(void*, const void*, size_t, int, void*)> kCopy{"hipMemcpyAsync"};
@@ -122,6 +133,7 @@ namespace hsa {
 constexpr int kDmabuf = 0x204;
 
 constexpr Symbol<int(int, void*)> kSystemInfo{"hsa_system_get_info"};
+constexpr Symbol<int(const void*, size_t, int*, uint64_t*)> kExport{"hsa_amd_portable_export_dmabuf"};
 
 }  // namespace hsa
 

@@ -16,6 +16,7 @@
 #include <hip/hip_version.h>
 #if __has_include(<hsa/hsa.h>)
 #include <hsa/hsa.h>
+#include <hsa/hsa_ext_amd.h>
 #endif
 #endif
 
@@ -60,6 +61,11 @@ SAME_VALUE(cuda::kHostPageTables, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USE
 #if CUDA_VERSION >= 11070
 SAME_VALUE(cuda::kRdmaWithVmm, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
 SAME_VALUE(cuda::kDmabuf, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED);
+SAME_VALUE(cuda::kFlushOptions, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS);
+SAME_VALUE(cuda::kFlushFromHost, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST);
+SAME_VALUE(cuda::kCurrentContext, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX);
+SAME_VALUE(cuda::kToOwner, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER);
+SAME_CALL(cuda::kFlushWrites, cuFlushGPUDirectRDMAWrites);
 #endif
 
 SAME_CALL(cuda::kInit, cuInit);
@@ -125,6 +131,11 @@ SAME_CALL(hip::kVersion, hipRuntimeGetVersion);
 SAME_CALL(hip::kCount, hipGetDeviceCount);
 SAME_CALL(hip::kPointerFacts, hipPointerGetAttributes);
 SAME_CALL(hip::kTakeError, hipGetLastError);
+SAME_CALL(hip::kAllocate, hipExtMallocWithFlags);
+SAME_VALUE(hip::kFineGrained, hipDeviceMallocFinegrained);
+#if HIP_VERSION_MAJOR >= 6
+SAME_VALUE(hip::kUncached, hipDeviceMallocUncached);
+#endif
 
 HANDLE(hipStream_t);
 HANDLE(hipEvent_t);
@@ -155,6 +166,7 @@ SAME_VALUE(0, HSA_STATUS_SUCCESS);
 SAME_CALL(hsa::kSystemInfo, hsa_system_get_info);
 #if HIP_VERSION_MAJOR >= 6
 SAME_VALUE(hsa::kDmabuf, HSA_AMD_SYSTEM_INFO_DMABUF_SUPPORTED);
+SAME_CALL(hsa::kExport, hsa_amd_portable_export_dmabuf);
 #endif
 #endif
 

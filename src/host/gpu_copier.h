@@ -27,6 +27,29 @@ class Bound {
   const char* name_;
 };
 
+/// Makes a GPU the calling thread's own for a while. That thread is NCCL's, and is left as it was. Unless it is
+/// relaxed, its calls would spoil a graph that another thread is capturing.
+template <class Device>
+class Visit {
+ public:
+  Visit(const Device& device, Bound<int(int*)> exchange_capture_mode)
+      : device_(device), exchange_capture_mode_(exchange_capture_mode), before_(device.enter()) {
+    exchange_capture_mode_.attempt(&mode_);
+  }
+  ~Visit() {
+    exchange_capture_mode_.attempt(&mode_);
+    device_.leave(before_);
+  }
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+
+ private:
+  const Device& device_;
+  Bound<int(int*)> exchange_capture_mode_;
+  int before_;
+  int mode_ = streams::kRelaxedCapture;
+};
+
 /// `Device` is one vendor's GPU. It has `kCalls` and `copy`, and `enter` and `leave` to make it the thread's own.
 template <class Device>
 class GpuCopier final : public gin::Copier {
@@ -35,7 +58,7 @@ class GpuCopier final : public gin::Copier {
       : library_(library), device_(library, ordinal), turn_(turn) {}
 
   ~GpuCopier() override {
-    const Visit visit(*this);
+    const auto visit = enter();
     for (void* stream : streams_)
       if (stream != nullptr) destroy_stream_.attempt(stream);
     for (void* memory : pinned_) free_.attempt(memory);
@@ -43,12 +66,12 @@ class GpuCopier final : public gin::Copier {
 
   /// Streams that wait for no other, at the highest priority.
   void open_streams() {
-    const Visit visit(*this);
+    const auto visit = enter();
     for (void*& stream : streams_) create_stream_(&stream, streams::kNonBlocking, streams::kUrgent);
   }
 
   std::span<std::byte> pin(size_t bytes) override {
-    const Visit visit(*this);
+    const auto visit = enter();
     void*& memory = pinned_.emplace_back();
     allocate_(&memory, bytes, streams::kPortable);
     return {static_cast<std::byte*>(memory), bytes};
@@ -57,54 +80,36 @@ class GpuCopier final : public gin::Copier {
   std::unique_ptr<Mark> make_mark() override { return std::make_unique<Event>(*this); }
 
   void copy(Queue queue, void* to, const void* from, size_t bytes) override {
-    const Visit visit(*this);
+    const auto visit = enter();
     device_.copy(to, from, bytes, stream_of(queue));
   }
 
   void settle() noexcept override {
-    const Visit visit(*this);
+    const auto visit = enter();
     for (void* stream : streams_) wait_.attempt(stream);
   }
 
   std::atomic_flag& turn() override { return turn_; }
 
  private:
-  /// The calling thread is NCCL's, and is left as it was. Unless it is relaxed, its calls would spoil a graph that
-  /// another thread is capturing.
-  class Visit {
-   public:
-    explicit Visit(const GpuCopier& copier) : copier_(copier), before_(copier.device_.enter()) {
-      copier_.exchange_capture_mode_.attempt(&mode_);
-    }
-    ~Visit() {
-      copier_.exchange_capture_mode_.attempt(&mode_);
-      copier_.device_.leave(before_);
-    }
-    Visit(const Visit&) = delete;
-    Visit& operator=(const Visit&) = delete;
-
-   private:
-    const GpuCopier& copier_;
-    int before_;
-    int mode_ = streams::kRelaxedCapture;
-  };
+  Visit<Device> enter() const { return {device_, exchange_capture_mode_}; }
 
   class Event final : public Mark {
    public:
     explicit Event(const GpuCopier& copier) : copier_(copier) {
-      const Visit visit(copier_);
+      const auto visit = copier_.enter();
       copier_.create_event_(&event_, streams::kUntimed);
     }
     ~Event() override {
-      const Visit visit(copier_);
+      const auto visit = copier_.enter();
       copier_.destroy_event_.attempt(event_);
     }
     void set(Queue queue) override {
-      const Visit visit(copier_);
+      const auto visit = copier_.enter();
       copier_.record_(event_, copier_.stream_of(queue));
     }
     bool reached() override {
-      const Visit visit(copier_);
+      const auto visit = copier_.enter();
       const int code = copier_.query_.attempt(event_);
       if (code != streams::kNotReady) copier_.query_.require(code);
       return code == 0;

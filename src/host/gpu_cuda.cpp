@@ -52,10 +52,11 @@ class Cuda final : public Gpu {
       int device = 0;
       library.call(cuda::kDevice, &device, ordinal);
       // A driver refuses an attribute that is newer than itself.
-      const auto has = [&](int attribute) {
+      const auto has = [&](int attribute, int bits = ~0) {
         int value = 0;
-        return library.need(cuda::kDeviceAttribute)(&value, attribute, device) == 0 && value != 0;
+        return library.need(cuda::kDeviceAttribute)(&value, attribute, device) == 0 && (value & bits) != 0;
       };
+      flushes_ = flushes_ && has(cuda::kFlushOptions, cuda::kFlushFromHost);
       dmabuf_ = dmabuf_ && has(cuda::kDmabuf);
       rdma_ = rdma_ && has(cuda::kRdmaWithVmm);
       // CUDA has no attribute for C2C itself. A GPU on PCIe lacks these, even with HMM.
@@ -69,6 +70,18 @@ class Cuda final : public Gpu {
   bool allocates_for_rdma() const override { return rdma_; }
   std::unique_ptr<gin::Copier> open_copier(int ordinal) const override {
     return open_gpu_copier<CudaDevice>(library_, ordinal);
+  }
+
+  // With C2C the driver's own order says nothing of writes that come by PCIe.
+  bool flush_writes(const void* address) const override {
+    auto* const flush = library_.find(cuda::kFlushWrites);
+    const auto ordinal = flush != nullptr && flushes_ && !coherent_ ? device_of(address) : std::nullopt;
+    if (!ordinal) return false;
+    const CudaDevice device(library_, *ordinal);
+    const int entered = device.enter();
+    const bool flushed = entered == 0 && flush(cuda::kCurrentContext, cuda::kToOwner) == 0;
+    device.leave(entered);
+    return flushed;
   }
 
   std::optional<int> device_of(const void* address) const override {
@@ -95,6 +108,7 @@ class Cuda final : public Gpu {
   int count_ = 0;
   bool dmabuf_ = true;
   bool rdma_ = true;
+  bool flushes_ = true;
   bool coherent_ = false;
 };
 

@@ -1,3 +1,7 @@
+#include <unistd.h>
+
+#include <mutex>
+
 #include "base/lasting.h"
 #include "host/gpu_copier.h"
 
@@ -53,6 +57,18 @@ class Hip final : public Gpu {
     return open_gpu_copier<HipDevice>(library_, ordinal);
   }
 
+  std::optional<FlushPage> flush_page(int ordinal, bool exported) const override try {
+    const std::lock_guard lock(mutex_);
+    FlushPage& page = flush_pages_.at(ordinal);
+    if (page.bytes.empty()) page.bytes = allocate_page(ordinal);
+    if (exported && page.dmabuf < 0)
+      library_.call(hsa::kExport, page.bytes.data(), page.bytes.size(), &page.dmabuf, &page.dmabuf_offset);
+    return exported ? page : FlushPage{page.bytes};
+  } catch (const Error& error) {
+    throw Error(Fault::system, "HIP cannot give GPU {} a page for flushes: {}; check that it has memory left", ordinal,
+                error.what());
+  }
+
   std::optional<int> device_of(const void* address) const override {
     hip::PointerFacts facts{};
     if (pointer_facts_(&facts, address) != 0) {
@@ -70,12 +86,23 @@ class Hip final : public Gpu {
   }
 
  private:
+  std::span<std::byte> allocate_page(int ordinal) const {
+    const auto bytes = static_cast<size_t>(::sysconf(_SC_PAGESIZE));
+    const HipDevice device(library_, ordinal);
+    const Visit visit(device, Bound<int(int*)>(library_, hip::kStreams.exchange_capture_mode));
+    void* page = nullptr;
+    library_.call(hip::kAllocate, &page, bytes, hip::major_of(version_) < 6 ? hip::kFineGrained : hip::kUncached);
+    return {static_cast<std::byte*>(page), bytes};
+  }
+
   GpuLibrary library_;
   decltype(hip::kPointerFacts)::Call pointer_facts_;
   decltype(hip::kTakeError)::Call take_error_;
   int version_ = 0;
   int count_ = 0;
   bool dmabuf_ = false;
+  mutable std::mutex mutex_;
+  mutable std::array<FlushPage, 128> flush_pages_{};  ///< By ordinal.
 };
 
 }  // namespace

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "core/handle.h"
 #include "host/machine.h"
-#include "host/nic_choice.h"
 
 namespace braid::host {
 namespace {
@@ -44,12 +43,23 @@ std::string mixture_of(const std::vector<Nic>& nics) {
   return formatted("one of {} and {} is on InfiniBand, and the other on RoCE", nics.front().name, other->name);
 }
 
+/// The PCI bridge that leads from the CPU to a device, or the device itself if there is none.
+std::filesystem::path root_port_of(const std::filesystem::path& pci_path) {
+  std::filesystem::path port;
+  for (const std::filesystem::path& part : pci_path) {
+    port /= part;
+    if (std::ranges::count(part.native(), ':') == 2) break;
+  }
+  return port;
+}
+
 }  // namespace
 
 std::span<const BackendName> backend_names() { return kBackends; }
 
-std::unique_ptr<Backend> open_backend(const BackendName& backend, const std::string& folder, const Settings& settings) {
-  if (backend.kind == verbs && *settings.ib_disable != 0) throw Error(Fault::system, "NCCL_IB_DISABLE=1 turns it off");
+std::unique_ptr<Backend> open_backend(const BackendName& backend, const std::string& folder, const Settings& settings,
+                                      bool last_resort) {
+  if (backend.kind == verbs && *settings.ib_disable != 0) throw Error(Fault::system, "NCCL_IB_DISABLE turns it off");
   const std::string file = formatted("{}/{}", folder, backend.module);
   // Never unloaded: a fabric's libraries take long to start, and may have left handlers behind.
   void* library = ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
@@ -61,7 +71,7 @@ std::unique_ptr<Backend> open_backend(const BackendName& backend, const std::str
     throw Error(Fault::system, "{} is from braid {}, not {}; install braid again", file, module->version,
                 PACKAGE_VERSION);
 
-  return module->open({settings, host_name(), usable_cpus(), log::sink(), backend.name});
+  return module->open({settings, host_name(), usable_cpus(), log::sink(), backend.name, last_resort});
 }
 
 Network::Network(const Settings& settings, const std::string& module_folder) : settings_(settings) {
@@ -75,9 +85,18 @@ Network::Network(const Settings& settings, const std::string& module_folder) : s
       throw Error(Fault::usage, "BRAID_NICS joins NICs that cannot work as one: {}; part them with a comma", mixture);
     devices.push_back(make_device(std::move(nics)));
   }
+  safe_protocols = backend->protocols();
+  unsafe_place = backend_name;
+  for (const Device& device : devices) {
+    const auto far = [&](const Nic& nic) { return tears_lines(device, nic); };
+    if ((safe_protocols & kLl128) == 0 || std::ranges::none_of(device.nics, far)) continue;
+    safe_protocols &= ~kLl128;
+    unsafe_place = formatted("{} (its NICs are under different PCI switches)", device.name);
+  }
   if (kind_ == tcp) return;
 
-  const Settings filter{.socket_ifname = settings.socket_ifname};
+  const Settings filter{.socket_ifname = settings.socket_ifname,
+                        .socket_ifname_by_alias = settings.socket_ifname_by_alias};
   for (const std::vector<Nic>& single : choose_nics(ip_interfaces(wants_ipv4(settings.socket_family)), filter))
     if (interfaces.size() < Handle().addresses.size()) interfaces.push_back(single.front());
   if (interfaces.empty())
@@ -101,7 +120,7 @@ void Network::choose_backend(const std::string& module_folder) {
   for (const BackendName& candidate : backend_names()) {
     if (automatic ? !candidate.worth_trying(settings_) : candidate.name != settings_.backend) continue;
     try {
-      auto opened = open_backend(candidate, module_folder, settings_);
+      auto opened = open(candidate, module_folder);
       // BRAID_NICS may mean a later back end. If it means none, the best one says what there is.
       const bool named = names_any(opened->nics(), settings_);
       if (backend && !named) continue;
@@ -114,16 +133,55 @@ void Network::choose_backend(const std::string& module_folder) {
       reasons += formatted(" ({}: {})", candidate.name, error.what());
     }
   }
-  if (!backend && automatic) throw Error(Fault::system, "{} has no usable back end{}", host_name(), reasons);
+  if (!backend && automatic) {
+    try {
+      const BackendName& last = *std::ranges::find(kBackends, tcp, &BackendName::kind);
+      backend = open_backend(last, module_folder, settings_, true);
+      backend_name = last.name;
+    } catch (const Error&) {
+      throw Error(Fault::system, "{} has no usable back end{}", host_name(), reasons);
+    }
+    if (settings_.sign_of_rdma.empty())
+      warnings.push_back(formatted(
+          "libfabric's settings leave {} no usable back end{}, so braid uses TCP despite them; correct or unset them",
+          host_name(), reasons));
+  }
   if (!backend)
     throw Error(Fault::usage, "BRAID_BACKEND={} is not usable on {}{}; `braid info` lists those that are",
                 settings_.backend, host_name(), reasons);
+  if (automatic && kind_ == tcp && settings_.nics.empty()) warn_of_fallback(reasons);
+}
+
+std::unique_ptr<Backend> Network::open(const BackendName& candidate, const std::string& module_folder) {
+  std::unique_ptr<Backend> opened;
+  try {
+    opened = open_backend(candidate, module_folder, settings_);
+  } catch (const Error& error) {
+    if (error.fault() != Fault::usage || !settings_.mover_by_alias) throw;
+    Settings without = settings_;
+    without.mover.clear();
+    opened = open_backend(candidate, module_folder, without);
+    warnings.push_back(formatted("OFI_NCCL_PROTOCOL counts as unset, since {}", error.what()));
+  }
+  if (!settings_.nics.empty() || !settings_.backend.empty()) return opened;
+  // A back end with no NIC within NCCL's filter is passed over.
+  try {
+    if (std::vector<std::string> later; candidate.kind == verbs) choose_ports(opened->nics(), settings_, later);
+    if (candidate.kind == tcp) choose_nics(opened->nics(), settings_);
+  } catch (const Error& error) {
+    throw Error(Fault::system, "{}", error.what());
+  }
+  return opened;
+}
+
+void Network::warn_of_fallback(const std::string& reasons) {
   const bool verbs_present = *settings_.ib_disable == 0 && (settings_.names_mrc() || has_rdma_devices());
-  if (automatic && kind_ == tcp && settings_.nics.empty() && (verbs_present || has_slingshot() || has_efa()))
-    fallback = warnings.emplace_back(
-        formatted("{} uses TCP, which is far slower, because RDMA is not usable{}; mend that, or set "
-                  "BRAID_BACKEND=tcp",
-                  host_name(), reasons));
+  const bool present = verbs_present || has_slingshot() || has_efa();
+  if (!present && settings_.sign_of_rdma.empty()) return;
+  const std::string why = present ? "because RDMA is not usable"
+                                  : formatted("though {} is set, because it shows no RDMA NIC", settings_.sign_of_rdma);
+  fallback = warnings.emplace_back(formatted(
+      "{} uses TCP, which is far slower, {}{}; mend that, or set BRAID_BACKEND=tcp", host_name(), why, reasons));
 }
 
 NicFacts Network::facts_of(const Nic& nic) const {
@@ -133,6 +191,7 @@ NicFacts Network::facts_of(const Nic& nic) const {
 
 Device Network::make_device(std::vector<Nic> nics) const {
   Device device{.nics = std::move(nics)};
+  if (kind_ == verbs) device.labels = labels_of(device.nics, settings_);
   device.name = device.nics.front().name;
   NicFacts& all = device.facts = facts_of(device.nics.front());
   for (const Nic& nic : std::span(device.nics).subspan(1)) {
@@ -150,7 +209,26 @@ std::string Network::objection_to_joining(const std::vector<Nic>& nics) const {
   return kind_ == verbs && nics.size() > 1 && *settings_.ib_merge == 0 ? "NCCL_IB_MERGE_NICS is 0" : mixture_of(nics);
 }
 
-std::vector<Nic> Network::standbys_of(const Device& device) const {
+// NCCL allows LL128 by the way from the GPU to the one PCI path that it is told, and trusts no way through the CPU's
+// bridge to keep 128 bytes together. It knows nothing of a NIC elsewhere.
+bool Network::tears_lines(const Device& device, const Nic& nic) const {
+  return device.facts.reaches_gpu() && settings_.protocols != "all" &&
+         root_port_of(facts_of(nic).pci_path) != root_port_of(device.facts.pci_path);
+}
+
+std::string Network::advice_on_standbys(Protocols protocols) const {
+  std::string names;
+  for (const Device& device : devices)
+    if (standbys_of(device, protocols).empty() && !standbys_of(device, protocols & ~kLl128).empty())
+      names += (names.empty() ? "" : ", ") + device.name;
+  if (names.empty()) return {};
+  return formatted(
+      "{:.400} can have no standby, as the other NICs are too far from the GPU for LL128; to fail over to those, set "
+      "NCCL_PROTO=^LL128",
+      names);
+}
+
+std::vector<Nic> Network::standbys_of(const Device& device, Protocols protocols) const {
   std::vector<Nic> all;
   for (const Device& other : devices) all.insert(all.end(), other.nics.begin(), other.nics.end());
   if (kind_ == tcp) return choose_standbys(all, device.nics);
@@ -160,8 +238,11 @@ std::vector<Nic> Network::standbys_of(const Device& device) const {
   const NicFacts& own = device.facts;
   std::erase_if(all, [&](const Nic& nic) {
     const NicFacts facts = facts_of(nic);
+    const bool same_port = std::ranges::any_of(device.nics, [&](const Nic& mine) {
+      return kind_ == verbs && mine.ip == nic.ip && facts.guid == own.guid && mine.name != nic.name;
+    });
     return nic.infiniband != device.nics.front().infiniband || (own.peer_memory && !facts.peer_memory) ||
-           (own.dmabuf && !facts.dmabuf);
+           (own.dmabuf && !facts.dmabuf) || same_port || ((protocols & kLl128) != 0 && tears_lines(device, nic));
   });
   const auto nearness = [&](const Nic& nic) {
     const std::filesystem::path here = own.pci_path;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "host/machine.h"
 
@@ -37,32 +38,53 @@ NicGroups named_devices(const std::vector<Nic>& present, const std::string& sett
   return devices;
 }
 
-bool interface_matches(const std::string& name, const std::string& pattern, bool exact) {
-  return exact ? name == pattern : name.starts_with(pattern);
-}
+/// A list in NCCL's syntax, of `name:port:rail:plane` with all but the name optional.
+struct Filter {
+  struct Entry {
+    std::string name;
+    int port;
+    Labels labels;
+  };
 
-/// A NIC's name has its port only if its device has several. A pattern may go on with a rail and a plane.
-bool port_matches(const std::string& name, const std::string& pattern, bool exact) {
-  const std::vector<std::string> have = split(name + ":1", ':');
-  const std::vector<std::string> want = split(pattern + ":", ':');
-  return interface_matches(have[0], want[0], exact) && (want[1].empty() || want[1] == "-1" || want[1] == have[1]);
-}
-
-/// One device for each NIC that passes a filter in NCCL's syntax.
-NicGroups filtered_devices(const std::vector<Nic>& present, std::string_view filter,
-                           decltype(interface_matches) matches = interface_matches) {
-  const bool exclude = filter.starts_with('^');
-  if (exclude) filter.remove_prefix(1);
-  const bool exact = filter.starts_with('=');
-  if (exact) filter.remove_prefix(1);
-  const std::vector<std::string> patterns = split(filter, ',');
-  NicGroups devices;
-  for (const Nic& nic : present) {
-    const bool listed = std::ranges::any_of(
-        patterns, [&](const std::string& pattern) { return !pattern.empty() && matches(nic.name, pattern, exact); });
-    if (listed != exclude) devices.push_back({nic});
+  explicit Filter(std::string_view text) : exclude(text.starts_with('^')) {
+    if (exclude) text.remove_prefix(1);
+    exact = text.starts_with('=');
+    for (const std::string& entry : split(text.substr(exact ? 1 : 0), ',')) {
+      const std::vector<std::string> fields = split(entry + ":::", ':');
+      const auto number = [&](size_t at) { return parse_all<int16_t>(fields[at]).value_or(BRAID_NET_UNSET); };
+      if (!fields[0].empty()) entries.push_back({fields[0], number(1), {number(2), number(3)}});
+    }
   }
-  return devices;
+
+  bool names_interface(const Entry& entry, const std::string& name) const {
+    return exact ? name == entry.name : name.starts_with(entry.name);
+  }
+  /// A NIC's name has its port only if its device has several.
+  bool names_port(const Entry& entry, const std::string& name) const {
+    std::vector<std::string> parts = split(name + ":1", ':');
+    if (parts[0].ends_with(kDirectSuffix)) parts[0].resize(parts[0].size() - kDirectSuffix.size());
+    return names_interface(entry, parts[0]) &&
+           (entry.port == BRAID_NET_UNSET || std::to_string(entry.port) == parts[1]);
+  }
+
+  /// One device for each NIC that passes.
+  NicGroups apply(const std::vector<Nic>& present, decltype(&Filter::names_port) names) const {
+    NicGroups devices;
+    for (const Nic& nic : present) {
+      const bool listed =
+          std::ranges::any_of(entries, [&](const Entry& entry) { return (this->*names)(entry, nic.name); });
+      if (entries.empty() || listed != exclude) devices.push_back({nic});
+    }
+    return devices;
+  }
+
+  bool exclude;
+  bool exact;
+  std::vector<Entry> entries;
+};
+
+NicGroups filtered_devices(const std::vector<Nic>& present, std::string_view filter) {
+  return Filter(filter).apply(present, &Filter::names_interface);
 }
 
 }  // namespace
@@ -71,11 +93,12 @@ NicGroups choose_nics(const std::vector<Nic>& present, const Settings& settings)
   if (!settings.nics.empty()) return named_devices(present, settings.nics);
   if (!settings.socket_ifname.empty()) {
     NicGroups devices = filtered_devices(present, settings.socket_ifname);
-    if (devices.empty())
+    if (!devices.empty()) return devices;
+    // NCCL's own bootstrap fails too, unless the filter is aws-ofi-nccl's.
+    if (!settings.socket_ifname_by_alias)
       throw Error(Fault::usage,
                   "NCCL_SOCKET_IFNAME={:.80} selects none of the usable NICs of {}, which are {}; correct it",
                   settings.socket_ifname, host_name(), names_of(present));
-    return devices;
   }
   // The order in which NCCL's own sockets fall back.
   for (const char* filter : {"ib", "^docker,lo,virbr", "docker", "lo"})
@@ -85,25 +108,44 @@ NicGroups choose_nics(const std::vector<Nic>& present, const Settings& settings)
 
 NicGroups choose_ports(const std::vector<Nic>& present, const Settings& settings, std::vector<std::string>& warnings) {
   if (!settings.nics.empty()) return named_devices(present, settings.nics);
-  const std::string filter = settings.ib_hca.empty() ? "^" : settings.ib_hca;
-  NicGroups devices = filtered_devices(present, filter, port_matches);
+  const Filter filter(settings.ib_hca);
+  NicGroups devices = filter.apply(present, &Filter::names_port);
   if (devices.empty())
     throw Error(Fault::usage, "NCCL_IB_HCA={:.80} selects none of the usable NICs of {}, which are {}; correct it",
-                filter, host_name(), names_of(present));
+                settings.ib_hca, host_name(), names_of(present));
 
   // `mlx5_1` is a prefix of `mlx5_10`, which surprises whoever took it for a name.
-  const size_t start = filter.starts_with('^') ? 1 : 0;
-  const std::vector<std::string> patterns = split(filter.substr(start), ',');
-  const bool all_names = std::ranges::all_of(patterns, [&](const std::string& pattern) {
-    return std::ranges::any_of(present, [&](const Nic& nic) { return port_matches(nic.name, pattern, true); });
+  Filter exact = filter;
+  exact.exact = true;
+  const bool all_names = std::ranges::all_of(exact.entries, [&](const Filter::Entry& entry) {
+    return std::ranges::any_of(present, [&](const Nic& nic) { return exact.names_port(entry, nic.name); });
   });
-  const std::string exact = std::string(filter).insert(start, "=");
-  if (all_names && filtered_devices(present, exact, port_matches).size() != devices.size())
+  if (all_names && exact.apply(present, &Filter::names_port).size() != devices.size())
     warnings.push_back(
         formatted("NCCL_IB_HCA={:.80} lists prefixes, which match further NICs of {}; for exact names "
                   "write NCCL_IB_HCA={:.80}",
-                  filter, host_name(), exact));
+                  settings.ib_hca, host_name(), std::string(settings.ib_hca).insert(filter.exclude ? 1 : 0, "=")));
   return devices;
+}
+
+// As in NCCL, joined NICs keep only a rail that they share, and get a plane of their own: a bit for each of theirs.
+Labels labels_of(const std::vector<Nic>& device, const Settings& settings) {
+  constexpr int kJoinedBit = 14;
+  const Filter filter(settings.ib_hca);
+  std::set<int16_t> planes{BRAID_NET_UNSET};
+  for (const Filter::Entry& entry : filter.entries) planes.insert(entry.labels.plane);
+  Labels all;
+  int plane_bits = 1 << kJoinedBit;
+  for (const Nic& nic : device) {
+    const auto entry = std::ranges::find_if(
+        filter.entries, [&](const Filter::Entry& each) { return filter.names_port(each, nic.name); });
+    const Labels own = entry != filter.entries.end() && !filter.exclude ? entry->labels : Labels();
+    if (&nic == &device.front()) all = own;
+    if (own.rail != all.rail) all.rail = BRAID_NET_UNSET;
+    plane_bits |= 1 << std::distance(planes.begin(), planes.find(own.plane)) % kJoinedBit;
+  }
+  if (device.size() > 1 && planes.size() > 1) all.plane = static_cast<int16_t>(plane_bits);
+  return all;
 }
 
 bool names_any(const std::vector<Nic>& present, const Settings& settings) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <braid/nccl_net.h>
+
 #include <functional>
 #include <vector>
 
@@ -15,6 +17,13 @@ using NicGroups = std::vector<std::vector<Nic>>;
 NicGroups choose_nics(const std::vector<Nic>& present, const Settings& settings);
 /// The same for verbs, with NCCL_IB_HCA as the filter. Adds a warning where it may select more than was meant.
 NicGroups choose_ports(const std::vector<Nic>& present, const Settings& settings, std::vector<std::string>& warnings);
+
+/// Where the NICs of a device lie in the network, as NCCL_IB_HCA says.
+struct Labels {
+  int16_t rail = BRAID_NET_UNSET;
+  int16_t plane = BRAID_NET_UNSET;
+};
+Labels labels_of(const std::vector<Nic>& device, const Settings& settings);
 
 /// Whether BRAID_NICS leaves these NICs in the running.
 bool names_any(const std::vector<Nic>& present, const Settings& settings);

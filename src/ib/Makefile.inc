@@ -11,7 +11,7 @@ src_ib_libverbs_la_SOURCES = \
   src/ib/chunk_paths.cpp src/ib/chunk_paths.h \
   src/ib/completions.cpp src/ib/completions.h \
   src/ib/discovery.cpp src/ib/discovery.h \
-  src/ib/errands.h \
+  src/ib/errands.cpp src/ib/errands.h \
   src/ib/flusher.cpp src/ib/flusher.h \
   src/ib/gid.cpp src/ib/gid.h \
   src/ib/mailbox.cpp src/ib/mailbox.h \
@@ -21,7 +21,7 @@ src_ib_libverbs_la_SOURCES = \
   src/ib/transport.h \
   src/ib/verbs.cpp src/ib/verbs.h
 src_ib_libverbs_la_CPPFLAGS = $(AM_CPPFLAGS) $(VERBS_CFLAGS)
-VERBS_BACKEND_LIBS = src/ib/libverbs.la src/base/libbase.la -ldl
+VERBS_BACKEND_LIBS = src/ib/libverbs.la src/host/libgpu.la src/base/libbase.la -ldl
 
 libbraid_ib_la_SOURCES = src/ib/module.cpp
 libbraid_ib_la_CPPFLAGS = $(AM_CPPFLAGS) $(VERBS_CFLAGS)

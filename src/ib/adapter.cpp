@@ -8,6 +8,8 @@
 #include <climits>
 #include <fstream>
 
+#include "host/gpu.h"
+
 namespace braid::ib {
 namespace {
 
@@ -78,6 +80,16 @@ std::vector<Gid> Adapter::read_gids(uint8_t port, const ibv_port_attr& attribute
   return table;
 }
 
+int Adapter::megabits(uint8_t port) const {
+  uint64_t hundreds = 0;
+  if (verbs_.query_port_speed != nullptr && verbs_.query_port_speed(context_.get(), port, &hundreds) == 0 &&
+      hundreds > 0)
+    return static_cast<int>(hundreds * 100);
+  double gigabits = 0;
+  std::ifstream(sysfs_ / formatted("ports/{}/rate", port)) >> gigabits;
+  return gigabits > 0 ? static_cast<int>(gigabits * 1000) : kUnknownMegabits;
+}
+
 bool Adapter::takes_dmabuf() const {
   return *settings_.dmabuf != 0 && verbs_.reg_dmabuf_mr != nullptr &&
          probe_passed(verbs_.reg_dmabuf_mr(pd(), 0, 0, 0, -1, 0));
@@ -91,6 +103,9 @@ Owned<ibv_mr> Adapter::register_buffer(std::span<std::byte> bytes) const {
 
 Owned<ibv_mr> Adapter::register_payload(const Memory& memory, bool direct, bool relaxed) const {
   int access = relaxed && *settings_.ib_relaxed != 0 ? IBV_ACCESS_RELAXED_ORDERING : 0;
+  // A kernel before 6.2 can pin a read-only range of a GPU's addresses as zeroed host pages, and then never asks the
+  // peer-memory client. A request to write fails there, as it must.
+  if (memory.on_gpu) access |= IBV_ACCESS_LOCAL_WRITE;
   if (memory.written_by_peer)
     access |= IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | (memory.on_gpu ? IBV_ACCESS_REMOTE_READ : 0);
   const auto address = reinterpret_cast<uintptr_t>(memory.bytes.data());
@@ -115,9 +130,22 @@ Owned<ibv_mr> Adapter::register_payload(const Memory& memory, bool direct, bool 
 }
 
 std::shared_ptr<ibv_mr> Adapter::share(const Memory& memory, bool direct, bool relaxed) {
-  direct = direct && memory.dmabuf >= 0 && !direct_path_.empty();
+  direct = direct && memory.dmabuf >= 0;
   const Key key{memory.bytes.data(), memory.bytes.size(), memory.written_by_peer, memory.on_gpu, direct, relaxed};
   return registrations_.share(key, [&] { return register_payload(memory, direct, relaxed); });
+}
+
+const FlushPage* Adapter::flush_page_for(const Memory& memory) {
+  const host::Gpu* gpu = *settings_.ib_flush_page != 0 ? host::Gpu::find() : nullptr;
+  const auto ordinal = gpu != nullptr ? gpu->device_of(memory.bytes.data()) : std::nullopt;
+  if (!ordinal) return nullptr;
+  const std::lock_guard lock(flush_pages_mutex_);
+  if (const auto known = flush_pages_.find(*ordinal); known != flush_pages_.end()) return &known->second;
+  const auto page = gpu->flush_page(*ordinal, memory.dmabuf >= 0);
+  if (!page) return nullptr;
+  Owned<ibv_mr> registration =
+      register_payload({page->bytes, true, true, page->dmabuf, page->dmabuf_offset}, false, false);
+  return &flush_pages_.emplace(*ordinal, FlushPage{page->bytes.data(), std::move(registration)}).first->second;
 }
 
 // A queue pair's own events need no more than this, because its work requests are flushed as well.

@@ -10,6 +10,12 @@
 
 namespace braid::ib {
 
+/// A page of a GPU, registered without relaxed ordering.
+struct FlushPage {
+  const std::byte* byte;
+  Owned<ibv_mr> registration;
+};
+
 /// An open verbs device, shared by all communicators: its ports, its memory and its events. Any thread may call it.
 class Adapter {
  public:
@@ -33,6 +39,9 @@ class Adapter {
   std::optional<Gid> read_gid(uint8_t port, int index, bool infiniband) const;
   std::vector<Gid> read_gids(uint8_t port, const ibv_port_attr& attributes) const;
 
+  /// What the port can carry now. For a bond that is the sum of its working links.
+  int megabits(uint8_t port) const;
+
   bool takes_dmabuf() const;
   /// The PCI path of its direct link to a GPU, if it has one.
   const std::string& direct_path() const { return direct_path_; }
@@ -40,6 +49,8 @@ class Adapter {
   Owned<ibv_mr> register_buffer(std::span<std::byte> bytes) const;
   /// NCCL registers one buffer with many connections. They share a registration while any of them holds it.
   std::shared_ptr<ibv_mr> share(const Memory& memory, bool direct, bool relaxed);
+  /// Null unless this memory's GPU needs one.
+  const FlushPage* flush_page_for(const Memory& memory);
 
   static constexpr uint8_t kDevice = 0;
   /// Takes in the kernel's events, and returns how often the port or the whole device has failed.
@@ -69,6 +80,8 @@ class Adapter {
   ibv_mr* (*register_direct_)(ibv_pd*, uint64_t, size_t, uint64_t, int, int, int) = nullptr;
 
   Registrations<Key, ibv_mr> registrations_;
+  std::mutex flush_pages_mutex_;
+  std::map<int, FlushPage> flush_pages_;               ///< By the ordinal of their GPU.
   std::array<std::atomic<uint64_t>, 256> failures_{};  ///< By port, or kDevice.
 };
 

@@ -42,6 +42,12 @@ class VerbsBackend final : public Backend {
     return found_->left_out.empty() ? text : formatted("{}; {}", text, fmt::join(found_->left_out, ", "));
   }
 
+  std::vector<std::string> warnings() const override {
+    std::vector<std::string> lines = plain_.warnings;
+    lines.insert(lines.end(), found_->warnings.begin(), found_->warnings.end());
+    return lines;
+  }
+
   Mover mover() const override { return Mover::write; }
   Protocols protocols() const override { return dialect_.mrc ? kSimple | kLl : kAllProtocols; }
 
@@ -71,10 +77,10 @@ class VerbsBackend final : public Backend {
   std::unique_ptr<Port> open_port(const Identity& identity, int traffic_class) override {
     constexpr int kHighestLevel = 15;
     if (identity.nics.front().infiniband && traffic_class > kHighestLevel && !options_.settings.ib_level)
-      throw Error(Fault::argument,
-                  "the communicator's traffic class is {}, but on InfiniBand it is a service level; "
-                  "set it to 0 to 15, or set NCCL_IB_SL",
-                  traffic_class);
+      log::warn(
+          "the communicator's traffic class is {}, but on InfiniBand it is a service level, and counts as {}; "
+          "set it to 0 to 15, or set NCCL_IB_SL",
+          traffic_class, traffic_class & kHighestLevel);
     std::vector<VerbsNic*> chosen;
     chosen.reserve(identity.nics.size());
     for (const Nic& nic : identity.nics) chosen.push_back(&find(nic));

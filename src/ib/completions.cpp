@@ -52,7 +52,7 @@ void Completions::remove(WorkId id) {
   queue->room += place.entries;
   --queue->pipes;
   place = {.tenant = (place.tenant + 1) % kTenants};
-  free_places_.push_back(id.place);
+  despite_no_memory([&] { free_places_.push_back(id.place); });
 }
 
 void Completions::watch(Pipe& pipe) { watched_.add(pipe); }

@@ -3,7 +3,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <climits>
 #include <fstream>
+
+#include "host/gpu.h"
 
 namespace braid::ib {
 namespace {
@@ -25,13 +28,25 @@ std::optional<Gid> infiniband_gid(std::span<const Gid> table) {
   return table.empty() ? std::nullopt : std::optional(table[0]);
 }
 
+/// A distribution's own RDMA stack lists no clients in sysfs. AMD's driver becomes one if the kernel has this call.
+bool amd_has_peer_memory(const fs::path& sysfs) {
+  if (std::error_code ignored; !fs::exists(sysfs / "module/amdgpu", ignored)) return false;
+  const host::Gpu* gpu = host::Gpu::find();
+  if (gpu != nullptr && gpu->vendor() != host::Gpu::Vendor::amd) return false;
+  std::ifstream symbols(sysfs.parent_path() / "proc/kallsyms");
+  for (std::string address, kind, name; symbols >> address >> kind >> name; symbols.ignore(INT_MAX, '\n'))
+    if (name == "ib_register_peer_memory_client" && (kind == "t" || kind == "T")) return true;
+  return false;
+}
+
 bool has_peer_memory(const fs::path& sysfs) {
   constexpr std::array kModules{
       "module/nvidia_peermem",         "kernel/mm/memory_peers/nv_mem", "kernel/mm/memory_peers/nv_mem_nc",
       "kernel/mm/memory_peers/amdkfd", "kernel/memory_peers/amdkfd",    "memory_peers/amdkfd"};
   std::error_code ignored;
   return std::ranges::any_of(kModules,
-                             [&](const char* module) { return fs::exists(sysfs / module / "version", ignored); });
+                             [&](const char* module) { return fs::exists(sysfs / module / "version", ignored); }) ||
+         amd_has_peer_memory(sysfs);
 }
 
 /// The functions of one card share its PCI link, which NCCL sees only if they have one path.
@@ -43,15 +58,11 @@ std::string card_path(const Adapter& adapter) {
   return fs::exists(first, ignored) ? first : function;
 }
 
-NicFacts facts_of(const Adapter& adapter, uint8_t port) {
-  double gigabits = 0;
-  if (!(std::ifstream(adapter.sysfs() / formatted("ports/{}/rate", port)) >> gigabits) || gigabits <= 0) gigabits = 10;
-  const bool direct = !adapter.direct_path().empty();
+NicFacts facts_of(const Adapter& adapter, uint8_t port, bool direct) {
   return {.pci_path = direct ? adapter.direct_path() : card_path(adapter),
-          .megabits = static_cast<int>(gigabits * 1000),
+          .megabits = adapter.megabits(port),
           .guid = adapter.limits().sys_image_guid,
           .port = port,
-          .peer_memory = has_peer_memory(sysfs_root(adapter)),
           .dmabuf = adapter.takes_dmabuf(),
           .direct = direct};
 }
@@ -70,7 +81,6 @@ std::optional<VerbsNic::State> VerbsNic::state() const {
 }
 
 Discovery::Discovery(const BackendOptions& options, const Verbs& plain, const Dialect& dialect) {
-  const GidWishes wishes(options.settings);
   int count = 0;
   const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(plain.get_device_list(&count),
                                                                   plain.free_device_list);
@@ -83,16 +93,26 @@ Discovery::Discovery(const BackendOptions& options, const Verbs& plain, const Di
       // EFA and iWARP devices are listed too.
       if (device->transport_type != IBV_TRANSPORT_IB)
         throw Error(Fault::system, "{} is not InfiniBand or RoCE", device->name);
-      Adapter& adapter = adapters.emplace_back(*device, options, plain, dialect);
-      if (adapter.transport() == nullptr) throw Error(Fault::system, "{} lacks MRC", device->name);
-      for (int port = 1; port <= adapter.limits().phys_port_cnt; ++port) add_port(adapter, port, wishes, dialect.mrc);
+      if (adapters.emplace_back(*device, options, plain, dialect).transport() != nullptr) continue;
+      adapters.pop_back();
+      left_out.push_back(formatted("{} lacks MRC", device->name));
     } catch (const Error& error) {
       left_out.emplace_back(error.what());
     }
   }
+  const size_t unusable_devices = left_out.size();
+  const GidWishes wishes(options.settings);
+  add_ports(wishes, options.settings, dialect.mrc);
+  // A job on one host would start with these settings, and NCCL itself takes the range and family only as advice.
+  if (nics.empty() && !wishes.given().empty()) {
+    left_out.resize(unusable_devices);
+    add_ports(GidWishes(Settings{}), options.settings, dialect.mrc);
+    warnings.push_back(formatted("{} fits no port of {}, and counts as unset; correct it by `ibv_devinfo -v`",
+                                 wishes.given(), options.host));
+  }
   // A RoCE port with no address is seldom part of the fabric, but may be all that there is.
   const auto bare = [](const VerbsNic& each) { return !each.nic.infiniband && is_link_local(each.gid.address); };
-  if (!options.settings.ib_gid_index && !std::ranges::all_of(nics, bare)) {
+  if ((!options.settings.ib_gid_index || !warnings.empty()) && !std::ranges::all_of(nics, bare)) {
     for (const VerbsNic& each : nics)
       if (bare(each)) left_out.push_back(each.nic.name + " has no IP address");
     nics.remove_if(bare);
@@ -100,13 +120,9 @@ Discovery::Discovery(const BackendOptions& options, const Verbs& plain, const Di
   adapters.remove_if([&](const Adapter& adapter) {
     return std::ranges::none_of(nics, [&](const VerbsNic& each) { return &each.adapter == &adapter; });
   });
-  if (nics.empty()) {
-    const bool wished = std::ranges::any_of(
-        left_out, [&](const std::string& why) { return !wishes.given().empty() && why.ends_with(wishes.given()); });
-    throw Error(wished ? Fault::usage : Fault::system, "{} of {}: {}; check `ibv_devinfo -v`",
-                wished ? wishes.given() + " fits no port" : "there is no usable port", options.host,
+  if (nics.empty())
+    throw Error(Fault::system, "there is no usable port of {}: {}; check `ibv_devinfo -v`", options.host,
                 fmt::join(left_out, ", "));
-  }
 
   const auto place = [](const VerbsNic& each) {
     return std::pair(fs::path(each.facts.pci_path).filename(), each.nic.name);
@@ -114,13 +130,26 @@ Discovery::Discovery(const BackendOptions& options, const Verbs& plain, const Di
   nics.sort([&](const VerbsNic& a, const VerbsNic& b) { return place(a) < place(b); });
   // NCCL tells the ports of one card apart by this number.
   std::map<uint64_t, int> ports;
-  for (VerbsNic& each : nics) each.facts.port = ++ports[each.facts.guid];
+  std::map<std::pair<const Adapter*, uint8_t>, int> numbers;
+  const bool peer_memory = has_peer_memory(sysfs_root(adapters.front()));
+  for (VerbsNic& each : nics) {
+    int& number = numbers[{&each.adapter, each.port}];
+    if (number == 0) number = ++ports[each.facts.guid];
+    each.facts.port = number;
+    each.facts.peer_memory = peer_memory;
+  }
   check(options.settings);
 }
 
-void Discovery::add_port(Adapter& adapter, uint8_t port, const GidWishes& wishes, bool mrc) {
-  const std::string name =
-      adapter.limits().phys_port_cnt > 1 ? formatted("{}:{}", adapter.name(), port) : adapter.name();
+void Discovery::add_ports(const GidWishes& wishes, const Settings& settings, bool mrc) {
+  for (Adapter& adapter : adapters)
+    for (int port = 1; port <= adapter.limits().phys_port_cnt; ++port)
+      add_port(adapter, port, wishes, mrc, *settings.ib_data_direct == 2);
+}
+
+void Discovery::add_port(Adapter& adapter, uint8_t port, const GidWishes& wishes, bool mrc, bool both_links) {
+  const std::string number = adapter.limits().phys_port_cnt > 1 ? formatted(":{}", port) : "";
+  const std::string name = adapter.name() + number;
   const auto attributes = adapter.active_port(port);
   if (!attributes) return left_out.push_back(name + " is down");
   const bool infiniband = attributes->link_layer != IBV_LINK_LAYER_ETHERNET;
@@ -128,11 +157,16 @@ void Discovery::add_port(Adapter& adapter, uint8_t port, const GidWishes& wishes
   const std::vector<Gid> table = adapter.read_gids(port, *attributes);
   const std::optional<Gid> gid = infiniband ? infiniband_gid(table) : wishes.choose(table);
   if (!gid) return left_out.push_back(name + (table.empty() ? " has no GID" : " has no GID for " + wishes.given()));
-  nics.emplace_back(adapter, port, *gid, Nic{name, gid->address, prefix_of(gid->address), infiniband},
-                    facts_of(adapter, port));
+  const auto add = [&](const std::string& called, bool direct) {
+    nics.emplace_back(adapter, port, *gid, Nic{called, gid->address, prefix_of(gid->address), infiniband},
+                      facts_of(adapter, port, direct));
+  };
+  const bool direct = !adapter.direct_path().empty();
+  add(name, direct && !both_links);
+  if (direct && both_links) add(formatted("{}{}{}", adapter.name(), kDirectSuffix, number), true);
 }
 
-void Discovery::check(const Settings& settings) const {
+void Discovery::check(const Settings& settings) {
   for (const VerbsNic& each : nics) {
     const auto port = each.adapter.active_port(each.port);
     if (port && settings.chunk_bytes > port->max_msg_sz)
@@ -144,8 +178,10 @@ void Discovery::check(const Settings& settings) const {
     return !port || *settings.ib_pkey < port->pkey_tbl_len;
   };
   if (*settings.ib_pkey != 0 && std::ranges::none_of(nics, has_key))
-    throw Error(Fault::usage, "NCCL_IB_PKEY={} is beyond the table of every port; give the key's index, not its value",
-                *settings.ib_pkey);
+    warnings.push_back(
+        formatted("NCCL_IB_PKEY={} is beyond the table of every port, so no other host can be reached; give "
+                  "the key's index, not its value",
+                  *settings.ib_pkey));
 }
 
 }  // namespace braid::ib

@@ -36,10 +36,12 @@ struct Discovery {
   std::list<Adapter> adapters;
   std::list<VerbsNic> nics;           ///< In the order of their PCI addresses, which like hosts share.
   std::vector<std::string> left_out;  ///< Each with its reason.
+  std::vector<std::string> warnings;
 
  private:
-  void add_port(Adapter& adapter, uint8_t port, const GidWishes& wishes, bool mrc);
-  void check(const Settings& settings) const;
+  void add_ports(const GidWishes& wishes, const Settings& settings, bool mrc);
+  void add_port(Adapter& adapter, uint8_t port, const GidWishes& wishes, bool mrc, bool both_links);
+  void check(const Settings& settings);
 };
 
 }  // namespace braid::ib

@@ -1,7 +1,6 @@
 #include "ib/flusher.h"
 
 #include "base/changed.h"
-#include "base/log.h"
 
 namespace braid::ib {
 namespace {
@@ -9,9 +8,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr uint32_t kMostReads = 64;
-constexpr Duration kSettleTime = FlushMark::kSettleTime;
 constexpr Duration kRetryPeriod = 500ms;
-constexpr int kFailuresToReport = 3;
 
 }  // namespace
 
@@ -19,21 +16,28 @@ class Flusher::Loop final : public Pipe {
  public:
   Loop(Site& site, const VerbsNic::State& state, PathEvents& events)
       : Pipe(site, state,
-             {.part = QueuePair::Part::alone, .sends = kMostReads, .buffer_bytes = kTallyBytes, .read_from = true},
+             {.part = QueuePair::Part::alone, .sends = 2 * kMostReads, .buffer_bytes = kTallyBytes, .read_from = true},
              events) {
     connect(address());
   }
 
-  bool read(const std::byte* byte, uint32_t key) {
+  /// With `write_first`, a write that has no relaxed ordering pushes the earlier ones ahead of it.
+  bool read(const std::byte* byte, uint32_t key, bool write_first) {
     if (!usable()) return false;
-    ibv_sge sink{reinterpret_cast<uintptr_t>(buffer_->data()), 1, buffer_->local_key()};
-    ibv_send_wr request{.wr_id = work_id(WorkId::send),
-                        .sg_list = &sink,
-                        .num_sge = 1,
-                        .opcode = IBV_WR_RDMA_READ,
-                        .send_flags = IBV_SEND_SIGNALED};
-    request.wr.rdma = {reinterpret_cast<uintptr_t>(byte), key};
-    return post(request, true);
+    ibv_sge own{reinterpret_cast<uintptr_t>(buffer_->data()), 1, buffer_->local_key()};
+    ibv_send_wr read{.wr_id = work_id(WorkId::send),
+                     .sg_list = &own,
+                     .num_sge = 1,
+                     .opcode = IBV_WR_RDMA_READ,
+                     .send_flags = IBV_SEND_SIGNALED};
+    read.wr.rdma = {reinterpret_cast<uintptr_t>(byte), key};
+    ibv_send_wr write{.wr_id = work_id(WorkId::unsignalled),
+                      .next = &read,
+                      .sg_list = &own,
+                      .num_sge = 1,
+                      .opcode = IBV_WR_RDMA_WRITE,
+                      .wr = read.wr};
+    return post(write_first ? write : read, true);
   }
 
   bool denied() const { return denied_; }
@@ -42,9 +46,10 @@ class Flusher::Loop final : public Pipe {
   void on_done(uint32_t cookie) override { events_.on_sent(cookie); }
 };
 
-Flusher::Flusher(const Site& site)
+Flusher::Flusher(const Site& site, const VerbsNic::State& state)
     : site_{site.options, false, site.nic, site.index, site.traffic_class, site.nic.adapter.plain_transport(),
-            site.errands} {
+            site.errands},
+      state_(state) {
   tend();
 }
 
@@ -58,48 +63,52 @@ bool Flusher::flush(const VerbsRegion& region, const std::byte* byte, FlushMark&
   if (mark.number == denied_)
     throw Error(Fault::system, "{}/{} cannot reach the GPU memory that it was to write; check ACS and the IOMMU",
                 site_.options.host, site_.nic.nic.name);
-  if (mark.number <= lost_ && posted_ - done_ < kMostReads && loop_ && loop_->read(byte, registration->rkey))
-    mark.number = ++posted_;
+  if (mark.number <= lost_ && posted_ - done_ < kMostReads && loop_) {
+    const FlushPage* page = region.flush_pages[site_.index];
+    if (page != nullptr ? loop_->read(page->byte, page->registration->rkey, true)
+                        : loop_->read(byte, registration->rkey, false))
+      mark.number = ++posted_;
+  }
   if (mark.number > done_) site_.completions.glance(nullptr);
-  if (mark.number > lost_ && mark.number <= done_) return true;
-  if (loop_ && (failure_ == nullptr || loop_->denied())) return false;
-  if (mark.deadline == Time()) mark.deadline = read_clock() + kSettleTime;
-  return read_clock() >= mark.deadline;
+  mark.trouble = trouble_;
+  return mark.number > lost_ && mark.number <= done_;
+}
+
+void Flusher::on_sent(uint32_t /*cookie*/) {
+  ++done_;
+  trouble_ = nullptr;
 }
 
 void Flusher::on_error(const char* cause) {
-  failure_ = cause;
-  if (loop_->denied()) denied_ = done_ + 1;
+  broken_ = true;
+  if (loop_->denied())
+    denied_ = done_ + 1;
+  else
+    trouble_ = cause;
 }
 
 void Flusher::keep_deadline() {
   if (changed(done_seen_, done_) || posted_ == done_) waiting_since_.reset();
   if (posted_ == done_) return;
   if (!waiting_since_) waiting_since_ = read_clock();
-  if (read_clock() - *waiting_since_ > site_.options.tuning().path_timeout) fail("a read got no answer");
+  if (read_clock() - *waiting_since_ > site_.options.tuning().path_timeout)
+    site_.completions.fail("a read got no answer");
 }
 
 void Flusher::tend() {
   site_.completions.poll(nullptr);
   keep_deadline();
-  if (done_ > lost_ || (loop_ && loop_->denied())) failures_ = 0;
-  if ((loop_ && failure_ == nullptr) || read_clock() < retry_at_) return;
+  if ((loop_ && !broken_) || read_clock() < retry_at_) return;
   retry_at_ = read_clock() + kRetryPeriod;
   loop_.reset();
+  broken_ = false;
   lost_ = done_ = posted_;
-  const auto state = site_.nic.state();
-  if (!state) return;
-  std::string cause = failure_ != nullptr ? std::exchange(failure_, nullptr) : "";
+  state_ = site_.nic.state().value_or(state_);
   try {
-    loop_ = std::make_unique<Loop>(site_, *state, static_cast<PathEvents&>(*this));
-  } catch (const Error& error) {
-    cause = error.what();
+    loop_ = std::make_unique<Loop>(site_, state_, static_cast<PathEvents&>(*this));
+  } catch (const Error&) {
+    trouble_ = "a queue pair to itself cannot be made";
   }
-  if (!cause.empty() && ++failures_ == kFailuresToReport)
-    log::warn(
-        "{}/{} cannot flush GPU memory ({}), so each flush waits {:g} s instead; check that the NIC allows RC "
-        "reads from itself",
-        site_.options.host, site_.nic.nic.name, cause, seconds(kSettleTime));
 }
 
 }  // namespace braid::ib

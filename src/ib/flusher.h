@@ -4,29 +4,30 @@
 
 namespace braid::ib {
 
-/// Flushes one NIC's writes by reading a byte of GPU memory through it, on an RC queue pair connected to itself.
+/// Flushes one NIC's writes by reading a byte of GPU memory through it, on an RC queue pair connected to itself. That
+/// needs no link, so it goes on while the port is down.
 class Flusher final : PathEvents {
  public:
-  explicit Flusher(const Site& site);
+  Flusher(const Site& site, const VerbsNic::State& state);
   ~Flusher();
 
   /// Throws if the NIC cannot reach the memory.
   bool flush(const VerbsRegion& region, const std::byte* byte, FlushMark& mark);
-  /// Builds the queue pair, or builds it again.
+  /// Builds the queue pair again if it has failed.
   void tend();
-  void fail(const char* cause) { site_.completions.fail(cause); }
 
  private:
   class Loop;
 
-  void on_sent(uint32_t /*cookie*/) override { ++done_; }
+  void on_sent(uint32_t cookie) override;
   void on_error(const char* cause) override;
   void keep_deadline();
 
   Site site_;
+  VerbsNic::State state_;  ///< The last that the port had.
   std::unique_ptr<Loop> loop_;
-  const char* failure_ = nullptr;
-  int failures_ = 0;  ///< In a row, while the port was up.
+  bool broken_ = false;            ///< The present queue pair has failed.
+  const char* trouble_ = nullptr;  ///< Until a read succeeds.
   Time retry_at_{};
   uint64_t lost_ = 0;  ///< Reads up to this one were posted on an earlier queue pair.
   uint64_t posted_ = 0;

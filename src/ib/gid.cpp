@@ -2,20 +2,18 @@
 
 #include <tuple>
 
-#include "base/error.h"
+#include "base/format.h"
 
 namespace braid::ib {
 
 GidWishes::GidWishes(const Settings& settings) : index_(settings.ib_gid_index), ipv4_(wants_ipv4(settings.ib_family)) {
   if (ipv4_) given_ = "NCCL_IB_ADDR_FAMILY=" + settings.ib_family;
-  if (!settings.ib_range.empty()) {
+  // NCCL ignores a range that is not of the family.
+  if (const auto range = parse_subnet(settings.ib_range);
+      range && ipv4_.value_or(is_ipv4(range->ip)) == is_ipv4(range->ip)) {
     given_ = formatted("NCCL_IB_ADDR_RANGE={:.80}", settings.ib_range);
-    range_ = parse_subnet(settings.ib_range);
-    if (!range_)
-      throw Error(Fault::usage, "{} is not valid; set it to a subnet such as 10.1.0.0/16, or unset it", given_);
-    if (ipv4_ && *ipv4_ != is_ipv4(range_->ip))
-      throw Error(Fault::usage, "{} is not of NCCL_IB_ADDR_FAMILY={}; unset one of them", given_, settings.ib_family);
-    ipv4_ = is_ipv4(range_->ip);
+    range_ = range;
+    ipv4_ = is_ipv4(range->ip);
   }
   if (index_) given_ = formatted("NCCL_IB_GID_INDEX={}", *index_);
 }

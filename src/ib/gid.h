@@ -18,7 +18,6 @@ struct Gid {
 
 class GidWishes {
  public:
-  /// Throws if the settings make no sense.
   explicit GidWishes(const Settings& settings);
 
   /// The settings that narrow the choice, as they were typed. Empty if none does.

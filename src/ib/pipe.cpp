@@ -182,21 +182,20 @@ void Pipe::connect(const PathAddress& peer) {
     throw Error(Fault::remote, "it offered a queue pair that cannot exist");
   report_mtu();
   immediates_ = std::min(link_->mine.immediates, theirs_.immediates);
-  outstanding_ = receives_;
   link_->stage = Stage::connecting;
   site_.completions.watch(*this);
   try {
     site_.errands.run(
-        [link = link_, to = route(), theirs = theirs_, receives = receives_, id = work_id(WorkId::receive)] {
-          link->error = link->pair->connect(to, link->mine, theirs);
-          // MRC takes none earlier.
-          for (uint32_t posted = 0; posted < receives && link->error == 0; posted += kRefill)
-            link->error = post_receives(*link->pair, id);
-          link->stage = link->error == 0 ? Stage::ready : Stage::failed;
-        });
-  } catch (const std::system_error&) {
+        [&link = *link_, to = route(), theirs = theirs_] {
+          link.error = link.pair->connect(to, link.mine, theirs);
+          link.stage = link.error == 0 ? Stage::connected : Stage::failed;
+        },
+        link_);
+  } catch (const Error&) {
     link_->stage = Stage::failed;
     fail("no thread could be started, so check `ulimit -u`");
+    // A path that is being rebuilt can wait for one.
+    if (!site_.has_connected) throw;
   }
 }
 
@@ -206,7 +205,9 @@ void Pipe::fence() {
   if (ready() && outstanding_ > 0) {
     const int error = link_->pair->halt();
     doubtful_ = error != 0 && error != EOPNOTSUPP;
-    if (error != 0 || !site_.completions.drain(id_, outstanding_)) link_->pair.reset();
+    bool drained = false;
+    if (error == 0) despite_no_memory([&] { drained = site_.completions.drain(id_, outstanding_); });
+    if (!drained) link_->pair.reset();
   }
   // A drain that met no flushed receive would prove nothing about writes to come.
   if (receives_ > 0 && ready()) link_->pair.reset();
@@ -223,6 +224,12 @@ void Pipe::fail(const char* cause) {
 bool Pipe::check() {
   if (!link_) return false;
   const Stage stage = link_->stage;
+  if (stage == Stage::connected && failure_ == nullptr) {
+    link_->stage = Stage::ready;
+    site_.has_connected = true;
+    // MRC takes none earlier. Posting touches the completion queue, so it is not left to the errand.
+    for (uint32_t posted = 0; posted < receives_; posted += kRefill) post_receives();
+  }
   if (stage == Stage::failed && failure_ == nullptr) failure_ = describe_refusal(link_->error);
   if (failure_ == nullptr) return stage == Stage::connecting;
   if (!std::exchange(reported_, true)) events_.on_error(failure_);
@@ -251,16 +258,12 @@ bool Pipe::post(ibv_send_wr& first, bool signalled) {
   return true;
 }
 
-int Pipe::post_receives(QueuePair& pair, uint64_t id) {
-  std::array<ibv_recv_wr, kRefill> chain;
-  for (ibv_recv_wr& request : chain) request = {.wr_id = id, .next = &request + 1};
-  chain.back().next = nullptr;
-  return pair.post(chain.front());
-}
-
 void Pipe::post_receives() {
   if (!usable()) return;
-  if (post_receives(*link_->pair, work_id(WorkId::receive)) != 0) return fail("the NIC refused a receive");
+  std::array<ibv_recv_wr, kRefill> chain;
+  for (ibv_recv_wr& request : chain) request = {.wr_id = work_id(WorkId::receive), .next = &request + 1};
+  chain.back().next = nullptr;
+  if (link_->pair->post(chain.front()) != 0) return fail("the NIC refused a receive");
   outstanding_ += kRefill;
 }
 

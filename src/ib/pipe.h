@@ -19,6 +19,7 @@ struct Site {
   Transport& transport;
   Errands& errands;
   Completions completions{nic.adapter, transport};
+  bool has_connected = false;
 };
 
 /// Payload memory, registered with each NIC of a port that could take it.
@@ -27,6 +28,8 @@ struct VerbsRegion final : Region {
     for (std::atomic<uint32_t>* count : gaps) --*count;
   }
   std::array<std::shared_ptr<ibv_mr>, kMaxNics> registrations;
+  /// Where each NIC flushes this memory, on a GPU that needs a page for that. The adapters own them.
+  std::array<const FlushPage*, kMaxNics> flush_pages{};
   std::vector<std::atomic<uint32_t>*> gaps;  ///< For each NIC that could not, the port's count of such regions.
 };
 
@@ -107,7 +110,7 @@ class Pipe : public Path, public Listed {
   bool denied_ = false;  ///< It failed because a NIC could not reach some memory.
 
  private:
-  enum class Stage { idle, connecting, ready, failed };
+  enum class Stage { idle, connecting, connected, ready, failed };
 
   /// What an errand needs. It may outlive the pipe.
   struct Link {
@@ -123,7 +126,6 @@ class Pipe : public Path, public Listed {
   void describe();
   ibv_qp_attr route() const;
   void report_mtu() const;
-  static int post_receives(QueuePair& pair, uint64_t id);
 
   VerbsNic::State state_;
   QueuePair::Part part_;

@@ -14,7 +14,7 @@ VerbsPort::VerbsPort(const BackendOptions& options, bool mrc, std::vector<VerbsN
       mrc_(mrc),
       nics_(std::move(nics)),
       own_nics_(identity.own_nics().size()),
-      gpu_memory_(identity.gpu_memory),
+      flushes_(identity.gpu_memory && *options.settings.ib_flush_disable == 0),
       traffic_class_(traffic_class) {}
 
 VerbsPort::Used* VerbsPort::find(size_t nic) {
@@ -42,7 +42,7 @@ std::unique_ptr<Path> VerbsPort::make_path(Path::Role role, Used& used, const Ve
                                            PathEvents& events) {
   if (role == Path::Role::notes) return std::make_unique<Mailbox>(used.site, state, events, mailboxes_);
   if (role == Path::Role::sending) return std::make_unique<SendingPath>(used.site, state, events);
-  if (gpu_memory_ && !used.flusher) used.flusher.emplace(used.site);
+  if (flushes_ && !used.flusher) used.flusher.emplace(used.site, state);
   return std::make_unique<ReceivingPath>(used.site, state, events);
 }
 
@@ -56,9 +56,12 @@ std::unique_ptr<Region> VerbsPort::register_memory(const Memory& memory) {
     try {
       Adapter& adapter = nics_[nic]->adapter;
       // A standby's direct link may lead to another GPU. And NCCL has judged only the device's own way to the GPU fit
-      // for LL128, whose lines relaxed ordering could tear elsewhere.
-      const bool direct = own || adapter.direct_path() == nics_.front()->adapter.direct_path();
-      region->registrations[nic] = adapter.share(memory, direct, own || !memory.on_gpu || !memory.written_by_peer);
+      // for relaxed ordering.
+      const NicFacts& facts = nics_[nic]->facts;
+      const bool direct = facts.direct && (own || facts.pci_path == nics_.front()->facts.pci_path);
+      const bool gpu_target = memory.on_gpu && memory.written_by_peer;
+      if (flushes_ && gpu_target) region->flush_pages[nic] = adapter.flush_page_for(memory);
+      region->registrations[nic] = adapter.share(memory, direct, own || !gpu_target);
       region->keys[nic] = region->registrations[nic]->rkey;
     } catch (const Error& error) {
       // A NIC that has died since is only one path fewer.
@@ -79,9 +82,7 @@ void VerbsPort::poll(Arrivals& arrivals) {
   for (const auto& used : used_) {
     auto& [site, failures, flusher] = *used;
     if (changed(failures, site.nic.adapter.failures(site.nic.port))) {
-      constexpr const char* kCause = "the NIC reported that its port went down, or a fault of its own";
-      site.completions.fail(kCause);
-      if (flusher) flusher->fail(kCause);
+      site.completions.fail("the NIC reported that its port went down, or a fault of its own");
     }
     if (gaps_[site.index] > 0) site.completions.fail("a buffer could not be registered with the NIC");
     site.completions.poll(&arrivals);

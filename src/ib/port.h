@@ -32,12 +32,12 @@ class VerbsPort final : public Port {
   bool mrc_;
   std::vector<VerbsNic*> nics_;
   size_t own_nics_;
-  bool gpu_memory_;
+  bool flushes_;
   int traffic_class_;
   /// The regions that each NIC lacks. While there is one the NIC counts as down, so that another is chosen.
   std::array<std::atomic<uint32_t>, kMaxNics> gaps_{};
   std::atomic<bool> standby_reported_ = false;
-  Errands errands_;
+  Errands errands_{options_.settings};
   Mailboxes mailboxes_;
   std::vector<std::unique_ptr<Used>> used_;
 };

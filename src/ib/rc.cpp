@@ -18,7 +18,7 @@ struct RcQueue final : CompletionQueue {
 
 class Rc final : public Transport {
  public:
-  Rc(Verbs calls, ibv_context* context, const Settings& given, bool shim)
+  Rc(Verbs calls, ibv_context* context, const Settings& given, std::optional<uint16_t> shim)
       : verbs(std::move(calls)), settings(given), under_shim(shim), context_(context) {}
 
   std::unique_ptr<CompletionQueue> make_queue(int entries) override {
@@ -31,7 +31,7 @@ class Rc final : public Transport {
 
   const Verbs verbs;
   const Settings& settings;
-  const bool under_shim;
+  const std::optional<uint16_t> under_shim;  ///< The immediates that it may have in flight.
 
  private:
   ibv_context* context_;
@@ -43,7 +43,7 @@ class RcPair final : public QueuePair {
 
   void describe(Endpoint& mine) override {
     mine.number = qp_->qp_num;
-    if (rc_.under_shim) mine.immediates = *rc_.settings.mrc_immediates;
+    if (rc_.under_shim) mine.immediates = *rc_.under_shim;
     if (part_ == Part::offers && rc_.negotiates()) read_options(mine);
   }
 
@@ -113,13 +113,13 @@ uint8_t ack_timeout(const Settings& settings) {
 
 ibv_qp_attr init_attributes(const PairShape& shape, const Settings& settings) {
   return {.qp_state = IBV_QPS_INIT,
-          .qp_access_flags = shape.read_from ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE,
+          .qp_access_flags = unsigned{IBV_ACCESS_REMOTE_WRITE} | (shape.read_from ? IBV_ACCESS_REMOTE_READ : 0),
           .pkey_index = static_cast<uint16_t>(*settings.ib_pkey),
           .port_num = shape.port};
 }
 
 std::unique_ptr<Transport> make_rc(const Verbs& verbs, ibv_context* context, const Settings& settings,
-                                   bool under_shim) {
+                                   std::optional<uint16_t> under_shim) {
   return std::make_unique<Rc>(verbs, context, settings, under_shim);
 }
 

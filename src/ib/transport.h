@@ -112,9 +112,9 @@ constexpr int kRcSendFields = kSendFields | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | 
 
 ibv_qp_attr init_attributes(const PairShape& shape, const Settings& settings);
 
-/// `under_shim` keeps to what a library that turns RC into MRC allows.
+/// `under_shim` keeps to what a library that turns RC into MRC allows, with that many immediates in flight.
 std::unique_ptr<Transport> make_rc(const Verbs& verbs, ibv_context* context, const Settings& settings,
-                                   bool under_shim = false);
+                                   std::optional<uint16_t> under_shim = {});
 
 std::unique_ptr<Backend> make_backend(const BackendOptions& options, const Verbs& plain, Dialect dialect);
 

@@ -6,10 +6,16 @@
 namespace braid::ib {
 namespace {
 
-Library plain_library(const Settings& settings) {
+Library plain_library(const Settings& settings, std::vector<std::string>& warnings) {
   if (!settings.shim_verbs_library.empty()) return Library(settings.shim_verbs_library, "VMRC_LIBIBVERBS_SO");
-  const bool named = !settings.verbs_library.empty() && settings.shim_mrc_library.empty();
-  return named ? Library(settings.verbs_library, "NCCL_IBVERBS_LIB") : Library("libibverbs.so.1");
+  try {
+    if (!settings.verbs_library.empty() && settings.shim_mrc_library.empty())
+      return Library(settings.verbs_library, "NCCL_IBVERBS_LIB");
+  } catch (const Error& error) {
+    // As NCCL does.
+    warnings.emplace_back(error.what());
+  }
+  return Library("libibverbs.so.1");
 }
 
 }  // namespace
@@ -31,11 +37,12 @@ bool Library::same_file(const void* function, const void* member) {
 
 void Library::refuse(const std::string& problem) const {
   if (setting_.empty()) throw Error(Fault::system, "{}; install rdma-core, or put it on LD_LIBRARY_PATH", problem);
-  throw Error(Fault::usage, "{} leads to no usable library: {}; correct it, or unset it", setting_, problem);
+  throw Error(setting_.starts_with("BRAID_") ? Fault::usage : Fault::system,
+              "{} leads to no usable library: {}; correct it, or unset it", setting_, problem);
 }
 
 Verbs::Verbs(const Settings& settings) {
-  const Library library = plain_library(settings);
+  const Library library = plain_library(settings, warnings);
   name = library.name();
   library.need(get_device_list, "ibv_get_device_list");
   library.need(free_device_list, "ibv_free_device_list");
@@ -50,6 +57,7 @@ Verbs::Verbs(const Settings& settings) {
   library.need(dereg_mr, "ibv_dereg_mr");
   take_queues_from(library);
   library.find(reg_dmabuf_mr, "ibv_reg_dmabuf_mr");
+  library.find(query_port_speed, "ibv_query_port_speed");
   library.find(query_ece, "ibv_query_ece");
   library.find(set_ece, "ibv_set_ece");
 

@@ -46,6 +46,7 @@ struct Verbs {
   void take_queues_from(const Library& library);
 
   std::string name;
+  std::vector<std::string> warnings;
   decltype(&ibv_get_device_list) get_device_list;
   decltype(&ibv_free_device_list) free_device_list;
   decltype(&ibv_query_device) query_device;
@@ -68,6 +69,7 @@ struct Verbs {
 
   // Null in an old library.
   decltype(&ibv_reg_dmabuf_mr) reg_dmabuf_mr;
+  int (*query_port_speed)(ibv_context*, uint32_t, uint64_t*);
   decltype(&ibv_query_ece) query_ece;
   decltype(&ibv_set_ece) set_ece;
 };

@@ -14,7 +14,8 @@ ib::Dialect shim_dialect(const ib::Library& shim, const ib::Verbs& plain) {
     const verbs_context* extended = verbs_get_ctx_op(context, create_qp_ex);
     const bool taken = extended != nullptr && ib::Library::same_file(reinterpret_cast<void*>(extended->create_qp_ex),
                                                                      reinterpret_cast<void*>(verbs.create_qp));
-    return taken ? ib::make_rc(verbs, context, settings, true) : nullptr;
+    if (!taken) return nullptr;
+    return ib::make_rc(verbs, context, settings, immediates_under_shim(settings.shim_mrc_library, context, settings));
   };
   return {"MRC through the shim " + shim.name(), true, verbs, open};
 }
@@ -34,7 +35,7 @@ std::unique_ptr<Backend> open(const BackendOptions& options) {
     throw Error(Fault::usage, "BRAID_MRC_LIBRARY and BRAID_MRC_SHIM are both set; unset one of them");
   // The shim would end the process.
   if (settings.mrc_library.empty() && (settings.shim_mrc_library.empty() || settings.shim_verbs_library.empty()))
-    throw Error(Fault::usage,
+    throw Error(settings.mrc_shim.empty() ? Fault::system : Fault::usage,
                 "VMRC_LIBMRC_SO and VMRC_LIBIBVERBS_SO are not both set, as an MRC shim needs; set them "
                 "to the vendor's MRC library and to libibverbs.so.1");
   const ib::Verbs verbs(settings);

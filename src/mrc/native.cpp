@@ -26,7 +26,12 @@ std::string version_text(uint32_t version) {
   return formatted("{}.{}.{}", version >> 24, version >> 16 & UINT8_MAX, version & UINT16_MAX);
 }
 
-Api load(const ib::Library& library) {
+uint16_t immediates_within(const DeviceLimits& limits, const Settings& settings) {
+  constexpr uint64_t kEnough = 32;
+  return std::min<uint64_t>({settings.mrc_immediates.value_or(kEnough), limits.immediates_in, limits.immediates_out});
+}
+
+Api load_version(const ib::Library& library) {
   Api api{};
   uint32_t oldest = 0;
   uint32_t vendor = 0;
@@ -40,6 +45,11 @@ Api load(const ib::Library& library) {
                   library.name(), version_text(oldest), version_text(api.version), version_text(kOldestApi),
                   version_text(kNewestApi)));
   api.version = std::min(api.version, kNewestApi);
+  return api;
+}
+
+Api load(const ib::Library& library) {
+  Api api = load_version(library);
   if (api.version == kOldestApi)
     library.need(api.query_device, "mrc_query_device");
   else
@@ -112,8 +122,7 @@ class NativePair final : public ib::QueuePair {
   void describe(ib::Endpoint& mine) override {
     const DeviceLimits& limits = device_.limits;
     mine.number = number_;
-    mine.immediates =
-        std::min<uint64_t>({*device_.settings.mrc_immediates, limits.immediates_in, limits.immediates_out});
+    mine.immediates = immediates_within(limits, device_.settings);
     mine.window = limits.window;
     mine.abilities = limits.abilities;
   }
@@ -197,6 +206,22 @@ std::unique_ptr<ib::Transport> open_device(const Api& api, ibv_context* device, 
 }
 
 }  // namespace
+
+// A shim keeps the limit to itself, but has just made this same query.
+uint16_t immediates_under_shim(const std::string& library, ibv_context* device, const Settings& settings) {
+  try {
+    const ib::Library below(library);
+    Api api = load_version(below);
+    below.need(api.query_device, "mrc_query_device");
+    DeviceLimits limits{};
+    int supported = 0;
+    if (api.query_device(device, &limits, &supported) == 0 && immediates_within(limits, settings) > 0)
+      return immediates_within(limits, settings);
+  } catch (const Error&) {
+    // Its structures are those of a version that braid does not know.
+  }
+  return settings.mrc_immediates.value_or(1);
+}
 
 ib::Dialect native_dialect(const ib::Library& library, const ib::Verbs& verbs) {
   const Api api = load(library);

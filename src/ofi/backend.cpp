@@ -16,7 +16,7 @@ size_t worker_count(const BackendOptions& options) {
 class TcpBackend final : public Backend {
  public:
   explicit TcpBackend(const BackendOptions& options)
-      : options_(options), interfaces_(discover_tcp(wants_ipv4(options.settings.socket_family))) {}
+      : options_(options), interfaces_(discover_tcp(wants_ipv4(options.settings.socket_family), options.last_resort)) {}
 
   std::string description() const override {
     return formatted("libfabric {}.{}, provider {}", FI_MAJOR(fi_version()), FI_MINOR(fi_version()),

@@ -9,6 +9,8 @@ namespace braid::ofi {
 namespace {
 
 constexpr uint32_t kApiVersion = FI_VERSION(1, 17);
+/// The flag of fi_getinfo by which libfabric's own layers reach providers that FI_PROVIDER hides: OFI_GETINFO_HIDDEN.
+constexpr uint64_t kWithHidden = uint64_t{1} << 60;
 
 /// 1.17 has native RDM endpoints only in `net`, which later became `tcp`. Neither may be layered under ofi_rxm, which
 /// crashes when an endpoint is closed in mid-transfer.
@@ -35,26 +37,43 @@ Nic nic_of(const fi_info& info) {
   return nic;
 }
 
-}  // namespace
-
-std::vector<Interface> discover_tcp(std::optional<bool> ipv4) {
+/// With no `node`, for each address that libfabric's settings allow.
+std::vector<Interface> ask_provider(const char* node, uint64_t flags) {
   fi_info* first = nullptr;
-  const int result = fi_getinfo(kApiVersion, nullptr, nullptr, 0, make_hints().get(), &first);
+  const int result = fi_getinfo(kApiVersion, node, nullptr, flags, make_hints().get(), &first);
   const Owned<fi_info> list(first);
   if (result != -FI_ENODATA) require(result, "fi_getinfo");
-
-  std::vector<Interface> found;
+  std::vector<Interface> offered;
   for (const fi_info* info = first; info != nullptr; info = info->next) {
     if (std::string_view(info->fabric_attr->prov_name) != tcp_provider() || info->src_addr == nullptr) continue;
-    Nic nic = nic_of(*info);
+    if (!offered.emplace_back(Interface{nic_of(*info), Owned<fi_info>(fi_dupinfo(info))}).info) throw std::bad_alloc();
+  }
+  return offered;
+}
+
+std::vector<Interface> ask_for_each_address() {
+  std::vector<Interface> offered;
+  for (const auto& [name, subnet] : interface_addresses()) {
+    if (is_link_local(subnet.ip)) continue;
+    std::vector<Interface> one = ask_provider(to_text(subnet.ip).c_str(), FI_SOURCE | FI_NUMERICHOST | kWithHidden);
+    if (!one.empty()) offered.push_back({{name, subnet.ip, subnet.prefix}, std::move(one.front().info)});
+  }
+  return offered;
+}
+
+}  // namespace
+
+std::vector<Interface> discover_tcp(std::optional<bool> ipv4, bool unfiltered) {
+  std::vector<Interface> found;
+  for (Interface& offered : unfiltered ? ask_for_each_address() : ask_provider(nullptr, 0)) {
+    const Nic& nic = offered.nic;
     if (is_link_local(nic.ip) || (ipv4 && *ipv4 != is_ipv4(nic.ip))) continue;
     auto same = std::ranges::find_if(found, [&](const Interface& other) { return other.nic.name == nic.name; });
     if (same == found.end())
       same = found.insert(same, Interface{});
     else if (is_ipv4(same->nic.ip) || !is_ipv4(nic.ip))
       continue;
-    *same = {std::move(nic), Owned<fi_info>(fi_dupinfo(info))};
-    if (!same->info) throw std::bad_alloc();
+    *same = std::move(offered);
   }
   if (found.empty())
     throw Error(Fault::system,

@@ -15,6 +15,7 @@ struct Interface {
 };
 
 /// The NICs that the native TCP provider offers, one address each. Throws the reason if there are none.
-std::vector<Interface> discover_tcp(std::optional<bool> ipv4);
+/// `unfiltered` finds them whatever FI_PROVIDER and FI_TCP_IFACE say.
+std::vector<Interface> discover_tcp(std::optional<bool> ipv4, bool unfiltered);
 
 }  // namespace braid::ofi

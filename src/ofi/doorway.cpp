@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/descriptor.h"
+#include "base/error.h"
 #include "ofi/tcp_info.h"
 
 namespace braid::ofi {
@@ -55,12 +56,15 @@ ino_t inode_of(int socket) {
 
 /// No open descriptor is as high as this.
 int descriptor_table_size() {
-  std::ifstream status("/proc/self/status");
-  std::string word;
-  while (status >> word && word != "FDSize:") continue;
   int size = 0;
-  status >> size;
-  return size;
+  despite_no_memory([&] {
+    std::ifstream status("/proc/self/status");
+    std::string word;
+    while (status >> word && word != "FDSize:") continue;
+    status >> size;
+  });
+  // Reading that takes memory and a descriptor, and this may be the close that follows a lack of either.
+  return size > 0 ? size : ::getdtablesize();
 }
 
 }  // namespace
@@ -84,7 +88,7 @@ std::vector<Doorway::Caller> Doorway::shut(bool caller_is_in) const {
   for (int socket = descriptor_table_size() - 1; socket >= 0; --socket) {
     if (!is_at(socket, address_) || !is_unanswered(socket)) continue;
     ::shutdown(socket, SHUT_RD);
-    unanswered.push_back({socket, inode_of(socket)});
+    despite_no_memory([&] { unanswered.push_back({socket, inode_of(socket)}); });
   }
   return unanswered;
 }

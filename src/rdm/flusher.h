@@ -20,33 +20,41 @@ class Flusher {
   static constexpr uint32_t kMostReads = 64;
 
   bool flush(uint64_t address, uint64_t key, FlushMark& mark) {
-    if (mark.number == 0 && read(address, key)) mark.number = last_;
-    const bool answered = mark.number != 0 && open_[mark.number % kMostReads] != mark.number;
-    if (answered && mark.number > failed_) return true;
+    const bool open = mark.number != 0 && reads_[mark.number % kMostReads].number == mark.number;
+    if (mark.number != 0 && !open && mark.number > failed_) return true;
     const Time now = read_clock();
-    if (mark.deadline == Time()) mark.deadline = now + patience_;
-    if (now < mark.deadline - (answered ? patience_ - FlushMark::kSettleTime : Duration())) return false;
-    if (!answered) trouble_ = "a read got no answer";
-    return true;
+    if (!open && now >= retry_at_ && read(address, key, now)) mark.number = last_;
+    const Read& awaited = reads_[mark.number % kMostReads];
+    const Time since =
+        mark.number != 0 && awaited.number == mark.number ? awaited.posted : refused_since_.value_or(now);
+    if (now - since > patience_) trouble_ = "a read got no answer";
+    mark.trouble = trouble_;
+    return false;
   }
 
-  /// Why flushes have become waits. It is told only once.
-  const char* take_trouble() { return trouble_ != nullptr && !std::exchange(told_, true) ? trouble_ : nullptr; }
-
   void on_read(const Event& event) {
-    const uint64_t number = std::exchange(open_[event.value], 0);
+    const uint64_t number = std::exchange(reads_[event.value].number, 0);
+    trouble_ = event.error;
     if (event.error == nullptr) return;
     failed_ = std::max(failed_, number);
-    trouble_ = event.error;
+    retry_at_ = read_clock() + kRetryPeriod;
   }
 
  private:
-  bool read(uint64_t address, uint64_t key) {
+  static constexpr Duration kRetryPeriod = std::chrono::milliseconds(10);
+
+  struct Read {
+    uint64_t number = 0;  ///< 0 once it has ended.
+    Time posted{};
+  };
+
+  bool read(uint64_t address, uint64_t key, Time now) {
     const uint32_t slot = (last_ + 1) % kMostReads;
-    const bool posted = open_[slot] == 0 && endpoint_.post({Event::Kind::read, 0, slot}, [&](void* context) {
+    const bool posted = reads_[slot].number == 0 && endpoint_.post({Event::Kind::read, 0, slot}, [&](void* context) {
       return fi_read(endpoint_.get(), sink_.byte, 1, sink_.descriptor, self_, address, key, context);
     });
-    if (posted) open_[slot] = ++last_;
+    if (posted) reads_[slot] = {++last_, now};
+    refused_since_ = posted ? std::nullopt : std::optional(refused_since_.value_or(now));
     return posted;
   }
 
@@ -55,10 +63,11 @@ class Flusher {
   Sink sink_;
   Duration patience_;
   uint64_t last_ = 0;
-  uint64_t failed_ = 0;  ///< The last read that did.
-  const char* trouble_ = nullptr;
-  bool told_ = false;
-  std::array<uint64_t, kMostReads> open_{};
+  uint64_t failed_ = 0;            ///< The highest number of a read that failed. Earlier ones are made again too.
+  const char* trouble_ = nullptr;  ///< Until a read succeeds.
+  Time retry_at_{};
+  std::optional<Time> refused_since_;
+  std::array<Read, kMostReads> reads_{};
 };
 
 }  // namespace braid::rdm

@@ -113,11 +113,6 @@ void RdmPort::poll(Arrivals& arrivals) {
       take_in(nic, *endpoint, arrivals);
       endpoint->drop_stray_errors();
     }
-    if (const char* cause = sites_[nic].flusher ? sites_[nic].flusher->take_trouble() : nullptr)
-      log::warn(
-          "{} cannot flush GPU memory ({}), so each flush is a wait instead; check that NIC, and that ACS or an IOMMU "
-          "lets it read the GPU",
-          sites_[nic].domain.where(), cause);
   }
 }
 

@@ -53,7 +53,7 @@ class TraceWriter::Work {
         folder_(place.folder) {}
 
   void run() {
-    open();
+    despite_no_memory([&] { open(); });
     std::unique_lock lock(mutex_);
     for (bool last = false; !last;) {
       changed_.wait_for(lock, kWritePeriod, [&] { return asked_ > served_; });
@@ -74,8 +74,10 @@ class TraceWriter::Work {
     const uint64_t ticket = ++asked_;
     changed_.notify_all();
     if (changed_.wait_for(lock, kLongestWait, [&] { return served_ >= ticket; })) return true;
-    log::warn("a trace in {} lacks its end, as the file system does not answer; set BRAID_TRACE to a local folder",
-              folder_);
+    despite_no_memory([&] {
+      log::warn("a trace in {} lacks its end, as the file system does not answer; set BRAID_TRACE to a local folder",
+                folder_);
+    });
     return false;
   }
 
@@ -116,9 +118,11 @@ class TraceWriter::Work {
   }
 
   void complain(int cause) {
-    if (!std::exchange(complained_, true))
+    if (std::exchange(complained_, true)) return;
+    despite_no_memory([&] {
       log::warn("cannot write a trace in {}: {}; the job goes on, and its trace will lack events", folder_,
                 describe_errno(cause));
+    });
   }
 
   TraceHeader header_;

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/number.h"
 #include "cli/doctor/checks.h"
 #include "ib/gid.h"
@@ -43,7 +42,7 @@ std::string text_of(const ib::Gid& gid) {
 
 }  // namespace
 
-std::optional<std::string> check_gids(Exam& exam, const NicPort& port) try {
+std::optional<std::string> check_gids(Exam& exam, const NicPort& port) {
   const ib::GidWishes wishes(exam.settings);
   const GidTable table = read_gids(port.folder);
   const std::optional<ib::Gid> chosen = wishes.choose(table.filled);
@@ -66,9 +65,6 @@ std::optional<std::string> check_gids(Exam& exam, const NicPort& port) try {
         fix);
   }
   return best ? attribute(port.folder / formatted("gid_attrs/ndevs/{}", chosen.value_or(*best).index)) : std::nullopt;
-} catch (const Error& error) {
-  exam.relay(Check::gid, Verdict::fault, error.what(), "correct it");
-  return {};
 }
 
 }  // namespace braid::cli::doctor

@@ -10,12 +10,12 @@ Json list_of(const std::vector<Nic>& nics) {
   return list;
 }
 
-Json in_effect(const host::Network& network) {
+Json in_effect(const host::Network& network, Protocols protocols) {
   Json devices = Json::array();
   for (const host::Device& device : network.devices) {
     devices.push_back({{"name", device.name},
                        {"nics", list_of(device.nics)},
-                       {"standbys", list_of(network.standbys_of(device))},
+                       {"standbys", list_of(network.standbys_of(device, protocols))},
                        {"megabits", device.facts.megabits},
                        {"pci_path", text_or_null(device.facts.pci_path)},
                        {"gpu_memory", gpu_memory_of(device.facts)}});
@@ -50,7 +50,7 @@ std::string to_json(const Info& info) {
                {"plugin", info.plugin},
                {"conf_files", info.conf_files},
                {"backends", backends},
-               {"network", info.network ? in_effect(*info.network) : Json()},
+               {"network", info.network ? in_effect(*info.network, info.protocols) : Json()},
                {"protocols", names_in(info.protocols)},
                {"exports", exports},
                {"settings", settings},

@@ -20,7 +20,7 @@ void print_backends(const Info& info) {
   }
 }
 
-void print_network(const host::Network& network) {
+void print_network(const host::Network& network, Protocols protocols) {
   std::puts("\nDevices");
   for (size_t number = 0; number < network.devices.size(); ++number) {
     const host::Device& device = network.devices[number];
@@ -28,9 +28,10 @@ void print_network(const host::Network& network) {
     say(stdout, "  {}  {:<12} {:<18}  {:g} Gb/s  {}", number, device.name, addresses, device.facts.megabits / 1000.0,
         device.facts.pci_path.empty() ? "no PCI path" : device.facts.pci_path);
     if (device.facts.reaches_gpu()) say(stdout, "     GPU memory: {}", fmt::join(gpu_memory_of(device.facts), ", "));
-    const std::string standbys = joined(network.standbys_of(device), ", ", &Nic::name);
+    const std::string standbys = joined(network.standbys_of(device, protocols), ", ", &Nic::name);
     if (!standbys.empty()) say(stdout, "     standbys: {}", standbys);
   }
+  if (const std::string advice = network.advice_on_standbys(protocols); !advice.empty()) say(stdout, "  {}.", advice);
   const Plan plan = network.usual_plan();
   say(stdout, "  Workers: {}. Paths for each NIC pair: {}. Chunk size: {}.", network.backend->workers(),
       plan.tuning.paths_per_pair, size_text(plan.chunk_bytes));
@@ -50,7 +51,7 @@ void print_settings(const Info& info) {
     say(stdout, "  {:<28} {:<10.80} {}{}{}", state.what->name, state.value.empty() ? "-" : state.value, state.origin,
         how, state.valid ? "" : " (not valid)");
   }
-  if (!info.unused.empty()) say(stdout, "  Unused settings of aws-ofi-nccl: {}", fmt::join(info.unused, ", "));
+  if (!info.unused.empty()) say(stdout, "  Network settings that braid does not use: {}", fmt::join(info.unused, ", "));
 }
 
 }  // namespace
@@ -62,7 +63,7 @@ void print_text(const Info& info) {
   say(stdout, "  usable CPUs  {}", info.cpus);
   say(stdout, "  nccl.conf    {}", files.empty() ? "none" : files);
   print_backends(info);
-  if (info.network) print_network(*info.network);
+  if (info.network) print_network(*info.network, info.protocols);
   if (info.protocols != 0) say(stdout, "  Protocols that NCCL may use: {}.", fmt::join(names_in(info.protocols), ", "));
   print_exports(info);
   print_settings(info);
