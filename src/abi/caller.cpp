@@ -39,6 +39,8 @@ bool is_loaded(const char* name) {
 }  // namespace
 
 Caller Caller::owning(braid_nccl_logger logger) {
+  // Even this may fail, and must then be able to say so.
+  if (current_logger == nullptr) log_to(logger, {});
   Caller caller{.library = library_of(reinterpret_cast<const void*>(logger))};
   if (void* library = ::dlopen(caller.library.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {
     if (auto* get_version = reinterpret_cast<int (*)(int*)>(::dlsym(library, "ncclGetVersion")))

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/log.h"
+#include "base/shortage.h"
 #include "host/gpu.h"
 #include "host/machine.h"
 
@@ -87,6 +88,13 @@ void Engine::close_all() {
   const auto lock = enter();
   left_registered.swap(regions_);
   Station::close_all();
+}
+
+void Engine::raise_shortage() const {
+  // As many as one step of set-up holds at once.
+  constexpr size_t kDescriptors = 4;
+  if (const std::string lack = shortage(kDescriptors); !lack.empty())
+    throw Error(Fault::system, "connecting has stalled, as this process on {} {}", identity().host, lack);
 }
 
 bool Engine::flush_by_runtime(const std::byte* byte) {

@@ -68,6 +68,7 @@ class Engine final : Station, control::Attendant::Client {
          std::shared_ptr<control::Attendant> attendant);
   Duration attend() noexcept override;
   bool flush_by_runtime(const std::byte* byte) override;
+  void raise_shortage() const override;
   template <class End, class Post>
   Request* post(End& end, Post attempt);
   void end_burst();

@@ -22,6 +22,7 @@ src_base_libbase_la_SOURCES = \
   src/base/poller.h \
   src/base/random.h \
   src/base/settings.cpp src/base/settings.h src/base/settings_table.cpp \
+  src/base/shortage.cpp src/base/shortage.h \
   src/base/table_text.cpp src/base/table_text.h \
   src/base/text.cpp src/base/text.h \
   src/base/thread.h \

@@ -19,7 +19,8 @@ Sink sink();
 
 /// Writes one line. Control characters, which a peer or a setting may have supplied, become `?`.
 void write(Level level, std::string line);
-/// Warns of an exception, even with no memory left. An empty message is not written.
+/// Warns of an exception, with the limit that may be behind it, even with no memory left. An empty message is not
+/// written.
 void write(const std::exception& error) noexcept;
 
 template <class... Args>

@@ -9,6 +9,7 @@ namespace {
 
 /// A longer gap between visits than this is time in which the process did not run.
 constexpr Duration kLongestTick = std::chrono::milliseconds(100);
+constexpr Duration kShortageCheckPeriod = std::chrono::seconds(3);
 
 }  // namespace
 
@@ -62,7 +63,15 @@ Receiver* Station::accept(Listener& listener) {
   if (listener.arrived.empty()) {
     if (listener.failure) throw Error(*listener.failure);
     // No deadline: the rank that will connect may only be late.
-    if (!listener.warn_at) listener.warn_at = now_ + tuning_.peer_timeout;
+    if (!listener.warn_at) {
+      listener.warn_at = now_ + tuning_.peer_timeout;
+      listener.check_at = now_ + kShortageCheckPeriod;
+    }
+    // But with no descriptor, its call cannot even be taken.
+    if (now_ >= listener.check_at) {
+      listener.check_at = now_ + kShortageCheckPeriod;
+      raise_shortage();
+    }
     if (now_ >= *listener.warn_at) {
       log::warn("{} has waited {:.0f} s for a rank to connect, and goes on waiting; see the other ranks' logs",
                 identity_.name(), seconds(tuning_.peer_timeout));

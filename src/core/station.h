@@ -21,6 +21,7 @@ struct Listener {
   std::deque<Receiver*> arrived;
   std::optional<Error> failure;
   std::optional<Time> warn_at;
+  Time check_at{};  ///< For a shortage.
 };
 
 /// One context's presence on one device: its listeners, connections and peers.
@@ -78,6 +79,8 @@ class Station : Arrivals, ControlEvents {
   void hang_up(LinkId link);
   /// Has the runtime of the GPU that holds `byte` make all NICs' writes visible. Returns whether that is proved.
   virtual bool flush_by_runtime(const std::byte* /*byte*/) { return false; }
+  /// Throws if this process is short of descriptors or memory. It is for set-up that stalls, and may be slow.
+  virtual void raise_shortage() const {}
   FlushTroubles& flush_troubles() { return flush_troubles_; }
   Meter& meter() { return meter_; }
   std::list<Peer>& peers() { return peers_; }

@@ -68,7 +68,8 @@ void Watch::tick() {
        chunks_.observe(timed && sending, delivered, now),
        notes_.observe(timed && peer_.has_unacknowledged_notes(), acknowledged, now),
        letters_.observe(timed && courier.waiting(), courier.answers() + delivered + acknowledged, now)});
-  report_stall(std::max(longest, stall_.observe(waiting_, heard, now)));
+  const bool setting_up = connecting || (sending && delivered == 0);
+  report_stall(std::max(longest, stall_.observe(waiting_, heard, now)), setting_up);
   if (longest < station.tuning().peer_timeout) return;
   // No connection may be left to raise the error.
   if (peer_.has_undelivered()) peer_.report_undelivered(diagnosis());
@@ -77,7 +78,7 @@ void Watch::tick() {
               connecting ? "connecting" : doing, diagnosis());
 }
 
-void Watch::report_stall(Duration silence) {
+void Watch::report_stall(Duration silence, bool setting_up) {
   Station& station = peer_.station();
   const Tuning& tuning = station.tuning();
   if (silence < reported_) {
@@ -86,6 +87,7 @@ void Watch::report_stall(Duration silence) {
   }
   if (silence < std::max(std::min(3 * tuning.path_timeout, tuning.peer_timeout / 2), 2 * reported_)) return;
   reported_ = silence;
+  if (setting_up) station.raise_shortage();
 
   if (const auto oldest = peer_.oldest_request())
     station.report(formatted("{}: stalled, the oldest {} has waited {:.1f} s; {}", oldest->connection->name(),

@@ -39,7 +39,8 @@ class Watch {
 
   void note_answers(Time now);
   void check_for_death();
-  void report_stall(Duration silence);
+  /// Throws if set-up stalls for want of something here.
+  void report_stall(Duration silence, bool setting_up);
   std::string diagnosis() const;
 
   Peer& peer_;

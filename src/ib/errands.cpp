@@ -13,10 +13,16 @@ Errands::Errands(const Settings& settings)
 void Errands::run(std::function<void()> body, std::shared_ptr<void> kept) {
   Errand& errand = errands_.emplace_back();
   errand.kept = std::move(kept);
-  errand.thread = start_thread("braid-errand", [&errand, work = std::move(body)]() mutable {
-    std::exchange(work, nullptr)();
+  errand.body = std::move(body);
+  const auto carry_out = [&errand] {
+    std::exchange(errand.body, nullptr)();
     errand.done = true;
-  });
+  };
+  try {
+    errand.thread = start_thread("braid-errand", carry_out);
+  } catch (const Error&) {
+    carry_out();
+  }
 }
 
 void Errands::discard(std::shared_ptr<void> thing) noexcept {
@@ -30,12 +36,7 @@ void Errands::tend() {
     return over;
   });
   if (!provider_locks_) discarded_.clear();
-  if (discarded_.empty()) return;
-  try {
-    run([things = std::exchange(discarded_, {})] {});
-  } catch (const Error&) {
-    // With no thread to be had, they have been destroyed on this one.
-  }
+  if (!discarded_.empty()) run([things = std::exchange(discarded_, {})] {});
 }
 
 }  // namespace braid::ib

@@ -19,7 +19,7 @@ class Errands {
   Errands(const Errands&) = delete;
   Errands& operator=(const Errands&) = delete;
 
-  /// `kept` is discarded afterwards. Throws if there is no thread to be had.
+  /// `kept` is discarded afterwards. With no thread to be had, `body` runs on this one.
   void run(std::function<void()> body, std::shared_ptr<void> kept = {});
   /// Has it destroyed later. Destroying a queue pair can wait for packets that are stuck on a dead port.
   void discard(std::shared_ptr<void> thing) noexcept;
@@ -30,6 +30,7 @@ class Errands {
     ~Errand() {
       if (thread.joinable()) thread.join();
     }
+    std::function<void()> body;
     std::shared_ptr<void> kept;
     std::atomic<bool> done = false;
     std::thread thread;

@@ -184,19 +184,12 @@ void Pipe::connect(const PathAddress& peer) {
   immediates_ = std::min(link_->mine.immediates, theirs_.immediates);
   link_->stage = Stage::connecting;
   site_.completions.watch(*this);
-  try {
-    site_.errands.run(
-        [&link = *link_, to = route(), theirs = theirs_] {
-          link.error = link.pair->connect(to, link.mine, theirs);
-          link.stage = link.error == 0 ? Stage::connected : Stage::failed;
-        },
-        link_);
-  } catch (const Error&) {
-    link_->stage = Stage::failed;
-    fail("no thread could be started, so check `ulimit -u`");
-    // A path that is being rebuilt can wait for one.
-    if (!site_.has_connected) throw;
-  }
+  site_.errands.run(
+      [&link = *link_, to = route(), theirs = theirs_] {
+        link.error = link.pair->connect(to, link.mine, theirs);
+        link.stage = link.error == 0 ? Stage::connected : Stage::failed;
+      },
+      link_);
 }
 
 void Pipe::fence() {
@@ -226,7 +219,6 @@ bool Pipe::check() {
   const Stage stage = link_->stage;
   if (stage == Stage::connected && failure_ == nullptr) {
     link_->stage = Stage::ready;
-    site_.has_connected = true;
     // MRC takes none earlier. Posting touches the completion queue, so it is not left to the errand.
     for (uint32_t posted = 0; posted < receives_; posted += kRefill) post_receives();
   }

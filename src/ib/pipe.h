@@ -19,7 +19,6 @@ struct Site {
   Transport& transport;
   Errands& errands;
   Completions completions{nic.adapter, transport};
-  bool has_connected = false;
 };
 
 /// Payload memory, registered with each NIC of a port that could take it.

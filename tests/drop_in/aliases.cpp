@@ -28,7 +28,7 @@ TEST(aliases_are_translated) {
 TEST(own_setting_wins_even_over_a_bad_alias) {
   const Environment both{{"BRAID_MOVER", "write"}, {"OFI_NCCL_PROTOCOL", "pigeon"}};
   expect_text(parse_settings(both).mover, "write");
-  ck_assert(unused_aliases(both) == Names{"OFI_NCCL_PROTOCOL"});
+  ck_assert(unused_settings(both, false) == Names{"OFI_NCCL_PROTOCOL"});
 }
 
 TEST(value_with_no_equivalent_is_unused) {
@@ -39,14 +39,19 @@ TEST(value_with_no_equivalent_is_unused) {
                                 {"PATH", "/"}};
   const Settings settings = parse_settings(environment);
   ck_assert(!settings.eager_bytes && settings.socket_ifname.empty());
-  ck_assert(
-      (unused_aliases(environment) == Names{"OFI_NCCL_CQ_SIZE", "OFI_NCCL_EAGER_MAX_SIZE", "OFI_NCCL_EXCLUDE_TCP_IF"}));
+  ck_assert((unused_settings(environment, false) ==
+             Names{"OFI_NCCL_CQ_SIZE", "OFI_NCCL_EAGER_MAX_SIZE", "OFI_NCCL_EXCLUDE_TCP_IF"}));
 }
 
-TEST(bad_alias_is_refused_by_its_own_name) {
-  for (const char* name : {"OFI_NCCL_PROTOCOL", "OFI_NCCL_DISABLE_DMABUF", "OFI_NCCL_EAGER_MAX_SIZE"})
-    for (const char* value : {"write", "1k", "1.5", "99999999999999999999"})
-      expect_part(refusal_of([&] { parse_settings({{name, value}}); }), formatted("{}={} is not valid", name, value));
+TEST(bad_alias_counts_as_unset_with_a_warning) {
+  for (const char* name : {"OFI_NCCL_PROTOCOL", "OFI_NCCL_DISABLE_DMABUF", "OFI_NCCL_EAGER_MAX_SIZE"}) {
+    for (const char* value : {"write", "1k", "1.5", "99999999999999999999"}) {
+      const Settings settings = parse_settings({{name, value}});
+      ck_assert(settings.warnings.size() == 1 && settings.mover.empty() && settings.dmabuf == 1 &&
+                !settings.eager_bytes);
+      expect_part(settings.warnings[0], formatted("{}={} is not valid", name, value));
+    }
+  }
 }
 
 }  // namespace

@@ -18,6 +18,15 @@ TEST(export_never_replaces_a_value_even_an_empty_one) {
   ck_assert_str_eq(std::getenv("TEST_EMP"), "2");
 }
 
+TEST(export_over_replaces_the_value_and_nothing_else) {
+  setenv("TEST_ONE", "1", 1);
+  setenv("TEST_ONE_MORE", "2", 1);
+  Environment wanted = read_environment();
+  wanted["TEST_ONE"] = "3";
+  export_over("TEST_ONE", "3");
+  ck_assert(read_environment() == wanted && variable("TEST_ONE") == "3");
+}
+
 // A reader that is stopped in the middle of getenv holds just this.
 TEST(export_leaves_the_array_that_a_reader_is_in) {
   setenv("TEST_FIRST", "1", 1);

@@ -20,8 +20,8 @@ named Socket braid 12
 
 export NCCL_NET='AWS Libfabric' OFI_NCCL_PROTOCOL=SENDRECV OFI_NCCL_CQ_SIZE=1 OFI_NCCL_MIN_STRIPE_SIZE=1
 expect 0 "${check[@]}" --abi 12 --case contexts --verbose
-says err 'unused settings of aws-ofi-nccl: OFI_NCCL_CQ_SIZE, OFI_NCCL_MIN_STRIPE_SIZE$'
-[[ $(grep -c unused "$work/err") == 1 ]] || fail 'two communicators listed the unused settings twice'
+says err 'braid does not use: OFI_NCCL_CQ_SIZE, OFI_NCCL_MIN_STRIPE_SIZE$'
+[[ $(grep -c 'does not use' "$work/err") == 1 ]] || fail 'two communicators listed the unused settings twice'
 never_says err '^plugin warning|set by braid'
 
 export NCCL_CONF_FILE=$work/nccl.conf
@@ -29,7 +29,7 @@ echo OFI_NCCL_DISABLE_DMABUF=true >"$NCCL_CONF_FILE"
 expect 0 "$braid" info
 says out '^  BRAID_MOVER +tagged +environment, as OFI_NCCL_PROTOCOL$'
 says out "^  BRAID_DMABUF +0 +$NCCL_CONF_FILE:1, as OFI_NCCL_DISABLE_DMABUF$"
-says out '^  Unused .*: OFI_NCCL_CQ_SIZE, OFI_NCCL_MIN_STRIPE_SIZE$'
+says out '^  Network settings .* not use: OFI_NCCL_CQ_SIZE, OFI_NCCL_MIN_STRIPE_SIZE$'
 says out '^  Protocols .*: LL, LL128, Simple\.$'
 
 expect 0 env BRAID_MOVER=write NCCL_PROTO=^ll "$braid" info --json
@@ -39,5 +39,5 @@ json '.unused == ["OFI_NCCL_CQ_SIZE", "OFI_NCCL_MIN_STRIPE_SIZE", "OFI_NCCL_PROT
 json '.protocols == ["LL128", "Simple"] and .exports == {}'
 
 echo OFI_NCCL_EAGER_MAX_SIZE=big >"$NCCL_CONF_FILE"
-expect 2 "$braid" info
-says err "^braid: $NCCL_CONF_FILE:1: OFI_NCCL_EAGER_MAX_SIZE=big is not valid"
+expect 0 "$braid" info
+says err "^braid: warning: $NCCL_CONF_FILE:1: OFI_NCCL_EAGER_MAX_SIZE=big is not valid"

@@ -20,14 +20,14 @@ expect 0 env NCCL_PROTO=simple "$braid" info --json
 json '.protocols == ["Simple"] and .exports == {NCCL_PROTO: {value: "simple", origin: "environment"}}'
 
 unsafe='NCCL_PROTO=Simple;allreduce:LL128'
-refusal="braid: $unsafe allows LL128, .* on mrc.* set NCCL_PROTO=\^LL128 .*BRAID_PROTOCOLS=all"
+warning="$unsafe allows LL128, .* on mrc.* has set NCCL_PROTO=Simple;allreduce:LL,Simple; .*BRAID_PROTOCOLS=all"
 for abi in 8 12; do
-  expect 1 env "$unsafe" "${check[@]}" --abi "$abi" --case order
-  says out 'init returned ncclInvalidUsage'
-  says err "^plugin warning: $refusal"
+  expect 0 env "$unsafe" "${check[@]}" --abi "$abi" --case order
+  says err "^plugin warning: braid: $warning"
 done
-expect 2 env "$unsafe" "$braid" info
-says err "^$refusal"
+expect 0 env "$unsafe" "$braid" info
+says err "^braid: warning: $warning"
+says out '^  NCCL_PROTO .* set by braid$'
 
 expect 0 env "$unsafe" BRAID_PROTOCOLS=all "${check[@]}" --abi 12 --case order
 expect 0 env BRAID_PROTOCOLS=all "$braid" info --json

@@ -45,6 +45,7 @@ tests_failover_soak_test_SOURCES = \
 tests_failover_soak_test_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_failover_soak_test_LDADD = $(FAILOVER_TEST_LIBS)
 
-tests_failover_surroundings_test_SOURCES = tests/failover/surroundings.cpp tests/failover/watching.cpp
+tests_failover_surroundings_test_SOURCES = tests/failover/last_messages.cpp tests/failover/surroundings.cpp \
+  tests/failover/watching.cpp
 tests_failover_surroundings_test_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_failover_surroundings_test_LDADD = src/stats/libreaders.la $(FAILOVER_TEST_LIBS)

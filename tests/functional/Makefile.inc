@@ -7,6 +7,7 @@ PLUGIN_CHECK_TESTS = \
   tests/functional/aborts.test \
   tests/functional/allocations.test \
   tests/functional/bad_peers.test \
+  tests/functional/exhaustion.test \
   tests/functional/footprint.test \
   tests/functional/joined.test
 EXTRA_DIST += $(PLUGIN_SH_TESTS)
@@ -39,6 +40,11 @@ tests_functional_allocations_test_LDADD = $(PLUGIN_TEST_LIBS)
 tests_functional_bad_peers_test_SOURCES = tests/functional/bad_peers.cpp tests/functional/other_rules.cpp
 tests_functional_bad_peers_test_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_functional_bad_peers_test_LDADD = src/core/libcore.la $(PLUGIN_TEST_LIBS)
+
+tests_functional_exhaustion_test_SOURCES = tests/functional/exhaustion.cpp tests/functional/scarcity.cpp \
+  tests/functional/scarcity.h
+tests_functional_exhaustion_test_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_functional_exhaustion_test_LDADD = $(PLUGIN_TEST_LIBS)
 
 tests_functional_footprint_test_SOURCES = tests/functional/footprint.cpp
 tests_functional_footprint_test_CPPFLAGS = $(TEST_CPPFLAGS)

@@ -35,8 +35,22 @@ BRAID_EAGER_SIZE=1M       BRAID_EAGER_SIZE=1M is not valid; set it to a size
 BRAID_PEER_TIMEOUT=30     BRAID_PEER_TIMEOUT=30 is not valid; set it to a time with its unit
 BRAID_MOVER=read          BRAID_MOVER=read is not valid; set it to one of write, tagged
 BRAID_PROTOCOLS=LL        BRAID_PROTOCOLS=LL is not valid; set it to one of safe, all
-OFI_NCCL_PROTOCOL=write   OFI_NCCL_PROTOCOL=write is not valid; set it to one of RDMA, SENDRECV
 BRAID_BACKEND=pigeon      BRAID_BACKEND=pigeon is not valid; set it to one of .*tcp
+SETTINGS
+
+# Another program's setting costs one warning, and the job starts.
+while read -r setting message; do
+  expect 0 env -u BRAID_NICS NCCL_SOCKET_IFNAME=lo SYSFS_PATH="$work/nothing" "$setting" "${start[@]}"
+  warns_once "$message"
+done <<'SETTINGS'
+NCCL_IB_RETRY_CNT=13         NCCL_IB_RETRY_CNT=13 is not valid, and counts as 7
+NCCL_IB_TIMEOUT=50           NCCL_IB_TIMEOUT=50 is not valid, and counts as 0
+NCCL_SOCKET_FAMILY=ipv4      NCCL_SOCKET_FAMILY=ipv4 is not valid, and counts as unset
+OFI_NCCL_PROTOCOL=write      OFI_NCCL_PROTOCOL=write is not valid, .* one of RDMA, SENDRECV
+NCCL_IB_HCA=mlx5_0           uses TCP, which is far slower, though NCCL_IB_HCA is set
+FI_CXI_RX_MATCH_MODE=hybrid  uses TCP, which is far slower, though FI_CXI_RX_MATCH_MODE is set
+FI_PROVIDER=efa              uses TCP, which is far slower, though FI_PROVIDER is set
+FI_PROVIDER=pigeon           libfabric's settings leave .* so braid uses TCP despite them
 SETTINGS
 
 # The ends of a range are in it.

@@ -19,7 +19,7 @@ TEST(each_row_has_one_default_and_accepts_its_own_range) {
   for (const Setting& setting : setting_table()) {
     ck_assert(setting.preset.empty() != setting.automatic.empty());
     for (const std::string_view value : setting.range)
-      expect_text(refusal(std::string(setting.name), std::string(value)), "no refusal");
+      ck_assert(parse_settings({{std::string(setting.name), std::string(value)}}).warnings.empty());
   }
 }
 
@@ -48,6 +48,49 @@ TEST(bad_value_is_refused_with_what_is_accepted) {
   expect_part(refusal("BRAID_CHUNK_SIZE", "1s"), "a size from");
   expect_part(refusal("BRAID_MOVER", "writ"), "one of write, tagged");
   ck_assert_uint_lt(refusal("BRAID_PATHS", std::string(5000, '9')).size(), 200);
+}
+
+TEST(no_value_of_another_program_s_setting_is_refused) {
+  for (const Setting& setting : setting_table()) {
+    for (const char* value : {"-7", "1e9", "4096000000000", "99999999999999999999", "true", "0x", "1,2", "\xff"})
+      if (!setting.ours()) ck_assert_uint_le(parse_settings({{std::string(setting.name), value}}).warnings.size(), 1);
+  }
+}
+
+TEST(odd_number_of_nccl_s_means_what_it_does_to_nccl) {
+  struct Case {
+    const char* name;
+    const char* given;
+    std::optional<uint64_t> Settings::*field;
+    std::optional<uint64_t> meant;
+  };
+  for (const Case& each : {Case{"NCCL_IB_RETRY_CNT", "13", &Settings::ib_retries, 7},
+                           {"NCCL_IB_TIMEOUT", "50", &Settings::ib_timeout, 0},
+                           {"NCCL_IB_TIMEOUT", "22s", &Settings::ib_timeout, 22},
+                           {"NCCL_IB_TC", "362", &Settings::ib_class, 106},
+                           {"NCCL_IB_DISABLE", "2", &Settings::ib_disable, 1},
+                           {"NCCL_IB_DISABLE", "true", &Settings::ib_disable, 0},
+                           {"NCCL_IB_PCI_RELAXED_ORDERING", "3", &Settings::ib_relaxed, 0},
+                           {"NCCL_IB_QPS_PER_CONNECTION", "0", &Settings::ib_paths, {}},
+                           {"NCCL_IB_GID_INDEX", "-2", &Settings::ib_gid_index, {}}}) {
+    const Settings settings = parse_settings({{each.name, each.given}});
+    ck_assert_msg(settings.*each.field == each.meant && settings.warnings.size() == 1, "%s=%s", each.name, each.given);
+  }
+  const Settings octal = parse_settings({{"NCCL_IB_TIMEOUT", "020"}});
+  ck_assert(octal.ib_timeout == 16 && octal.warnings.empty());
+}
+
+TEST(only_a_setting_of_an_rdma_network_is_a_sign_of_one) {
+  for (const auto& [name, value] : Environment{{"NCCL_IB_HCA", "mlx5"},
+                                               {"NCCL_IB_GID_INDEX", "3"},
+                                               {"FI_PROVIDER", "shm,EFA"},
+                                               {"FI_CXI_RX_MATCH_MODE", "hybrid"},
+                                               {"SLINGSHOT_VNIS", "7"}})
+    expect_text(parse_settings({{name, value}}).sign_of_rdma, name);
+  for (const Environment& harmless :
+       {Environment{{"NCCL_IB_HCA", "^mlx5_2"}, {"NCCL_IB_TIMEOUT", "22"}, {"FI_PROVIDER", "^verbs,efa"}},
+        Environment{{"NCCL_IB_HCA", "mlx5"}, {"NCCL_IB_DISABLE", "1"}}})
+    expect_text(parse_settings(harmless).sign_of_rdma, "");
 }
 
 TEST(misspelt_name_gets_the_nearest_real_one) {

@@ -24,14 +24,15 @@ TEST(messages_about_connections_keep_every_field) {
       round_trip(message::Hello{{kBig, "h", "d", "b", Mover::tagged, 9, {{"n", {1, 2}, 64}}, 5}, {{{3}, 80}}});
   ck_assert(who.standbys == 5 && addresses.at(0).ip == IpAddress{3} && addresses.at(0).port == 80);
   ck_assert(who.id == kBig && who.name() == "h/d" && who.backend == "b" && who.mover == Mover::tagged);
-  ck_assert(who.chunk_bytes == 9 && who.nics.size() == 1);
+  ck_assert(who.chunk_bytes == 9 && who.nics.size() == 1 && who.rank == -1);
   ck_assert((who.nics[0].name == "n" && who.nics[0].ip == IpAddress{1, 2} && who.nics[0].prefix == 64));
 
   const auto connect = round_trip(message::Connect{kBig, 2});
   ck_assert(connect.token == kBig && connect.sender == 2);
   const auto accept = round_trip(message::Accept{1, kBig});
   ck_assert(accept.sender == 1 && accept.receiver == kBig);
-  const auto close = round_trip(message::Close{1, "two\nlines", kBig, 4});
+  const auto close = round_trip(message::Close{1, "two\nlines", kBig, 4, 5, {{6, 7, Ledger::full(8), 9}}});
+  ck_assert(close.received == 5 && close.delivered.at(0).receive == 6 && close.delivered.at(0).size == 9);
   ck_assert(close.connection == 1 && close.cause == "two\nlines" && close.frames == kBig && close.completed == 4);
 }
 
@@ -66,8 +67,9 @@ TEST(cause_that_is_not_utf8_still_travels) {
 }
 
 TEST(malformed_line_is_no_message) {
-  for (const char* line : {"", "GET / HTTP/1.1", "[]", "[1]", "[1,2,9e32]", "[1,2,3,1]", "[1,2,3,99,{}]",
-                           "[1,2,3,1,{}]", R"([1,2,3,1,{"token":"x","sender":1}])"})
+  for (const char* line : {"", "GET / HTTP/1.1", "[]", "[1]", "[1,2,9e32]", "[1,2,3,1]", "[1,2,3,99]", "[1,2,3,1,{}]",
+                           R"([1,2,3,1,"x",1])", "[1,2,3,1,[4,5]]", "[1,2,3,1,4,5,6]", "[1,2,-3]",
+                           "[1,2,3,7,1,18446744073709551615]", "[1,2,3]4"})
     ck_assert_msg(!control::decode(line), "%s", line);
 }
 

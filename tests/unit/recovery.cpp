@@ -250,6 +250,36 @@ TEST(small_messages_of_a_sender_that_has_died_can_still_be_received) {
   ck_assert(pair.finish(stream));
 }
 
+// The fence comes before or after the sender's Close, or is the receiver's own as the sender's process ends.
+TEST_EACH(message_whose_sender_has_closed_survives_a_fence_that_swallows_word_of_it, 3) {
+  Pair pair;
+  pair.hazards.report_arrival = 0;
+  pair.hazards.swallow = 100;
+  const Stream& stream = pair.connect(Plan::uniform(2, kLarge));
+  pair.run_until([&] { return stream.sender().state() == State::finished; });
+  ck_assert(stream.receiver().active());
+  if (_i == 0) pair.b.enter().peers().front().inbound().retire();
+  stream.sender().close();
+  if (_i == 2) {
+    pair.wait_until([&] { return !pair.a.enter().awaits_receipt(); });
+    pair.a.kill();
+  }
+  ck_assert(pair.finish(stream) && pair.tally.swallowed_arrivals > 0);
+}
+
+TEST(sender_s_last_word_is_not_believed_where_a_nic_has_failed) {
+  Pair pair;
+  pair.hazards.hollow_chunks = 1;
+  const Stream& stream = pair.connect(Plan::uniform(1, 1000));
+  pair.wait_until([&] {
+    stream.receiver().step();
+    stream.sender().step();
+    return !stream.sender().active();
+  });
+  stream.sender().close();
+  ck_assert(!pair.finish(stream) && stream.receiver().done() == 0);
+}
+
 TEST(small_send_that_arrived_is_done_though_its_receiver_closes_first) {
   Pair pair;
   pair.hazards.report_sent = 0;

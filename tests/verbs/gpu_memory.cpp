@@ -32,7 +32,7 @@ constexpr std::array kRoutes{
 };
 
 Variables variables_for(const Route& route) {
-  Variables variables{{"STANDIN_ALL", route.words}};
+  Variables variables{{"STANDIN_ALL", route.words}, {"BRAID_PROTOCOLS", route.library == nullptr ? "all" : ""}};
   if (route.library == nullptr) return variables;
   const bool shim = std::string_view(route.library) == "BRAID_MRC_SHIM";
   variables.insert({{"BRAID_BACKEND", "mrc"}, {route.library, face(shim ? "shim" : "mrc")}});
@@ -75,7 +75,7 @@ TEST_EACH(flush_covers_each_nic_that_wrote, kRoutes.size()) {
 
 // NCCL asks for no flush where it thinks that the device needs none.
 TEST(what_came_by_a_standby_is_flushed_unasked) {
-  on_host(kTwoRails, {{"STANDIN_ALL", "dmabuf=1"}, {"BRAID_PATH_TIMEOUT", "500ms"}}, [] {
+  on_host(kTwoRails, {{"STANDIN_ALL", "dmabuf=1"}, {"BRAID_PATH_TIMEOUT", "500ms"}, {"NCCL_PROTO", "^LL128"}}, [] {
     Rank rank("");
     GpuLink gpu(rank, {true}, 2);
     gpu.transfer(kSize);
@@ -88,44 +88,39 @@ TEST(what_came_by_a_standby_is_flushed_unasked) {
   });
 }
 
-TEST(standby_that_cannot_take_a_buffer_is_passed_over) {
-  // Those of one card are the nearest.
-  const char* nics =
-      "a0 gids=10.0.0.1 pci=a/0000:01:00.0; a1 gids=10.0.1.1 pci=a/0000:02:00.0; a2 gids=10.0.2.1 pci=a/0000:03:00.0;"
-      "b0 gids=10.0.0.2 pci=b/0000:04:00.0; b1 gids=10.0.1.2 pci=b/0000:05:00.0 gpu=refused;"
-      "b2 gids=10.0.2.2 pci=b/0000:06:00.0";
-  on_host(nics, {{"STANDIN_ALL", "dmabuf=1"}, {"BRAID_PATH_TIMEOUT", "500ms"}}, [] {
+TEST_EACH(standby_beyond_the_switch_never_writes_while_ll128_is_allowed, 2) {
+  const bool near = _i == 0;
+  const std::string nics = formatted(
+      "a0 gids=10.0.0.1 pci=0000:00:01.0/0000:01:00.0; a1 gids=10.0.1.1 pci=0000:00:01.0/0000:02:00.0;"
+      "b0 gids=10.0.0.2 pci=0000:00:02.0/0000:04:00.0; b1 gids=10.0.1.2 pci=0000:00:0{}.0/0000:05:00.0",
+      near ? 2 : 3);
+  on_host(nics, {{"STANDIN_ALL", "dmabuf=1"}, {"BRAID_PATH_TIMEOUT", "500ms"}}, [&] {
     Rank rank("");
-    GpuLink gpu(rank, {true}, 3);
-    expect_warnings_with({"/b1", "cannot fail over"}, 1);
+    GpuLink gpu(rank, {true}, 2);
+    const bool writable = std::ranges::any_of(standin::regions(), [](const RegionRecord& region) {
+      return region.device == "b1" && region.kind == RegionRecord::dmabuf;
+    });
+    expect(writable == near && std::getenv("NCCL_PROTO") == nullptr, "b1 {} the GPU", writable ? "reaches" : "lacks");
+    if (!near) return;
     standin::set_port("b0", 1, false);
     gpu.transfer(kSize);
     expect(gpu.visible(), "the message is stale");
   });
 }
 
-TEST(flush_that_is_denied_is_an_error) {
-  on_host("a; b gpu=denied", {{"STANDIN_ALL", "dmabuf=1"}}, [] {
+TEST(standby_that_cannot_take_a_buffer_is_passed_over) {
+  // Those of one card are the nearest.
+  const char* nics =
+      "a0 gids=10.0.0.1 pci=a/0000:01:00.0; a1 gids=10.0.1.1 pci=a/0000:02:00.0; a2 gids=10.0.2.1 pci=a/0000:03:00.0;"
+      "b0 gids=10.0.0.2 pci=b/0000:04:00.0; b1 gids=10.0.1.2 pci=b/0000:05:00.0 gpu=refused;"
+      "b2 gids=10.0.2.2 pci=b/0000:06:00.0";
+  on_host(nics, {{"STANDIN_ALL", "dmabuf=1"}, {"BRAID_PATH_TIMEOUT", "500ms"}, {"NCCL_PROTO", "^LL128"}}, [] {
     Rank rank("");
-    GpuLink gpu(rank, {true});
+    GpuLink gpu(rank, {true}, 3);
+    expect_warnings_with({"/b1", "cannot fail over"}, 1);
+    standin::set_port("b0", 1, false);
     gpu.transfer(kSize);
-    void* request = gpu.start_flush();
-    int done = 0;
-    cli::poll_until("flushing", [&] { return table().test(request, &done, nullptr) != 0 || done != 0; });
-    expect(done == 0, "the flush passed for done");
-    expect_one_warning({"/b cannot reach the GPU memory", "ACS"});
-  });
-}
-
-TEST(flush_that_gets_no_answer_ends_and_is_reported) {
-  on_host("a; b gpu=silent", {{"STANDIN_ALL", "dmabuf=1"}, {"BRAID_PATH_TIMEOUT", "300ms"}}, [] {
-    Rank rank("");
-    GpuLink gpu(rank, {true});
-    gpu.transfer(kSize);
-    cli::poll_until("a warning", [&] {
-      gpu.flush();
-      return count_warnings("cannot flush GPU memory (a read got no answer)") > 0;
-    });
+    expect(gpu.visible(), "the message is stale");
   });
 }
 

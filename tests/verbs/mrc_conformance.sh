@@ -23,4 +23,6 @@ passes 'masks=microsoft inline=64' "${shim[@]}"
 [[ -z $TEST_SANITIZER ]] || exit 0
 passes 'masks=microsoft errors=minus1 version=1.0.0' "${native[@]}"
 passes 'immediates=1 mpr=1 mpr_step=1 caps=0 errors=errno' "${native[@]}"
-passes 'masks=microsoft immediates=1' "${shim[@]}" BRAID_MRC_IMMEDIATES=1
+passes 'masks=microsoft immediates=1' "${shim[@]}"
+# The library under the shim is too old to be asked for its limit.
+passes 'masks=microsoft immediates=1 version=0.9.0' "${shim[@]}"

@@ -59,6 +59,10 @@ void Job::hold(bool sends) {
   }
 }
 
+void Job::extend(uint64_t messages) {
+  for (Flow& flow : flows_) flow.stream.limit += messages;
+}
+
 void Job::release() {
   for (Flow& flow : flows_) {
     flow.stream.limit = Stream::kEndless;

@@ -51,6 +51,8 @@ class Job {
 
   /// Stops the streams of one kind from posting.
   void hold(bool sends);
+  /// Raises every limit.
+  void extend(uint64_t messages);
   /// Lifts all limits, and forgets the pauses so far.
   void release();
   void allow_errors();

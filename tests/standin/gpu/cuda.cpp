@@ -45,6 +45,7 @@ STANDIN_EXPORT int cuDeviceGetAttribute(int* out, int attribute, int device) {
   if (device < kFirstHandle || device >= kFirstHandle + count()) return kInvalidDevice;
   if (attribute == 86 || attribute == 100) return answer(out, setting("coherent", 0));
   if (attribute == 110) return answer(out, setting("rdma", 1));
+  if (attribute == 117 && version() >= 11030) return answer(out, setting("flush", 1) != 0 ? 3 : 2);
   if (attribute == 124 && version() >= 11070) return answer(out, setting("dmabuf", 1));
   return kInvalidValue;
 }
@@ -83,6 +84,17 @@ STANDIN_EXPORT int cuCtxPushCurrent_v2(void* context) {
 STANDIN_EXPORT int cuCtxPopCurrent_v2(void** out) {
   demand(current_gpu >= 0, "there is no context to pop");
   *out = &contexts.at(std::exchange(current_gpu, -1));
+  return 0;
+}
+
+// With C2C the driver takes the writes for ordered already, and does nothing.
+STANDIN_EXPORT int cuFlushGPUDirectRDMAWrites(int target, int scope) {
+  constexpr int kNotSupported = 801;
+  demand(current_gpu >= 0, "the thread has no context");
+  if (target != 0 || (scope != 100 && scope != 200)) return kInvalidValue;
+  auto* flush = STANDIN_HOOK(standin_flush_writes);
+  if (flush == nullptr || setting("flush", 1) == 0) return kNotSupported;
+  if (setting("coherent", 0) == 0) flush();
   return 0;
 }
 

@@ -1,4 +1,4 @@
-// libamdhip64.so, as far as braid calls it, with the one call of HSA that braid finds through it.
+// libamdhip64.so, as far as braid calls it, with the calls of HSA that braid finds through it.
 #include <algorithm>
 #include <atomic>
 #include <utility>
@@ -63,6 +63,21 @@ STANDIN_EXPORT int hsa_system_get_info(int attribute, void* value) {
   if (attribute != 0x204 || value == nullptr || rocm() < 6) return kHsaInvalidArgument;
   *static_cast<bool*>(value) = setting("dmabuf", 1) != 0;
   return 0;
+}
+
+STANDIN_EXPORT int hipExtMallocWithFlags(void** out, size_t bytes, unsigned flags) {
+  demand(current_gpu >= 0 && capture_mode == 2, "an allocation has no GPU, or would spoil a graph being captured");
+  auto* allocate = STANDIN_HOOK(standin_allocate);
+  if (allocate == nullptr || (flags != 1 && (flags != 3 || rocm() < 6))) return refuse(kInvalidValue);
+  *out = allocate(bytes);
+  return 0;
+}
+
+STANDIN_EXPORT int hsa_amd_portable_export_dmabuf(const void* address, size_t /*bytes*/, int* fd, uint64_t* offset) {
+  auto* find = STANDIN_HOOK(standin_dmabuf_of);
+  *fd = find != nullptr ? find(address) : -1;
+  *offset = 0;
+  return *fd >= 0 ? 0 : kHsaInvalidArgument;
 }
 
 STANDIN_EXPORT int hipGetDevice(int* out) { return answer(out, current_gpu = std::max(current_gpu, 0)); }

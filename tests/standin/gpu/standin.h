@@ -4,6 +4,7 @@
 //   dmabuf=0|1    whether memory can be exported (1)
 //   coherent=0|1  C2C, for CUDA (0)
 //   rdma=0|1      whether virtual memory can be allocated for RDMA, for CUDA (1)
+//   flush=0|1     whether CUDA can flush what NICs have written (1)
 //   cuda=N        the driver's version (13000)
 //   rocm=N        HIP's major version (6)
 #pragma once
@@ -18,6 +19,11 @@
 
 /// A test defines this, and links with -export-dynamic. It returns an ordinal, or one of the values below.
 STANDIN_EXPORT int standin_device_of(const void* address);
+/// For CUDA's flush: makes all that NICs have written visible.
+STANDIN_EXPORT void standin_flush_writes();
+/// For HIP's allocations: memory that is never freed, and the DMA-BUF of an allocation.
+STANDIN_EXPORT void* standin_allocate(size_t bytes);
+STANDIN_EXPORT int standin_dmabuf_of(const void* address);
 
 namespace braid::standin::gpu {
 
@@ -42,8 +48,11 @@ inline int setting(const std::string& name, int otherwise) {
 
 inline int count() { return setting("count", 8); }
 
+/// Null unless the test defines it.
+#define STANDIN_HOOK(name) reinterpret_cast<decltype(&(name))>(::dlsym(RTLD_DEFAULT, #name))
+
 inline int place_of(const void* address) {
-  auto* ask = reinterpret_cast<decltype(&standin_device_of)>(::dlsym(RTLD_DEFAULT, "standin_device_of"));
+  auto* ask = STANDIN_HOOK(standin_device_of);
   return ask != nullptr ? ask(address) : kHost;
 }
 

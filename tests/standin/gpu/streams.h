@@ -123,7 +123,7 @@ class Streams {
 
   void* reach(const void* address, size_t bytes, const Stream& stream) {
     demand(current_gpu == stream.gpu, "a stream is used with another GPU current");
-    auto* contents_of = reinterpret_cast<decltype(&standin_contents_of)>(::dlsym(RTLD_DEFAULT, "standin_contents_of"));
+    auto* contents_of = STANDIN_HOOK(standin_contents_of);
     if (void* contents = contents_of(address)) {
       demand(place_of(address) == stream.gpu, "a copy is on another GPU's stream");
       return contents;

@@ -84,11 +84,12 @@ void apply(Device& device, const string& word) {
     return key == name;
   };
   if (number("lid", port.lid) || number("rate", port.gigabits) || number("pkeys", port.pkeys) ||
-      number("up", port.enabled) || number("peermem", device.peer_memory) || number("dmabuf", device.dmabuf) ||
-      number("memlock", device.memlock) || number("ece", device.ece) || number("inline", device.max_inline) ||
-      number("depth", device.depth) || number("delay", device.delay_us) || number("full", device.full) ||
-      number("mrc", mrc.present) || number("immediates", mrc.immediates) || number("mpr", mrc.mpr) ||
-      number("mpr_step", mrc.mpr_step) || number("caps", mrc.caps) || number("loss", mrc.loss))
+      number("up", port.enabled) || number("speed", port.effective_gigabits) || number("locks", device.locks) ||
+      number("peermem", device.peer_memory) || number("dmabuf", device.dmabuf) || number("memlock", device.memlock) ||
+      number("ece", device.ece) || number("inline", device.max_inline) || number("depth", device.depth) ||
+      number("delay", device.delay_us) || number("full", device.full) || number("mrc", mrc.present) ||
+      number("immediates", mrc.immediates) || number("mpr", mrc.mpr) || number("mpr_step", mrc.mpr_step) ||
+      number("caps", mrc.caps) || number("loss", mrc.loss))
     return;
   if (word == "port") {
     device.ports.emplace_back();
@@ -102,7 +103,7 @@ void apply(Device& device, const string& word) {
     port.mtu = static_cast<ibv_mtu>(__builtin_ctz(std::stoi(value)) - 7);
   } else if (key == "pci") {
     device.pci = value;
-  } else if (word == "gpu=refused" || word == "gpu=denied" || word == "gpu=silent") {
+  } else if (word == "gpu=refused" || word == "gpu=denied" || word == "gpu=silent" || word == "gpu=relaxed") {
     device.gpu_fault = value;
   } else if (key == "direct") {
     device.direct = value;

@@ -32,6 +32,7 @@ struct Memory {
   size_t locked = 0;
   std::vector<const DeviceMemory*> allocations;
   std::vector<Unflushed> unflushed;
+  std::deque<std::vector<std::byte>> zeros;
 };
 
 Memory& memory() {
@@ -67,9 +68,13 @@ std::byte* find_dmabuf(int fd, uint64_t offset, size_t length, uint64_t iova) {
   refuse(EINVAL);
 }
 
-std::byte* pin(const Device& device, RegionRecord::Kind& kind, std::byte* address, size_t length) {
+std::byte* pin(const Device& device, RegionRecord::Kind& kind, std::byte* address, size_t length, unsigned access) {
   for (const DeviceMemory* each : memory().allocations) {
     if (!covers(each->addresses(), address, 1)) continue;
+    if ((access & IBV_ACCESS_LOCAL_WRITE) == 0) {
+      memory().locked += length;
+      return memory().zeros.emplace_back(length).data();
+    }
     if (!device.peer_memory || !covers(each->addresses(), address, length)) refuse(EFAULT);
     kind = RegionRecord::peer_memory;
     return each->contents().data() + (address - each->addresses().data());
@@ -79,6 +84,23 @@ std::byte* pin(const Device& device, RegionRecord::Kind& kind, std::byte* addres
   if (memory().locked + length > device.memlock) refuse(ENOMEM);
   memory().locked += length;
   return address;
+}
+
+template <class Predicate>
+void land(Predicate covered) {
+  for (const Unflushed& write : memory().unflushed) {
+    if (covered(write)) copy_unseen(write.target, write.bytes.data(), write.bytes.size());
+  }
+  std::erase_if(memory().unflushed, covered);
+}
+
+const DeviceMemory* allocation_at(const void* address) {
+  const DeviceMemory* found = nullptr;
+  attempt([&] {
+    for (const DeviceMemory* each : memory().allocations)
+      if (covers(each->addresses(), address, 1)) found = each;
+  });
+  return found;
 }
 
 }  // namespace
@@ -93,7 +115,7 @@ ibv_mr* register_region(ibv_pd* pd, RegionRecord::Kind kind, void* address, size
   require((access & IBV_ACCESS_REMOTE_WRITE) == 0 || (access & IBV_ACCESS_LOCAL_WRITE) != 0,
           "a region has REMOTE_WRITE without LOCAL_WRITE");
   if (kind == RegionRecord::host && length == 0) refuse(EINVAL);
-  std::byte* start = kind == RegionRecord::host ? pin(device, kind, static_cast<std::byte*>(address), length)
+  std::byte* start = kind == RegionRecord::host ? pin(device, kind, static_cast<std::byte*>(address), length, access)
                                                 : find_dmabuf(fd, offset, length, iova);
   const uint32_t key = std::exchange(memory().next_key, memory().next_key + 2);
   memory().records.push_back({device.name, iova, length, access, kind});
@@ -168,12 +190,13 @@ void dma_write(const Region& region, uint64_t address, Bytes from) {
 
 void flush_writes(const Region& region) {
   if (region.record.kind == RegionRecord::host) return;
-  const bool direct = region.record.kind == RegionRecord::data_direct;
-  const auto covered = [&](const Unflushed& write) { return write.device == &region.device && write.direct == direct; };
-  for (const Unflushed& write : memory().unflushed) {
-    if (covered(write)) copy_unseen(write.target, write.bytes.data(), write.bytes.size());
+  if (region.device.gpu_fault == "relaxed") {
+    const auto here = [&](const Unflushed& write) { return covers({region.memory, region.length}, write.target, 1); };
+    if ((region.record.access & IBV_ACCESS_RELAXED_ORDERING) != 0 || std::ranges::none_of(memory().unflushed, here))
+      return;
   }
-  std::erase_if(memory().unflushed, covered);
+  const bool direct = region.record.kind == RegionRecord::data_direct;
+  land([&](const Unflushed& write) { return write.device == &region.device && write.direct == direct; });
 }
 
 std::vector<RegionRecord> regions() {
@@ -195,6 +218,23 @@ DeviceMemory::~DeviceMemory() {
     std::erase(memory().allocations, this);
     std::erase_if(memory().unflushed, [&](const Unflushed& write) { return covers(contents(), write.target, 1); });
   });
+}
+
+STANDIN_EXPORT int standin_device_of(const void* address) { return allocation_at(address) != nullptr ? 0 : -1; }
+
+STANDIN_EXPORT int standin_dmabuf_of(const void* address) {
+  const DeviceMemory* allocation = allocation_at(address);
+  return allocation != nullptr ? allocation->dmabuf() : -1;
+}
+
+STANDIN_EXPORT void* standin_allocate(size_t bytes) {
+  static auto* const kept = new std::deque<DeviceMemory>;
+  return kept->emplace_back(bytes).addresses().data();
+}
+
+// The driver knows nothing of a direct link.
+STANDIN_EXPORT void standin_flush_writes() {
+  attempt([] { land([](const Unflushed& write) { return !write.direct; }); });
 }
 
 }  // namespace braid::standin

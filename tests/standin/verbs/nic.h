@@ -70,6 +70,7 @@ struct Port {
   size_t net = 0;
   ibv_mtu mtu = IBV_MTU_4096;
   int gigabits = 400;
+  int effective_gigabits = 0;
   int pkeys = 2;
   bool enabled = true;
   bool up = true;  ///< Enabled, and with a carrier.
@@ -98,6 +99,7 @@ struct Device : ibv_device {
   std::string direct;
   bool peer_memory = false;
   bool dmabuf = false;
+  bool locks = true;
   std::string gpu_fault;
   size_t memlock = SIZE_MAX;
   uint32_t ece = 0;
@@ -205,7 +207,8 @@ struct Cq : ibv_cq {
   Opening& opening;
   const bool mrc;
   std::deque<Entry> entries;
-  std::atomic<bool> empty = true;  ///< So that a spinning caller leaves the lock alone.
+  std::atomic<bool> empty = true;     ///< So that a spinning caller leaves the lock alone.
+  std::atomic<bool> touched = false;  ///< A thread is in a call that would take its lock.
   bool overrun = false;
   int users = 0;
 };

@@ -25,11 +25,14 @@
 //                  [link-local v1 and v2, the address v1 and v2, then four holes; on InfiniBand, one link-local]
 //   net=NAME       only ports on the same net hear each other. GIDs, their types and LIDs must match too
 //   mtu=BYTES [4096]   rate=GBIT [400]   pkeys=COUNT [2]   up=0|1 [1]
+//   speed=GBIT     what ibv_query_port_speed says, as for a bond [it is not supported]
 // Words for a device:
 //   pci=PATH       where `device` points; a relative one is made under SYSFS/devices [pci0000:00/0000:00:1N.0]
 //   peermem=0|1 [0]   dmabuf=0|1 [0]
 //   direct=PATH    Data Direct, with the sysfs path that it reports. This loads a stand-in libmlx5.so.1
 //   gpu=FAULT      a DMA-BUF is `refused` although the probe passes, or reads are `denied`, or `silent` for ever
+//   gpu=relaxed    as on AMD, only a write and then a read of a region without relaxed ordering are a flush
+//   locks=0|1      with 0, two threads may not be in calls that touch one completion queue [1]
 //   memlock=BYTES  registering more host memory than this in the process gives ENOMEM [no limit]
 //   ece=OPTIONS    the bits that it supports [0: no ECE]
 //   inline=BYTES [256]   depth=ENTRIES of a work queue [32768]
@@ -133,6 +136,8 @@ void tolerate_breaches();
 std::vector<std::string> take_breaches();
 
 /// What a NIC writes to it shows only once that NIC has read some device memory, by the same route: Data Direct or not.
+/// Registered by its address without LOCAL_WRITE, it reads as zeros, as before Linux 6.2. To the stand-ins for CUDA and
+/// HIP it is on GPU 0.
 class DeviceMemory : public gpu::Pages {
  public:
   explicit DeviceMemory(size_t size);

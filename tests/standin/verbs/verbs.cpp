@@ -53,12 +53,29 @@ int as_minus_one(int error) {
   return error != 0 ? -1 : 0;
 }
 
-template <class Request>
-int post(ibv_qp* qp, Request* list, Request** bad) {
+/// Runs a call that a provider makes under the queue's lock. Where there is none, a slow call shows an overlap.
+template <class Call>
+int touching(ibv_cq* verbs_cq, bool slow, Call call) {
+  auto& cq = *static_cast<Cq*>(verbs_cq);
+  if (cq.opening.device.locks) return call();
+  if (cq.touched.exchange(true)) breach("two threads touch a completion queue that has no lock");
+  if (slow) usleep(500);
+  const int result = call();
+  cq.touched = false;
+  return result;
+}
+
+int post_send(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** bad) {
   return attempt([&] { qp_of(qp).post(list, bad); });
 }
 
-int poll_cq(ibv_cq* cq, int most, ibv_wc* out) { return static_cast<Cq*>(cq)->poll(most, out); }
+int post_recv(ibv_qp* qp, ibv_recv_wr* list, ibv_recv_wr** bad) {
+  return touching(qp->recv_cq, true, [&] { return attempt([&] { qp_of(qp).post(list, bad); }); });
+}
+
+int poll_cq(ibv_cq* cq, int most, ibv_wc* out) {
+  return touching(cq, false, [&] { return static_cast<Cq*>(cq)->poll(most, out); });
+}
 
 /// It is here for the shim to replace.
 ibv_qp* create_qp_ex(ibv_context* /*context*/, ibv_qp_init_attr_ex* /*attr*/) {
@@ -93,8 +110,8 @@ STANDIN_EXPORT ibv_context* ibv_open_device(ibv_device* device) {
   opened->create_qp_ex = create_qp_ex;
   ibv_context& context = opened->context;
   context.device = device;
-  context.ops.post_send = post<ibv_send_wr>;
-  context.ops.post_recv = post<ibv_recv_wr>;
+  context.ops.post_send = post_send;
+  context.ops.post_recv = post_recv;
   context.ops.poll_cq = poll_cq;
   context.cmd_fd = -1;
   context.async_fd = opened->events.ready.get();
@@ -152,6 +169,13 @@ STANDIN_EXPORT int ibv_query_port(ibv_context* context, uint8_t port_num, _compa
         .active_speed = 128,
         .link_layer = static_cast<uint8_t>(port.infiniband ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET)};
     std::memcpy(port_attr, &attr, offsetof(ibv_port_attr, port_cap_flags2));
+  });
+}
+
+STANDIN_EXPORT int ibv_query_port_speed(ibv_context* context, uint32_t port_num, uint64_t* speed) {
+  return attempt([&] {
+    *speed = uint64_t{10} * port_of(context, port_num).effective_gigabits;
+    if (*speed == 0) refuse(EOPNOTSUPP);
   });
 }
 
@@ -234,7 +258,8 @@ STANDIN_EXPORT int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
 }
 
 STANDIN_EXPORT int ibv_destroy_qp(ibv_qp* qp) {
-  return attempt([&] { qp_of(qp).destroy(); });
+  ibv_cq* cq = attempt_to_make([&] { return qp_of(qp).recv_cq; });
+  return cq == nullptr ? errno : touching(cq, true, [&] { return attempt([&] { qp_of(qp).destroy(); }); });
 }
 
 STANDIN_EXPORT int ibv_query_ece(ibv_qp* qp, ibv_ece* ece) {

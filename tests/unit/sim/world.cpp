@@ -84,7 +84,7 @@ bool Node::test(Request& request, int* sizes) {
   if (connection.finish(request, sizes)) return true;
   enter().poll();
   if (connection.finish(request, sizes)) return true;
-  connection.raise_failure();
+  connection.raise_failure(request);
   return false;
 }
 
