@@ -20,18 +20,23 @@ PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check="no (C
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
 AC_ARG_WITH([libfabric],
-  [AS_HELP_STRING([--without-libfabric], [leave out the libfabric back end])], [], [with_libfabric=check])
+  [AS_HELP_STRING([--without-libfabric], [leave out the back ends on libfabric])], [], [with_libfabric=check])
+# Cray's systems have 1.15.2. It has no TCP provider that braid can use.
 AS_CASE([$with_libfabric],
-  [no], [have_ofi="no (--without-libfabric)"],
-  [yes], [PKG_CHECK_MODULES([FABRIC], [libfabric >= 1.17], [have_ofi=yes])],
-  [check], [PKG_CHECK_MODULES([FABRIC], [libfabric >= 1.17], [have_ofi=yes],
-                              [have_ofi="no (libfabric 1.17 or later was not found)"])],
+  [no], [have_fabric="no (--without-libfabric)"],
+  [yes], [PKG_CHECK_MODULES([FABRIC], [libfabric >= 1.15], [have_fabric=yes])],
+  [check], [PKG_CHECK_MODULES([FABRIC], [libfabric >= 1.15], [have_fabric=yes],
+                              [have_fabric="no (libfabric 1.15 or later was not found)"])],
   [AC_MSG_ERROR([--with-libfabric takes no folder; set PKG_CONFIG_PATH=$with_libfabric/lib/pkgconfig])])
+have_ofi=$have_fabric
+AS_IF([test "$have_fabric" = yes],
+  [PKG_CHECK_EXISTS([libfabric >= 1.17], [], [have_ofi="no (libfabric is older than 1.17)"])])
 AM_CONDITIONAL([HAVE_OFI], [test "$have_ofi" = yes])
 
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2], [have_hwloc=yes], [have_hwloc="no (hwloc 2 or later was not found)"])
 AM_CONDITIONAL([HAVE_HWLOC], [test "$have_hwloc" = yes])
-AS_IF([test "$have_ofi" = yes], [have_slingshot_efa=$have_hwloc], [have_slingshot_efa=$have_ofi])
+AS_IF([test "$have_fabric" = yes], [have_slingshot_efa=$have_hwloc], [have_slingshot_efa=$have_fabric])
+AM_CONDITIONAL([HAVE_RDM], [test "$have_slingshot_efa" = yes])
 
 AC_PATH_PROG([LOWDOWN], [lowdown])
 AS_IF([test -n "$LOWDOWN"], [have_man=yes], [have_man="no (lowdown was not found)"])
@@ -41,6 +46,7 @@ BRAID_VERBS
 BRAID_NCCL
 BRAID_GPU
 BRAID_MPI
+BRAID_CASSINI
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
@@ -52,7 +58,7 @@ braid $PACKAGE_VERSION will be built as follows:
   net plugin           ABI v6 to v12, for NCCL and RCCL
   one-sided tables     GIN v11 to v13, RMA v13 and v14
   tuner plugin         ABI v2 to v6, for NCCL and RCCL
-  libfabric back end   $have_ofi
+  TCP back end         $have_ofi
   Slingshot, EFA       $have_slingshot_efa
   verbs, MRC back ends $have_verbs
   MRC declarations     $mrc_checked
@@ -62,6 +68,7 @@ braid $PACKAGE_VERSION will be built as follows:
   braid survey         $have_mpi
   man pages            $have_man
   tests                $have_check
+  emulated Cassini     $have_cassini
   GPU tests, benchmark $have_nccl
   their kernels        $have_kernels
   sanitizer            $enable_sanitizer
