@@ -1,7 +1,7 @@
 // The module for Slingshot, EFA and any other provider of RDM endpoints.
-#include <charconv>
+#include <atomic>
+#include <cstdlib>
 
-#include "base/text.h"
 #include "host/topology.h"
 #include "rdm/discovery.h"
 #include "rdm/exports.h"
@@ -29,9 +29,9 @@ class RdmBackend final : public Backend {
       throw Error(Fault::usage, "BRAID_EAGER_SIZE is above {}, the limit on {}; lower it", kMostEagerBytes,
                   profile.name);
     if (offer_.mover == Mover::tagged)
-      immediates_ = offer_.interfaces.front().info->rx_attr->size / 2;
+      immediates_ = std::max(profile.most_receives, offer_.interfaces.front().info->rx_attr->size) / 2;
     else
-      immediates_ = (&profile == &kCxi ? cxi_immediates() : profile.completions) / 2;
+      immediates_ = std::min(&profile == &kCxi ? cxi_immediates() : SIZE_MAX, profile.completions) / 2;
     for (const Export& one : export_for_nccl(profile.name)) exports_.list.push_back(one);
   }
 
@@ -50,6 +50,11 @@ class RdmBackend final : public Backend {
     if (!exports_.too_late.empty())
       lines.push_back(formatted("another library started libfabric on {} before braid could set it up; export{}",
                                 options_.host, exports_.too_late));
+    if (exports_.lacks_monitor && offer_.gpu != nullptr)
+      lines.push_back(formatted(
+          "{} forbids userfaultfd, and libfabric's usual monitor of registered memory can deadlock with the GPU's "
+          "runtime; allow that system call, or export FI_MR_CACHE_MONITOR=kdreg2 if /dev/kdreg2 exists",
+          options_.host));
     if (host::Gpu::find() != nullptr && offer_.gpu == nullptr && offer_.profile != &kAnyProvider)
       lines.push_back(formatted(
           "{} cannot reach GPU memory by {}, so data goes through the host, which is far slower; that needs a "
@@ -102,7 +107,7 @@ class RdmBackend final : public Backend {
     tuning.eager_bytes = offer_.gpu != nullptr ? 0 : settings.eager_bytes.value_or(kMostEagerBytes);
     tuning.frame_bytes = NotePath::kFrameBytes;
     tuning.gather_time = {};
-    tuning.fences = offer_.mover == Mover::tagged && cancels_truly();
+    tuning.fences = offer_.mover == Mover::tagged;
     tuning.immediates = immediates_;
     tuning.note_ring_bytes = 128 << 10;
     return {tuning, static_cast<uint32_t>(settings.chunk_bytes.value_or(256 << 10))};
@@ -120,27 +125,22 @@ class RdmBackend final : public Backend {
     return *std::ranges::find(offer_.interfaces, nic.name, [](const Interface& each) { return each.nic.name; });
   }
 
-  uint32_t class_of(int traffic_class) const {
+  uint32_t class_of(int traffic_class) {
     const Profile& profile = *offer_.profile;
     if (traffic_class < 0) return FI_TC_UNSPEC;
     if (profile.classes.empty()) return fi_tc_dscp_set(static_cast<uint8_t>(traffic_class) >> 2);
     if (static_cast<size_t>(traffic_class) < profile.classes.size()) return profile.classes[traffic_class];
-    throw Error(Fault::argument, "the communicator's traffic class is {}; on {} set it to {}", traffic_class,
-                profile.name, profile.class_names);
-  }
-
-  /// Matching in software, Slingshot before 2.6 reports a receive as cancelled while the NIC is still filling it.
-  bool cancels_truly() const {
-    const std::string mode = lower_case(exports_.value_of("FI_CXI_RX_MATCH_MODE"));
-    return mode.empty() || mode == "hardware" || fi_version() >= FI_VERSION(2, 6);
+    // Scripts for InfiniBand set such numbers, and the job would start without braid.
+    if (!odd_class_told_.exchange(true))
+      log::warn("the communicator's traffic class is {}, so {} uses best effort; on {} set it to {}", traffic_class,
+                options_.host, profile.name, profile.class_names);
+    return FI_TC_BEST_EFFORT;
   }
 
   /// How many the provider can hold. Only closing a region ends an aborted write, so that must work too.
   size_t cxi_immediates() const {
-    const std::string_view universe = exports_.value_of("FI_UNIVERSE_SIZE");
-    size_t count = 0;
-    std::from_chars(universe.data(), universe.data() + universe.size(), count);
-    if (count < 1024 || exports_.value_of("FI_CXI_MR_MATCH_EVENTS") != "1")
+    const size_t count = std::strtoul(std::string(exports_.value_of("FI_UNIVERSE_SIZE")).c_str(), nullptr, 0);
+    if (count < 1024 || !is_on(exports_.value_of("FI_CXI_MR_MATCH_EVENTS"), false))
       throw Error(Fault::usage,
                   "BRAID_MOVER=write on cxi needs FI_CXI_MR_MATCH_EVENTS=1 and FI_UNIVERSE_SIZE of 1024 or more; "
                   "export those, or unset it");
@@ -151,6 +151,7 @@ class RdmBackend final : public Backend {
   Exports exports_;
   Offer offer_;
   size_t immediates_ = 0;
+  std::atomic<bool> odd_class_told_ = false;
 };
 
 std::unique_ptr<Backend> open(const BackendOptions& options) {

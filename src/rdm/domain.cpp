@@ -4,6 +4,8 @@
 
 #include <atomic>
 
+#include "rdm/exports.h"
+
 namespace braid::rdm {
 namespace {
 
@@ -27,6 +29,7 @@ Domain::Domain(const Offer& offered, const Interface& interface, uint32_t traffi
   fabric_ = make<fid_fabric>("fi_fabric", [&](auto out) { return fi_fabric(info_->fabric_attr, out, nullptr); });
   domain_ = make<fid_domain>("fi_domain", [&](auto out) {
     const int result = fi_domain(fabric_.get(), info_.get(), out, nullptr);
+    if (result != 0 && offer.profile->failed_domain_lingers) std::ignore = fabric_.release();
     if (result == -FI_ENOSYS && offer.profile == &kCxi)
       throw Error(Fault::system,
                   "{} has no VNI, as SLINGSHOT_VNIS does not give it one; start the job with `srun --network=job_vni`, "
@@ -34,6 +37,29 @@ Domain::Domain(const Offer& offered, const Interface& interface, uint32_t traffi
                   where_);
     return result;
   });
+}
+
+Owned<fi_info> Domain::info_for(Duty duty) const {
+  Owned<fi_info> info(fi_dupinfo(info_.get()));
+  if (!info) throw std::bad_alloc();
+  if (offer.profile->shapes.empty()) return info;
+  const Shape& shape = offer.profile->shapes[static_cast<size_t>(duty)];
+  info->tx_attr->size = shape.sends;
+  info->rx_attr->size = std::max<size_t>(shape.receives, 1);
+  if (shape.receives == 0) {
+    info->caps &= ~(FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE);
+    info->rx_attr->caps = 0;
+  }
+  // Slingshot registers its overflow buffers with the GPU's runtime, which can deadlock with a running kernel. This
+  // capability of the receiving side does nothing else: it is the domain's that lets a receive be in GPU memory.
+  if (export_defaults(offer.profile->name, offer.mover == Mover::write).host_register_is_on)
+    info->rx_attr->caps &= ~FI_HMEM;
+  return info;
+}
+
+size_t Domain::completions_for(Duty duty) const {
+  const Profile& profile = *offer.profile;
+  return profile.shapes.empty() ? profile.completions : profile.shapes[static_cast<size_t>(duty)].completions;
 }
 
 Owned<fid_mr> Domain::register_memory(const Memory& memory, uint64_t access, fid_ep* anchor) const {
@@ -74,6 +100,9 @@ std::shared_ptr<fid_mr> Domain::share(const Memory& memory, fid_ep* anchor) {
   // A provider may have the receiver of a tagged message read its source. A flush reads the destination.
   uint64_t access = writes ? FI_WRITE : FI_SEND;
   if (memory.written_by_peer) access = (writes ? FI_REMOTE_WRITE : FI_RECV) | (memory.on_gpu ? FI_REMOTE_READ : 0);
+  // Linux may pin a read-only range as zero pages before it asks the GPU's driver. Of the rights that every provider
+  // takes, only this one has verbs pin for writing.
+  if (memory.on_gpu) access |= FI_RECV;
   // Only the end of its key stops an aborted connection's writes, so that key must be its own.
   if (writes && memory.written_by_peer) return register_memory(memory, access, anchor);
   return shared_.share({memory.bytes.data(), memory.bytes.size(), memory.written_by_peer, by_dmabuf(memory)},

@@ -16,6 +16,9 @@ class Domain {
   fid_fabric* fabric() const { return fabric_.get(); }
   fid_domain* get() const { return domain_.get(); }
   fi_info& info() const { return *info_; }
+  /// What to ask of fi_endpoint and of fi_cq_open for an endpoint with this duty.
+  Owned<fi_info> info_for(Duty duty) const;
+  size_t completions_for(Duty duty) const;
   bool has_mode(int memory_mode) const { return (info_->domain_attr->mr_mode & memory_mode) != 0; }
   /// "host/NIC".
   const std::string& where() const { return where_; }

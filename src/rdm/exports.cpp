@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -14,6 +15,7 @@
 
 #include "base/descriptor.h"
 #include "base/environment.h"
+#include "base/text.h"
 
 namespace braid::rdm {
 namespace {
@@ -26,19 +28,38 @@ struct Default {
   bool (*applies)() = nullptr;
 };
 
-// Containers often forbid it, and then naming it as the monitor keeps every NIC from opening.
-bool has_userfaultfd() { return Descriptor(static_cast<int>(::syscall(SYS_userfaultfd, O_CLOEXEC))).get() >= 0; }
+constexpr const char* kMonitor = "FI_MR_CACHE_MONITOR";
+constexpr const char* kNoHostRegister = "FI_CXI_DISABLE_HOST_REGISTER";
+
+// Containers often forbid it, and then naming it as the monitor leaves the provider with no cache. Like libfabric, this
+// asks only for faults in user mode, which is all that an ordinary user may have. Linux before 5.11 lacks that flag.
+bool has_userfaultfd() {
+  constexpr int kUserModeOnly = 1;
+  const auto opens = [](int flags) {
+    return Descriptor(static_cast<int>(::syscall(SYS_userfaultfd, O_CLOEXEC | flags))).get() >= 0;
+  };
+  return opens(kUserModeOnly) || opens(0);
+}
+
+// An overflow buffer must hold the longest message that is sent without a rendezvous.
+bool sends_little_eagerly() {
+  return std::ranges::all_of(std::array{"FI_CXI_RDZV_THRESHOLD", "FI_CXI_RDZV_GET_MIN"},
+                             [](const char* name) { return variable(name).empty() || variable(name) == "0"; });
+}
 
 // FI_CXI_RDZV_PROTO=alt_read is left to the user, as it needs a flag of the launcher. Queue sizes go by attributes.
 constexpr Default kDefaults[] = {
-    {"cxi", "FI_MR_CACHE_MONITOR", "userfaultfd", false, has_userfaultfd},
+    {"cxi", kMonitor, "userfaultfd", false, has_userfaultfd},
     // A call of the GPU runtime from the provider can deadlock with a running kernel.
-    {"cxi", "FI_CXI_DISABLE_HOST_REGISTER", "1"},
+    {"cxi", kNoHostRegister, "1"},
     {"cxi", "FI_CXI_RX_MATCH_MODE", "hybrid"},
     // With these, no payload is ever copied out of an overflow buffer.
     {"cxi", "FI_CXI_RDZV_THRESHOLD", "0"},
     {"cxi", "FI_CXI_RDZV_GET_MIN", "0"},
     {"cxi", "FI_CXI_RDZV_EAGER_SIZE", "0"},
+    // Each receiving endpoint pins nine such buffers. SHS 13 has made them six times this size.
+    {"cxi", "FI_CXI_OFLOW_BUF_SIZE", "2097152", false, sends_little_eagerly},
+    {"cxi", "FI_CXI_REQ_BUF_SIZE", "2097152", false, sends_little_eagerly},
     {"cxi", "FI_CXI_ENABLE_WRITEDATA", "1", true},
     // Without these two, a region can still be written after it is closed.
     {"cxi", "FI_CXI_MR_MATCH_EVENTS", "1", true},
@@ -68,6 +89,9 @@ Exports apply(std::string_view backend, bool writes) {
     }
     exports.list.push_back(export_one(each.name, each.value));
   }
+  // A variable that is set now may have come from nccl.conf, after the provider looked for it.
+  exports.host_register_is_on = backend == "cxi" && late && is_on(variable(kNoHostRegister), true);
+  exports.lacks_monitor = backend == "cxi" && variable(kMonitor).empty() && !has_userfaultfd();
   return exports;
 }
 
@@ -84,6 +108,12 @@ int linux_version() {
 std::string_view Exports::value_of(std::string_view name) const {
   const auto found = std::ranges::find(list, name, &Export::name);
   return found != list.end() ? found->value : std::string_view();
+}
+
+bool is_on(std::string_view value, bool otherwise) {
+  const std::string word = lower_case(value);
+  if (word == "0" || word == "false" || word == "no" || word == "off") return false;
+  return otherwise || word == "1" || word == "true" || word == "yes" || word == "on";
 }
 
 const Exports& export_defaults(std::string_view backend, bool writes) {

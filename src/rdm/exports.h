@@ -9,10 +9,17 @@ struct Exports {
   std::vector<Export> list;
   /// Those that braid could not set, as libfabric had started: " NAME=VALUE" for each.
   std::string too_late;
+  /// Whether Slingshot may register its own buffers with the GPU's runtime, although the user has not asked for that.
+  bool host_register_is_on = false;
+  /// Whether the provider needs a monitor of its registrations, and the process may not have the one that is safe.
+  bool lacks_monitor = false;
 
   /// The value in force, or empty.
   std::string_view value_of(std::string_view name) const;
 };
+
+/// A variable as libfabric reads a switch.
+bool is_on(std::string_view value, bool otherwise);
 
 /// 512 is 5.12.
 int linux_version();
