@@ -1,11 +1,10 @@
-if HAVE_OFI
-if HAVE_HWLOC
+if HAVE_RDM
 lib_LTLIBRARIES += libbraid-rdm.la
-endif
 endif
 libbraid_rdm_la_SOURCES = \
   src/rdm/backend.cpp \
   src/rdm/chunk_path.cpp src/rdm/chunk_path.h \
+  src/rdm/cxi/matcher.h \
   src/rdm/discovery.cpp src/rdm/discovery.h \
   src/rdm/domain.cpp src/rdm/domain.h \
   src/rdm/endpoint.cpp src/rdm/endpoint.h \

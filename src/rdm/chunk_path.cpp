@@ -2,19 +2,7 @@
 
 #include <rdma/fi_tagged.h>
 
-#include "core/ledger.h"
-
 namespace braid::rdm {
-namespace {
-
-/// Slingshot matches no more.
-constexpr unsigned kTagBits = 48;
-
-uint64_t tag_of(PathId receiver, uint32_t ticket) {
-  return (receiver << kTaggedTicketBits | ticket) & ((uint64_t{1} << kTagBits) - 1);
-}
-
-}  // namespace
 
 ChunkPath::Buffer ChunkPath::buffer_of(const Chunk& chunk) const {
   if (chunk.bytes.empty()) return {{site_.nowhere().byte, 0}, site_.nowhere().descriptor};

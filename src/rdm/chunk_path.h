@@ -18,7 +18,7 @@ class ChunkPath final : public RdmPath {
   bool receive_chunk(const Chunk& chunk) override;
   bool wind_down() override;
   void fence() override;
-  /// A send can complete on its match, and the rest still be lost.
+  /// A send completes once the peer's NIC has all of it, which may die before its receive is reported.
   bool doubtful() const override { return true; }
 
  private:

@@ -4,6 +4,8 @@
 
 #include <functional>
 
+#include "rdm/cxi/matcher.h"
+
 namespace braid::rdm {
 namespace {
 
@@ -13,7 +15,7 @@ constexpr size_t kLongestName = 256;
 
 }  // namespace
 
-Endpoint::Endpoint(Domain& domain, size_t most_posts) : domain_(domain) {
+Endpoint::Endpoint(Domain& domain, size_t most_posts, Duty duty) : domain_(domain), duty_(duty) {
   operations_.reserve(most_posts);
   free_.reserve(most_posts);
   events_.reserve(most_posts + 2 * kBatch);
@@ -23,10 +25,11 @@ void Endpoint::create() {
   const Profile& profile = *domain_.offer.profile;
   fi_av_attr table{.type = FI_AV_TABLE};
   addresses_ = make<fid_av>("fi_av_open", [&](auto out) { return fi_av_open(domain_.get(), &table, out, nullptr); });
-  fi_cq_attr queue{.size = profile.completions, .format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_NONE};
+  fi_cq_attr queue{.size = domain_.completions_for(duty_), .format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_NONE};
   queue_ = make<fid_cq>("fi_cq_open", [&](auto out) { return fi_cq_open(domain_.get(), &queue, out, nullptr); });
+  const Owned<fi_info> info = domain_.info_for(duty_);
   auto endpoint =
-      make<fid_ep>("fi_endpoint", [&](auto out) { return fi_endpoint(domain_.get(), &domain_.info(), out, nullptr); });
+      make<fid_ep>("fi_endpoint", [&](auto out) { return fi_endpoint(domain_.get(), info.get(), out, nullptr); });
   require(fi_ep_bind(endpoint.get(), &addresses_->fid, 0), "fi_ep_bind");
   require(fi_ep_bind(endpoint.get(), &queue_->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
   if (profile.needs_events) {
@@ -49,7 +52,7 @@ void Endpoint::enable() {
   if (result == 0) return;
   close();
   throw Error(Fault::system, "{} cannot open an endpoint: {}; {}", domain_.where(), fi_strerror(-result),
-              domain_.offer.profile->no_endpoint_here);
+              domain_.offer.profile->why_no_endpoint(-result));
 }
 
 void Endpoint::close() {
@@ -60,6 +63,7 @@ void Endpoint::close() {
   peers_.clear();
   operations_.clear();
   free_.clear();
+  matches_in_software_ = false;
 }
 
 // None is ever removed: a provider counts messages by peer, and the peer's endpoint would go on counting.
@@ -83,9 +87,21 @@ bool Endpoint::has_posts(PathId path) const {
 }
 
 void Endpoint::cancel_receives(PathId path) {
-  for (Operation& each : operations_) {
+  const auto due = [&](const Operation& each) {
     const bool meant = each.posted && each.event.kind == Event::Kind::chunk_received;
-    if (meant && !each.cancelled && (path == 0 || each.event.path == path))
+    return meant && (path == 0 || each.event.path == path) && !(matches_in_software_ ? each.displaced : each.cancelled);
+  };
+  if (domain_.offer.profile->cancels_only_in_nic && !matches_in_software_ && std::ranges::any_of(operations_, due)) {
+    while (reap()) continue;
+    const cxi::Matcher matcher = cxi::find_matcher(get(), queue_.get());
+    if (matcher == cxi::Matcher::unknown) return;
+    matches_in_software_ = matcher == cxi::Matcher::software;
+  }
+  for (Operation& each : operations_) {
+    if (!due(each)) continue;
+    if (matches_in_software_)
+      each.cancelled = each.displaced = cxi::displace(get(), insert(name_), tag_of(each.event.path, each.event.value));
+    else
       each.cancelled = fi_cancel(&endpoint_->fid, &each) != -FI_EAGAIN;
   }
 }
@@ -98,7 +114,7 @@ Endpoint::Operation* Endpoint::operation_of(void* context) {
 }
 
 void Endpoint::finish(Operation& operation, size_t length, int error) {
-  operation.posted = false;
+  operation.posted = operation.displaced = false;
   free_.push_back(&operation);
   if (std::exchange(operation.cancelled, false) && error == FI_ECANCELED) return;
   Event& event = events_.emplace_back(operation.event);
@@ -117,10 +133,15 @@ bool Endpoint::reap() {
   if (result == -FI_EAVAIL) return reap_error();
   if (result < 0 && result != -FI_EAGAIN) add({.kind = Event::Kind::trouble, .error = "its completion queue failed"});
   for (const fi_cq_data_entry& entry : std::span(entries).first(std::max<ssize_t>(result, 0))) {
-    // No frame or tagged message has data. On some NICs an immediate uses up a receive, which then counts as empty.
+    Operation* operation = operation_of(entry.op_context);
+    if (operation != nullptr && operation->displaced && (entry.flags & FI_REMOTE_CQ_DATA) != 0) {
+      finish(*operation, 0, FI_ECANCELED);
+      continue;
+    }
+    // No other message has data. On some NICs an immediate uses up a receive, which then counts as empty.
     const bool written = (entry.flags & FI_REMOTE_CQ_DATA) != 0 && (entry.flags & FI_WRITE) == 0;
     if (written) add({.kind = Event::Kind::written, .value = static_cast<uint32_t>(entry.data)});
-    if (Operation* operation = operation_of(entry.op_context)) finish(*operation, written ? 0 : entry.len, 0);
+    if (operation != nullptr) finish(*operation, written ? 0 : entry.len, 0);
   }
   return result > 0;
 }

@@ -3,12 +3,18 @@
 #include <algorithm>
 #include <map>
 
+#include "core/ledger.h"
 #include "rdm/domain.h"
 
 namespace braid::rdm {
 
 /// Names a path end within the process. 0 is none.
 using PathId = uint64_t;
+
+/// Of the receive for a chunk. Slingshot matches no more than 48 bits.
+inline uint64_t tag_of(PathId receiver, uint32_t ticket) {
+  return (receiver << kTaggedTicketBits | ticket) & ((uint64_t{1} << 48) - 1);
+}
 
 /// A post, and later what became of it.
 struct Event {
@@ -24,7 +30,7 @@ struct Event {
 class Endpoint {
  public:
   /// `most_posts` may be outstanding.
-  Endpoint(Domain& domain, size_t most_posts);
+  Endpoint(Domain& domain, size_t most_posts, Duty duty = Duty::anchor);
 
   bool is_open() const { return endpoint_ != nullptr; }
   /// Options can be tried between these two.
@@ -76,6 +82,7 @@ class Endpoint {
     Event event;
     bool posted;
     bool cancelled;
+    bool displaced;  ///< It was cancelled by a message from this endpoint.
   };
 
   Operation* operation_of(void* context);
@@ -83,6 +90,8 @@ class Endpoint {
   bool reap_error();
 
   Domain& domain_;
+  Duty duty_;
+  bool matches_in_software_ = false;
   std::vector<Operation> operations_;  ///< It never grows past what it has reserved, so none moves.
   std::vector<Operation*> free_;
   std::vector<Event> events_;

@@ -9,8 +9,10 @@ void Site::Unmap::operator()(std::byte* pages) const { ::munmap(pages, kBufferBy
 Site::Site(const Offer& offer, const Interface& interface, uint32_t traffic_class, Duration patience)
     : domain(offer, interface, traffic_class),
       anchor(domain, kReceiveSlots + kSendSlots + Flusher::kMostReads),
-      sending(domain, domain.info().tx_attr->size),
-      receiving(domain, offer.mover == Mover::tagged ? domain.info().rx_attr->size : 0) {
+      sending(domain, domain.info().tx_attr->size, Duty::sending),
+      receiving(domain,
+                offer.mover == Mover::tagged ? std::max(offer.profile->most_receives, domain.info().rx_attr->size) : 0,
+                Duty::receiving) {
   // Pages of their own, which a fork may hide from the child.
   void* pages = ::mmap(nullptr, kBufferBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   checked(pages == MAP_FAILED ? -1 : 0, "map buffers for frames");
@@ -24,7 +26,7 @@ Site::Site(const Offer& offer, const Interface& interface, uint32_t traffic_clas
   anchor.enable();
   if (offer.gpu != nullptr) flusher.emplace(anchor, nowhere(), patience);
 
-  const size_t receives = std::min<size_t>(kReceiveSlots, domain.info().rx_attr->size);
+  const size_t receives = std::min({size_t{kReceiveSlots}, offer.profile->frame_receives, domain.info().rx_attr->size});
   for (uint32_t number = 0; number < receives; ++number) unposted_.push_back(number);
   for (uint32_t number = 0; number < kSendSlots; ++number) unsent_.push_back(kReceiveSlots + number);
   post_receives();
