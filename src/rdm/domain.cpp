@@ -4,8 +4,6 @@
 
 #include <atomic>
 
-#include "rdm/exports.h"
-
 namespace braid::rdm {
 namespace {
 
@@ -23,7 +21,10 @@ Dmabuf dmabuf_of(const Memory& memory) {
 }  // namespace
 
 Domain::Domain(const Offer& offered, const Interface& interface, uint32_t traffic_class)
-    : offer(offered), where_(offer.host + "/" + interface.nic.name), info_(fi_dupinfo(interface.info.get())) {
+    : offer(offered),
+      exports_(export_defaults(offer.profile->name, offer.mover == Mover::write)),
+      where_(offer.host + "/" + interface.nic.name),
+      info_(fi_dupinfo(interface.info.get())) {
   if (!info_) throw std::bad_alloc();
   if (traffic_class != FI_TC_UNSPEC) info_->domain_attr->tclass = info_->tx_attr->tclass = traffic_class;
   fabric_ = make<fid_fabric>("fi_fabric", [&](auto out) { return fi_fabric(info_->fabric_attr, out, nullptr); });
@@ -52,8 +53,7 @@ Owned<fi_info> Domain::info_for(Duty duty) const {
   }
   // Slingshot registers its overflow buffers with the GPU's runtime, which can deadlock with a running kernel. This
   // capability of the receiving side does nothing else: it is the domain's that lets a receive be in GPU memory.
-  if (export_defaults(offer.profile->name, offer.mover == Mover::write).host_register_is_on)
-    info->rx_attr->caps &= ~FI_HMEM;
+  if (exports_.host_register_is_on) info->rx_attr->caps &= ~FI_HMEM;
   return info;
 }
 

@@ -77,6 +77,18 @@ bool libfabric_has_started() {
   return fi_param_get(nullptr, "provider", static_cast<void*>(&value)) != -FI_ENOENT;
 }
 
+// If libfabric started first, it may have seen the variables or not.
+size_t most_eager_bytes(bool late) {
+  const auto number = [&](const char* name, size_t usual) {
+    const char* text = std::getenv(name);
+    const size_t given = text != nullptr ? std::strtoul(text, nullptr, 0) : usual;
+    // A value that the provider finds too large gives way to its own.
+    return late || given > 0 ? std::clamp<size_t>(given, usual, UINT32_MAX) : given;
+  };
+  constexpr size_t kLeastThreshold = 192;
+  return std::max(number("FI_CXI_RDZV_THRESHOLD", 16384), kLeastThreshold) + number("FI_CXI_RDZV_GET_MIN", 2049);
+}
+
 Exports apply(std::string_view backend, bool writes) {
   const bool late = libfabric_has_started();
   Exports exports;
@@ -89,6 +101,7 @@ Exports apply(std::string_view backend, bool writes) {
     }
     exports.list.push_back(export_one(each.name, each.value));
   }
+  exports.most_eager_bytes = most_eager_bytes(late);
   // A variable that is set now may have come from nccl.conf, after the provider looked for it.
   exports.host_register_is_on = backend == "cxi" && late && is_on(variable(kNoHostRegister), true);
   exports.lacks_monitor = backend == "cxi" && variable(kMonitor).empty() && !has_userfaultfd();

@@ -9,6 +9,8 @@ struct Exports {
   std::vector<Export> list;
   /// Those that braid could not set, as libfabric had started: " NAME=VALUE" for each.
   std::string too_late;
+  /// Slingshot sends no longer message without a rendezvous.
+  size_t most_eager_bytes = 0;
   /// Whether Slingshot may register its own buffers with the GPU's runtime, although the user has not asked for that.
   bool host_register_is_on = false;
   /// Whether the provider needs a monitor of its registrations, and the process may not have the one that is safe.

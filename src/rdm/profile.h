@@ -39,6 +39,11 @@ struct Profile {
   uint64_t matched;
   /// Whether closing an endpoint is documented to abort a receive that has been matched.
   bool close_fences = false;
+  /// Whether the NIC goes on filling a matched receive after its endpoint is closed. It ends each one by itself.
+  bool fills_after_close = false;
+  /// Whether the level `matched` is unsafe for a message that needs no rendezvous, so that its receiver must send a
+  /// receipt. Slingshot takes such a send off a list twice if software matches it, and crashes.
+  bool needs_receipts = false;
   /// Whether a receive may be cancelled only while the NIC does the matching. See cxi/matcher.h.
   bool cancels_only_in_nic = false;
   /// Whether a domain that fails to open can stay listed in its fabric, which must then never be closed.
@@ -77,6 +82,8 @@ inline constexpr Profile kCxi{
     // Each holds one of the 16,384 entries that all processes on the NIC share.
     .frame_receives = 64,
     .matched = FI_MATCH_COMPLETE,
+    .fills_after_close = true,
+    .needs_receipts = true,
     .cancels_only_in_nic = true,
     .failed_domain_lingers = true,
     .protocols = kSimple | kLl,

@@ -29,6 +29,7 @@ Site::Site(const Offer& offer, const Interface& interface, uint32_t traffic_clas
   const size_t receives = std::min({size_t{kReceiveSlots}, offer.profile->frame_receives, domain.info().rx_attr->size});
   for (uint32_t number = 0; number < receives; ++number) unposted_.push_back(number);
   for (uint32_t number = 0; number < kSendSlots; ++number) unsent_.push_back(kReceiveSlots + number);
+  receipts_.reserve(offer.profile->needs_receipts ? offer.profile->most_receives : 0);
   post_receives();
 }
 
@@ -38,6 +39,24 @@ void Site::post_receives() {
   };
   while (!unposted_.empty() && anchor.post({Event::Kind::frame_received, 0, unposted_.back()}, receive))
     unposted_.pop_back();
+  post_receipts();
+}
+
+void Site::send_receipt(fi_addr_t peer, PathId reader, uint32_t cookie) {
+  receipts_.emplace_back(peer, Receipt{reader, cookie});
+  post_receipts();
+}
+
+// One that is lost leaves its path silent, and the fence then tells the sender.
+void Site::post_receipts() {
+  while (!receipts_.empty() &&
+         send_frame(std::as_bytes(std::span(&receipts_.back().second, 1)), {}, receipts_.back().first, 0, 0))
+    receipts_.pop_back();
+}
+
+std::optional<uint32_t> Site::cookie_in(Bytes frame) {
+  const auto receipt = take<Receipt>(frame);
+  return receipt && frame.empty() ? std::optional(static_cast<uint32_t>(receipt->cookie)) : std::nullopt;
 }
 
 bool Site::send_frame(Bytes header, Bytes body, fi_addr_t peer, PathId path, uint8_t sent) {

@@ -23,6 +23,11 @@ class Site {
   Bytes frame_of(const Event& received) const { return {slot(received.value), received.length}; }
   /// The buffer of a frame_received event may be used again.
   void release_frame(const Event& received) { unposted_.push_back(received.value); }
+  /// Tells the sending path `reader` that a chunk has arrived. A receipt that finds no room waits for some.
+  void send_receipt(fi_addr_t peer, PathId reader, uint32_t cookie);
+  /// Returns nothing if the frame is no receipt.
+  static std::optional<uint32_t> cookie_in(Bytes frame);
+  /// Posts the buffers that have been released, and the receipts that wait.
   void post_receives();
 
   /// Where an empty message claims to be, as some providers want registered memory even then.
@@ -40,6 +45,12 @@ class Site {
     void operator()(std::byte* pages) const;
   };
 
+  struct Receipt {
+    PathId reader;
+    uint64_t cookie;
+  };
+
+  void post_receipts();
   std::byte* slot(uint32_t number) const { return buffers_.get() + number * kFrameBytes; }
 
   // They outlive the endpoints: EFA will not close a region that a posted receive uses.
@@ -48,6 +59,7 @@ class Site {
   void* descriptor_ = nullptr;
   std::vector<uint32_t> unposted_;
   std::vector<uint32_t> unsent_;
+  std::vector<std::pair<fi_addr_t, Receipt>> receipts_;
 
  public:
   Endpoint anchor;
