@@ -117,7 +117,7 @@ class RdmBackend final : public Backend {
     std::vector<const Interface*> chosen;
     chosen.reserve(identity.nics.size());
     for (const Nic& nic : identity.nics) chosen.push_back(&find(nic));
-    return std::make_unique<RdmPort>(offer_, chosen, class_of(traffic_class), options_.tuning().path_timeout);
+    return std::make_unique<RdmPort>(offer_, chosen, class_of(traffic_class), options_.tuning());
   }
 
  private:

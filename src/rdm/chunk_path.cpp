@@ -9,19 +9,40 @@ ChunkPath::Buffer ChunkPath::buffer_of(const Chunk& chunk) const {
   return {{chunk.bytes.data(), chunk.bytes.size()}, static_cast<const RdmRegion*>(chunk.region)->descriptors[nic_]};
 }
 
+PathAddress ChunkPath::address() const {
+  PathAddress address = address_;
+  if (site_.domain.offer.profile->needs_receipts)
+    address.insert(address.end(), site_.anchor.name().begin(), site_.anchor.name().end());
+  return address;
+}
+
+void ChunkPath::connect(const PathAddress& peer) {
+  if (!site_.domain.offer.profile->needs_receipts) return RdmPath::connect(peer);
+  const auto anchor = peer.end() - std::min(std::ssize(peer), std::ssize(site_.anchor.name()));
+  RdmPath::connect({peer.begin(), anchor});
+  peer_anchor_ = site_.anchor.insert({anchor, peer.end()});
+}
+
+void ChunkPath::on_frame(Bytes frame) {
+  if (const auto cookie = Site::cookie_in(frame)) on_sent(*cookie);
+}
+
 bool ChunkPath::send_chunk(const Chunk& chunk) {
   if (endpoint == nullptr) return false;
   const Offer& offer = site_.domain.offer;
   Buffer source = buffer_of(chunk);
-  return endpoint->post({Event::Kind::chunk_sent, id_, chunk.cookie}, [&](void* context) {
-    // Slingshot takes no immediate in fi_writemsg.
-    if (offer.mover == Mover::write)
-      return fi_writedata(endpoint->get(), source.bytes.iov_base, source.bytes.iov_len, source.descriptor, chunk.ticket,
-                          peer_, chunk.address, chunk.key, context);
-    const fi_msg_tagged message{&source.bytes, &source.descriptor, 1, peer_, tag_of(peer_id_, chunk.ticket), 0,
-                                context};
-    return fi_tsendmsg(endpoint->get(), &message, FI_COMPLETION | offer.profile->matched);
-  });
+  const bool by_receipt = offer.mover == Mover::tagged && site_.domain.needs_receipt(chunk.bytes.size());
+  return endpoint->post(
+      {by_receipt ? Event::Kind::chunk_left : Event::Kind::chunk_sent, id_, chunk.cookie}, [&](void* context) {
+        // Slingshot takes no immediate in fi_writemsg.
+        if (offer.mover == Mover::write)
+          return fi_writedata(endpoint->get(), source.bytes.iov_base, source.bytes.iov_len, source.descriptor,
+                              chunk.ticket, peer_, chunk.address, chunk.key, context);
+        const fi_msg_tagged message{&source.bytes, &source.descriptor, 1, peer_, tag_of(peer_id_, chunk.ticket), 0,
+                                    context,       chunk.cookie};
+        return fi_tsendmsg(endpoint->get(), &message,
+                           FI_COMPLETION | (by_receipt ? FI_REMOTE_CQ_DATA : offer.profile->matched));
+      });
 }
 
 bool ChunkPath::receive_chunk(const Chunk& chunk) {

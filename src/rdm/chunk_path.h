@@ -14,12 +14,17 @@ class ChunkPath final : public RdmPath {
       : RdmPath(port, site, on, events), nic_(nic) {}
   ~ChunkPath() override { ChunkPath::fence(); }
 
+  /// Where there are receipts, an address ends with the name of the anchor that takes them.
+  PathAddress address() const override;
+  void connect(const PathAddress& peer) override;
   bool send_chunk(const Chunk& chunk) override;
   bool receive_chunk(const Chunk& chunk) override;
   bool wind_down() override;
   void fence() override;
   /// A send completes once the peer's NIC has all of it, which may die before its receive is reported.
   bool doubtful() const override { return true; }
+  void send_receipt(uint32_t cookie) override { site_.send_receipt(peer_anchor_, peer_id_, cookie); }
+  void on_frame(Bytes frame) override;
 
  private:
   struct Buffer {
@@ -30,6 +35,7 @@ class ChunkPath final : public RdmPath {
   Buffer buffer_of(const Chunk& chunk) const;
 
   size_t nic_;
+  fi_addr_t peer_anchor_ = FI_ADDR_NOTAVAIL;
 };
 
 }  // namespace braid::rdm

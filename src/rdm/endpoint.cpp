@@ -134,11 +134,13 @@ bool Endpoint::reap() {
   if (result < 0 && result != -FI_EAGAIN) add({.kind = Event::Kind::trouble, .error = "its completion queue failed"});
   for (const fi_cq_data_entry& entry : std::span(entries).first(std::max<ssize_t>(result, 0))) {
     Operation* operation = operation_of(entry.op_context);
-    if (operation != nullptr && operation->displaced && (entry.flags & FI_REMOTE_CQ_DATA) != 0) {
-      finish(*operation, 0, FI_ECANCELED);
+    const bool is_chunk = operation != nullptr && operation->event.kind == Event::Kind::chunk_received;
+    if (is_chunk && (entry.flags & FI_REMOTE_CQ_DATA) != 0) {
+      operation->event.receipt = static_cast<uint32_t>(entry.data);
+      finish(*operation, entry.len, entry.data == cxi::kDisplacing ? FI_ECANCELED : 0);
       continue;
     }
-    // No other message has data. On some NICs an immediate uses up a receive, which then counts as empty.
+    // No frame has data. On some NICs an immediate uses up a receive, which then counts as empty.
     const bool written = (entry.flags & FI_REMOTE_CQ_DATA) != 0 && (entry.flags & FI_WRITE) == 0;
     if (written) add({.kind = Event::Kind::written, .value = static_cast<uint32_t>(entry.data)});
     if (operation != nullptr) finish(*operation, written ? 0 : entry.len, 0);

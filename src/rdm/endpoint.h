@@ -18,12 +18,22 @@ inline uint64_t tag_of(PathId receiver, uint32_t ticket) {
 
 /// A post, and later what became of it.
 struct Event {
-  enum class Kind : uint8_t { frame_sent, frame_received, chunk_sent, chunk_received, written, read, trouble };
+  enum class Kind : uint8_t {
+    frame_sent,
+    frame_received,
+    chunk_sent,
+    chunk_left,  ///< Its receiver will send a receipt.
+    chunk_received,
+    written,
+    read,
+    trouble
+  };
   Kind kind;
   PathId path = 0;
   uint32_t value = 0;  ///< The poster's own; for `written`, the ticket.
   uint32_t length = 0;
-  const char* error = nullptr;  ///< A string constant. Trouble with no path is the whole endpoint's.
+  const char* error = nullptr;      ///< A string constant. Trouble with no path is the whole endpoint's.
+  std::optional<uint32_t> receipt;  ///< The cookie of a received chunk whose sender wants one.
 };
 
 /// An RDM endpoint that all peers of a port share, with its own queue, so that closing it leaves nothing behind.
@@ -32,6 +42,7 @@ class Endpoint {
   /// `most_posts` may be outstanding.
   Endpoint(Domain& domain, size_t most_posts, Duty duty = Duty::anchor);
 
+  Duty duty() const { return duty_; }
   bool is_open() const { return endpoint_ != nullptr; }
   /// Options can be tried between these two.
   void create();

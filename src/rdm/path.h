@@ -32,6 +32,7 @@ class RdmPath : public Path {
   /// For a frame or a chunk that this end has sent.
   virtual void on_sent(uint32_t value) { events_.on_sent(value); }
   virtual void on_frame(Bytes /*frame*/) {}
+  virtual void send_receipt(uint32_t /*cookie*/) {}
   void on_error(const char* cause) {
     failed_ = true;
     events_.on_error(cause);

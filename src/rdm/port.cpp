@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <atomic>
+#include <thread>
 
 #include "base/random.h"
 #include "rdm/chunk_path.h"
@@ -27,9 +28,11 @@ PathId new_id() {
 }  // namespace
 
 RdmPort::RdmPort(const Offer& offer, const std::vector<const Interface*>& interfaces, uint32_t traffic_class,
-                 Duration path_timeout)
-    : quiet_time_(std::max(kQuietTime, path_timeout / 20)) {
-  for (const Interface* interface : interfaces) sites_.emplace_back(offer, *interface, traffic_class, path_timeout);
+                 const Tuning& tuning)
+    : quiet_time_(std::max(kQuietTime, tuning.path_timeout / 20)),
+      fill_time_(offer.profile->fills_after_close ? tuning.peer_timeout / 2 : Duration()) {
+  for (const Interface* interface : interfaces)
+    sites_.emplace_back(offer, *interface, traffic_class, tuning.path_timeout);
 }
 
 std::unique_ptr<Path> RdmPort::open_path(Path::Role role, size_t nic, size_t /*index*/, PathEvents& events) {
@@ -87,8 +90,12 @@ bool RdmPort::drain(Endpoint& endpoint, PathId path) {
       for (const Endpoint* other : {&site.anchor, &site.sending, &site.receiving}) other->nudge();
     if (endpoint.reap()) {
       stirred = read_clock();
+    } else if (endpoint.duty() == Duty::receiving && now - began < fill_time_ &&
+               began - fill_gave_up_at_ > quiet_time_) {
+      if (now - stirred > kShortQuietTime) std::this_thread::sleep_for(1ms);
     } else if (now - stirred > quiet || now - began > 3 * quiet_time_) {
       gave_up_at_ = now;
+      if (endpoint.duty() == Duty::receiving) fill_gave_up_at_ = now;
       return false;
     }
   }
@@ -150,7 +157,10 @@ void RdmPort::handle(size_t nic, const Endpoint& endpoint, const Event& event, A
     case Event::Kind::chunk_sent:
       if (fine) path->on_sent(event.value);
       return;
+    case Event::Kind::chunk_left:
+      return;
     case Event::Kind::chunk_received:
+      if (fine && event.receipt) path->send_receipt(*event.receipt);
       if (fine) arrivals.on_received(event.value, event.length);
       return;
     case Event::Kind::written:

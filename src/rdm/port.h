@@ -18,7 +18,7 @@ struct RdmRegion final : Region {
 class RdmPort final : public Port {
  public:
   RdmPort(const Offer& offer, const std::vector<const Interface*>& interfaces, uint32_t traffic_class,
-          Duration path_timeout);
+          const Tuning& tuning);
 
   std::unique_ptr<Path> open_path(Path::Role role, size_t nic, size_t index, PathEvents& events) override;
   std::unique_ptr<Region> register_memory(const Memory& memory) override;
@@ -43,7 +43,9 @@ class RdmPort final : public Port {
   std::deque<Site> sites_;
   std::unordered_map<PathId, RdmPath*> paths_;
   Time gave_up_at_{};
+  Time fill_gave_up_at_{};
   Duration quiet_time_;  ///< How long a drain waits for any sign of progress.
+  Duration fill_time_;   ///< How long it waits for a receive that closing its endpoint would not stop.
 };
 
 }  // namespace braid::rdm

@@ -24,10 +24,13 @@ inline Matcher find_matcher(fid_ep* endpoint, fid_cq* queue) {
   return fi_cq_readerr(queue, &entry.known, 0) == 1 ? Matcher::software : Matcher::nic;
 }
 
-/// Uses up a receive with an empty message from its own endpoint, which FI_REMOTE_CQ_DATA tells from a peer's. If a
-/// peer's came first, that one runs its course. False means no room.
+/// The CQ data of a message that displaces a receive. A peer's has only 32 bits.
+constexpr uint64_t kDisplacing = UINT64_MAX;
+
+/// Uses up a receive with an empty message from its own endpoint. If a peer's came first, that one runs its course.
+/// False means no room.
 inline bool displace(fid_ep* endpoint, fi_addr_t self, uint64_t tag) {
-  return fi_tinjectdata(endpoint, nullptr, 0, 0, self, tag) != -FI_EAGAIN;
+  return fi_tinjectdata(endpoint, nullptr, 0, kDisplacing, self, tag) != -FI_EAGAIN;
 }
 
 }  // namespace braid::rdm::cxi
