@@ -13,7 +13,7 @@ endif
 endif
 
 tests_ofi_rdm_test_SOURCES = tests/ofi/failures.cpp tests/ofi/gpu_memory.cpp tests/ofi/host.h \
-  tests/ofi/one_sided.cpp tests/ofi/setup.cpp
+  tests/ofi/one_sided.cpp tests/ofi/setup.cpp tests/ofi/slingshot.cpp tests/ofi/slingshot.h
 tests_ofi_rdm_test_CPPFLAGS = $(TEST_CPPFLAGS) $(FABRIC_CFLAGS)
 tests_ofi_rdm_test_LDFLAGS = -no-install
 tests_ofi_rdm_test_LDADD = $(PLUGIN_TEST_LIBS) $(STANDIN_PROVIDER) $(FABRIC_LIBS)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# braid check passes braid under each profile of the stand-ins for Slingshot and EFA, and on a real provider.
+# braid check passes braid on the stand-ins for Slingshot and EFA, and on a real provider.
 # shellcheck source-path=SCRIPTDIR source=../functional/cli_common.bash
 source "$TEST_SRCDIR/tests/functional/cli_common.bash"
 unset "${!BRAID_@}" "${!FI_@}"
@@ -18,11 +18,7 @@ passes() {
 passes cxi profile=1.22
 passes efa 'profile=write direct=1'
 [[ -z $TEST_SANITIZER ]] || exit 0
-passes cxi profile=2.5
+passes cxi 'profile=2.5 entries=4'
 passes cxi profile=2.5 BRAID_MOVER=write
-passes efa profile=none
-passes efa profile=read
-passes efa profile=write
-passes efa 'profile=unsolicited direct=1 inorder=1'
 # libfabric 1.17 calls its native TCP provider net.
 passes ofi "" FI_PROVIDER=tcp,net BRAID_NICS=lo

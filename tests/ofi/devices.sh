@@ -31,11 +31,13 @@ json '.exports | .FI_CXI_RX_MATCH_MODE == {value: "hardware", origin: "environme
   (has("FI_CXI_RDZV_PROTO") | not)'
 picks cxi 'cxi0 profile=2.5' 'tagged mover' LL,Simple
 picks cxi 'cxi0 profile=2.5' 'write mover' LL,Simple BRAID_MOVER=write
-picks cxi cxi0 'libfabric (1.*, no|2.[6-9].*,) failover' LL,Simple
+picks cxi cxi0 'tagged mover, failover' LL,Simple
 picks cxi cxi0 CUDA LL,Simple "$cuda"
 refuses cxi cxi0 'BRAID_MOVER=write needs libfabric 2.5' BRAID_MOVER=write
 refuses cxi 'cxi0 profile=2.5' 'needs FI_CXI_MR_MATCH_EVENTS=1' BRAID_MOVER=write FI_CXI_MR_MATCH_EVENTS=0
-refuses cxi cxi0 'NCCL_PROTO=LL128 allows LL128' NCCL_PROTO=LL128
+picks cxi 'cxi0 profile=2.5' 'write mover' LL,Simple BRAID_MOVER=write FI_CXI_MR_MATCH_EVENTS=Yes FI_UNIVERSE_SIZE=0x800
+picks cxi cxi0 'provider cxi' Simple NCCL_PROTO=LL128,Simple
+says err 'warning: .*NCCL_PROTO=LL128,Simple.* LL128'
 refuses cxi cxi0 'BRAID_EAGER_SIZE is above 1024' BRAID_EAGER_SIZE=4K
 
 # A missing VNI, and a missing provider, are never a quiet fall to TCP.
@@ -57,7 +59,9 @@ picks efa 'efa0 direct=1 inorder=1' 'provider efa-direct, write mover' LL,LL128,
 picks efa 'efa0 direct=1 inorder=1' 'provider efa, write mover' LL,LL128,Simple BRAID_EFA_FABRIC=efa
 picks efa 'efa0 direct=1 inorder=1' 'provider efa, tagged mover' Simple OFI_NCCL_PROTOCOL=SENDRECV
 refuses efa 'efa0 profile=read' 'BRAID_MOVER=write needs a NIC with RDMA write' BRAID_MOVER=write
-refuses efa 'efa0 profile=read' 'OFI_NCCL_PROTOCOL=RDMA stands for BRAID_MOVER: ' OFI_NCCL_PROTOCOL=RDMA
+on efa 'efa0 profile=read' 0 OFI_NCCL_PROTOCOL=RDMA
+json '.network.backend == "efa"'
+says err 'warning: OFI_NCCL_PROTOCOL counts as unset'
 refuses efa 'efa0 profile=read' 'BRAID_EFA_FABRIC=efa-direct needs' BRAID_EFA_FABRIC=efa-direct
 picks efa 'efa0 profile=none' 'host memory only' Simple "$cuda"
 says err 'warning: .* cannot reach GPU memory by efa'

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cli/children.h"
+#include "efa/traffic.h"
 #include "functional/harness/bystanders.h"
 #include "ofi/host.h"
 
@@ -14,40 +15,9 @@ using fake::EndpointRecord;
 
 constexpr const char* kFourNics = "a0;a1;b0;b1";
 
-/// Small and large messages from device 0 to device `to`.
-struct Traffic {
-  explicit Traffic(Rank& rank, int to = 1, bool may_fail = false) {
-    for (const size_t size : {100, 400'000}) {
-      const Link link(rank.context, 0, to);
-      streams.emplace_back(link.out, size).may_fail = may_fail;
-      streams.emplace_back(link.in, size).may_fail = may_fail;
-    }
-    lap();
-  }
-
-  void run_until(const char* what, const std::function<bool()>& ready) {
-    cli::poll_until(what, [&, deadline = read_clock() + 40s] {
-      expect(read_clock() < deadline, "gave up waiting for {}", what);
-      for (Stream& stream : streams) stream.step();
-      return ready();
-    });
-  }
-  void run_for(Duration time) {
-    run_until("time", [end = read_clock() + time] { return read_clock() >= end; });
-  }
-  /// Until every stream has finished all that is open now, and more.
-  void lap() {
-    for (Stream& stream : streams)
-      run_until("traffic", [&, goal = stream.posted() + 2] { return stream.done() >= goal || stream.error() != 0; });
-  }
-  void drain() {
-    for (size_t i = 0; i < streams.size(); ++i)
-      streams[i].limit = std::max(streams[i].posted(), streams[i ^ 1].posted());
-    run_until("the end", [&] { return std::ranges::all_of(streams, &Stream::step); });
-  }
-
-  std::deque<Stream> streams;
-};
+/// tests/efa has the rest of these on the real provider, where no sanitizer can run.
+constexpr std::array kSlingshots{kCxi, kCxiWrites};
+constexpr std::array kAborting{kCxi, kCxiInSoftware, kCxiWrites, kEfaTagged, kEfaDirect};
 
 Variables impatient(const Fabric& fabric, const char* nics) {
   return on_fabric(fabric, nics, {{"BRAID_PATH_TIMEOUT", "500ms"}});
@@ -76,8 +46,8 @@ TEST_EACH(tagged_mover_fails_over_to_another_nic_or_a_standby, 4 * kTaggedFabric
   });
 }
 
-TEST_EACH(congestion_is_waited_out, kFabrics.size()) {
-  run_alone_with(impatient(kFabrics[_i], "a;b"), [] {
+TEST_EACH(congestion_is_waited_out, kSlingshots.size()) {
+  run_alone_with(impatient(kSlingshots[_i], "a;b"), [] {
     Rank rank("");
     Traffic traffic(rank);
     fake::set_link("a", fake::Link::silent);
@@ -88,8 +58,8 @@ TEST_EACH(congestion_is_waited_out, kFabrics.size()) {
   });
 }
 
-TEST_EACH(one_congested_nic_of_two_loses_nothing, kFabrics.size()) {
-  run_alone_with(impatient(kFabrics[_i], kFourNics), [] {
+TEST_EACH(one_congested_nic_of_two_loses_nothing, kSlingshots.size()) {
+  run_alone_with(impatient(kSlingshots[_i], kFourNics), [] {
     Rank rank("a0+a1,b0+b1");
     Traffic traffic(rank);
     fake::set_link("b1", fake::Link::silent);
@@ -138,28 +108,8 @@ TEST_EACH(write_that_is_acknowledged_but_not_stored_is_an_error, kWritingFabrics
   });
 }
 
-// Under libfabric 2.6 it fails over instead.
-TEST_EACH(cancel_that_may_be_false_ends_in_an_error_or_the_right_bytes, 2) {
-  run_alone_with(impatient(kCxi, kFourNics), [&] {
-    Rank rank("a0+a1,b0+b1");
-    Traffic traffic(rank, 1, true);
-    if (_i == 0) {
-      fake::set_link("b1", fake::Link::down);
-    } else {
-      const Link victim(rank.context);
-      Stream receives(victim.in, kGpuBytes);
-      receives.step();
-      fake::set_link("a1", fake::Link::silent);
-      traffic.run_for(50ms);
-    }
-    traffic.run_for(1s);
-    fake::set_link("a1", fake::Link::up);
-    for (int i = 0; i < 3; ++i) traffic.lap();
-  });
-}
-
-TEST_EACH(abort_in_mid_write_harms_no_other_connection, 2 * kFabrics.size()) {
-  export_all(on_fabric(_i < 2 ? kCxiInHardware : kFabrics[_i / 2], "a"));
+TEST_EACH(abort_in_mid_write_harms_no_other_connection, 2 * kAborting.size()) {
+  export_all(on_fabric(kAborting[_i / 2], "a"));
   run_pair([sender_aborts = _i % 2 == 0](const cli::Channel& peer, bool leads) {
     Rank rank("");
     Bystanders bystanders(rank.context, peer, leads);
@@ -169,8 +119,8 @@ TEST_EACH(abort_in_mid_write_harms_no_other_connection, 2 * kFabrics.size()) {
   });
 }
 
-TEST_EACH(peer_that_exits_with_connections_open_is_an_error, 2 * kFabrics.size()) {
-  export_all(on_fabric(kFabrics[_i / 2], "a"));
+TEST_EACH(peer_that_exits_with_connections_open_is_an_error, 2 * kSlingshots.size()) {
+  export_all(on_fabric(kSlingshots[_i / 2], "a"));
   run_pair([sender_exits = _i % 2 == 0](const cli::Channel& peer, bool leads) {
     Rank rank("");
     Stream stream(connect(rank.context, peer, leads), kGpuBytes);
@@ -182,8 +132,8 @@ TEST_EACH(peer_that_exits_with_connections_open_is_an_error, 2 * kFabrics.size()
   });
 }
 
-TEST_EACH(fork_during_traffic_harms_neither_process, kFabrics.size()) {
-  run_alone_with(on_fabric(kFabrics[_i], "a;b"), [] {
+TEST_EACH(fork_during_traffic_harms_neither_process, kSlingshots.size()) {
+  run_alone_with(on_fabric(kSlingshots[_i], "a;b"), [] {
     Rank rank("");
     Traffic traffic(rank);
     const pid_t child = ::fork();

@@ -80,15 +80,39 @@ TEST_EACH(what_came_by_a_standby_is_flushed_unasked, kTaggedFabrics.size()) {
   });
 }
 
-TEST(flush_that_gets_no_answer_ends_and_is_reported) {
-  run_alone_with(on_fabric(kCxi, "a;b", {{"BRAID_PATH_TIMEOUT", "200ms"}}), [] {
+/// Reads that get no answer, and reads that fail.
+constexpr std::array kFlushFaults{fake::Link::unreadable, fake::Link::denying};
+
+TEST_EACH(nic_that_cannot_flush_is_replaced_by_cuda, kFlushFaults.size()) {
+  run_alone_with(on_fabric(kCxi, "a;b", {{"BRAID_PATH_TIMEOUT", "200ms"}}), [&] {
     load_runtime(false);
     Rank rank("");
     GpuLink gpu(rank, {});
     gpu.transfer(kGpuBytes);
-    fake::set_link("b", fake::Link::unreadable);
+    fake::set_link("b", kFlushFaults[_i]);
     gpu.flush();
+    expect(gpu.visible(), "the message is stale after its flush");
     cli::poll_until("a warning", [] { return count_warnings("/b cannot flush GPU memory") > 0; });
+  });
+}
+
+TEST_EACH(flush_is_never_done_without_proof, 2 * kFlushFaults.size()) {
+  const bool recovers = _i % 2 == 0;
+  const Variables timeouts{{"BRAID_PATH_TIMEOUT", "200ms"}, {"BRAID_PEER_TIMEOUT", recovers ? "60s" : "1500ms"}};
+  run_alone_with(on_fabric(kCxi, "a;b", timeouts), [&] {
+    load_runtime(true);
+    Rank rank("");
+    GpuLink gpu(rank, {});
+    gpu.transfer(kGpuBytes);
+    fake::set_link("b", kFlushFaults[_i / 2]);
+    void* request = gpu.start_flush();
+    int done = 0;
+    cli::poll_until("flushing", [&] {
+      if (recovers && count_warnings("waits until it can") > 0) fake::set_link("b", fake::Link::up);
+      return table().test(request, &done, nullptr) != 0 || done != 0;
+    });
+    expect((done != 0) == recovers && gpu.visible() == recovers, "the flush ended with done={}", done);
+    if (!recovers) expect_warnings_with({"nothing proves that the GPU can see what b wrote"}, 1);
   });
 }
 

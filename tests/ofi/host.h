@@ -22,8 +22,9 @@ struct Fabric {
 };
 
 constexpr Fabric kCxi{"cxi", "profile=1.22", false};
-/// Under any libfabric, it can cancel a receive.
-constexpr Fabric kCxiInHardware{"cxi", "profile=1.22", false, "", "hardware"};
+/// Its endpoints move to matching in software.
+constexpr Fabric kCxiOutOfEntries{"cxi", "profile=1.22 entries=4", false};
+constexpr Fabric kCxiInSoftware{"cxi", "profile=1.22", false, "", "software"};
 constexpr Fabric kCxiWrites{"cxi", "profile=2.5", true, "write"};
 constexpr Fabric kEfaTagged{"efa", "profile=read", false};
 constexpr Fabric kEfaWrites{"efa", "profile=write", true};
@@ -31,7 +32,7 @@ constexpr Fabric kEfaDirect{"efa", "profile=write direct=1", true};
 constexpr Fabric kEfaNewest{"efa", "profile=unsolicited direct=1 inorder=1", true};
 
 inline constexpr std::array kFabrics{kCxi, kCxiWrites, kEfaTagged, kEfaWrites, kEfaDirect, kEfaNewest};
-inline constexpr std::array kTaggedFabrics{kCxiInHardware, kEfaTagged};
+inline constexpr std::array kTaggedFabrics{kCxi, kEfaTagged};
 inline constexpr std::array kWritingFabrics{kCxiWrites, kEfaWrites, kEfaDirect};
 
 inline std::string built(const char* file) {
@@ -50,6 +51,8 @@ inline Variables on_fabric(const Fabric& fabric, const std::string& nics, Variab
                     {"NCCL_SOCKET_IFNAME", "lo"},
                     {"BRAID_BACKEND", fabric.backend},
                     {"BRAID_MOVER", fabric.mover},
+                    // Where userfaultfd is forbidden, braid would warn.
+                    {"FI_MR_CACHE_MONITOR", "disabled"},
                     // A busy machine must not cause a failover.
                     {"BRAID_PATH_TIMEOUT", "20s"}});
   if (fabric.match_mode != nullptr) variables.emplace("FI_CXI_RX_MATCH_MODE", fabric.match_mode);

@@ -1,11 +1,11 @@
 // What braid asks of the providers.
 #include <rdma/fi_domain.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <deque>
 
 #include "ofi/host.h"
+#include "ofi/slingshot.h"
 
 namespace braid::test {
 namespace {
@@ -16,23 +16,19 @@ TEST(slingshot_is_set_up_before_it_starts_and_never_over_the_user) {
   run_alone_with(on_fabric(kCxi, "a;b", {{"FI_CXI_RX_MATCH_MODE", "software"}}), [] {
     Rank rank("");
     Link(rank.context).move(8, 1);
-    Variables wanted{{"FI_CXI_DISABLE_HOST_REGISTER", "1"},
-                     {"FI_CXI_RX_MATCH_MODE", "software"},
-                     {"FI_CXI_RDZV_THRESHOLD", "0"},
-                     {"FI_CXI_RDZV_GET_MIN", "0"},
-                     {"FI_CXI_RDZV_EAGER_SIZE", "0"}};
-    if (::syscall(SYS_userfaultfd, 0) >= 0) wanted["FI_MR_CACHE_MONITOR"] = "userfaultfd";
+    const Variables wanted{{"FI_CXI_DISABLE_HOST_REGISTER", "1"}, {"FI_CXI_RX_MATCH_MODE", "software"},
+                           {"FI_CXI_RDZV_THRESHOLD", "0"},        {"FI_CXI_RDZV_GET_MIN", "0"},
+                           {"FI_CXI_RDZV_EAGER_SIZE", "0"},       {"FI_CXI_OFLOW_BUF_SIZE", "2097152"},
+                           {"FI_CXI_REQ_BUF_SIZE", "2097152"},    {"FI_MR_CACHE_MONITOR", "disabled"}};
     expect(fake::cxi_environment() == wanted, "the provider saw other settings");
-    const EndpointRecord last = fake::endpoints().back();
-    expect(last.tx_size >= 2048 && last.cq_size >= 131072, "the queues are smaller than HPE advises");
+    expect(std::ranges::count(fake::endpoints(), 2048, &EndpointRecord::tx_size) > 0,
+           "sends lack the room that HPE advises");
   });
 }
 
 TEST(libfabric_that_started_first_is_left_as_it_is) {
   run_alone_with(on_fabric(kCxi, "a;b"), [] {
-    fi_info* info = nullptr;
-    fi_getinfo(FI_VERSION(1, 17), nullptr, nullptr, FI_PROV_ATTR_ONLY, nullptr, &info);
-    fi_freeinfo(info);
+    start_libfabric();
     Rank rank("");
     expect(std::getenv("FI_CXI_RDZV_THRESHOLD") == nullptr, "a variable was set that can have no effect");
     Link(rank.context).move(kGpuBytes, 4);
@@ -44,16 +40,20 @@ struct Class {
   int asked;
   uint32_t given;
 };
-constexpr std::array kClasses{Class{kCxi, -1, FI_TC_UNSPEC}, Class{kCxi, 1, FI_TC_LOW_LATENCY},
-                              Class{kCxi, 3, FI_TC_DEDICATED_ACCESS}, Class{kEfaDirect, 1, FI_TC_LOW_LATENCY}};
+constexpr std::array kClasses{Class{kCxi, -1, FI_TC_UNSPEC},           Class{kCxi, 1, FI_TC_LOW_LATENCY},
+                              Class{kCxi, 3, FI_TC_DEDICATED_ACCESS},  Class{kCxi, 96, FI_TC_BEST_EFFORT},
+                              Class{kEfaDirect, 1, FI_TC_LOW_LATENCY}, Class{kEfaDirect, 2, FI_TC_BEST_EFFORT}};
 
 TEST_EACH(traffic_class_reaches_every_endpoint, kClasses.size()) {
   run_alone_with(on_fabric(kClasses[_i].fabric, "a;b"), [&] {
     Rank rank("");
     cli::Context classed(*rank.net, kClasses[_i].asked);
+    // The plugin logs to the last that started it, and only a Rank keeps the lines.
+    const Rank listener("");
     Link(classed).move(kGpuBytes, 1);
     for (const EndpointRecord& endpoint : fake::endpoints())
       expect(endpoint.closed || endpoint.tclass == kClasses[_i].given, "the class is {}", endpoint.tclass);
+    expect_warnings_with({"traffic class is", "best effort"}, kClasses[_i].given == FI_TC_BEST_EFFORT ? 1 : 0);
   });
 }
 

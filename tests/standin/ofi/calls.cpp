@@ -128,7 +128,17 @@ fi_ops_tagged tagged_messages{
         [](auto ep, auto start, auto length, auto descriptor, auto peer, auto tag, auto context) {
           return submit(ep, {kTaggedSend, range(start, length), descriptor, peer, context, tag});
         },
-    .sendmsg = submit_message<kTaggedSend>};
+    .sendmsg = submit_message<kTaggedSend>,
+    .injectdata =
+        [](auto ep, auto start, auto length, auto data, auto peer, auto tag) {
+          return submit(ep, {.kind = kTaggedSend,
+                             .range = range(start, length),
+                             .peer = peer,
+                             .tag = tag,
+                             .data = data,
+                             .flags = FI_INJECT | FI_REMOTE_CQ_DATA,
+                             .reports = false});
+        }};
 
 fi_ops_rma remote_access{
     .size = sizeof remote_access,

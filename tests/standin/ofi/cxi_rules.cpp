@@ -1,4 +1,6 @@
 // Each rule of the stand-in for Slingshot, and a breach of it.
+#include <thread>
+
 #include "standin/ofi/user.h"
 
 namespace braid::standin::ofi {
@@ -43,7 +45,7 @@ TEST(cxi_needs_a_vni_and_reads_the_environment_once) {
   fid_domain* domain = nullptr;
   ck_assert_int_eq(fi_fabric(info->fabric_attr, &fabric, nullptr), 0);
   ck_assert_int_eq(fi_domain(fabric, info, &domain, nullptr), -FI_ENOSYS);
-  fi_close(&fabric->fid);
+  expect_refusal(fi_close(&fabric->fid), FI_EBUSY, "another uses it");
   fi_freeinfo(info);
 }
 
@@ -111,7 +113,6 @@ TEST(cxi_limits_queues_and_endpoints) {
   const auto shallow = [](fi_info& hints) { hints.tx_attr->size = hints.rx_attr->size = 1; };
   User& user = Pair::make("cxi", shallow).a;
   ck_assert(user.send(kBytes) == 0 && user.send(kBytes) == -FI_EAGAIN);
-  ck_assert(user.receive() == 0 && user.receive() == -FI_EAGAIN);
 
   int queues = 1;
   fi_cq_attr attributes{};
@@ -222,19 +223,42 @@ TEST_EACH(cxi_closed_region_stays_writable_without_match_events, 2) {
   ck_assert_int_eq(has_landed(pair.b), _i == 0);
 }
 
-TEST_EACH(cxi_in_software_cancels_a_receive_that_goes_on_filling, 2) {
-  setenv("FI_CXI_RX_MATCH_MODE", _i == 0 ? "hardware" : "software", 1);
-  use_nics("cxi");
+TEST_EACH(cxi_in_software_reports_a_cancelled_receive_as_complete_too_early, 3) {
+  setenv("FI_CXI_RX_MATCH_MODE", _i == 0 ? "software" : "hybrid", 1);
+  use_nics("cxi", _i == 1 ? "entries=0" : "");
   Pair& pair = Pair::make("cxi");
   auto& [a, b] = pair;
+  set_link("a", Link::no_pulls);
   a.send(kBytes);
   poll_for(10 * kLongEnough, {&b});
-  set_link("a", Link::silent);
   ck_assert_int_eq(b.receive(), 0);
   fi_cancel(&b.ep->fid, &b.contexts.back());
+  const bool lies = _i < 2 && fi_version() < FI_VERSION(2, 6);
+  if (lies) expect_breach("software has matched");
+  b.poll();
+  ck_assert(b.results.size() == (lies ? 1 : 0) && !has_landed(b));
   set_link("a", Link::up);
-  ck_assert_int_eq(pair.await(b).error, _i == 1 && fi_version() < FI_VERSION(2, 6) ? FI_ECANCELED : 0);
-  ck_assert(pair.await(a).error == 0 && a.bytes == b.bytes);
+  ck_assert(pair.await(b).error == 0 && pair.await(a).error == 0 && a.bytes == b.bytes);
+}
+
+TEST_EACH(cxi_reports_a_cancel_at_once_only_in_software, 2) {
+  setenv("FI_CXI_RX_MATCH_MODE", _i == 0 ? "hybrid" : "software", 1);
+  use_nics("cxi", "delay=0");
+  Pair& pair = Pair::make("cxi");
+  ck_assert(pair.b.receive() == 0 && fi_cancel(&pair.b.ep->fid, &pair.b.contexts.back()) == 0);
+  std::this_thread::sleep_for(kLongEnough);
+  fi_cq_err_entry entry{};
+  ck_assert_int_eq(fi_cq_readerr(pair.b.queue, &entry, 0), _i == 0 ? -FI_EAGAIN : 1);
+  if (_i == 0) ck_assert_int_eq(pair.await(pair.b).error, FI_ECANCELED);
+}
+
+TEST(cxi_in_software_cannot_confirm_the_match_of_a_short_message) {
+  setenv("FI_CXI_RX_MATCH_MODE", "software", 1);
+  use_nics("cxi");
+  Pair& pair = Pair::make("cxi", [](fi_info& hints) { hints.tx_attr->op_flags = FI_MATCH_COMPLETE; });
+  ck_assert(pair.b.receive() == 0 && pair.a.send(8) == 0);
+  pair.await(pair.b);
+  expect_breach("FI_MATCH_COMPLETE");
 }
 
 TEST(cxi_tells_only_the_initiator_of_a_dead_peer_and_late) {

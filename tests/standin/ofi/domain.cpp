@@ -138,7 +138,12 @@ int open_domain(fid_fabric* fabric, fi_info* info, fid_domain** out, void* conte
     const auto nic = std::ranges::find(nics(), info->domain_attr->name, &Nic::domain_name);
     require(nic != nics().end(), "a domain has an unknown name");
     const size_t vni = nic->cxi ? cxi_number("SLINGSHOT_VNIS", nic->vni) : 0;
-    if (nic->cxi && vni == 0) refuse(FI_ENOSYS);
+    if (nic->cxi && vni == 0) {
+      // The half-made domain stays. The real fabric is then freed all the same, and the next call crashes.
+      static auto* const half_made = new std::deque<Use<Fabric>>;
+      half_made->emplace_back(object_of<Fabric>(fabric));
+      refuse(FI_ENOSYS);
+    }
     auto* domain = new Domain(object_of<Fabric>(fabric), *nic);
     domain->caps = info->caps;
     domain->vni = vni;

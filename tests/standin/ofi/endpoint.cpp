@@ -2,6 +2,7 @@
 #include "standin/ofi/endpoint.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 namespace braid::standin::ofi {
@@ -29,7 +30,8 @@ Endpoint::Endpoint(Domain& parent, const fi_info& info)
       usual_flags(info.tx_attr->op_flags),
       inject_size(info.tx_attr->inject_size),
       address(address_of(parent.nic)),
-      most_receives_(info.rx_attr->size),
+      receive_size_(info.rx_attr->size),
+      receive_caps_(info.rx_attr->caps),
       ordered_((info.tx_attr->msg_order & FI_ORDER_SAS) != 0),
       solicited_((info.mode & FI_RX_CQ_DATA) != 0) {
   parent.endpoints.push_back(this);
@@ -37,6 +39,7 @@ Endpoint::Endpoint(Domain& parent, const fi_info& info)
 
 Endpoint::~Endpoint() {
   record.closed = true;
+  for (const auto& [key, arrival] : arrivals_) record.abandoned += nic().cxi && arrival.receive ? 1 : 0;
   nic().endpoints -= enabled ? 1 : 0;
   std::erase(domain->endpoints, this);
   std::erase_if(domain->regions, [&](const auto& entry) { return entry.second->endpoint == this; });
@@ -44,11 +47,32 @@ Endpoint::~Endpoint() {
 
 void Endpoint::enable() {
   require(table && sent && received, "an endpoint is enabled without its address vector and queues", FI_ENOCQ);
-  if (nic().cxi && nic().endpoints == 511) refuse(FI_ENOSPC);
+  if (nic().cxi) take_cxi_resources();
   open_socket();
   ++nic().endpoints;
   record.cq_size = (*received)->size;
   enabled = true;
+}
+
+// The sizes are those of SHS 13.
+void Endpoint::take_cxi_resources() {
+  constexpr size_t kBytesForCommand = 256;
+  constexpr size_t kBytesForEvent = 64;
+  constexpr size_t kBufferBytes = 12 << 20;
+  if (nic().endpoints == nic().most_endpoints) refuse(FI_ENOSPC);
+  if (std::bit_ceil(std::max(record.tx_size, receive_size_) * kBytesForCommand) > nic().contiguous_kib << 10)
+    refuse(FI_EDOMAIN);
+  record.pinned = std::max((*sent)->size, 2 * record.tx_size) * kBytesForEvent;
+  if ((receive_caps_ & (FI_MSG | FI_TAGGED)) == 0) return;
+
+  in_software_ = match_mode() == "software";
+  const size_t overflows = in_software_ ? 0 : 3;
+  const size_t requests = match_mode() == "hardware" ? 0 : 6;
+  record.pinned += std::max((*received)->size, 2 * receive_size_) * kBytesForEvent +
+                   overflows * cxi_number("FI_CXI_OFLOW_BUF_SIZE", kBufferBytes) +
+                   requests * cxi_number("FI_CXI_REQ_BUF_SIZE", kBufferBytes);
+  if ((receive_caps_ & FI_HMEM) != 0 && cxi_number("FI_CXI_DISABLE_HOST_REGISTER", 0) == 0)
+    record.host_registers = overflows + requests;
 }
 
 void Endpoint::lend(const Work& work) const {
@@ -115,7 +139,10 @@ void Endpoint::post(Post what, uint64_t flags) {
 void Endpoint::receive(Receive what) {
   require((what.flags & ~caps) == 0, "a receive needs a capability that was not asked for", FI_EOPNOTSUPP);
   require(!nic().cxi || (what.tag & ~what.ignore) >> 48 == 0, "a tag has more than 48 bits");
-  if (receives_.size() == most_receives_ || dice().chance(nic().full)) refuse(FI_EAGAIN);
+  // On cxi the size that was asked for is only that of the command queue, and the limit is the NIC's 16-bit ids.
+  if (receives_.size() == (nic().cxi ? UINT16_MAX : receive_size_) || dice().chance(nic().full)) refuse(FI_EAGAIN);
+  in_software_ |= nic().cxi && match_mode() == "hybrid" && receives_.size() + unexpected_.size() >= nic().entries;
+  what.in_software = in_software_;
   lend(what);
   for (auto waiting = unexpected_.begin(); waiting != unexpected_.end(); ++waiting) {
     if (!match(*waiting, what)) continue;
@@ -123,23 +150,32 @@ void Endpoint::receive(Receive what) {
     return;
   }
   receives_.push_back(std::move(what));
+  record.posted = std::max<uint64_t>(record.posted, receives_.size());
 }
 
 void Endpoint::cancel(void* context) {
   require(domain->kind != Kind::direct, "efa-direct cannot cancel", FI_ENOSYS);
-  const bool lies = nic().cxi && may_match_in_software() && fi_version() < FI_VERSION(2, 6);
   for (auto& [key, arrival] : arrivals_) {
     std::optional<Receive>& matched = arrival.receive;
-    if (lies && matched && matched->context == context && !std::exchange(matched->cancelled, true))
-      return complete(**received, *matched, {.error = FI_ECANCELED});
+    if (!matched || matched->context != context || !matched->in_software || fi_version() >= FI_VERSION(2, 6)) continue;
+    // The real provider also frees what the NIC still refers to.
+    breach("a receive that software has matched is cancelled");
+    deliver(arrival.header, *matched, 0);
+    matched->cancelled = true;
+    return;
   }
   const auto found = std::ranges::find(receives_, context, &Receive::context);
   if (found == receives_.end()) refuse(FI_ENOENT);
+  if (found->in_software) {
+    complete(**received, *found, {.error = FI_ECANCELED});
+    receives_.erase(found);
+    return;
+  }
   // The NIC unlinks it in its own time, and may match it first.
   later(nic().cxi ? jitter() : Duration(), [this, context] {
     const auto still = std::ranges::find(receives_, context, &Receive::context);
     if (still == receives_.end()) return;
-    complete(**received, *still, {.error = FI_ECANCELED});
+    unlinked_.push_back(*still);
     receives_.erase(still);
   });
 }

@@ -77,6 +77,7 @@ struct Receive : Work {
   uint64_t tag = 0;
   uint64_t ignore = 0;
   std::optional<Address> source;
+  bool in_software = false;
   bool cancelled = false;  ///< Though it is still being filled.
 };
 
@@ -131,6 +132,7 @@ struct Endpoint : fid_ep, Used {
   using Key = std::pair<Address, uint64_t>;
 
   Nic& nic() const { return domain->nic; }
+  void take_cxi_resources();
   void lend(const Work& work) const;
   void complete(Queue& queue, const Work& work, Completion completion) const;
 
@@ -164,9 +166,12 @@ struct Endpoint : fid_ep, Used {
   std::optional<Buffer> target_of(const Header& header, uint64_t access);
   void deliver(const Header& header, const Receive& receive, int error);
 
-  const size_t most_receives_;
+  const size_t receive_size_;
+  const uint64_t receive_caps_;
   const bool ordered_;
   const bool solicited_;
+  bool in_software_ = false;
+  std::vector<Receive> unlinked_;  ///< Cancelled by the NIC, and reported at the next poll.
   Descriptor socket_;
   Time pinged_{};
   std::multimap<Time, std::function<void()>> timers_;

@@ -165,6 +165,8 @@ int get_info(uint32_t /*version*/, const char* /*node*/, const char* /*service*/
 fi_provider* provider(bool cxi) {
   static std::array<fi_provider, 2> both;
   if (cxi) read_cxi_environment();
+  // Only a libfabric that is built for ROCr defines this.
+  if (cxi) fi_param_define(nullptr, "hmem_rocr_use_dmabuf", FI_PARAM_INT, "The stand-in reaches AMD's GPUs.");
   return &(both[cxi] = {.version = FI_VERSION(9999, 0),
                         .fi_version = fi_version(),
                         .name = cxi ? "cxi" : "efa",

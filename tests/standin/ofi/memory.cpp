@@ -111,9 +111,13 @@ void locate(Region& region, RegionRecord& record, const fi_mr_attr& attributes, 
   region.start = number_of(range.iov_base);
   region.memory = {static_cast<std::byte*>(range.iov_base), range.iov_len};
   record.length = range.iov_len;
+  if (range.iov_len == 0 && attributes.iface != FI_HMEM_SYSTEM) refuse(FI_EINVAL);
   require((device != nullptr) == (attributes.iface != FI_HMEM_SYSTEM), "memory is registered as the wrong kind");
   if (device == nullptr) return;
   require((domain.caps & FI_HMEM) != 0, "device memory is registered without FI_HMEM");
+  // Linux may pin a range that verbs takes for read-only as zero pages, before it asks the GPU's driver.
+  require(domain.nic.cxi || (attributes.access & (FI_RECV | FI_READ | FI_REMOTE_WRITE)) != 0,
+          "device memory is registered with no right that has it pinned for writing");
   require(attributes.iface != FI_HMEM_CUDA || attributes.device.cuda == device->ordinal, "the GPU's ordinal is wrong");
   region.memory = contents_at(*device, offset, range.iov_len);
   record.kind = by_dmabuf ? RegionRecord::dmabuf : RegionRecord::device;
@@ -243,6 +247,12 @@ DeviceMemory::~DeviceMemory() {
       if (inside(region->memory.data())) breach("device memory is freed while it is registered");
     std::erase(memory().allocations, this);
     std::erase_if(memory().unflushed, [&](const Unflushed& write) { return inside(write.target); });
+  });
+}
+
+extern "C" void standin_flush_writes() {
+  attempt([] {
+    for (const Nic& nic : nics()) flush_writes(nic);
   });
 }
 

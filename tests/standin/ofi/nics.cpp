@@ -22,7 +22,9 @@ bool apply(Nic& nic, const std::string& key, const std::string& value) {
                                                {"delay", &nic.delay_us},
                                                {"full", &nic.full},
                                                {"vni", &nic.vni},
-                                               {"entries", &nic.entries}};
+                                               {"entries", &nic.entries},
+                                               {"endpoints", &nic.most_endpoints},
+                                               {"contiguous", &nic.contiguous_kib}};
   const std::map<std::string, Rdma> generations{
       {"none", Rdma::none}, {"read", Rdma::read}, {"write", Rdma::write}, {"unsolicited", Rdma::unsolicited}};
   if (switches.contains(key))
@@ -87,9 +89,10 @@ void read_cxi_environment() {
   }
 }
 
-bool may_match_in_software() {
+std::string match_mode() {
   const auto mode = settings().find("FI_CXI_RX_MATCH_MODE");
-  return mode != settings().end() && (mode->second == "hybrid" || mode->second == "software");
+  return mode != settings().end() && (mode->second == "hybrid" || mode->second == "software") ? mode->second
+                                                                                              : "hardware";
 }
 
 size_t cxi_number(const char* name, size_t otherwise) {

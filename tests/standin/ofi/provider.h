@@ -90,19 +90,22 @@ struct Nic {
   bool has_writedata = false;
   size_t vni = 1;
   size_t entries = 16384;
+  size_t most_endpoints = 511;
+  size_t contiguous_kib = 4096;
   Rdma rdma = Rdma::unsolicited;
   bool direct = false;
   bool in_order = false;
 
   Link link = Link::up;
-  int endpoints = 0;
+  size_t endpoints = 0;
 
   std::string domain_name() const { return cxi ? name : name + "-rdm"; }
 };
 
 std::deque<Nic>& nics();
 void read_cxi_environment();
-bool may_match_in_software();
+/// "hardware", "hybrid" or "software".
+std::string match_mode();
 size_t cxi_number(const char* name, size_t otherwise);
 
 struct Address {

@@ -24,7 +24,10 @@
 // Words for cxi:
 //   profile=1.22|2.5   on 2.5, FI_CXI_ENABLE_WRITEDATA turns fi_writedata on [1.22]
 //   vni=N          of the default service, used without an auth key or SLINGSHOT_VNIS. 0 means none [1]
-//   entries=N      for posted receives and unexpected messages. Beyond it, hardware matching stalls [16384]
+//   entries=N      for posted receives and unexpected messages. Beyond it, hardware matching stalls, and hybrid
+//                  matching moves to software for good [16384]
+//   endpoints=N    that the NIC has [511]
+//   contiguous=KIB the most that the kernel can find for a command queue [4096]
 // Words for efa:
 //   profile=none|read|write|unsolicited   the RDMA that the NIC has; each includes those before it [unsolicited]
 //   direct=0|1     offers the fabric efa-direct, ahead of efa [0]
@@ -45,6 +48,8 @@
 extern "C" int standin_device_of(const void* address);
 /// The same place in its contents, or null.
 extern "C" void* standin_contents_of(const void* address);
+/// Makes all that any NIC has written visible, for the stand-in of CUDA.
+extern "C" void standin_flush_writes();
 
 namespace braid::standin::ofi {
 
@@ -57,6 +62,11 @@ struct EndpointRecord {
   size_t cq_size = 0;               ///< Of the queue for receives.
   std::map<int, uint64_t> options;  ///< Those that fi_setopt accepted, by their FI_OPT_ number.
   bool closed = false;
+  // These four are of cxi.
+  uint64_t pinned = 0;          ///< The bytes of its event queues and of its buffers for unexpected messages.
+  uint64_t host_registers = 0;  ///< How often it has had the GPU's runtime register such a buffer.
+  uint64_t posted = 0;          ///< The most receives that it has held at once.
+  uint64_t abandoned = 0;       ///< Matched receives when it was closed, which the real NIC would go on filling.
 
   uint64_t tagged_sends = 0;
   uint64_t immediates = 0;  ///< Writes with CQ data.
@@ -88,7 +98,9 @@ enum class Link {
   up,
   down,        ///< Nothing passes. Transfers from and to the NIC fail at their initiator after `late`.
   silent,      ///< Congested: nothing passes and nothing fails, and all arrives once the link is up.
-  unreadable,  ///< Reads of its memory get no answer.
+  no_pulls,    ///< Congested only for the payload that follows a match.
+  unreadable,  ///< Reads of its memory get no answer until that ends.
+  denying,     ///< Reads of its memory fail.
   forgetful,   ///< The NIC is failing: it acknowledges writes, and loses their immediates.
 };
 

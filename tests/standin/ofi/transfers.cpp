@@ -110,7 +110,7 @@ void Endpoint::on_packet(const Packet& packet, bool in_software) {
 }
 
 bool Endpoint::is_stalled() const {
-  return nic().cxi && !may_match_in_software() && receives_.size() + unexpected_.size() >= nic().entries;
+  return nic().cxi && match_mode() == "hardware" && receives_.size() + unexpected_.size() >= nic().entries;
 }
 
 void Endpoint::on_offer(const Packet& packet) {
@@ -137,6 +137,9 @@ bool Endpoint::match(const Packet& packet, const Receive& receive) {
   if (has_tag != ((receive.flags & FI_TAGGED) != 0) || (receive.source && *receive.source != header.from) ||
       (has_tag && ((header.tag ^ receive.tag) & ~receive.ignore) != 0))
     return false;
+  // The real provider takes such a send off its list twice.
+  if (nic().cxi && header.eager && header.waits && receive.in_software)
+    breach("software matches a short message that was sent with FI_MATCH_COMPLETE");
   if (header.type == Header::write) {
     complete(**received, {receive.context}, immediate_of(header, **table));
     reply(header, Header::done);
@@ -216,7 +219,9 @@ void Endpoint::end_write(const Header& header, const std::vector<Packet>& last) 
 
 void Endpoint::on_ask(const Header& header) {
   const std::optional<Buffer> source = target_of(header, FI_REMOTE_READ);
-  if (!source || nic().link == Link::unreadable) return;
+  if (!source) return;
+  if (nic().link == Link::unreadable) return later(std::chrono::milliseconds(10), [this, header] { on_ask(header); });
+  if (nic().link == Link::denying) return reply(header, Header::done, FI_EIO);
   if (source->on_device) flush_writes(nic());
   std::vector<std::byte> answer(header.length);
   source->read(0, answer);

@@ -52,6 +52,7 @@ void Endpoint::reply(const Header& to, Header::Type type, int error) {
 }
 
 bool Endpoint::transmit(const Address& to, Packet& packet) {
+  if (nic().link == Link::no_pulls && packet.header.type == Header::piece) return false;
   if (!load(packet)) return true;
   Header& header = packet.header;
   header.doomed = nic().link == Link::down;
@@ -138,6 +139,8 @@ bool Endpoint::run(bool polled) {
       take_in({next.header, {next.payload.begin(), next.payload.begin() + (size - ssize_t{sizeof next.header})}});
   }
   while (!timers_.empty() && timers_.begin()->first <= now) timers_.extract(timers_.begin()).mapped()();
+  if (polled)
+    for (const Receive& receive : std::exchange(unlinked_, {})) complete(**received, receive, {.error = FI_ECANCELED});
   for (size_t left = polled ? for_software_.size() : 0; left > 0; --left) {
     const Packet packet = std::move(for_software_.front());
     for_software_.pop_front();

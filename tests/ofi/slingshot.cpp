@@ -1,0 +1,106 @@
+// The faults that Slingshot's real provider has shown.
+#include "ofi/slingshot.h"
+
+#include <linux/capability.h>
+#include <sys/syscall.h>
+
+#include "ofi/host.h"
+
+namespace braid::test {
+namespace {
+
+using fake::EndpointRecord;
+
+constexpr std::array kMatchers{kCxi, kCxiOutOfEntries, kCxiInSoftware};
+
+void prepare(const Fabric& matcher, const char* nics) {
+  export_all(on_fabric(matcher, nics, {{"BRAID_PATH_TIMEOUT", "4s"}}));
+  send_all_as_chunks();
+}
+
+TEST_EACH(abort_waits_for_a_receive_that_the_nic_is_filling, kMatchers.size()) {
+  prepare(kMatchers[_i], "a;b");
+  run_alone([] {
+    abort_under_stalled_pulls(
+        [](bool stalled) { fake::set_link("a", stalled ? fake::Link::no_pulls : fake::Link::up); }, 1s);
+    expect(total(&EndpointRecord::abandoned) == 0, "an endpoint was closed while the NIC was filling a receive");
+  });
+}
+
+TEST_EACH(abort_loses_no_short_message_of_another_connection, kMatchers.size()) {
+  prepare(kMatchers[_i], "a;b");
+  run_alone([] { abort_beside_traffic(3); });
+}
+
+TEST_EACH(message_that_was_reported_sent_outlives_its_sender, 2 * kMatchers.size()) {
+  prepare(kMatchers[_i / 2], "a");
+  end_after_sending(_i % 2 == 0 ? 100 : 400'000);
+}
+
+TEST(nic_without_a_vni_is_left_out) {
+  run_alone_with(on_fabric(kCxi, "a vni=0;b;c"), [] {
+    Rank rank("");
+    Link(rank.context).move(kGpuBytes, 1);
+    expect(total(&EndpointRecord::payload, "b") == kGpuBytes, "the first NIC with a VNI did not carry the message");
+  });
+}
+
+TEST_EACH(provider_never_registers_its_buffers_with_the_gpu_unless_told_to, 3) {
+  const Variables told{{"FI_CXI_DISABLE_HOST_REGISTER", "off"}};
+  run_alone_with(on_fabric(kCxiInSoftware, "a;b", _i == 2 ? told : Variables()), [&] {
+    if (_i > 0) start_libfabric();
+    load_runtime(false);
+    Rank rank("");
+    GpuLink gpu(rank, {});
+    // The second has a rendezvous only if braid could set the threshold.
+    for (const size_t size : {size_t{8}, size_t{4000}, kGpuBytes}) {
+      gpu.transfer(size);
+      gpu.flush();
+      expect(gpu.visible(), "{} bytes are wrong", size);
+    }
+    const uint64_t calls = total(&EndpointRecord::host_registers);
+    expect((calls > 0) == (_i == 2), "the provider called the GPU's runtime {} times", calls);
+  });
+}
+
+TEST(ordinary_user_gets_the_monitor_that_root_does) {
+  run_alone_with(on_fabric(kCxi, "a"), [] {
+    ::unsetenv("FI_MR_CACHE_MONITOR");
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+    std::array<__user_cap_data_struct, 2> none{};
+    expect(::syscall(SYS_capset, &header, none.data()) == 0, "cannot drop capabilities");
+    constexpr int kUserModeOnly = 1;
+    const bool allowed = ::syscall(SYS_userfaultfd, kUserModeOnly) >= 0 || ::syscall(SYS_userfaultfd, 0) >= 0;
+    load_runtime(false);
+    const Rank rank("");
+    expect(fake::cxi_environment()["FI_MR_CACHE_MONITOR"] == (allowed ? "userfaultfd" : ""), "the monitor is wrong");
+    expect(count_warnings("forbids userfaultfd") == (allowed ? 0 : 1), "the warning is wrong");
+  });
+}
+
+TEST(communicator_takes_little_of_a_nic) {
+  run_alone_with(on_fabric(kCxi, "a contiguous=512"), [] {
+    Rank rank("");
+    Link(rank.context, 0, 0).move(kGpuBytes, 1);
+    uint64_t pinned = 0;
+    for (const EndpointRecord& endpoint : fake::endpoints()) {
+      pinned += endpoint.closed ? 0 : endpoint.pinned;
+      expect(endpoint.posted <= 64, "an endpoint holds {} of the NIC's entries", endpoint.posted);
+    }
+    expect(pinned <= 48 << 20, "it pins {} MiB", pinned >> 20);
+  });
+}
+
+TEST_EACH(endpoint_that_cannot_be_opened_names_what_is_short, 2) {
+  run_alone_with(on_fabric(kCxi, _i == 0 ? "a endpoints=0" : "a contiguous=64"), [&] {
+    Rank rank("");
+    cli::Handle handle{};
+    void* listener = nullptr;
+    expect(table().listen(rank.context.raw, 0, handle.data(), &listener) == BRAID_NCCL_SYSTEM_ERROR, "listen worked");
+    expect(count_warnings("511 endpoints") == (_i == 0 ? 1 : 0), "the number of endpoints is blamed wrongly");
+    expect_one_warning({"/a cannot open an endpoint", _i == 0 ? "fewer communicators" : "contiguous kernel memory"});
+  });
+}
+
+}  // namespace
+}  // namespace braid::test
