@@ -1,5 +1,8 @@
 // Finding, opening and describing the NICs.
+#include <sys/utsname.h>
+
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "standin/efa/objects.h"
@@ -10,6 +13,8 @@ namespace braid::efa_device {
 namespace {
 
 constexpr uint32_t kAmazon = 0x1d0f;
+
+std::atomic<bool> forks_prepared = false;
 
 std::array<ibv_device, kMostNics> describe_devices() {
   std::array<ibv_device, kMostNics> described{};
@@ -54,9 +59,16 @@ INTERPOSED int ibv_close_device(ibv_context* context) {
   return 0;
 }
 
-// Nothing is pinned, so a fork harms nothing, as from Linux 5.13 on.
-INTERPOSED int ibv_fork_init() { return 0; }
-INTERPOSED ibv_fork_status ibv_is_fork_initialized() { return IBV_FORK_UNNEEDED; }
+INTERPOSED int ibv_fork_init() {
+  forks_prepared = true;
+  return 0;
+}
+
+// Nothing is pinned, but the provider is told what an older kernel, such as `setarch --uname-2.6` plays, would need.
+INTERPOSED ibv_fork_status ibv_is_fork_initialized() {
+  if (utsname system{}; ::uname(&system) == 0 && ::strverscmp(system.release, "5.13") >= 0) return IBV_FORK_UNNEEDED;
+  return forks_prepared || std::getenv("RDMAV_FORK_SAFE") != nullptr ? IBV_FORK_ENABLED : IBV_FORK_DISABLED;
+}
 
 INTERPOSED int ibv_query_device(ibv_context* /*context*/, ibv_device_attr* device_attr) {
   *device_attr = {.max_mr_size = uint64_t{96} << 30,

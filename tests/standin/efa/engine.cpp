@@ -65,6 +65,7 @@ void Engine::submit(std::vector<Work>& batch) {
   const auto lock = pause();
   const Clock::time_point now = Clock::now();
   for (Work& work : batch) {
+    work.backwards = random_() % 2 == 0;
     if (random_() % 100 < model().reorder_percent)
       work.not_before = now + kDetour;
     else if (attempt(work, now))

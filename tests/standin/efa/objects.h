@@ -51,6 +51,7 @@ struct Work {
   std::vector<std::byte> inline_bytes = {};
   uint32_t length = 0;
 
+  bool backwards = false;  ///< The order in which its packets land.
   uint32_t moved = 0;
   bool delivered = false;  ///< Only the answer is missing.
   uint32_t refusals = 0;

@@ -11,9 +11,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A read or a write moves in packets of this size, the last first. Real ones are smaller, but each costs a system
-/// call.
+/// A read or a write moves in packets of this size. Real ones are smaller, but each costs a system call.
 constexpr uint64_t kPacketBytes = 128 << 10;
+/// Longer work takes several turns, so that a program can see it half done.
+constexpr int kPacketsInTurn = 8;
 constexpr uint64_t kLineBytes = 128;
 constexpr uint8_t kRetryForEver = 7;
 constexpr auto kRnrDelay = 100us;
@@ -126,8 +127,12 @@ class Visit {
   }
 
   bool move_packet() {
-    const uint64_t end = work_.remote_address + work_.length - work_.moved;
-    const uint64_t start = std::max(work_.remote_address, (end - 1) / kPacketBytes * kPacketBytes);
+    uint64_t start = work_.remote_address + (work_.backwards ? 0 : work_.moved);
+    uint64_t end = start + work_.length - work_.moved;
+    if (work_.backwards)
+      start = std::max(start, (end - 1) / kPacketBytes * kPacketBytes);
+    else
+      end = std::min(end, (start / kPacketBytes + 1) * kPacketBytes);
     const auto move = [&](uint64_t from, uint64_t until) {
       const iovec local = range_at(work_.segments.front().addr + (from - work_.remote_address), until - from);
       const iovec remote = range_at(from, until - from);
@@ -168,11 +173,12 @@ Outcome wait_for_answer(Work& work, Health health, Clock::time_point now) {
 std::optional<Status> advance(Work& work, Clock::time_point now) {
   NicState& near = hardware().nics[work.from->domain().state().nic];
   NicState& far = hardware().nics[work.to_nic];
-  for (;;) {
+  for (int packets = 0;; ++packets) {
     const Health health = std::max(near.health(), far.health());
     if (health != Health::up) return wait_for_answer(work, health, now);
     work.unanswered_since.reset();
     if (work.delivered) return Status::ok;
+    if (packets == kPacketsInTurn) return {};
     if (const Outcome refusal = check_source(work)) return refusal;
 
     // Waiting here would let a peer that is stopped with the lock in its hands stop this process too.
