@@ -141,7 +141,11 @@ std::string Rails::remedy() const {
   std::string names;
   for (size_t i = 0; i < rails_.size(); ++i)
     if (set[i]) names += (names.empty() ? "" : ", ") + rails_[i].name();
-  return set.any() ? "traffic moved to " + names : "no other path works yet";
+  if (set.none()) return "no other path works yet";
+  const Station& station = peer_.station();
+  if (station.tuning().fences) return "traffic moved to " + names;
+  return formatted("{} cannot fail over as it is set up, so a message that was under way may fail; later ones take {}",
+                   station.identity().backend, names);
 }
 
 std::string Rails::describe() const {
