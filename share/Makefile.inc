@@ -1,8 +1,12 @@
-# What is installed beside the programs: man pages, completion, the pkg-config file and examples.
+# What is installed beside the programs: man pages, completion, the pkg-config file, examples and topologies.
 EXTRA_DIST += share/braid.pc.in share/completion.bash share/man.awk
 
 examplesdir = $(docdir)/examples
 dist_examples_DATA = share/Containerfile share/modulefile
+
+# The module for EFA looks for these beside itself.
+topologydir = $(libdir)/braid/topology
+dist_topology_DATA = share/topology/g5.48xlarge.xml share/topology/p4d.xml
 
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = share/braid.pc

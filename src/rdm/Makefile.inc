@@ -7,6 +7,7 @@ libbraid_rdm_la_SOURCES = \
   src/rdm/cxi/matcher.h \
   src/rdm/discovery.cpp src/rdm/discovery.h \
   src/rdm/domain.cpp src/rdm/domain.h \
+  src/rdm/efa/topology.cpp src/rdm/efa/topology.h \
   src/rdm/endpoint.cpp src/rdm/endpoint.h \
   src/rdm/exports.cpp src/rdm/exports.h \
   src/rdm/flusher.h \

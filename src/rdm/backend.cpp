@@ -4,6 +4,7 @@
 
 #include "host/topology.h"
 #include "rdm/discovery.h"
+#include "rdm/efa/topology.h"
 #include "rdm/exports.h"
 #include "rdm/note_path.h"
 
@@ -33,6 +34,8 @@ class RdmBackend final : public Backend {
     else
       immediates_ = std::min(&profile == &kCxi ? cxi_immediates() : SIZE_MAX, profile.completions) / 2;
     for (const Export& one : export_for_nccl(profile.name)) exports_.list.push_back(one);
+    if (const auto topology = &profile == &kEfa ? efa::export_topology() : std::nullopt)
+      exports_.list.push_back(*topology);
   }
 
   std::string description() const override {
