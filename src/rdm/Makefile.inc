@@ -2,11 +2,13 @@ if HAVE_RDM
 lib_LTLIBRARIES += libbraid-rdm.la
 endif
 libbraid_rdm_la_SOURCES = \
+  src/ofi/fatal_settings.h \
   src/rdm/backend.cpp \
   src/rdm/chunk_path.cpp src/rdm/chunk_path.h \
   src/rdm/cxi/matcher.h \
   src/rdm/discovery.cpp src/rdm/discovery.h \
   src/rdm/domain.cpp src/rdm/domain.h \
+  src/rdm/efa/settings.cpp src/rdm/efa/settings.h \
   src/rdm/efa/topology.cpp src/rdm/efa/topology.h \
   src/rdm/endpoint.cpp src/rdm/endpoint.h \
   src/rdm/exports.cpp src/rdm/exports.h \

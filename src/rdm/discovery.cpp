@@ -1,9 +1,12 @@
 #include "rdm/discovery.h"
 
 #include <rdma/fi_rma.h>
+#include <rdma/providers/fi_prov.h>
 
 #include <cstring>
 
+#include "ofi/fatal_settings.h"
+#include "rdm/efa/settings.h"
 #include "rdm/endpoint.h"
 #include "rdm/exports.h"
 
@@ -108,11 +111,30 @@ class Trial {
     return true;
   }
 
-  /// A provider too old to tell is taken to.
-  bool emulates(int option) const {
+  /// `option` asks whether an operation is emulated. Nothing if the provider is too old to tell.
+  std::optional<bool> leaves_to_nic(int option) const {
     bool value = true;
     size_t length = sizeof value;
-    return fi_getopt(&endpoint_.get()->fid, FI_OPT_ENDPOINT, option, &value, &length) != 0 || value;
+    if (fi_getopt(&endpoint_.get()->fid, FI_OPT_ENDPOINT, option, &value, &length) != 0) return {};
+    return !value;
+  }
+
+  /// A provider offers FI_HMEM whatever GPUs libfabric was built for, or is allowed by its FI_HMEM variable.
+  bool knows_rocr() const {
+    // Slingshot ignores what kind of memory it is told of. From 1.22 on, only a libfabric with ROCr has this setting.
+    if (int value = 0; offer_.profile == &kCxi)
+      return fi_version() < FI_VERSION(1, 22) || fi_param_get(nullptr, "hmem_rocr_use_dmabuf", &value) != -FI_ENOENT;
+    // The others refuse the kind before they look at the range.
+    Padded<fi_mr_attr> attributes;
+    const iovec nothing{&attributes, 0};
+    attributes.known.mr_iov = &nothing;
+    attributes.known.iov_count = 1;
+    attributes.known.access = FI_RECV;
+    attributes.known.iface = FI_HMEM_ROCR;
+    fid_mr* region = nullptr;
+    const int result = fi_mr_regattr(domain_.get(), &attributes.known, 0, &region);
+    if (result == 0) fi_close(&region->fid);
+    return result != -FI_ENOSYS;
   }
 
   /// Slingshot claims room for an immediate even where it cannot send one.
@@ -152,13 +174,16 @@ std::optional<Offer> try_wish(const Profile& profile, const BackendOptions& opti
   drop_closed_nics(offer);
 
   Trial trial(offer);
-  // A CUDA call from the provider can deadlock with a running kernel.
+  // A CUDA call from the provider can deadlock with a running kernel. A libfabric without CUDA refuses the option.
   const bool cuda = gpu != nullptr && gpu->vendor() == host::Gpu::Vendor::nvidia;
   if (cuda && !trial.set(kOptCudaApiPermitted, false)) return {};
+  if (gpu != nullptr && !cuda && !trial.knows_rocr()) return {};
   if (&profile == &kEfa) {
     trial.set(kOptSharedMemoryPermitted, false);
-    if (gpu != nullptr && trial.emulates(kOptEmulatedRead)) return {};
-    if (wish.mover == Mover::write && trial.emulates(kOptEmulatedWrite)) return {};
+    offer.close_may_block = std::string_view(wish.fabric) == "efa";
+    offer.nic_reads = trial.leaves_to_nic(kOptEmulatedRead);
+    if (gpu != nullptr && offer.nic_reads != true) return {};
+    if (wish.mover == Mover::write && trial.leaves_to_nic(kOptEmulatedWrite) != true) return {};
     if (wish.mover == Mover::write && trial.set(kOptWriteLinesInOrder, true)) offer.protocols = kAllProtocols;
   } else if (wish.mover == Mover::write && !trial.writes_with_data()) {
     return {};
@@ -204,14 +229,24 @@ std::vector<Wish> wishes_for(const Profile& profile, const Settings& settings) {
               &profile == &kAnyProvider ? "another back end than ofi" : needs);
 }
 
-}  // namespace
-
-Offer discover(const Profile& profile, const BackendOptions& options) {
+Offer best_offer(const Profile& profile, const BackendOptions& options) {
   for (const host::Gpu* gpu = host::Gpu::find();; gpu = nullptr) {
     for (const Wish& wish : wishes_for(profile, options.settings))
       if (auto offer = try_wish(profile, options, wish, gpu)) return std::move(*offer);
     if (gpu == nullptr) explain_absence(profile, options);
   }
+}
+
+}  // namespace
+
+Offer discover(const Profile& profile, const BackendOptions& options) {
+  if (&profile == &kEfa) efa::make_forks_safe();
+  ofi::drop_fatal_settings();
+  if (&profile != &kEfa) return best_offer(profile, options);
+  efa::RdmaDemand demand;
+  Offer offer = best_offer(profile, options);
+  if (offer.nic_reads != true) demand.refuse(options.host);
+  return offer;
 }
 
 }  // namespace braid::rdm

@@ -30,6 +30,8 @@ struct Offer {
   Mover mover = Mover::tagged;
   const host::Gpu* gpu = nullptr;  ///< If the NICs can reach its memory.
   bool dmabuf = false;
+  bool close_may_block = false;   ///< An endpoint's, for as long as a NIC hangs.
+  std::optional<bool> nic_reads;  ///< Whether the provider has the NIC read, if it tells.
   Protocols protocols = profile->protocols;
   std::vector<Option> options;  ///< For every endpoint.
   std::vector<Interface> interfaces;

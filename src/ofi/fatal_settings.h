@@ -1,0 +1,48 @@
+// libfabric starts its EFA provider on every host, whichever provider is wanted, and that aborts the process on some
+// settings. The job would start without braid, so they are dropped.
+#pragma once
+
+#include <rdma/fabric.h>
+
+#include <cstdlib>
+
+#include "base/environment.h"
+#include "base/log.h"
+#include "base/text.h"
+
+namespace braid::ofi {
+
+/// A variable as libfabric reads a switch. Nothing if it is unset or has another value.
+inline std::optional<bool> read_switch(const char* name) {
+  const std::string word = lower_case(variable(name));
+  if (word == "1" || word == "true" || word == "yes" || word == "on") return true;
+  if (word == "0" || word == "false" || word == "no" || word == "off") return false;
+  return {};
+}
+
+inline bool is_set(const char* name) { return std::getenv(name) != nullptr; }
+
+inline void drop_setting(const char* name, std::string_view why) {
+  if (!is_set(name)) return;
+  log::warn("{}={:.80} counts as unset, since libfabric's EFA provider {}; unset it", name, variable(name), why);
+  ::unsetenv(name);
+}
+
+/// Precedes the start of libfabric.
+inline void drop_fatal_settings() {
+  if (fi_version() >= FI_VERSION(1, 19))
+    for (const char* name : {"FI_EFA_MTU_SIZE", "FI_EFA_TX_IOV_LIMIT", "FI_EFA_RX_IOV_LIMIT"})
+      drop_setting(name, "no longer has it, and would abort");
+  if (FI_VERSION(1, 19) == fi_version())
+    drop_setting("FI_EFA_SHM_MAX_MEDIUM_SIZE", "no longer has it, and would abort");
+  if (static_cast<int>(std::strtol(std::string(variable("FI_EFA_TX_MIN_CREDITS")).c_str(), nullptr, 0)) <= 0)
+    drop_setting("FI_EFA_TX_MIN_CREDITS", "would abort unless it is a number above 0");
+  if (variable("FI_EFA_IFACE").empty()) drop_setting("FI_EFA_IFACE", "would abort if it is empty");
+  if (!read_switch("FI_EFA_USE_DEVICE_RDMA")) drop_setting("FI_EFA_USE_DEVICE_RDMA", "would abort unless it is 0 or 1");
+  const bool fork_safe =
+      read_switch("FI_EFA_FORK_SAFE") == true || is_set("RDMAV_FORK_SAFE") || is_set("IBV_FORK_SAFE");
+  if (fork_safe && read_switch("FI_EFA_USE_HUGE_PAGE") == true)
+    drop_setting("FI_EFA_USE_HUGE_PAGE", "would abort on it where memory is kept safe from forks");
+}
+
+}  // namespace braid::ofi
