@@ -8,6 +8,8 @@ libbraid_rdm_la_SOURCES = \
   src/rdm/cxi/matcher.h \
   src/rdm/discovery.cpp src/rdm/discovery.h \
   src/rdm/domain.cpp src/rdm/domain.h \
+  src/rdm/efa/closer.cpp src/rdm/efa/closer.h \
+  src/rdm/efa/releases.h \
   src/rdm/efa/settings.cpp src/rdm/efa/settings.h \
   src/rdm/efa/topology.cpp src/rdm/efa/topology.h \
   src/rdm/endpoint.cpp src/rdm/endpoint.h \

@@ -2,6 +2,8 @@
 
 #include <rdma/fi_tagged.h>
 
+#include "rdm/efa/releases.h"
+
 namespace braid::rdm {
 
 ChunkPath::Buffer ChunkPath::buffer_of(const Chunk& chunk) const {
@@ -55,20 +57,42 @@ bool ChunkPath::receive_chunk(const Chunk& chunk) {
 }
 
 bool ChunkPath::wind_down() {
-  if (endpoint == nullptr) return true;
+  if (endpoint == nullptr) return doubt != Doubt::until_closed;
   endpoint->cancel_receives(id_);
-  return site_.domain.offer.profile->close_fences || !endpoint->has_posts(id_);
+  if (!endpoint->has_posts(id_)) return true;
+  const Offer& offer = site_.domain.offer;
+  if (!offer.profile->close_fences) return false;
+  if (offer.nic_reads == false) return true;
+  // A close would wait for the NIC to end its reads, with the whole NIC out of use. This waits with it in use.
+  if (efa::close_waits_for_all_packets() && probe_ != Probe::ended) {
+    const Flusher::Sink nowhere = site_.nowhere();
+    if (probe_ == Probe::unsent && endpoint->probe(peer_, id_, nowhere.byte, nowhere.descriptor)) probe_ = Probe::sent;
+    return false;
+  }
+  take_back_posts();
+  return doubt != Doubt::until_closed;
 }
 
-void ChunkPath::fence() {
+void ChunkPath::on_probed(bool answered) {
+  probe_ = Probe::ended;
+  given_up_ = !answered;
+}
+
+void ChunkPath::take_back_posts() {
   Endpoint* const on = std::exchange(endpoint, nullptr);
   if (on == nullptr || on == &site_.anchor) return;
   const bool drained = port_.drain(*on, id_);
-  // EFA holds back whatever follows a lost message from the same endpoint.
-  const bool spoilt = failed_ && on == &site_.sending && site_.domain.offer.mover == Mover::tagged;
-  if (drained && !spoilt) return;
+  // EFA holds back whatever follows a lost message from the same endpoint, and goes on filling a receive that failed.
+  const Offer& offer = site_.domain.offer;
+  const bool spoilt = on == &site_.sending ? failed_ : offer.close_may_block && on->has_failed();
+  if (drained && !(spoilt && offer.mover == Mover::tagged)) return;
   endpoint = on;
-  port_.retire(site_, *on);
+  port_.retire(nic_, *on);
+}
+
+void ChunkPath::fence() {
+  take_back_posts();
+  if (doubt == Doubt::until_closed) port_.await_close(nic_);
 }
 
 }  // namespace braid::rdm

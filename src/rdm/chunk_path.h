@@ -21,6 +21,8 @@ class ChunkPath final : public RdmPath {
   bool receive_chunk(const Chunk& chunk) override;
   bool wind_down() override;
   void fence() override;
+  bool fence_proved() const override { return given_up_ || RdmPath::fence_proved(); }
+  void on_probed(bool answered) override;
   /// A send completes once the peer's NIC has all of it, which may die before its receive is reported.
   bool doubtful() const override { return true; }
   void send_receipt(uint32_t cookie) override { site_.send_receipt(peer_anchor_, peer_id_, cookie); }
@@ -33,9 +35,12 @@ class ChunkPath final : public RdmPath {
   };
 
   Buffer buffer_of(const Chunk& chunk) const;
+  void take_back_posts();
 
   size_t nic_;
   fi_addr_t peer_anchor_ = FI_ADDR_NOTAVAIL;
+  enum class Probe : uint8_t { unsent, sent, ended } probe_ = Probe::unsent;
+  bool given_up_ = false;  ///< The NIC has given up on the peer, and so on its reads from there.
 };
 
 }  // namespace braid::rdm

@@ -1,6 +1,7 @@
 #include "rdm/endpoint.h"
 
 #include <rdma/fi_cm.h>
+#include <rdma/fi_tagged.h>
 
 #include <functional>
 
@@ -12,8 +13,14 @@ namespace {
 constexpr size_t kBatch = 32;
 /// More than the name of any provider's endpoint, which fi_av_insert reads without being told its length.
 constexpr size_t kLongestName = 256;
+/// A chunk's tag is shorter.
+constexpr uint64_t kProbeTag = UINT64_MAX;
 
 }  // namespace
+
+void Endpoint::Handles::release() {
+  std::ignore = std::tuple(stray_errors.release(), addresses.release(), queue.release(), endpoint.release());
+}
 
 Endpoint::Endpoint(Domain& domain, size_t most_posts, Duty duty) : domain_(domain), duty_(duty) {
   operations_.reserve(most_posts);
@@ -24,46 +31,45 @@ Endpoint::Endpoint(Domain& domain, size_t most_posts, Duty duty) : domain_(domai
 void Endpoint::create() {
   const Profile& profile = *domain_.offer.profile;
   fi_av_attr table{.type = FI_AV_TABLE};
-  addresses_ = make<fid_av>("fi_av_open", [&](auto out) { return fi_av_open(domain_.get(), &table, out, nullptr); });
+  handles_.addresses =
+      make<fid_av>("fi_av_open", [&](auto out) { return fi_av_open(domain_.get(), &table, out, nullptr); });
   fi_cq_attr queue{.size = domain_.completions_for(duty_), .format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_NONE};
-  queue_ = make<fid_cq>("fi_cq_open", [&](auto out) { return fi_cq_open(domain_.get(), &queue, out, nullptr); });
+  handles_.queue =
+      make<fid_cq>("fi_cq_open", [&](auto out) { return fi_cq_open(domain_.get(), &queue, out, nullptr); });
   const Owned<fi_info> info = domain_.info_for(duty_);
   auto endpoint =
       make<fid_ep>("fi_endpoint", [&](auto out) { return fi_endpoint(domain_.get(), info.get(), out, nullptr); });
-  require(fi_ep_bind(endpoint.get(), &addresses_->fid, 0), "fi_ep_bind");
-  require(fi_ep_bind(endpoint.get(), &queue_->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
+  require(fi_ep_bind(endpoint.get(), &handles_.addresses->fid, 0), "fi_ep_bind");
+  require(fi_ep_bind(endpoint.get(), &handles_.queue->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
   if (profile.needs_events) {
     fi_eq_attr events{.wait_obj = FI_WAIT_NONE};
-    stray_errors_ =
+    handles_.stray_errors =
         make<fid_eq>("fi_eq_open", [&](auto out) { return fi_eq_open(domain_.fabric(), &events, out, nullptr); });
-    require(fi_ep_bind(endpoint.get(), &stray_errors_->fid, 0), "fi_ep_bind");
+    require(fi_ep_bind(endpoint.get(), &handles_.stray_errors->fid, 0), "fi_ep_bind");
   }
   for (const auto& [name, value] : domain_.offer.options)
     require(fi_setopt(&endpoint->fid, FI_OPT_ENDPOINT, name, &value, sizeof value), "fi_setopt");
-  endpoint_ = std::move(endpoint);
+  handles_.endpoint = std::move(endpoint);
 }
 
 void Endpoint::enable() {
   size_t length = kLongestName;
   name_.assign(length, 0);
   int result = fi_enable(get());
-  if (result == 0) result = fi_getname(&endpoint_->fid, name_.data(), &length);
+  if (result == 0) result = fi_getname(&handles_.endpoint->fid, name_.data(), &length);
   name_.resize(length);
   if (result == 0) return;
-  close();
+  detach();
   throw Error(Fault::system, "{} cannot open an endpoint: {}; {}", domain_.where(), fi_strerror(-result),
               domain_.offer.profile->why_no_endpoint(-result));
 }
 
-void Endpoint::close() {
-  endpoint_.reset();
-  queue_.reset();
-  addresses_.reset();
-  stray_errors_.reset();
+Endpoint::Handles Endpoint::detach() {
   peers_.clear();
   operations_.clear();
   free_.clear();
-  matches_in_software_ = false;
+  matches_in_software_ = has_failed_ = false;
+  return std::move(handles_);
 }
 
 // None is ever removed: a provider counts messages by peer, and the peer's endpoint would go on counting.
@@ -73,7 +79,7 @@ fi_addr_t Endpoint::insert(const PathAddress& peer) {
   padded.resize(kLongestName);
   padded.back() = 0;
   fi_addr_t address = FI_ADDR_NOTAVAIL;
-  if (fi_av_insert(addresses_.get(), padded.data(), 1, &address, 0, nullptr) != 1)
+  if (fi_av_insert(handles_.addresses.get(), padded.data(), 1, &address, 0, nullptr) != 1)
     throw Error(Fault::system,
                 "{} cannot address the peer's NIC; check that both are of one kind and on one network, and "
                 "FI_LOG_LEVEL=warn says more",
@@ -81,19 +87,35 @@ fi_addr_t Endpoint::insert(const PathAddress& peer) {
   return peers_[peer] = address;
 }
 
-bool Endpoint::has_posts(PathId path) const {
+bool Endpoint::probe(fi_addr_t peer, PathId path, void* byte, void* descriptor) {
+  return post({Event::Kind::probed, path},
+              [&](void* context) { return fi_tsend(get(), byte, 0, descriptor, peer, kProbeTag, context); });
+}
+
+bool Endpoint::probe_all_peers(void* byte, void* descriptor) {
+  return std::ranges::all_of(peers_, [&](const auto& peer) { return probe(peer.second, 0, byte, descriptor); });
+}
+
+bool Endpoint::has_probes() const {
   return std::ranges::any_of(
-      operations_, [&](const Operation& each) { return each.posted && (path == 0 || each.event.path == path); });
+      operations_, [](const Operation& each) { return each.posted && each.event.kind == Event::Kind::probed; });
+}
+
+bool Endpoint::has_posts(PathId path) const {
+  return std::ranges::any_of(operations_, [&](const Operation& each) {
+    return each.posted && (path == 0 || (each.event.path == path && each.event.kind != Event::Kind::probed));
+  });
 }
 
 void Endpoint::cancel_receives(PathId path) {
+  if (frozen_) return;
   const auto due = [&](const Operation& each) {
     const bool meant = each.posted && each.event.kind == Event::Kind::chunk_received;
     return meant && (path == 0 || each.event.path == path) && !(matches_in_software_ ? each.displaced : each.cancelled);
   };
   if (domain_.offer.profile->cancels_only_in_nic && !matches_in_software_ && std::ranges::any_of(operations_, due)) {
     while (reap()) continue;
-    const cxi::Matcher matcher = cxi::find_matcher(get(), queue_.get());
+    const cxi::Matcher matcher = cxi::find_matcher(get(), handles_.queue.get());
     if (matcher == cxi::Matcher::unknown) return;
     matches_in_software_ = matcher == cxi::Matcher::software;
   }
@@ -102,7 +124,7 @@ void Endpoint::cancel_receives(PathId path) {
     if (matches_in_software_)
       each.cancelled = each.displaced = cxi::displace(get(), insert(name_), tag_of(each.event.path, each.event.value));
     else
-      each.cancelled = fi_cancel(&endpoint_->fid, &each) != -FI_EAGAIN;
+      each.cancelled = fi_cancel(&handles_.endpoint->fid, &each) != -FI_EAGAIN;
   }
 }
 
@@ -117,19 +139,20 @@ void Endpoint::finish(Operation& operation, size_t length, int error) {
   operation.posted = operation.displaced = false;
   free_.push_back(&operation);
   if (std::exchange(operation.cancelled, false) && error == FI_ECANCELED) return;
+  has_failed_ |= error != 0;
   Event& event = events_.emplace_back(operation.event);
   event.length = static_cast<uint32_t>(length);
   if (error != 0) event.error = error == FI_ENOTCONN ? domain_.offer.profile->no_endpoint_there : fi_strerror(error);
 }
 
 void Endpoint::nudge() const {
-  if (is_open()) fi_cq_read(queue_.get(), nullptr, 0);
+  if (is_open() && !frozen_) fi_cq_read(handles_.queue.get(), nullptr, 0);
 }
 
 bool Endpoint::reap() {
-  if (!is_open()) return false;
+  if (!is_open() || frozen_) return false;
   std::array<fi_cq_data_entry, kBatch> entries;
-  const ssize_t result = fi_cq_read(queue_.get(), entries.data(), entries.size());
+  const ssize_t result = fi_cq_read(handles_.queue.get(), entries.data(), entries.size());
   if (result == -FI_EAVAIL) return reap_error();
   if (result < 0 && result != -FI_EAGAIN) add({.kind = Event::Kind::trouble, .error = "its completion queue failed"});
   for (const fi_cq_data_entry& entry : std::span(entries).first(std::max<ssize_t>(result, 0))) {
@@ -150,15 +173,15 @@ bool Endpoint::reap() {
 
 bool Endpoint::reap_error() {
   Padded<fi_cq_err_entry> entry;
-  if (fi_cq_readerr(queue_.get(), &entry.known, 0) != 1) return false;
+  if (fi_cq_readerr(handles_.queue.get(), &entry.known, 0) != 1) return false;
   if (Operation* operation = operation_of(entry.known.op_context))
     finish(*operation, 0, entry.known.err != 0 ? std::abs(entry.known.err) : FI_EIO);
   return true;
 }
 
 void Endpoint::drop_stray_errors() const {
-  if (!stray_errors_) return;
-  for (Padded<fi_eq_err_entry> entry; fi_eq_readerr(stray_errors_.get(), &entry.known, 0) > 0;) entry = {};
+  if (!handles_.stray_errors || frozen_) return;
+  for (Padded<fi_eq_err_entry> entry; fi_eq_readerr(handles_.stray_errors.get(), &entry.known, 0) > 0;) entry = {};
 }
 
 }  // namespace braid::rdm

@@ -26,6 +26,7 @@ struct Event {
     chunk_received,
     written,
     read,
+    probed,
     trouble
   };
   Kind kind;
@@ -39,25 +40,39 @@ struct Event {
 /// An RDM endpoint that all peers of a port share, with its own queue, so that closing it leaves nothing behind.
 class Endpoint {
  public:
+  /// libfabric's objects, which close in the right order.
+  struct Handles {
+    /// Leaves them open for ever.
+    void release();
+
+    Owned<fid_eq> stray_errors;
+    Owned<fid_av> addresses;
+    Owned<fid_cq> queue;
+    Owned<fid_ep> endpoint;
+  };
+
   /// `most_posts` may be outstanding.
   Endpoint(Domain& domain, size_t most_posts, Duty duty = Duty::anchor);
 
   Duty duty() const { return duty_; }
-  bool is_open() const { return endpoint_ != nullptr; }
+  bool is_open() const { return handles_.endpoint != nullptr; }
   /// Options can be tried between these two.
   void create();
   void enable();
-  /// Discards what is outstanding. Events that have been reaped stay.
-  void close();
+  /// Forgets what is outstanding, and leaves the closing to the caller. Events that have been reaped stay.
+  Handles detach();
+  /// While it is frozen it calls the provider for nothing: posts find no room, and nothing completes.
+  void freeze(bool frozen) { frozen_ = frozen; }
+  bool frozen() const { return frozen_; }
 
-  fid_ep* get() const { return endpoint_.get(); }
+  fid_ep* get() const { return handles_.endpoint.get(); }
   const PathAddress& name() const { return name_; }
   fi_addr_t insert(const PathAddress& peer);
 
   /// `call` gets the context, and returns as libfabric does. False means no room; an error becomes an event.
   template <class Call>
   bool post(const Event& what, Call call) {
-    if (free_.empty() && operations_.size() == operations_.capacity()) return false;
+    if (frozen_ || (free_.empty() && operations_.size() == operations_.capacity())) return false;
     if (free_.empty()) free_.push_back(&operations_.emplace_back());
     Operation& operation = *free_.back();
     const ssize_t result = call(static_cast<void*>(&operation));
@@ -68,8 +83,16 @@ class Endpoint {
     if (result < 0) finish(operation, 0, static_cast<int>(-result));
     return true;
   }
+  /// Sends an empty message that meets no receive. When that has ended, well or not, the NIC has had time to end what
+  /// it was sending there before. `byte` is in the region of `descriptor`.
+  bool probe(fi_addr_t peer, PathId path, void* byte, void* descriptor);
+  bool probe_all_peers(void* byte, void* descriptor);
+  bool has_probes() const;
+  /// Whether any post has ended in an error.
+  bool has_failed() const { return has_failed_; }
   bool idle() const { return free_.size() == operations_.size() && events_.empty(); }
-  /// These two take a path, or 0 for all. A receive that has been matched cannot be cancelled, and runs its course.
+  /// These two take a path, or 0 for all, which counts probes too. A receive that has been matched cannot be cancelled,
+  /// and runs its course.
   bool has_posts(PathId path) const;
   void cancel_receives(PathId path);
 
@@ -108,10 +131,9 @@ class Endpoint {
   std::vector<Event> events_;
   PathAddress name_;
   std::map<PathAddress, fi_addr_t> peers_;
-  Owned<fid_eq> stray_errors_;
-  Owned<fid_av> addresses_;
-  Owned<fid_cq> queue_;
-  Owned<fid_ep> endpoint_;
+  bool has_failed_ = false;
+  bool frozen_ = false;
+  Handles handles_;
 };
 
 }  // namespace braid::rdm

@@ -5,7 +5,7 @@ namespace braid::rdm {
 bool NotePath::send_frame(Bytes frame, uint32_t cookie) {
   const Header header{peer_id_, posted_};
   const auto place = static_cast<uint8_t>(posted_ % kWindow);
-  if (posted_ - reported_ == kWindow ||
+  if (endpoint == nullptr || posted_ - reported_ == kWindow ||
       !site_.send_frame(std::as_bytes(std::span(&header, 1)), frame, peer_, id_, place))
     return false;
   sent_[place] = {cookie, false};

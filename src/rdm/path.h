@@ -21,25 +21,34 @@ class RdmPath : public Path {
     const auto id = take<PathId>(bytes);
     if (!id || bytes.empty()) throw Error(Fault::remote, "it named a path that cannot exist");
     peer_id_ = *id;
-    if (endpoint != nullptr) peer_ = endpoint->insert({peer.begin() + sizeof(PathId), peer.end()});
+    if (endpoint == nullptr) return;
+    if (!endpoint->frozen()) {
+      peer_ = endpoint->insert({peer.begin() + sizeof(PathId), peer.end()});
+      return;
+    }
+    std::exchange(endpoint, nullptr)
+        ->add({.kind = Event::Kind::trouble, .path = id_, .error = "the NIC has not ended an earlier transfer"});
   }
   bool send_frame(Bytes /*frame*/, uint32_t /*cookie*/) override { return false; }
   bool send_chunk(const Chunk& /*chunk*/) override { return false; }
   bool receive_chunk(const Chunk& /*chunk*/) override { return false; }
   void fence() override {}
-  bool fence_proved() const override { return !cut_short; }
+  bool fence_proved() const override { return doubt == Doubt::none; }
+
+  bool is_on(const Site& site) const { return &site == &site_; }
 
   /// For a frame or a chunk that this end has sent.
   virtual void on_sent(uint32_t value) { events_.on_sent(value); }
   virtual void on_frame(Bytes /*frame*/) {}
   virtual void send_receipt(uint32_t /*cookie*/) {}
+  virtual void on_probed(bool /*answered*/) {}
   void on_error(const char* cause) {
     failed_ = true;
     events_.on_error(cause);
   }
 
-  Endpoint* endpoint;      ///< Null once it has been closed.
-  bool cut_short = false;  ///< It was closed under a matched receive, which may go on.
+  Endpoint* endpoint;         ///< Null once it has been closed.
+  Doubt doubt = Doubt::none;  ///< Of a matched receive that was under way then.
 
  protected:
   RdmPort& port_;

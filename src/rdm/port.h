@@ -3,6 +3,7 @@
 #include <deque>
 #include <unordered_map>
 
+#include "rdm/efa/closer.h"
 #include "rdm/site.h"
 
 namespace braid::rdm {
@@ -14,11 +15,15 @@ struct RdmRegion final : Region {
   std::array<void*, kMaxNics> descriptors{};
 };
 
+/// How long a receive may go on after its endpoint has been retired.
+enum class Doubt : uint8_t { none, until_closed, for_ever };
+
 /// Its endpoints serve all its peers, as a Slingshot NIC has only a few hundred.
 class RdmPort final : public Port {
  public:
   RdmPort(const Offer& offer, const std::vector<const Interface*>& interfaces, uint32_t traffic_class,
           const Tuning& tuning);
+  ~RdmPort() override;
 
   std::unique_ptr<Path> open_path(Path::Role role, size_t nic, size_t index, PathEvents& events) override;
   std::unique_ptr<Region> register_memory(const Memory& memory) override;
@@ -33,14 +38,28 @@ class RdmPort final : public Port {
   /// did.
   bool drain(Endpoint& endpoint, PathId path);
   /// Drains an endpoint and closes it, which fails every path on it.
-  void retire(Site& site, Endpoint& endpoint);
+  void retire(size_t nic, Endpoint& endpoint);
+  /// Gives a close that goes on in the background some more time.
+  void await_close(size_t nic);
 
  private:
+  /// What becomes of an endpoint that is retired.
+  struct Ending {
+    bool abandoned;
+    Doubt doubt;
+  };
+
+  void await_retries(Site& site, Endpoint& endpoint) const;
+  Ending prepare_to_close(Site& site, Endpoint& endpoint);
+  void close(size_t nic, Endpoint& endpoint, bool abandoned);
+  /// Keeps a NIC's endpoints frozen for as long as one is closing. Returns whether they can be used.
+  bool follow_closer(size_t nic);
   void take_in(size_t nic, Endpoint& endpoint, Arrivals& arrivals);
   void handle(size_t nic, const Endpoint& endpoint, const Event& event, Arrivals& arrivals);
   RdmPath* find(PathId path) const;
 
-  std::deque<Site> sites_;
+  std::vector<std::shared_ptr<Site>> sites_;
+  std::deque<efa::Closer> closers_;  ///< One for each site.
   std::unordered_map<PathId, RdmPath*> paths_;
   Time gave_up_at_{};
   Time fill_gave_up_at_{};
