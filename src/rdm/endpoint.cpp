@@ -176,6 +176,9 @@ bool Endpoint::reap_error() {
   if (fi_cq_readerr(handles_.queue.get(), &entry.known, 0) != 1) return false;
   if (Operation* operation = operation_of(entry.known.op_context))
     finish(*operation, 0, entry.known.err != 0 ? std::abs(entry.known.err) : FI_EIO);
+  // No post owns a message that displaces a receive. If one is lost, it is not known which.
+  else if (matches_in_software_ && entry.known.err != FI_ECANCELED)
+    for (Operation& each : operations_) each.displaced = false;
   return true;
 }
 
