@@ -28,6 +28,8 @@ AS_CASE([$with_libfabric],
   [check], [PKG_CHECK_MODULES([FABRIC], [libfabric >= 1.15], [have_fabric=yes],
                               [have_fabric="no (libfabric 1.15 or later was not found)"])],
   [AC_MSG_ERROR([--with-libfabric takes no folder; set PKG_CONFIG_PATH=$with_libfabric/lib/pkgconfig])])
+# Its headers raise warnings unless they count as the system's.
+FABRIC_CFLAGS=$(echo " $FABRIC_CFLAGS " | sed 's| -I/usr/include | |g; s| -I| -isystem|g; s|^ *||; s| *$||')
 have_ofi=$have_fabric
 AS_IF([test "$have_fabric" = yes],
   [PKG_CHECK_EXISTS([libfabric >= 1.17], [], [have_ofi="no (libfabric is older than 1.17)"])])

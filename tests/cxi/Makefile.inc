@@ -1,8 +1,8 @@
 # The installed plugin on libfabric's real cxi provider, over the emulated NIC of tests/standin/cxi.
-EXTRA_DIST += tests/cxi/common.bash tests/cxi/conformance.sh tests/cxi/failures.sh
+EXTRA_DIST += tests/cxi/common.bash tests/cxi/conformance.sh tests/cxi/cray_libfabric.sh tests/cxi/failures.sh
 
 if HAVE_RDM
-TESTS += tests/cxi/conformance.sh
+TESTS += tests/cxi/conformance.sh tests/cxi/cray_libfabric.sh
 if HAVE_CHECK
 TESTS += tests/cxi/failures.sh
 if HAVE_CASSINI
