@@ -30,7 +30,7 @@ class RdmBackend final : public Backend {
       throw Error(Fault::usage, "BRAID_EAGER_SIZE is above {}, the limit on {}; lower it", kMostEagerBytes,
                   profile.name);
     if (offer_.mover == Mover::tagged)
-      immediates_ = std::max(profile.most_receives, offer_.interfaces.front().info->rx_attr->size) / 2;
+      immediates_ = receives_ahead();
     else
       immediates_ = std::min(&profile == &kCxi ? cxi_immediates() : SIZE_MAX, profile.completions) / 2;
     for (const Export& one : export_for_nccl(profile.name)) exports_.list.push_back(one);
@@ -138,6 +138,14 @@ class RdmBackend final : public Backend {
       log::warn("the communicator's traffic class is {}, so {} uses best effort; on {} set it to {}", traffic_class,
                 options_.host, profile.name, profile.class_names);
     return FI_TC_BEST_EFFORT;
+  }
+
+  /// Slingshot ends the process if the NIC runs out of entries and software may not take over, as when MPI was first.
+  size_t receives_ahead() const {
+    constexpr size_t kShareOfEntries = 512;
+    const std::string_view mode = exports_.value_of("FI_CXI_RX_MATCH_MODE");
+    if (offer_.profile == &kCxi && mode != "hybrid" && mode != "software") return kShareOfEntries;
+    return std::max(offer_.profile->most_receives, offer_.interfaces.front().info->rx_attr->size) / 2;
   }
 
   /// How many the provider can hold. Only closing a region ends an aborted write, so that must work too.

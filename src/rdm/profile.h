@@ -46,6 +46,8 @@ struct Profile {
   bool needs_receipts = false;
   /// Whether a receive may be cancelled only while the NIC does the matching. See cxi/matcher.h.
   bool cancels_only_in_nic = false;
+  /// Whether closing an endpoint aborts the process while the provider recovers from a lack of entries in the NIC.
+  bool closes_only_at_rest = false;
   /// Whether a domain that fails to open can stay listed in its fabric, which must then never be closed.
   bool failed_domain_lingers = false;
   /// Whether it aborts the process on an error that belongs to no post, unless there is an event queue to take it.
@@ -85,6 +87,7 @@ inline constexpr Profile kCxi{
     .fills_after_close = true,
     .needs_receipts = true,
     .cancels_only_in_nic = true,
+    .closes_only_at_rest = true,
     .failed_domain_lingers = true,
     .protocols = kSimple | kLl,
     .classes = kClasses,

@@ -30,6 +30,9 @@ class Site {
   /// Posts the buffers that have been released, and the receipts that wait.
   void post_receives();
 
+  /// Waits until an endpoint can be closed, and returns whether it can. Nothing else may call it before the close.
+  bool bring_to_rest(const Endpoint& endpoint, Duration patience) const;
+
   /// Where an empty message claims to be, as some providers want registered memory even then.
   Flusher::Sink nowhere() const { return {slot(kReceiveSlots + kSendSlots), descriptor_}; }
 

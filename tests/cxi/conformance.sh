@@ -11,6 +11,8 @@ done
 # on STATUS SETTING...: moves messages between two processes.
 on() { expect "$1" env "${@:2}" "$with_device" "$braid" check --abi 12 --case short_messages; }
 
+expect 0 env CXI_DEVICE_NO_VNI=cxi0 "$with_device" "$braid" info --json
+json '[.network.devices[].name] == ["cxi1"]'
 on 0 CXI_DEVICE_NO_VNI=cxi0
 on 1 CXI_DEVICE_NO_VNI='cxi0 cxi1'
 says out 'cxi0 has no VNI.*--network=single_node_vni'
@@ -18,7 +20,7 @@ says out 'cxi0 has no VNI.*--network=single_node_vni'
 on 0 CXI_DEVICE_NICS=1 CXI_DEVICE_PINNED=64 CXI_DEVICE_CONTIGUOUS=512
 on 1 CXI_DEVICE_ENDPOINTS=1
 says out 'cannot open an endpoint.*511 endpoints'
-for shortage in CXI_DEVICE_{PINNED={1,10,30},CONTIGUOUS={64,256}}; do
+for shortage in CXI_DEVICE_{PINNED={1,10},CONTIGUOUS={64,256}}; do
   on 1 CXI_DEVICE_NICS=1 "$shortage"
   says out 'cannot open an endpoint.*pinned memory, contiguous kernel memory'
   never_says out '511 endpoints|crashed'

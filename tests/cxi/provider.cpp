@@ -114,6 +114,11 @@ TEST_EACH(congestion_is_waited_out, kMatchers.size()) {
   });
 }
 
+TEST(communicator_closes_while_it_moves_to_software_matching) {
+  prepare(kMatchers[2]);
+  run_alone(close_young_communicators);
+}
+
 TEST_EACH(job_runs_although_libfabric_started_first, 2) {
   prepare(_i == 0 ? Variables() : kMatchers.back());
   run_alone([] {

@@ -37,6 +37,11 @@ TEST_EACH(message_that_was_reported_sent_outlives_its_sender, 2 * kMatchers.size
   end_after_sending(_i % 2 == 0 ? 100 : 400'000);
 }
 
+TEST(communicator_closes_while_it_moves_to_software_matching) {
+  prepare(kCxiOutOfEntries, "a");
+  run_alone(close_young_communicators);
+}
+
 TEST(nic_without_a_vni_is_left_out) {
   run_alone_with(on_fabric(kCxi, "a vni=0;b;c"), [] {
     Rank rank("");
@@ -60,6 +65,21 @@ TEST_EACH(provider_never_registers_its_buffers_with_the_gpu_unless_told_to, 3) {
     }
     const uint64_t calls = total(&EndpointRecord::host_registers);
     expect((calls > 0) == (_i == 2), "the provider called the GPU's runtime {} times", calls);
+  });
+}
+
+TEST(receives_leave_entries_to_others_where_only_the_nic_may_match) {
+  constexpr size_t kLinks = 90;
+  run_alone_with(on_fabric(kCxi, "a;b"), [] {
+    start_libfabric();
+    Rank rank("");
+    std::deque<Link> links;
+    std::deque<Stream> streams;
+    for (size_t i = 0; i < kLinks; ++i)
+      streams.emplace_back(links.emplace_back(rank.context).in, 2000 + i, Stream::kDepth).step();
+    for (size_t i = 0; i < kLinks; ++i) finish(streams[i], Stream(links[i].out, 2000 + i, Stream::kDepth));
+    for (const EndpointRecord& endpoint : fake::endpoints())
+      expect(endpoint.posted <= 512 + kLinks, "an endpoint held {} entries", endpoint.posted);
   });
 }
 

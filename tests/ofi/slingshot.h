@@ -61,6 +61,17 @@ inline void abort_beside_traffic(int aborts) {
   traffic.drain();
 }
 
+/// Where the NIC is out of entries, a new endpoint moves to software matching. That takes several polls, and an idle
+/// communicator makes one every 40 ms.
+inline void close_young_communicators() {
+  const Rank rank("");
+  for (Duration age{}; age < 200ms; age += 30ms) {
+    cli::Context context(*rank.net);
+    const cli::Listener listener(context, 0);
+    std::this_thread::sleep_for(age);
+  }
+}
+
 /// The sender's process ends as soon as its last send is done, and closes nothing.
 inline void end_after_sending(size_t size) {
   run_pair([size](const cli::Channel& peer, bool leads) {

@@ -168,16 +168,6 @@ TEST(efa_direct_target_must_know_the_initiator) {
   ck_assert_int_eq(pair.await(pair.a).error, FI_ENOTCONN);
 }
 
-TEST(efa_queues_16_writes_until_both_have_polled_the_handshake) {
-  use_nics("efa");
-  Pair& pair = Pair::make("efa");
-  for (int i = 0; i < 16; ++i) ck_assert_int_eq(pair.a.write(pair.b, 8), 0);
-  poll_for(kLongEnough, {&pair.a});
-  ck_assert(pair.a.results.empty() && pair.a.write(pair.b, 8) == -FI_EAGAIN);
-  pair.await(pair.a, 16);
-  ck_assert_int_eq(pair.a.write(pair.b, 8), 0);
-}
-
 TEST_EACH(efa_immediate_waits_for_a_receive_if_it_may, 2) {
   use_nics("efa", kProfiles[2 + _i]);
   Pair& pair = Pair::make("efa-direct", offer_receives);

@@ -38,6 +38,7 @@ Endpoint::Endpoint(Domain& parent, const fi_info& info)
 }
 
 Endpoint::~Endpoint() {
+  if (is_moving()) breach("an endpoint is closed while it moves to software matching");
   record.closed = true;
   for (const auto& [key, arrival] : arrivals_) record.abandoned += nic().cxi && arrival.receive ? 1 : 0;
   nic().endpoints -= enabled ? 1 : 0;
@@ -109,10 +110,8 @@ void Endpoint::post(Post what, uint64_t flags) {
     return std::ranges::count_if(posts_, matches, [](auto& p) { return &p.second; });
   };
   const auto takes_an_id = [](const Post* post) { return (post->flags & FI_MSG) != 0 && !post->header.eager; };
-  const auto awaits_handshake = [](const Post* post) { return post->held && is_rma(post->header); };
   if (posts_.size() == record.tx_size || dice().chance(nic().full) ||
-      (nic().cxi && takes_an_id(&what) && count(takes_an_id) == 256) ||
-      (kind == Kind::efa && is_rma(header) && !peers_[what.to].welcomed && count(awaits_handshake) >= 16))
+      (nic().cxi && takes_an_id(&what) && count(takes_an_id) == 256))
     refuse(FI_EAGAIN);
   lend(what);
 
@@ -141,7 +140,9 @@ void Endpoint::receive(Receive what) {
   require(!nic().cxi || (what.tag & ~what.ignore) >> 48 == 0, "a tag has more than 48 bits");
   // On cxi the size that was asked for is only that of the command queue, and the limit is the NIC's 16-bit ids.
   if (receives_.size() == (nic().cxi ? UINT16_MAX : receive_size_) || dice().chance(nic().full)) refuse(FI_EAGAIN);
-  in_software_ |= nic().cxi && match_mode() == "hybrid" && receives_.size() + unexpected_.size() >= nic().entries;
+  if (is_moving()) refuse(FI_EAGAIN);
+  const bool full = nic().cxi && match_mode() == "hybrid" && receives_.size() + unexpected_.size() >= nic().entries;
+  if (full && !std::exchange(in_software_, true)) polls_to_move_ = kPollsToMove;
   what.in_software = in_software_;
   lend(what);
   for (auto waiting = unexpected_.begin(); waiting != unexpected_.end(); ++waiting) {

@@ -19,12 +19,10 @@ struct Header {
     piece,  ///< Of a message that has been matched.
     write,
     ask,  ///< A read.
-    hello,
     // To that endpoint.
     parked,  ///< The offer has arrived.
     pull,    ///< It has been matched.
     done,
-    welcome,
     // These two are no part of the model, and cross any link.
     lost,
     ping,
@@ -95,8 +93,6 @@ struct Peer {
   uint64_t offers_seen = 0;
   std::map<uint64_t, Packet> early;
   bool answered = false;
-  bool greeted = false;
-  bool welcomed = false;
 };
 
 struct Endpoint : fid_ep, Used {
@@ -131,6 +127,9 @@ struct Endpoint : fid_ep, Used {
  private:
   using Key = std::pair<Address, uint64_t>;
 
+  static constexpr int kPollsToMove = 4;
+
+  bool is_moving() const { return polls_to_move_ > 0 && polls_to_move_ < kPollsToMove; }
   Nic& nic() const { return domain->nic; }
   void take_cxi_resources();
   void lend(const Work& work) const;
@@ -171,6 +170,7 @@ struct Endpoint : fid_ep, Used {
   const bool ordered_;
   const bool solicited_;
   bool in_software_ = false;
+  int polls_to_move_ = 0;          ///< To software. From the first to the last of them, the endpoint is not at rest.
   std::vector<Receive> unlinked_;  ///< Cancelled by the NIC, and reported at the next poll.
   Descriptor socket_;
   Time pinged_{};

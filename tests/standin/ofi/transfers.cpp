@@ -18,11 +18,6 @@ Completion immediate_of(const Header& write, const Table& table) {
 void Endpoint::launch() {
   for (auto& [number, post] : posts_) {
     if (!post.held) continue;
-    Peer& peer = peers_[post.to];
-    if (post.header.type != Header::offer && domain->kind == Kind::efa && !post.header.needs_entry && !peer.welcomed) {
-      if (!std::exchange(peer.greeted, true)) send(post.to, {.type = Header::hello});
-      continue;
-    }
     post.held = false;
     if (post.header.type == Header::write) {
       stream(post, Header::write);
@@ -72,8 +67,7 @@ void Endpoint::finish(uint64_t post, int error) {
 void Endpoint::on_packet(const Packet& packet, bool in_software) {
   const Header& header = packet.header;
   const Header::Type type = header.type;
-  const bool needs_software = type == Header::offer || type == Header::hello || type == Header::welcome ||
-                              (!nic().cxi && (type == Header::pull || type == Header::piece));
+  const bool needs_software = type == Header::offer || (!nic().cxi && (type == Header::pull || type == Header::piece));
   if (type == Header::offer && !in_software)
     reply(header, header.eager && !header.waits ? Header::done : Header::parked);
   if (needs_software && domain->kind != Kind::direct && (!in_software || (type == Header::offer && is_stalled())))
@@ -89,11 +83,6 @@ void Endpoint::on_packet(const Packet& packet, bool in_software) {
       return on_write(packet);
     case Header::ask:
       return on_ask(header);
-    case Header::hello:
-      return reply(header, Header::welcome);
-    case Header::welcome:
-      peers_[header.from].welcomed = true;
-      return launch();
     case Header::parked:
       if (post != posts_.end()) post->second.parked = true;
       return;

@@ -87,7 +87,6 @@ void Endpoint::take_in(const Packet& packet) {
   if (header.type == Header::piece) own = Header::pull;
   if (header.type == Header::pull) own = Header::piece;
   if (header.type == Header::parked || header.type == Header::done) own = Header::offer;
-  if (header.type == Header::welcome) own = Header::hello;
   mourn(header.from, own, header.post, false);
 }
 
@@ -95,15 +94,7 @@ void Endpoint::take_in(const Packet& packet) {
 void Endpoint::mourn(const Address& other, Header::Type about, uint64_t post, bool gone) {
   const int silence = !nic().cxi && peers_[other].answered ? FI_ECONNABORTED : FI_EHOSTUNREACH;
   const int error = gone ? FI_ENOTCONN : silence;
-  if (about == Header::hello) {
-    later(nic().late, [this, other, error] {
-      peers_[other].greeted = false;
-      std::vector<uint64_t> waiting;
-      for (const auto& [number, each] : posts_)
-        if (each.held && each.to == other) waiting.push_back(number);
-      for (const uint64_t number : waiting) finish(number, error);
-    });
-  } else if (about == Header::pull && nic().cxi) {
+  if (about == Header::pull && nic().cxi) {
     later(nic().late, [this, key = Key{other, post}, error] {
       if (auto found = arrivals_.extract(key)) deliver(found.mapped().header, *found.mapped().receive, error);
     });
@@ -119,7 +110,6 @@ void Endpoint::ping_peers() {
     transmit(to, packet);
   };
   for (const auto& [number, post] : posts_) {
-    if (post.held && peers_[post.to].greeted) ping(post.to, Header::hello, 0);
     if (!post.held && (!post.parked || post.pulled))
       ping(post.to, post.pulled ? Header::piece : post.header.type, number);
   }
@@ -139,6 +129,7 @@ bool Endpoint::run(bool polled) {
       take_in({next.header, {next.payload.begin(), next.payload.begin() + (size - ssize_t{sizeof next.header})}});
   }
   while (!timers_.empty() && timers_.begin()->first <= now) timers_.extract(timers_.begin()).mapped()();
+  if (polled && polls_to_move_ > 0) --polls_to_move_;
   if (polled)
     for (const Receive& receive : std::exchange(unlinked_, {})) complete(**received, receive, {.error = FI_ECANCELED});
   for (size_t left = polled ? for_software_.size() : 0; left > 0; --left) {
