@@ -127,37 +127,50 @@ Duration Engine::attend() noexcept {
   }
 }
 
-Listener& Engine::listen(void* handle) {
+// As in attend, a step that is cut short leaves nothing to rely on.
+template <class Step>
+decltype(auto) Engine::locked(Step step) {
   const auto lock = enter();
+  try {
+    return step();
+  } catch (const std::bad_alloc&) {
+    shut_down(broken_);
+    throw;
+  }
+}
+
+Listener& Engine::listen(void* handle) {
   Handle made;
-  Listener& listener = Station::listen(made);
+  Listener& listener = locked([&]() -> Listener& { return Station::listen(made); });
   made.write(handle);
   return listener;
 }
 
 Sender* Engine::connect(const void* handle) {
   const Handle read = Handle::read(handle);
-  const auto lock = enter();
-  poll();
-  return Station::connect(read);
+  return locked([&] {
+    poll();
+    return Station::connect(read);
+  });
 }
 
 Receiver* Engine::accept(Listener& listener) {
-  const auto lock = enter();
-  poll();
-  return Station::accept(listener);
+  return locked([&] {
+    poll();
+    return Station::accept(listener);
+  });
 }
 
 void Engine::close(Listener& listener) {
-  const auto lock = enter();
-  Station::close(listener);
+  locked([&] { Station::close(listener); });
 }
 
 void Engine::close(Connection& connection) {
   Regions left_registered;
-  const auto lock = enter();
-  if (auto entry = regions_.extract(&connection)) left_registered = std::move(entry.mapped());
-  Station::close(connection);
+  locked([&] {
+    if (auto entry = regions_.extract(&connection)) left_registered = std::move(entry.mapped());
+    Station::close(connection);
+  });
 }
 
 bool Engine::unused() {
@@ -177,10 +190,11 @@ Region& Engine::register_memory(Connection& connection, const Memory& memory) {
 
 void Engine::deregister(Connection& connection, Region& region) {
   Regions::node_type released;
-  const auto lock = enter();
-  released = regions_[&connection].extract(&region);
-  if (!released) throw Error(Fault::argument, "deregMr was given a handle that is not registered with this comm");
-  connection.release(region);
+  locked([&] {
+    released = regions_[&connection].extract(&region);
+    if (!released) throw Error(Fault::argument, "deregMr was given a handle that is not registered with this comm");
+    connection.release(region);
+  });
 }
 
 template <class End, class Post>

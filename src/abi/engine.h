@@ -69,6 +69,9 @@ class Engine final : Station, control::Attendant::Client {
   Duration attend() noexcept override;
   bool flush_by_runtime(const std::byte* byte) override;
   void raise_shortage() const override;
+  /// Runs a step of set-up or closing under the lock.
+  template <class Step>
+  decltype(auto) locked(Step step);
   template <class End, class Post>
   Request* post(End& end, Post attempt);
   void end_burst();

@@ -174,6 +174,8 @@ void Station::on_received(uint32_t ticket, size_t length) {
 }
 
 void Station::serve() {
+  // What shut it down may have left its records half changed.
+  if (failure_) return;
   awake_ += std::min(now_ - std::exchange(served_, now_), kLongestTick);
   control_->poll(*this, now_);
   collect();

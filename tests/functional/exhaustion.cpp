@@ -180,8 +180,11 @@ enum Network { kTcp, kVerbs };
 
 /// Returns false if the back end was not built.
 bool use(int network, const Scratch& scratch) {
-  export_all(
-      {{"NCCL_SOCKET_IFNAME", "lo"}, {"BRAID_NICS", "lo"}, {"BRAID_WORKERS", "2"}, {"BRAID_TRACE", scratch.root()}});
+  export_all({{"NCCL_SOCKET_IFNAME", "lo"},
+              {"BRAID_NICS", "lo"},
+              {"BRAID_WORKERS", "2"},
+              {"BRAID_PATH_TIMEOUT", "300ms"},
+              {"BRAID_TRACE", scratch.root()}});
   if (network == kTcp) return true;
   const std::string verbs = formatted("{}/tests/standin/verbs/.libs/libverbs.so", variable("TEST_BUILDDIR"));
   export_all({{"BRAID_BACKEND", "ib"}, {"NCCL_IBVERBS_LIB", verbs}, {"STANDIN_NICS", "lo dmabuf=1"}});

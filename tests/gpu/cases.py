@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import checks
+import fabrics
 import failover
 import tuning
 import watching
@@ -17,6 +18,7 @@ NO_EAGER = {"BRAID_EAGER_SIZE": "0"}  # By default LL's messages are small enoug
 # LL moves half as much in far smaller messages, so it would take most of the run to reach the largest size.
 LL_SIZES = "--largest 33554436"
 MEDIUM_SIZES = "--largest 67108868"
+SMALL_SIZES = "--largest 16777228"  # For NICs that are made of software.
 TREE_OPERATIONS = "--operations all-reduce"  # NCCL has no other tree.
 DEVICE_OPERATIONS = "--operations device-all-to-all device-uneven-all-to-all"
 NCCL_TESTS = ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce", "sendrecv", "alltoall"]
@@ -44,6 +46,18 @@ def in_kernel(case: Case) -> Case:
     return Case(partial(checks.with_kernels, check=case.check), case.seconds)
 
 
+def on_fabric(name: str, fabric: fabrics.Fabric, largest: str) -> dict[str, Case]:
+    cases = {
+        "sweep": scenario(f"sweep {largest}", seconds=180),
+        "abort": scenario(f"abort {SMALL_SIZES}", seconds=90),
+        "communicators": scenario("communicators", seconds=120),
+        "reload": Case(partial(checks.reloaded, arguments=SMALL_SIZES), 90),
+    }
+    return {
+        f"{name}-{kind}": Case(partial(fabrics.over, fabric, case.check), case.seconds) for kind, case in cases.items()
+    }
+
+
 CASES = {
     "wrap": scenario("wrap --operations uneven-all-to-all", seconds=180),
     "gin-wrap": in_kernel(scenario("wrap --operations device-uneven-all-to-all", GIN, 180)),
@@ -51,6 +65,11 @@ CASES = {
     "training": Case(checks.training, 120),
     "sweep-write": scenario("sweep", WRITE, 120),
     "sweep-tagged": scenario("sweep", TAGGED, 120),
+    **on_fabric("ib", fabrics.ib, SMALL_SIZES),
+    **on_fabric("mrc", fabrics.mrc, SMALL_SIZES),
+    **on_fabric("cxi", fabrics.cxi, SMALL_SIZES),
+    **on_fabric("efa", fabrics.efa("in-order"), MEDIUM_SIZES),
+    **on_fabric("efa-tagged", fabrics.efa("read"), MEDIUM_SIZES),
     "failover-simple": outage(failover.JOINED, "Simple", WRITE),
     "failover-simple-tagged": outage(failover.JOINED, "Simple", TAGGED),
     "failover-ll": outage(failover.JOINED, "LL", WRITE),

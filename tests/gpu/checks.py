@@ -34,7 +34,10 @@ class Setting:
     prefix: Path | None
     verifier: Path
     nccl_version: int
+    programs: Path
     nccl_tests: Path | None
+    efa_libfabric: Path | None
+    cxi_libfabric: Path | None
 
     def launch(
         self, command: list[str], environment: Environment, processes: int = 0, wrappers: Sequence[list[str]] = ()
@@ -75,11 +78,12 @@ def with_kernels(setting: Setting, check: Callable[[Setting], None]) -> None:
         raise
 
 
-def reloaded(setting: Setting) -> None:
+def reloaded(setting: Setting, arguments: str = "") -> None:
     """NCCL 2.28 and 2.29 forget NCCL_NET_PLUGIN when they unload the plugin, and then open the default name."""
     if not setting.prefix:
         raise Skip("needs --prefix")
-    scenario(setting, "one-after-another", {"LD_LIBRARY_PATH": str(setting.prefix.resolve() / "lib/braid/default")})
+    default = {"LD_LIBRARY_PATH": str(setting.prefix.resolve() / "lib/braid/default")}
+    scenario(setting, f"one-after-another {arguments}", default)
 
 
 def one_table(setting: Setting, version: int) -> None:

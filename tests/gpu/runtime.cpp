@@ -34,6 +34,11 @@ void check_memory(const Gpu& gpu, int ordinal) {
     expect(!gpu.device_of(pinned), "pinned memory has no GPU");
     expect(!gpu.device_of(managed), "managed memory has no GPU");
     expect(!gpu.device_of(&ordinal), "the stack has no GPU");
+    int options = 0;
+    cudaDeviceGetAttribute(&options, cudaDevAttrGPUDirectRDMAFlushWritesOptions, ordinal);
+    const bool flushes = (options & cudaFlushGPUDirectRDMAWritesOptionHost) != 0 && !gpu.coherent();
+    std::printf("the driver %s flush what NICs have written\n", flushes ? "can" : "cannot");
+    expect(gpu.flush_writes(device) == flushes && !gpu.flush_writes(pinned), "a flush is proved just where it can be");
   }).join();
   expect(cudaFree(device) == cudaSuccess && cudaFreeHost(pinned) == cudaSuccess && cudaFree(managed) == cudaSuccess,
          "CUDA frees memory");
