@@ -23,7 +23,7 @@ void write_line(log::Level level, const char* line) {
 }
 
 /// The file that holds this code or data, by the name under which it was loaded.
-std::filesystem::path library_of(const void* address) {
+const char* library_of(const void* address) {
   Dl_info info{};
   return ::dladdr(address, &info) != 0 && info.dli_fname != nullptr ? info.dli_fname : "";
 }
@@ -68,7 +68,7 @@ void log_to(braid_nccl_logger logger, const Caller& caller, unsigned long subsys
   log::set_sink(write_line);
 }
 
-std::filesystem::path own_library() { return library_of(&current_logger); }
+const char* own_library() { return library_of(&current_logger); }
 
 std::filesystem::path own_folder() { return std::filesystem::canonical(own_library()).parent_path(); }
 

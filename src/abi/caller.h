@@ -27,7 +27,7 @@ struct Caller {
 void log_to(braid_nccl_logger logger, const Caller& caller, unsigned long subsystem = BRAID_NCCL_LOG_NET);
 
 /// The name under which this library was opened, and the folder where it really is.
-std::filesystem::path own_library();
+const char* own_library();
 std::filesystem::path own_folder();
 
 }  // namespace braid::abi

@@ -109,8 +109,8 @@ std::unique_lock<PoliteLock> Engine::enter() {
 }
 
 Duration Engine::attend() noexcept {
+  auto lock = enter();
   try {
-    auto lock = enter();
     serve();
     const Duration period = unsettled() ? kSettlingPeriod : kSteadyPeriod;
     if (observers_.look()) {
@@ -121,7 +121,7 @@ Duration Engine::attend() noexcept {
   } catch (const std::exception& error) {
     // A step that was cut short may have lost a message, for which both ends would wait for ever.
     log::write(error);
-    const auto lock = enter();
+    if (!lock) lock.lock();
     shut_down(broken_);
     return kSteadyPeriod;
   }

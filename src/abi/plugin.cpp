@@ -189,7 +189,7 @@ void Plugin::finalize(Context* context) {
 // No thread may outlive the library, and on abort NCCL unloads it without closing everything.
 void Plugin::update_pin() {
   const bool in_use = !contexts_.empty() || !shared_.engines.empty() || !lingering_.empty();
-  if (in_use && pin_ == nullptr) pin_ = ::dlopen(own_library().c_str(), RTLD_NOW | RTLD_NOLOAD);
+  if (in_use && pin_ == nullptr) pin_ = ::dlopen(own_library(), RTLD_NOW | RTLD_NOLOAD);
   if (!in_use && pin_ != nullptr) ::dlclose(std::exchange(pin_, nullptr));
 }
 

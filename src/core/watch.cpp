@@ -68,8 +68,8 @@ void Watch::tick() {
        chunks_.observe(timed && sending, delivered, now),
        notes_.observe(timed && peer_.has_unacknowledged_notes(), acknowledged, now),
        letters_.observe(timed && courier.waiting(), courier.answers() + delivered + acknowledged, now)});
-  // A path is made when it carries its first chunk.
-  const bool setting_up = connecting || (sending && answering() && delivered < station.tuning().paths_per_pair);
+  // A path is made only when it has a chunk to carry.
+  const bool setting_up = connecting || (sending && answering());
   report_stall(std::max(longest, stall_.observe(waiting_, heard, now)), setting_up);
   if (longest < station.tuning().peer_timeout) return;
   // No connection may be left to raise the error.

@@ -17,12 +17,12 @@ namespace {
 namespace fs = std::filesystem;
 
 /// One control group's quota in CPUs, under version 2 or version 1.
-std::optional<double> quota_of(const fs::path& group) {
+std::optional<double> quota_of(const std::string& group) {
   double quota = 0;
   double period = 0;
-  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
-    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
-    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  if (!(std::ifstream(group + "/cpu.max") >> quota >> period)) {
+    std::ifstream(group + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(group + "/cpu.cfs_period_us") >> period;
   }
   return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
 }
@@ -60,7 +60,9 @@ size_t usable_cpus(const fs::path& root) {
     const auto fields = split(line, ':');
     if (fields.size() != 3) continue;
     for (fs::path group = fs::path(fields[2]).relative_path();; group = group.parent_path()) {
-      cpus = std::min(cpus, quota_of(root / "sys/fs/cgroup" / fields[1] / group).value_or(cpus));
+      // As text: libstdc++ 12 frees a block twice if it runs out of memory while adding to a path that ends in a slash.
+      const std::string folder = formatted("{}/sys/fs/cgroup/{}/{}", root.native(), fields[1], group.native());
+      cpus = std::min(cpus, quota_of(folder).value_or(cpus));
       if (group.empty()) break;
     }
   }

@@ -44,13 +44,13 @@ std::string mixture_of(const std::vector<Nic>& nics) {
 }
 
 /// The PCI bridge that leads from the CPU to a device, or the device itself if there is none.
-std::filesystem::path root_port_of(const std::filesystem::path& pci_path) {
-  std::filesystem::path port;
-  for (const std::filesystem::path& part : pci_path) {
-    port /= part;
-    if (std::ranges::count(part.native(), ':') == 2) break;
+std::string_view root_port_of(std::string_view pci_path) {
+  for (size_t start = 0; start < pci_path.size();) {
+    const size_t end = std::min(pci_path.find('/', start), pci_path.size());
+    if (std::ranges::count(pci_path.substr(start, end - start), ':') == 2) return pci_path.substr(0, end);
+    start = end + 1;
   }
-  return port;
+  return pci_path;
 }
 
 }  // namespace

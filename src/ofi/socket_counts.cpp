@@ -17,6 +17,8 @@ namespace {
 
 /// A reading covers every stream of the host, so all paths share it for this long.
 constexpr Duration kFreshFor = std::chrono::milliseconds(50);
+/// The provider connects again and again when it has no memory for a stream, which must not pass for progress.
+constexpr uint64_t kHandshakeBytes = 256;
 
 std::pair<IpAddress, uint16_t> key_of(uint8_t family, const uint32_t* address, uint16_t port) {
   IpAddress ip{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
@@ -65,6 +67,7 @@ void SocketCounts::read(uint8_t family) {
       if (message->nlmsg_type != SOCK_DIAG_BY_FAMILY) return;
       const inet_diag_sockid& id = static_cast<inet_diag_msg*>(NLMSG_DATA(message))->id;
       const tcp_info info = info_of(message);
+      if (info.tcpi_bytes_acked + info.tcpi_bytes_received <= kHandshakeBytes) continue;
       sent_[key_of(family, id.idiag_dst, id.idiag_dport)] += info.tcpi_bytes_acked;
       received_[key_of(family, id.idiag_src, id.idiag_sport)] += info.tcpi_bytes_received;
     }
