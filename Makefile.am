@@ -7,7 +7,7 @@ MODULE_LINK = -module -avoid-version -shared
 BACKEND_LINK = $(MODULE_LINK) -Wl,--version-script=$(srcdir)/src/core/module.map
 
 pkginclude_HEADERS = include/braid/nccl_gin.h include/braid/nccl_net.h include/braid/nccl_tuner.h include/braid/profiler.h
-EXTRA_DIST = .clang-format .clang-tidy CONTRIBUTING.md LICENSE README.md VERSION doc packaging scripts
+EXTRA_DIST = .clang-format .clang-tidy CHANGELOG.md CONTRIBUTING.md LICENSE README.md VERSION doc packaging scripts
 bin_PROGRAMS =
 lib_LTLIBRARIES =
 noinst_PROGRAMS =

@@ -98,8 +98,7 @@ std::span<const Setting> setting_table() {
        "safe",
        "",
        "With `safe`, NCCL may use LL and LL128 only over NICs where they are known to be safe. `all` is for a site "
-       "that "
-       "has qualified its hardware."},
+       "that has qualified its hardware."},
       {"BRAID_DMABUF",
        count,
        &Settings::dmabuf,

@@ -36,9 +36,13 @@ data gives wrong results. Where a back end cannot rule that out:
 | The job has | braid |
 |---|---|
 | No `NCCL_PROTO` | Sets it to the safe protocols. |
-| An `NCCL_PROTO` that allows another for any collective, as an empty one does | Fails `init`, and names the value to set. |
-| `NCCL_ALLOC_P2P_NET_LL_BUFFERS=1`, and LL is not safe | Fails `init`. |
-| `BRAID_PROTOCOLS=all` | Sets and refuses nothing. |
+| An `NCCL_PROTO` that allows another for any collective, as an empty one does | Takes the others out of it, with a warning. A collective that would be left with none gets all the safe ones. |
+| `NCCL_ALLOC_P2P_NET_LL_BUFFERS=1`, and LL is not safe | Sets it to 0, with a warning. |
+| `BRAID_PROTOCOLS=all` | Sets nothing, and counts every NIC as safe. |
+
+NCCL allows LL128 by the way from the GPU to a device's NIC, and knows of no other. So while LL128 is allowed, a device
+that reaches GPU memory takes no [standby](failover.md#devices-and-standbys) from beyond its own PCI root port. If
+`BRAID_NICS` joins NICs that far apart, LL128 is not safe.
 
 ## Values
 
@@ -49,8 +53,15 @@ data gives wrong results. Where a back end cannot rule that out:
 | Time | A number with `us`, `ms`, `s`, `m`, `min` or `h`: `500ms`, `1.5s`. A bare number is refused. |
 
 Units and choices may be in either case. Blanks and quotes around a value are dropped, and an empty value counts as
-unset. A value that is not valid fails the plugin's `init` with a line that says what is accepted. A `BRAID_` name that
-is no setting gets a warning with the nearest real one.
+unset.
+
+| Value | Result |
+|---|---|
+| Of a `BRAID_` setting, not valid | Fails the plugin's `init` with a line that says what is accepted. |
+| Of another program's setting, not valid | Means what it does to that program, with one warning that says what it counts as. So `NCCL_IB_RETRY_CNT=13` is 7, and `NCCL_IB_TIMEOUT=50` is 0. |
+| Of a `BRAID_` name that is no setting | A warning with the nearest real name. |
+
+`braid info` lists the network settings of NCCL, RCCL and aws-ofi-nccl that are set and that braid does not use.
 )";
 
 }  // namespace

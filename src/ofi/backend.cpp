@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/module.h"
+#include "ofi/fatal_settings.h"
 #include "ofi/port.h"
 
 namespace braid::ofi {
@@ -71,7 +72,11 @@ class TcpBackend final : public Backend {
   std::weak_ptr<Workers> workers_;
 };
 
-std::unique_ptr<Backend> open(const BackendOptions& options) { return std::make_unique<TcpBackend>(options); }
+std::unique_ptr<Backend> open(const BackendOptions& options) {
+  log::set_sink(options.log);
+  drop_fatal_settings();
+  return std::make_unique<TcpBackend>(options);
+}
 
 }  // namespace
 }  // namespace braid::ofi

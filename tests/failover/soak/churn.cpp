@@ -96,8 +96,7 @@ bool Churn::converse(Board::Seat& seat, Call& call) const {
     ++board_.aborts;
     return true;
   }
-  // A fence after the sender has closed is an error by design, so it stays until the receiver has everything.
-  return talk.rounds_done() == script.rounds && (side_ != script.sender || seat.closed[other(side_)] == call.number);
+  return talk.rounds_done() == script.rounds;
 }
 
 void Churn::end(size_t seat) {

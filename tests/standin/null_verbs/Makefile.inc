@@ -13,4 +13,4 @@ tests_standin_null_verbs_libnull_verbs_la_LDFLAGS = $(TEST_MODULE_LINK)
 
 tests_standin_null_verbs_small_messages_SOURCES = tests/standin/null_verbs/driver.cpp
 tests_standin_null_verbs_small_messages_CPPFLAGS = $(TEST_CPPFLAGS)
-tests_standin_null_verbs_small_messages_LDADD = src/cli/libdriver.la
+tests_standin_null_verbs_small_messages_LDADD = src/cli/libdriver.la src/base/libbase.la
