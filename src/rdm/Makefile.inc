@@ -9,6 +9,7 @@ libbraid_rdm_la_SOURCES = \
   src/rdm/discovery.cpp src/rdm/discovery.h \
   src/rdm/domain.cpp src/rdm/domain.h \
   src/rdm/efa/closer.cpp src/rdm/efa/closer.h \
+  src/rdm/efa/redial.h \
   src/rdm/efa/releases.h \
   src/rdm/efa/settings.cpp src/rdm/efa/settings.h \
   src/rdm/efa/topology.cpp src/rdm/efa/topology.h \

@@ -180,7 +180,7 @@ std::optional<Offer> try_wish(const Profile& profile, const BackendOptions& opti
   if (gpu != nullptr && !cuda && !trial.knows_rocr()) return {};
   if (&profile == &kEfa) {
     trial.set(kOptSharedMemoryPermitted, false);
-    offer.close_may_block = std::string_view(wish.fabric) == "efa";
+    offer.close_may_block = offer.holds_back = std::string_view(wish.fabric) == "efa";
     offer.nic_reads = trial.leaves_to_nic(kOptEmulatedRead);
     if (gpu != nullptr && offer.nic_reads != true) return {};
     if (wish.mover == Mover::write && trial.leaves_to_nic(kOptEmulatedWrite) != true) return {};
@@ -240,7 +240,7 @@ Offer best_offer(const Profile& profile, const BackendOptions& options) {
 }  // namespace
 
 Offer discover(const Profile& profile, const BackendOptions& options) {
-  if (&profile == &kEfa) efa::make_forks_safe();
+  if (&profile == &kEfa) efa::tame_settings();
   ofi::drop_fatal_settings();
   if (&profile != &kEfa) return best_offer(profile, options);
   efa::RdmaDemand demand;

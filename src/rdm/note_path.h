@@ -17,6 +17,7 @@ class NotePath final : public RdmPath {
 
   NotePath(RdmPort& port, Site& site, PathEvents& events) : RdmPath(port, site, site.anchor, events) {}
 
+  void connect(const PathAddress& peer) override;
   bool send_frame(Bytes frame, uint32_t cookie) override;
   void on_sent(uint32_t value) override;
   void on_frame(Bytes frame) override;
@@ -30,6 +31,9 @@ class NotePath final : public RdmPath {
     uint32_t cookie;
     bool done;
   };
+
+  efa::Redial* redial_ = nullptr;
+  bool may_begin_ = true;  ///< Otherwise it only answers.
 
   std::array<Sent, kWindow> sent_{};
   uint64_t posted_ = 0;

@@ -31,6 +31,7 @@ struct Offer {
   const host::Gpu* gpu = nullptr;  ///< If the NICs can reach its memory.
   bool dmabuf = false;
   bool close_may_block = false;   ///< An endpoint's, for as long as a NIC hangs.
+  bool holds_back = false;        ///< Whatever follows a lost message from the same endpoint.
   std::optional<bool> nic_reads;  ///< Whether the provider has the NIC read, if it tells.
   Protocols protocols = profile->protocols;
   std::vector<Option> options;  ///< For every endpoint.

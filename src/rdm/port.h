@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "rdm/efa/closer.h"
+#include "rdm/efa/redial.h"
 #include "rdm/site.h"
 
 namespace braid::rdm {
@@ -34,6 +35,7 @@ class RdmPort final : public Port {
   // For its paths.
   PathId enrol(RdmPath& path, Site& site);
   void strike(PathId path, Site& site);
+  efa::Redial& redial(const Site& site, fi_addr_t peer) { return redials_[{&site, peer}]; }
   /// Cancels the receives of a path, or with 0 of all, and waits a moment for its posts to end. Returns whether they
   /// did.
   bool drain(Endpoint& endpoint, PathId path);
@@ -61,6 +63,7 @@ class RdmPort final : public Port {
   std::vector<std::shared_ptr<Site>> sites_;
   std::deque<efa::Closer> closers_;  ///< One for each site.
   std::unordered_map<PathId, RdmPath*> paths_;
+  std::map<std::pair<const Site*, fi_addr_t>, efa::Redial> redials_;
   Time gave_up_at_{};
   Time fill_gave_up_at_{};
   Duration quiet_time_;  ///< How long a drain waits for any sign of progress.

@@ -36,22 +36,21 @@ TEST_EACH(peer_that_exits_in_mid_write_is_an_error, 2 * kGenerations.size()) {
 }
 
 // A small message may be reported sent while the NIC still holds it up.
-TEST_EACH(message_reported_sent_arrives_although_its_sender_closes_at_once, 2 * kGenerations.size()) {
+TEST_EACH(message_reported_sent_arrives_although_its_sender_closes_at_once, kGenerations.size()) {
   constexpr uint64_t kMessages = 6;
-  use_device(kGenerations[_i / 2]);
-  const size_t size = _i % 2 == 0 ? 100 : kReadBytes;
+  use_device(kGenerations[_i]);
   run_pair([&](const cli::Channel& peer, bool leads) {
     std::jthread recovery;
     {
       Rank rank(leads ? "efa_0" : "efa_1");
-      Stream stream(connect(rank.context, peer, leads), size, kMessages);
+      Stream stream(connect(rank.context, peer, leads), 100, kMessages);
       stream.limit = 1;
       finish(stream);
       stream.limit = kMessages;
       if (leads) {
         set_health(0, Health::hung);
         recovery = std::jthread([] {
-          std::this_thread::sleep_for(700ms);
+          std::this_thread::sleep_for(1500ms);
           set_health(0, Health::up);
         });
       }

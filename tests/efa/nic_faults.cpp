@@ -3,6 +3,7 @@
 
 #include "efa/device.h"
 #include "efa/traffic.h"
+#include "rdm/efa/redial.h"
 
 namespace braid::test {
 namespace {
@@ -116,6 +117,22 @@ TEST_EACH(abort_and_close_return_although_the_nic_hangs, kGenerations.size()) {
     set_health(kReceiversNic, Health::up);
     Link(rank.context).move(kReadBytes, 2);
   });
+}
+
+TEST(a_year_of_attempts_on_a_stuck_path_does_not_fill_the_peers_window) {
+  constexpr int kWindow = 16384;
+  constexpr int kFramesOfAttempt = 2;
+  constexpr auto kPeriod = 2s;
+  rdm::efa::Redial redial;
+  const auto allowed_in = [&](std::chrono::seconds time) {
+    int allowed = 0;
+    for (; time > 0s; time -= kPeriod) allowed += redial.allow() ? 1 : 0;
+    return allowed;
+  };
+  ck_assert_int_lt(kFramesOfAttempt * allowed_in(std::chrono::days(365)), kWindow);
+  ck_assert_int_gt(allowed_in(std::chrono::days(1)), 0);
+  redial.on_success();
+  ck_assert_int_eq(allowed_in(1min), 1min / kPeriod);
 }
 
 TEST_EACH(congestion_is_waited_out, kGenerations.size()) {

@@ -19,12 +19,13 @@ fatal_settings() {
   survives write FI_EFA_TX_IOV_LIMIT=4
   survives write FI_EFA_RX_IOV_LIMIT=4
   survives write FI_EFA_TX_MIN_CREDITS=0
-  survives write FI_EFA_IFACE=
-  survives write FI_EFA_USE_HUGE_PAGE=1 RDMAV_FORK_SAFE=1
-  survives write RDMAV_HUGEPAGES_SAFE=1 FI_EFA_FORK_SAFE=1
+  # Only some releases abort on these two.
+  expect 0 with_device "$libfabric" write FI_EFA_IFACE= "${bench[@]}"
+  expect 0 with_device "$libfabric" none FI_EFA_RECVWIN_SIZE=2 EFA_DEVICE_REORDER=30 "${bench[@]}"
   if "${old_kernel[@]}" true; then
     # There it is braid that asks for safety from forks.
     survives write FI_EFA_USE_HUGE_PAGE=1 "${old_kernel[@]}"
+    survives write RDMAV_HUGEPAGES_SAFE=1 "${old_kernel[@]}"
     survives write FI_EFA_FORK_SAFE=0 "${old_kernel[@]}"
   else
     echo 'SKIP: setarch cannot play an old kernel here'
@@ -38,13 +39,16 @@ fatal_settings() {
   never_says err 'counts as'
 }
 
-# conda-forge builds libfabric for no GPU.
+# conda-forge builds libfabric for no GPU. Its shm provider offers GPU memory all the same.
 gpus() {
   local vendor
   for vendor in cuda hip; do
-    LD_LIBRARY_PATH=$TEST_BUILDDIR/tests/standin/gpu/$vendor/.libs expect 0 with_device "$libfabric" write "$braid" info
+    local -x LD_LIBRARY_PATH=$TEST_BUILDDIR/tests/standin/gpu/$vendor/.libs
+    expect 0 with_device "$libfabric" write "$braid" info
     says out 'efa +in use .*host memory only'
     says err 'cannot reach GPU memory by efa'
+    expect 0 with_device "$libfabric" write FI_PROVIDER=shm BRAID_BACKEND=ofi "$braid" info
+    says out 'ofi +in use .*host memory only'
   done
 }
 

@@ -2,23 +2,28 @@
 
 #include "base/error.h"
 #include "ofi/fatal_settings.h"
-#include "rdm/exports.h"
 
 namespace braid::rdm::efa {
 namespace {
 
 constexpr const char* kUseRdma = "FI_EFA_USE_DEVICE_RDMA";
 constexpr const char* kForkSafe = "FI_EFA_FORK_SAFE";
+constexpr const char* kHugePagesSafe = "RDMAV_HUGEPAGES_SAFE";
+constexpr const char* kWindow = "FI_EFA_RECVWIN_SIZE";
+constexpr int kUsualWindow = 16384;
 
 }  // namespace
 
-void make_forks_safe() {
-  if (linux_version() < 513 && ofi::is_set(kForkSafe) && ofi::read_switch(kForkSafe) != true) {
-    log::warn("{}={:.80} counts as 1, since before Linux 5.13 libfabric's EFA provider would abort at a fork; unset it",
+void tame_settings() {
+  if (ofi::is_set(kForkSafe) && ofi::read_switch(kForkSafe) != true && ofi::forks_need_care()) {
+    log::warn("{}={:.80} counts as 1, since libfabric's EFA provider would abort at a fork on this kernel; unset it",
               kForkSafe, variable(kForkSafe));
     export_over(kForkSafe, "1");
   }
-  ofi::drop_setting("RDMAV_HUGEPAGES_SAFE", "offers no NIC with it");
+  if (ofi::is_set(kHugePagesSafe) && ofi::forks_need_care())
+    ofi::drop_setting(kHugePagesSafe, "would offer no NIC on this kernel");
+  if (fi_version() < FI_VERSION(2, 0) && ofi::read_number(kWindow) < kUsualWindow)
+    ofi::drop_setting(kWindow, "would abort once more messages than that had overtaken another");
 }
 
 RdmaDemand::RdmaDemand() {

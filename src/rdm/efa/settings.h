@@ -7,7 +7,7 @@
 namespace braid::rdm::efa {
 
 /// Precedes the start of libfabric.
-void make_forks_safe();
+void tame_settings();
 
 /// FI_EFA_USE_DEVICE_RDMA=1 aborts the process on a NIC without RDMA, and elsewhere asks for the default. So it is
 /// kept out of the environment until the NIC is known.
