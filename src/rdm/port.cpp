@@ -42,14 +42,17 @@ RdmPort::RdmPort(const Offer& offer, const std::vector<const Interface*>& interf
 }
 
 RdmPort::~RdmPort() {
-  if (sites_.empty() || !sites_.front()->domain.offer.close_may_block) return;
+  if (sites_.empty()) return;
+  const Offer& offer = sites_.front()->domain.offer;
+  if (!offer.close_may_block && !offer.profile->closes_only_at_rest) return;
   for (size_t nic = 0; nic < sites_.size(); ++nic) {
     Site& site = *sites_[nic];
     follow_closer(nic);
     // These come first, as a close freezes the other endpoints.
     despite_no_memory([&] {
       for (Endpoint* endpoint : {&site.sending, &site.receiving})
-        if (endpoint->is_open() && prepare_to_close(site, *endpoint).abandoned) close(nic, *endpoint, true);
+        if (offer.close_may_block && endpoint->is_open() && prepare_to_close(site, *endpoint).abandoned)
+          close(nic, *endpoint, true);
     });
     for (Endpoint* endpoint : endpoints_of(site))
       if (endpoint->is_open()) close(nic, *endpoint, false);
@@ -174,6 +177,7 @@ void RdmPort::retire(size_t nic, Endpoint& endpoint) {
 }
 
 void RdmPort::close(size_t nic, Endpoint& endpoint, bool abandoned) {
+  abandoned = abandoned || !sites_[nic]->bring_to_rest(endpoint, kQuietTimesToClose * quiet_time_);
   Endpoint::Handles handles = endpoint.detach();
   if (abandoned) return closers_[nic].abandon(std::move(handles));
   if (!sites_[nic]->domain.offer.close_may_block) return;
