@@ -87,8 +87,10 @@ TEST(ordinary_user_gets_the_monitor_that_root_does) {
   run_alone_with(on_fabric(kCxi, "a"), [] {
     ::unsetenv("FI_MR_CACHE_MONITOR");
     __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-    std::array<__user_cap_data_struct, 2> none{};
-    expect(::syscall(SYS_capset, &header, none.data()) == 0, "cannot drop capabilities");
+    std::array<__user_cap_data_struct, 2> sets{};
+    ::syscall(SYS_capget, &header, sets.data());
+    sets[0].effective &= ~(1U << CAP_SYS_PTRACE);
+    expect(::syscall(SYS_capset, &header, sets.data()) == 0, "cannot drop the capability that userfaultfd looks for");
     constexpr int kUserModeOnly = 1;
     const bool allowed = ::syscall(SYS_userfaultfd, kUserModeOnly) >= 0 || ::syscall(SYS_userfaultfd, 0) >= 0;
     load_runtime(false);
