@@ -1,6 +1,8 @@
 // Ranks that abort, close, exit and fork, on healthy NICs.
 #include <sys/wait.h>
 
+#include <csignal>
+#include <ctime>
 #include <thread>
 
 #include "cli/children.h"
@@ -35,28 +37,32 @@ TEST_EACH(peer_that_exits_in_mid_write_is_an_error, 2 * kGenerations.size()) {
   });
 }
 
-// A small message may be reported sent while the NIC still holds it up.
-TEST_EACH(message_reported_sent_arrives_although_its_sender_closes_at_once, kGenerations.size()) {
-  constexpr uint64_t kMessages = 6;
-  use_device(kGenerations[_i]);
-  run_pair([&](const cli::Channel& peer, bool leads) {
-    std::jthread recovery;
-    {
-      Rank rank(leads ? "efa_0" : "efa_1");
-      Stream stream(connect(rank.context, peer, leads), 100, kMessages);
-      stream.limit = 1;
-      finish(stream);
-      stream.limit = kMessages;
-      if (leads) {
-        set_health(0, Health::hung);
-        recovery = std::jthread([] {
-          std::this_thread::sleep_for(1500ms);
-          set_health(0, Health::up);
-        });
-      }
-      finish(stream);
-    }
+/// Undoes any SIGSTOP of this process, at intervals.
+void wake_at_intervals() {
+  constexpr timespec kInterval{1, 500'000'000};
+  constexpr itimerspec kTimes{kInterval, kInterval};
+  sigevent event{.sigev_signo = SIGCONT, .sigev_notify = SIGEV_SIGNAL};
+  timer_t timer{};
+  expect(::timer_create(CLOCK_MONOTONIC, &event, &timer) == 0 && ::timer_settime(timer, 0, &kTimes, nullptr) == 0,
+         "cannot set a timer");
+}
+
+// With the write mover a small message is reported sent once the NIC of a receiver that is stopped has it.
+TEST_EACH(message_reported_sent_arrives_although_its_sender_ends_at_once, 4) {
+  constexpr uint64_t kMessages = Stream::kDepth;
+  use_device(_i == 0 ? "read" : kWritingGenerations[_i / 3]);
+  run_pair([vanishes = _i == 2](const cli::Channel& peer, bool sends) {
+    Rank rank("efa_0");
+    Stream stream(connect(rank.context, peer, sends), 100, kMessages);
+    stream.limit = 1;
+    finish(stream);
+    stream.limit = kMessages;
+    if (!sends) wake_at_intervals();
+    const auto other = static_cast<pid_t>(peer.swap(::getpid()));
+    if (sends) ::kill(other, SIGSTOP);
+    finish(stream);
     expect_no_warning();
+    if (sends && vanishes) cli::conclude({});
   });
 }
 
