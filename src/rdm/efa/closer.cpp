@@ -32,6 +32,7 @@ struct Closer::Shared {
   std::atomic<bool> busy = false;
 
   // Those with an abandoned endpoint own themselves, and form a list, by which a leak checker finds them.
+  std::list<Endpoint::Handles> abandoned;
   std::shared_ptr<Shared> self;
   Shared* abandoned_before = nullptr;
 };
@@ -67,7 +68,7 @@ void Closer::close(Endpoint::Handles endpoint) noexcept {
 
 void Closer::abandon(Endpoint::Handles endpoint) noexcept {
   static std::atomic<Shared*> last_abandoned = nullptr;
-  endpoint.release();
+  if (!despite_no_memory([&] { shared_->abandoned.push_back(std::move(endpoint)); })) endpoint.release();
   if (!std::exchange(shared_->self, shared_)) shared_->abandoned_before = last_abandoned.exchange(shared_.get());
 }
 
