@@ -85,7 +85,7 @@ void ChunkPath::take_back_posts() {
   // EFA holds back whatever follows a lost message from the same endpoint, and goes on filling a receive that failed.
   const Offer& offer = site_.domain.offer;
   const bool spoilt = on == &site_.sending ? failed_ : offer.close_may_block && on->has_failed();
-  if (drained && !(spoilt && offer.mover == Mover::tagged)) return;
+  if (drained && (!spoilt || offer.mover == Mover::write)) return;
   endpoint = on;
   port_.retire(nic_, *on);
 }

@@ -121,7 +121,7 @@ TEST_EACH(abort_and_close_return_although_the_nic_hangs, kGenerations.size()) {
 
 TEST(a_year_of_attempts_on_a_stuck_path_does_not_fill_the_peers_window) {
   constexpr int kWindow = 16384;
-  constexpr int kFramesOfAttempt = 2;
+  constexpr int64_t kFramesOfAttempt = 2;
   constexpr auto kPeriod = 2s;
   rdm::efa::Redial redial;
   const auto allowed_in = [&](std::chrono::seconds time) {

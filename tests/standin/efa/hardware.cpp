@@ -83,7 +83,11 @@ Hardware& hardware() {
   return mapped;
 }
 
-ibv_gid gid_of(uint32_t nic) { return {.raw = {0xfe, 0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, uint8_t(nic + 1)}}; }
+ibv_gid gid_of(uint32_t nic) {
+  ibv_gid link_local{.raw = {0xfe, 0x80}};
+  link_local.raw[sizeof link_local.raw - 1] = static_cast<uint8_t>(nic + 1);
+  return link_local;
+}
 
 INTERPOSED void efa_device_set_health(uint32_t nic, Health health, uint32_t after) {
   hardware().nics.at(nic).set_health(health, after);

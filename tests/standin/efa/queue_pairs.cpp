@@ -1,6 +1,7 @@
 // The life of an SRD queue pair.
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "standin/efa/engine.h"
