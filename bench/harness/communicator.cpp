@@ -24,14 +24,14 @@ ncclUniqueId agree_on_id(Job& job) {
 
 }  // namespace
 
-Communicator::Communicator(Job& job, Splits splits) {
+Communicator::Communicator(Job& job, Splits splits) : Communicator() {
   require(cudaSetDevice(0), "cudaSetDevice");
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
   config.splitShare = splits == Splits::shared ? 1 : 0;
   require(ncclCommInitRankConfig(&comm_, job.ranks(), agree_on_id(job), job.rank(), &config), "ncclCommInitRankConfig");
 }
 
-Communicator::Communicator(const Communicator& parent, int colour, int key) {
+Communicator::Communicator(const Communicator& parent, int colour, int key) : Communicator() {
   require(ncclCommSplit(parent.get(), colour, key, &comm_, nullptr), "ncclCommSplit");
 }
 

@@ -27,6 +27,10 @@ class Communicator {
   void abort();
 
  private:
+  /// The others delegate to it, so that the destructor aborts a communicator whose init fails. NCCL's threads would
+  /// otherwise still run during the exit, and crash in the CUDA runtime.
+  Communicator() = default;
+
   ncclComm_t comm_ = nullptr;
 };
 

@@ -21,6 +21,8 @@ struct Caller {
   bool unloads_plugin() const { return version >= 22803; }
   /// These then forget its name too. The next communicator opens the default name, whatever NCCL_NET_PLUGIN says.
   bool forgets_plugin_name() const;
+  /// With `splitShare`, these finalize a parent's context while its children still connect and send through it.
+  bool may_finalize_early() const { return version < 22807; }
 };
 
 /// Sends our log lines to the caller's logger, as those of INIT and of this subsystem.

@@ -82,6 +82,7 @@ void Plugin::start(braid_nccl_logger logger, Context& context) {
   for (const std::string& warning : guarded.warnings) log::warn("{}", warning);
   if (opening) log_opening(guarded);
   context.protocols = guarded.allowed;
+  context.may_borrow = caller.may_finalize_early();
   context.tuning = TunerGuard::of_job();
   // NCCL connects before it starts the tuner, so a peer's refusal would come first, and lack the cause.
   if (const std::string error = context.tuning.error(); !error.empty()) log::warn("{}", error);
@@ -179,8 +180,9 @@ void Plugin::finalize(Context* context) {
   // Some releases finalize after a failed init, with whatever the pointer held.
   const auto found = std::ranges::find_if(contexts_, [&](const Context& open) { return &open == context; });
   if (found == contexts_.end()) return;
-  end_engines(std::exchange(found->engines, {}), lock);
-  contexts_.erase(found);
+  found->finalized = true;
+  end_finalized_contexts(lock);
+  end_unused_engines(lock);
   // NCCL takes all that it finds next for physical devices, and its unload may not be the library's last.
   if (contexts_.empty() && forgets_devices_) devices_.resize(network_->devices.size());
   update_pin();
@@ -188,7 +190,7 @@ void Plugin::finalize(Context* context) {
 
 // No thread may outlive the library, and on abort NCCL unloads it without closing everything.
 void Plugin::update_pin() {
-  const bool in_use = !contexts_.empty() || !shared_.engines.empty() || !lingering_.empty();
+  const bool in_use = !contexts_.empty() || !shared_.engines.empty() || !lingering_.empty() || closers_ > 0;
   if (in_use && pin_ == nullptr) pin_ = ::dlopen(own_library(), RTLD_NOW | RTLD_NOLOAD);
   if (!in_use && pin_ != nullptr) ::dlclose(std::exchange(pin_, nullptr));
 }
@@ -263,23 +265,44 @@ Engine& Plugin::engine(Context* context, int device, int traffic_class) {
       Engine::open(*network_, chosen, key.second, owner.protocols, owner.tuning.rules(), observation, attendant);
   Engine& engine = *engines.emplace(key, std::move(opened))->second;
   process_ = ::getpid();
+  // Of an unknown caller, only what a borrower usually does is expected: that it leaves its own context unused.
+  owner.may_borrow &= called_by_nccl_;
   update_pin();
   return engine;
 }
 
 void Plugin::end_engines(Engines engines, std::unique_lock<std::timed_mutex>& lock) {
+  ++closers_;
   lock.unlock();
   linger(engines);
   lock.lock();
+  --closers_;
   end_delivered(lingering_);
   lingering_.merge(engines);
   update_pin();
 }
 
+void Plugin::end_finalized_contexts(std::unique_lock<std::timed_mutex>& lock) {
+  Engines ended;
+  for (auto next = contexts_.end(); next != contexts_.begin();) {
+    Context& context = *--next;
+    if (!context.finalized && context.may_borrow) break;
+    if (!context.finalized) continue;
+    ended.merge(context.engines);
+    next = contexts_.erase(next);
+  }
+  end_engines(std::move(ended), lock);
+}
+
 void Plugin::end_unused_engines(std::unique_lock<std::timed_mutex>& lock) {
   Engines unused;
-  for (auto next = shared_.engines.begin(); next != shared_.engines.end();)
-    if (const auto one = next++; one->second->unused()) unused.insert(shared_.engines.extract(one));
+  const auto take_from = [&](Engines& engines) {
+    for (auto next = engines.begin(); next != engines.end();)
+      if (const auto one = next++; one->second->unused()) unused.insert(engines.extract(one));
+  };
+  take_from(shared_.engines);
+  for (Context& context : contexts_)
+    if (context.finalized) take_from(context.engines);
   if (!unused.empty()) end_engines(std::move(unused), lock);
 }
 

@@ -21,6 +21,8 @@ struct Context {
   Protocols protocols = kAllProtocols;
   TunerGuard tuning;
   Engines engines;
+  bool may_borrow = false;  ///< Its communicator may be using an older context, whether or not that is finalized.
+  bool finalized = false;
 };
 
 struct DeviceEntry {
@@ -73,7 +75,8 @@ class Plugin {
   void take_default_name(const Caller& caller);
   const DeviceEntry& checked_device(int number) const;
   Engine& engine(Context* context, int device, int traffic_class);
-  /// These two let go of the lock for a while.
+  /// These three let go of the lock for a while.
+  void end_finalized_contexts(std::unique_lock<std::timed_mutex>& lock);
   void end_unused_engines(std::unique_lock<std::timed_mutex>& lock);
   void end_engines(Engines engines, std::unique_lock<std::timed_mutex>& lock);
   void add_device(host::Device device, std::vector<int> members);
@@ -87,9 +90,10 @@ class Plugin {
   Observation observation_;  ///< What all stations share of it.
   std::vector<std::unique_ptr<DeviceEntry>> devices_;
   std::weak_ptr<control::Attendant> attendant_;
-  std::list<Context> contexts_;
+  std::list<Context> contexts_;  ///< The oldest first.
   Context shared_;
   Engines lingering_;               ///< Their communicators are gone, but their last messages have not arrived.
+  int closers_ = 0;                 ///< Threads that are ending engines without the lock.
   std::atomic<pid_t> process_ = 0;  ///< That made the last engine. A child of it has none of their threads.
   std::string_view name_suffix_;
   void* pin_ = nullptr;

@@ -51,7 +51,7 @@ std::optional<double> parse_number(Type type, std::string_view text) {
 bool assign(const Setting& setting, std::string_view text, std::optional<uint64_t>& value) {
   const auto number = parse_number(setting.type, text);
   const bool in_range =
-      number >= parse_number(setting.type, setting.range[0]) && number <= parse_number(setting.type, setting.range[1]);
+      number >= parse_number(setting.type, setting.lowest()) && number <= parse_number(setting.type, setting.highest());
   if (in_range) value = std::llround(*number);
   return in_range;
 }
@@ -69,8 +69,8 @@ bool assign_as_owner(const Setting& setting, const std::string& text, std::optio
   errno = 0;
   int64_t number = std::strtoll(text.c_str(), &rest, 0);
   if (errno == ERANGE) return false;
-  const int64_t lowest = parse_all<int64_t>(setting.range[0]).value_or(0);
-  const int64_t highest = parse_all<int64_t>(setting.range[1]).value_or(0);
+  const int64_t lowest = parse_all<int64_t>(setting.lowest()).value_or(0);
+  const int64_t highest = parse_all<int64_t>(setting.highest()).value_or(0);
   const bool usual = number >= lowest && number <= highest;
   if (!usual && setting.beyond != nullptr) number = setting.beyond(number, highest);
   if (number >= lowest && number <= highest) value = number;
@@ -123,11 +123,11 @@ std::string Setting::accepts() const {
     case Type::choice:
       return formatted("one of {}", fmt::join(range, ", "));
     case Type::count:
-      return formatted("a whole number from {} to {}", range[0], range[1]);
+      return formatted("a whole number from {} to {}", lowest(), highest());
     case Type::size:
-      return formatted("a size from {} to {}", range[0], range[1]);
+      return formatted("a size from {} to {}", lowest(), highest());
     case Type::duration:
-      return formatted("a time with its unit, from {} to {}", range[0], range[1]);
+      return formatted("a time with its unit, from {} to {}", lowest(), highest());
   }
   return {};
 }

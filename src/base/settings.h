@@ -92,7 +92,7 @@ struct Setting {
   Type type;
   std::variant<std::string Settings::*, std::optional<uint64_t> Settings::*> field;
   /// For a number, its lowest and highest value as a user would type them. For a choice, all the choices.
-  std::vector<std::string_view> range;
+  std::initializer_list<std::string_view> range;
   /// The default as a user would type it, or empty where braid chooses; `automatic` then says how.
   std::string_view preset;
   std::string_view automatic;
@@ -105,6 +105,8 @@ struct Setting {
 
   /// Only braid's own settings are ever refused.
   bool ours() const { return name.starts_with("BRAID_"); }
+  std::string_view lowest() const { return *range.begin(); }
+  std::string_view highest() const { return *std::prev(range.end()); }
   /// What it accepts, in words.
   std::string accepts() const;
   /// What the environment says, without blanks or quotes around it. Empty if it is not set.

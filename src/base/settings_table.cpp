@@ -15,7 +15,9 @@ int64_t is_on_if_positive(int64_t number, int64_t /*highest*/) { return number >
 
 std::span<const Setting> setting_table() {
   using enum Setting::Type;
-  static const std::vector<Setting> table{
+  // It has no destructor, as NCCL's threads may still call while the process exits.
+  static_assert(std::is_trivially_destructible_v<Setting>);
+  static const Setting table[]{
       {"BRAID_BACKEND",
        choice,
        &Settings::backend,

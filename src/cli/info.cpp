@@ -135,6 +135,10 @@ Info gather(const host::NcclConf& conf) {
   gather_network(info, conf, settings);
   info.unused = unused_settings(conf.environment, !info.network || info.network->on_verbs());
   if (info.network) {
+    // It may have opened only by setting another program's variable aside.
+    const host::Network& network = *info.network;
+    BackendState& in_use = *std::ranges::find(info.backends, network.backend_name, &BackendState::name);
+    if (!in_use.usable) in_use = {in_use.name, true, network.backend->description(), network.backend->nics()};
     const Settings chosen = choices_of(*info.network, settings);
     for (SettingState& state : info.settings)
       if (state.value.empty()) state.value = value_in(chosen, *state.what);

@@ -6,6 +6,7 @@
 #include "base/digest.h"
 #include "base/environment.h"
 #include "base/error.h"
+#include "base/lasting.h"
 #include "base/number.h"
 #include "base/table_text.h"
 #include "tuner/columns.h"
@@ -128,13 +129,23 @@ ParsedRules parse_rules(std::string_view text) {
 }
 
 std::shared_ptr<const RuleFile> job_rules() {
-  static std::mutex mutex;
-  static std::weak_ptr<const RuleFile> last;
+  struct Cache {
+    std::recursive_mutex mutex;
+    std::weak_ptr<const RuleFile> last;
+  };
+  // The cache is never destroyed, so it must hold no memory once the file has gone.
+  const auto drop = [](const RuleFile* file) {
+    delete file;
+    auto& cache = lasting<Cache>();
+    const std::lock_guard lock(cache.mutex);
+    if (cache.last.expired()) cache.last.reset();
+  };
   const std::string path(bare_value(read_environment(), "NCCL_TUNER_CONFIG_FILE"));
   if (path.empty()) return nullptr;
-  const std::lock_guard lock(mutex);
-  auto file = last.lock();
-  if (!file || file->path != path || !file->error.empty()) last = file = std::make_shared<const RuleFile>(load(path));
+  auto& cache = lasting<Cache>();
+  const std::lock_guard lock(cache.mutex);
+  auto file = cache.last.lock();
+  if (!file || file->path != path || !file->error.empty()) cache.last = file = {new RuleFile(load(path)), drop};
   return file;
 }
 

@@ -29,7 +29,8 @@ tests_functional_libharness_la_SOURCES = \
 tests_functional_libharness_la_CPPFLAGS = $(TEST_CPPFLAGS)
 PLUGIN_TEST_LIBS = tests/functional/libharness.la tests/libsuite.la src/cli/libdriver.la src/base/libbase.la
 
-tests_functional_aborts_test_SOURCES = tests/functional/aborts.cpp
+tests_functional_aborts_test_SOURCES = tests/functional/aborts.cpp tests/functional/finalizing.cpp
+EXTRA_tests_functional_aborts_test_DEPENDENCIES = tests/standin/libcaller.la
 tests_functional_aborts_test_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_functional_aborts_test_LDADD = $(PLUGIN_TEST_LIBS)
 

@@ -18,12 +18,6 @@ inline std::string face(const char* name) {
 }
 
 /// Loads a stand-in library, by its path under tests/standin.
-inline void* load_standin(const char* file) {
-  void* library = ::dlopen(formatted("{}/tests/standin/{}", std::getenv("TEST_BUILDDIR"), file).c_str(), RTLD_NOW);
-  expect(library != nullptr, "cannot load {}", file);
-  return library;
-}
-
 /// `nics` is in the words of standin.h.
 inline void on_host(const std::string& nics, Variables variables, const std::function<void()>& job) {
   const Scratch sysfs;

@@ -11,12 +11,10 @@ TEST_EACH(devices_have_names_of_their_own_where_nccl_shares_its_topology, 2) {
   const bool shares = _i == 0;
   const Variables variables{{"STANDIN_NCCL", shares ? "23007" : "22809"}, {kMerges, "mlx5_0,mlx5_1:1;mlx5_10"}};
   on_host("mlx5_0; mlx5_1", variables, [&] {
-    const auto logger =
-        reinterpret_cast<braid_nccl_logger>(::dlsym(load_standin(".libs/libcaller.so"), "standin_logger"));
     const cli::Plugin plugin(installed_plugin());
     const auto net = plugin.net(cli::kNewestAbi);
     void* context = nullptr;
-    cli::require_success(net->init(&context, 0, nullptr, logger), "init");
+    cli::require_success(net->init(&context, 0, nullptr, logger_of_nccl()), "init");
     int joined = 0;
     cli::require_success(net->make_vdevice(&joined, std::array{0, 1}), "makeVDevice");
     std::string names;

@@ -45,6 +45,17 @@ constexpr size_t kGpuBytes = 1 << 20;
 
 inline std::string installed_plugin() { return formatted("{}/lib/libnccl-net-braid.so", std::getenv("TEST_PREFIX")); }
 
+inline void* load_standin(const char* file) {
+  void* library = ::dlopen(formatted("{}/tests/standin/{}", std::getenv("TEST_BUILDDIR"), file).c_str(), RTLD_NOW);
+  expect(library != nullptr, "cannot load {}", file);
+  return library;
+}
+
+/// With this logger, the plugin takes its caller for the release of NCCL that STANDIN_NCCL numbers.
+inline braid_nccl_logger logger_of_nccl() {
+  return reinterpret_cast<braid_nccl_logger>(::dlsym(load_standin(".libs/libcaller.so"), "standin_logger"));
+}
+
 template <class Table = braid_net_v12>
 const Table& table(const char* symbol = "ncclNetPlugin_v12") {
   void* library = ::dlopen(installed_plugin().c_str(), RTLD_NOW | RTLD_NOLOAD);

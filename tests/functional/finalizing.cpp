@@ -1,0 +1,61 @@
+// The plugin is called after the end of its context, and after the destructors of its library have run.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "functional/harness/link.h"
+#include "suite.h"
+
+namespace braid::test {
+namespace {
+
+size_t count_threads() { return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task")); }
+
+// NCCL 2.28.3 gives the child of a shared split a context of its own, but its traffic stays in the parent's.
+TEST_EACH(child_of_a_shared_split_outlives_its_parent, 2) {
+  const bool release_known = _i == 0;
+  run_alone_with({{"STANDIN_NCCL", release_known ? "22803" : "0"}}, [&] {
+    Rank parent;
+    const size_t threads = count_threads();
+    void* child = nullptr;
+    cli::require_success(parent.net->init(&child, 1, nullptr, logger_of_nccl()), "init");
+    {
+      const Link before(parent.context, 0, 0);
+      cli::require_success(parent.net->finalize(parent.context.raw), "finalize");
+      before.move(100, 20);
+      before.move(1 << 20, 4);
+    }
+    Link(parent.context, 0, 0).move(1 << 20, 4);
+    cli::require_success(parent.net->finalize(child), "finalize");
+    expect(count_threads() <= threads, "a thread outlived the last communicator");
+    expect_no_warning();
+  });
+}
+
+[[noreturn]] void connect_during_exit() {
+  static Rank* first = nullptr;
+  // Registered before the plugin is loaded, so it runs after the plugin's own handlers.
+  std::atexit([] {
+    cli::Context late(*first->net);
+    Link(late, 0, 0).move(100, 20);
+    std::_Exit(0);
+  });
+  first = new Rank;
+  cli::require_success(first->net->finalize(first->context.raw), "finalize");
+  std::exit(1);
+}
+
+// NCCL makes communicators on threads of its own, which run on while the process exits.
+TEST(communicator_is_made_while_the_process_exits) {
+  run_alone_with({{"NCCL_TUNER_CONFIG_FILE", "/dev/null"}}, [] {
+    const pid_t child = ::fork();
+    if (child == 0) connect_during_exit();
+    int status = -1;
+    ::waitpid(child, &status, 0);
+    expect(status == 0, "the process ended with the status {:#x}", status);
+  });
+}
+
+}  // namespace
+}  // namespace braid::test
