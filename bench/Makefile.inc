@@ -25,9 +25,10 @@ HARNESS_LIBS = bench/libharness.la
 if HAVE_KERNELS
 HARNESS_LIBS += bench/harness/exchange.o
 CLEANFILES += bench/harness/exchange.o
+# nvcc puts its own folder, which may hold another NCCL, before those of -isystem.
 bench/harness/exchange.o: bench/harness/exchange.cu $(filter %.h,$(bench_libharness_la_SOURCES))
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -std=c++20 -O2 -Xcompiler -fPIC $(NVCC_FLAGS) -I$(srcdir)/bench \
-	  $(NCCL_CPPFLAGS) -c -o $@ $<
+	  $(NCCL_CPPFLAGS:-isystem=-I) -c -o $@ $<
 else
 bench_libharness_la_SOURCES += bench/harness/exchange_absent.cpp
 endif

@@ -36,8 +36,7 @@ def size_list(text: str) -> list[int]:
 
 
 def tuning_list(text: str) -> list[Transport]:
-    pairs = (tuning.split("x") for tuning in text.split(","))
-    return [transports.tuned_sockets(positive(threads), positive(each)) for threads, each in pairs]
+    return [transports.tuned_sockets(*map(positive, tuning.split("x"))) for tuning in text.split(",")]
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -52,7 +51,12 @@ def make_parser() -> argparse.ArgumentParser:
     add("--box", type=positive, default=100, metavar="MS", help="time for one measurement (default: %(default)s)")
     add("--timeout", type=positive, default=60, metavar="S", help="for a start or a turn (default: %(default)s)")
     add("--transports", nargs="*", choices=FAMILIES, default=FAMILIES, help="default: all; aws needs --aws")
-    add("--tunings", type=tuning_list, default="2x2", help="threads x sockets each, as in 2x2,4x1 (default: 2x2)")
+    add(
+        "--tunings",
+        type=tuning_list,
+        default="2x2,1x1x8,2x1x4",
+        help="threads x sockets each, and perhaps x channels (default: %(default)s)",
+    )
     add("--aws", type=Path, metavar="FILE", help="aws-ofi-nccl's library; run under isolate.sh to be fair to it")
     add(
         "--variant",

@@ -42,9 +42,14 @@ def sockets() -> Transport:
     return Transport("sockets", "sockets", {"NCCL_NET": "Socket", "NCCL_NET_PLUGIN": "none"})
 
 
-def tuned_sockets(threads: int, sockets_each: int) -> Transport:
+def tuned_sockets(threads: int, sockets_each: int, channels: int = 0) -> Transport:
+    name = f"sockets-{threads}x{sockets_each}"
     tuning = {"NCCL_SOCKET_NTHREADS": str(threads), "NCCL_NSOCKS_PERTHREAD": str(sockets_each)}
-    return Transport(f"sockets-{threads}x{sockets_each}", "tuned", sockets().environment | tuning)
+    if channels:
+        name += f"x{channels}"
+        tuning |= {"NCCL_MIN_NCHANNELS": str(channels), "NCCL_NCHANNELS_PER_NET_PEER": str(channels)}
+        tuning |= {"NCCL_P2P_NET_CHUNKSIZE": str(512 << 10)}
+    return Transport(name, "tuned", sockets().environment | tuning)
 
 
 def aws_ofi_nccl(library: Path) -> Transport:

@@ -93,7 +93,7 @@ cd build
 rm %{buildroot}%{_libdir}/*.la
 # rpmbuild strips only the libraries that are executable.
 chmod +x %{buildroot}%{_libdir}/braid/default/*.so
-cp -r README.md CONTRIBUTING.md doc %{buildroot}%{_docdir}/braid/
+cp -r README.md CHANGELOG.md CONTRIBUTING.md doc %{buildroot}%{_docdir}/braid/
 %if %{without man}
 rm -rf %{buildroot}%{_mandir}
 %endif

@@ -9,8 +9,8 @@ quiet 'nothing is amiss' NCCL_IB_SL=1 NCCL_GIN_PLUGIN=none NCCL_NET_GDR_READ=1 N
 finds 'warning settings' 'BRAID_PATH.*FIX did you mean BRAID_PATHS' BRAID_PATH=2
 finds 'warning settings NCCL_IB_HAC; warning settings NCCL_SOCKET_IF_NAMES; warning settings nccl_net_plugin' \
   'misspelt NCCL_NET_PLUGIN' NCCL_IB_HAC=a NCCL_SOCKET_IF_NAMES=b nccl_net_plugin=c
-finds 'fault settings; fault settings' 'NCCL_IB_RETRY_CNT=15 is not valid FIX .* from 0 to 7' \
-  NCCL_IB_TIMEOUT=60 NCCL_IB_RETRY_CNT=15
+finds 'fault settings; fault settings' 'BRAID_PATHS=17 is not valid FIX .* from 1 to 16' BRAID_PATHS=17 BRAID_GIN=2
+finds 'warning settings' 'NCCL_IB_RETRY_CNT=15 is not valid, and counts as 7 FIX .* from 0 to 7' NCCL_IB_RETRY_CNT=15
 quiet 'repeat a packet after 4.29 s, and give up after 34.4 s' NCCL_IB_TIMEOUT=20
 finds 'warning settings NCCL_IB_TIMEOUT' 'after 1.64e-05 s' NCCL_IB_TIMEOUT=2
 finds 'warning settings NCCL_IB_TIMEOUT' 'for ever' NCCL_IB_TIMEOUT=0
@@ -22,6 +22,9 @@ checks=settings,loopback quiet 'intact' "BRAID_TRACE=$work/traces/new"
 [[ ! -e $work/traces ]] || fail 'the doctor left a trace'
 checks=port finds 'fault port eth9' 'names eth9, which this node lacks' NCCL_SOCKET_IFNAME==lo,eth9
 checks=port quiet 'lo is up' NCCL_SOCKET_IFNAME=lo,eth9
+for sign in NCCL_IB_HCA=mlx5_0 FI_CXI_DEFAULT_CQ_SIZE=131072; do
+  checks=backend finds 'fault backend' "uses TCP.* ${sign%=*} is set" "$sign"
+done
 checks=backend finds 'fault backend' 'above BRAID_PEER_TIMEOUT' BRAID_PATH_TIMEOUT=10s BRAID_PEER_TIMEOUT=5s
 
 export NCCL_CONF_FILE=$work/nccl.conf
