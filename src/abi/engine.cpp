@@ -16,6 +16,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration kSettlingPeriod = 1ms;
 constexpr Duration kSteadyPeriod = 40ms;
+constexpr Duration kLongestLockAtExit = 2s;
 
 }  // namespace
 
@@ -72,12 +73,27 @@ Engine::~Engine() {
 }
 
 Engine::Backlog Engine::backlog() {
-  attend();
   const auto lock = enter();
+  serve_or_give_up();
   return {has_undelivered(), awaits_receipt(), aborted()};
 }
 
+Engine::Backlog Engine::backlog_at_exit() {
+  if (stuck_at_exit_) return {};
+  const std::unique_lock lock(lock_, kLongestLockAtExit);
+  if (lock) return {has_undelivered(), awaits_receipt(), aborted()};
+  stuck_at_exit_ = true;
+  despite_no_memory([&] {
+    log::warn(
+        "{}: the process exits in the middle of a call, so messages that were reported sent may not have "
+        "arrived; see its log",
+        identity().name());
+  });
+  return {};
+}
+
 void Engine::report_undelivered(const char* cause) {
+  if (stuck_at_exit_) return;
   const auto lock = enter();
   for (const Peer& peer : peers())
     if (peer.has_undelivered()) peer.report_undelivered(cause);
@@ -108,33 +124,43 @@ std::unique_lock<PoliteLock> Engine::enter() {
   return lock;
 }
 
-Duration Engine::attend() noexcept {
-  auto lock = enter();
+// A step that was cut short may have lost a message, for which both ends would wait for ever.
+void Engine::give_up() noexcept {
+  shut_down(broken_);
+  // Peers would take a host that accepts their calls for one whose process is only stopped.
+  static_cast<control::Links&>(control()).stop_listening();
+}
+
+void Engine::serve_or_give_up() noexcept {
   try {
     serve();
-    const Duration period = unsettled() ? kSettlingPeriod : kSteadyPeriod;
-    if (observers_.look()) {
-      lock.unlock();
-      observers_.post();
-    }
-    return period;
   } catch (const std::exception& error) {
-    // A step that was cut short may have lost a message, for which both ends would wait for ever.
     log::write(error);
-    if (!lock) lock.lock();
-    shut_down(broken_);
-    return kSteadyPeriod;
+    give_up();
   }
 }
 
-// As in attend, a step that is cut short leaves nothing to rely on.
+Duration Engine::attend() noexcept {
+  auto lock = enter();
+  serve_or_give_up();
+  const Duration period = unsettled() ? kSettlingPeriod : kSteadyPeriod;
+  try {
+    if (!observers_.look()) return period;
+    lock.unlock();
+    observers_.post();
+  } catch (const std::exception& error) {
+    log::write(error);
+  }
+  return period;
+}
+
 template <class Step>
 decltype(auto) Engine::locked(Step step) {
   const auto lock = enter();
   try {
     return step();
   } catch (const std::bad_alloc&) {
-    shut_down(broken_);
+    give_up();
     throw;
   }
 }

@@ -39,6 +39,8 @@ class Engine final : Station, control::Attendant::Client {
     bool letters = false;   ///< Of the control link.
     bool aborted = false;
   };
+  /// Leaves progress to the control thread. An engine that stays locked is given up, with a warning.
+  Backlog backlog_at_exit();
   /// Makes progress first.
   Backlog backlog();
   void report_undelivered(const char* cause);
@@ -67,6 +69,9 @@ class Engine final : Station, control::Attendant::Client {
          std::unique_ptr<control::Links> links, const Observation& observation,
          std::shared_ptr<control::Attendant> attendant);
   Duration attend() noexcept override;
+  /// These need the lock.
+  void serve_or_give_up() noexcept;
+  void give_up() noexcept;
   bool flush_by_runtime(const std::byte* byte) override;
   void raise_shortage() const override;
   /// Runs a step of set-up or closing under the lock.
@@ -79,6 +84,7 @@ class Engine final : Station, control::Attendant::Client {
 
   PoliteLock lock_;
   bool just_posted_ = false;
+  bool stuck_at_exit_ = false;
   std::optional<Time> burst_began_;  ///< The first post since the last poll.
   bool direct_;                      ///< See NicFacts. The GPU's runtime knows nothing of that link.
   // Made in advance, as there may be no memory for them when they are needed.

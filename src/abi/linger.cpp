@@ -7,16 +7,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A live peer answers at once. This covers a failover at the default path timeout.
-constexpr Duration kPatience = 3s;
 constexpr Duration kPatienceOnAbort = 500ms;
 constexpr Duration kShortestNap = 100us;
 constexpr Duration kLongestNap = 20ms;
 
-Engine::Backlog backlog_of(const Engines& engines) {
+using Look = Engine::Backlog (Engine::*)();
+
+Engine::Backlog backlog_of(const Engines& engines, Look look) {
   Engine::Backlog all;
   for (const auto& [key, engine] : engines) {
-    const Engine::Backlog one = engine->backlog();
+    const Engine::Backlog one = (*engine.*look)();
     all = {all.messages || one.messages, all.letters || one.letters, all.aborted || one.aborted};
   }
   return all;
@@ -24,9 +24,9 @@ Engine::Backlog backlog_of(const Engines& engines) {
 
 /// Returns the backlog for which `enough` held, given the time since `began`.
 template <class Enough>
-Engine::Backlog wait(const Engines& engines, Time began, Enough enough) {
+Engine::Backlog wait(const Engines& engines, Look look, Time began, Enough enough) {
   for (;;) {
-    const Engine::Backlog backlog = backlog_of(engines);
+    const Engine::Backlog backlog = backlog_of(engines, look);
     const Duration waited = read_clock() - began;
     if (enough(backlog, waited)) return backlog;
     std::this_thread::sleep_for(std::clamp(waited / 8, kShortestNap, kLongestNap));
@@ -40,10 +40,11 @@ void report_dropped(const Engines& engines, const char* cause) {
 }  // namespace
 
 void linger(Engines& engines) {
-  const Engine::Backlog left = wait(engines, read_clock(), [](const Engine::Backlog& backlog, Duration waited) {
-    if (backlog.aborted) return !backlog.messages || waited >= kPatienceOnAbort;
-    return !(backlog.messages || backlog.letters) || waited >= kPatience;
-  });
+  const Engine::Backlog left =
+      wait(engines, &Engine::backlog, read_clock(), [](const Engine::Backlog& backlog, Duration waited) {
+        if (backlog.aborted) return !backlog.messages || waited >= kPatienceOnAbort;
+        return !(backlog.messages || backlog.letters) || waited >= kLongestLinger;
+      });
   if (left.messages && left.aborted) report_dropped(engines, "their communicator was aborted; see this rank's log");
   if (!left.messages || left.aborted) return engines.clear();
   end_delivered(engines);
@@ -55,9 +56,10 @@ void end_delivered(Engines& engines) {
 }
 
 void linger_at_exit(const Engines& engines, Time began) {
-  const Engine::Backlog left = wait(engines, began, [](const Engine::Backlog& backlog, Duration waited) {
-    return !backlog.messages || (backlog.aborted && waited >= kPatienceOnAbort);
-  });
+  const Engine::Backlog left =
+      wait(engines, &Engine::backlog_at_exit, began, [](const Engine::Backlog& backlog, Duration waited) {
+        return !backlog.messages || (backlog.aborted && waited >= kPatienceOnAbort);
+      });
   if (left.messages) report_dropped(engines, "this process exits with requests open; see its log");
 }
 

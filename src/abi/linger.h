@@ -6,6 +6,9 @@
 
 namespace braid::abi {
 
+/// A live peer answers at once. This covers a failover at the default path timeout.
+constexpr Duration kLongestLinger = std::chrono::seconds(3);
+
 /// Ends these engines, once a failover has had time to finish if they need one. It leaves in place those whose
 /// receivers are slower still, such as stopped ones: NCCL aborts by the same calls, and an abort must return.
 void linger(Engines& engines);

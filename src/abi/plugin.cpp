@@ -49,7 +49,13 @@ struct Unloader {
     Plugin& plugin = Plugin::get();
     if (plugin.process_ != 0 && plugin.process_ != ::getpid()) return;
     const Time began = read_clock();
-    const std::unique_lock lock(plugin.mutex_, std::chrono::system_clock::now() + kLongestCall);
+    std::unique_lock lock(plugin.mutex_, std::chrono::system_clock::now() + kLongestCall);
+    // Engines that another thread is ending come back to the plugin if they must linger.
+    while (lock && plugin.closers_ > 0 && read_clock() - began < kLongestLinger + kLongestCall) {
+      lock.unlock();
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      (void)lock.try_lock_until(std::chrono::system_clock::now() + kLongestCall);
+    }
     if (!lock) return;
     // Many jobs exit without destroying their communicators.
     plugin.for_each_group([&](const Engines& engines) {
@@ -164,8 +170,11 @@ void Plugin::open(braid_nccl_logger logger) {
 Context& Plugin::add_context_beside(uint64_t communicator) {
   const std::lock_guard lock(mutex_);
   const auto net = std::ranges::find(contexts_, communicator, &Context::communicator);
+  // Only a signal tells the GPU that a put has landed, so any NIC is safe as a standby.
   Context& context =
-      contexts_.emplace_back(Context{net != contexts_.end() ? net->traffic_class : BRAID_NET_UNSET, communicator});
+      contexts_.emplace_back(Context{.traffic_class = net != contexts_.end() ? net->traffic_class : BRAID_NET_UNSET,
+                                     .communicator = communicator,
+                                     .protocols = kSimple});
   update_pin();
   return context;
 }

@@ -17,6 +17,8 @@ class Links final : public Control {
 
   /// Readable when poll has something to do.
   int fd() const { return poller_.fd(); }
+  /// Callers are refused from now on. No poll may follow.
+  void stop_listening() noexcept { listeners_.clear(); }
 
   std::vector<SocketAddress> addresses() const override { return addresses_; }
   LinkId dial(const std::optional<IpAddress>& source, const SocketAddress& address, const Greeting& greeting) override;

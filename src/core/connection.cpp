@@ -68,11 +68,19 @@ void Connection::on_close(const message::Close& close) {
 }
 
 void Connection::release(const Region& region) {
-  if (!uses(region)) return;
-  note_abort();
-  fail(Error(Fault::usage, "{}: {} aborted with requests open; see its log", name(), peer_.station().identity().host));
-  say_farewell();
-  abandon();
+  if (uses(region)) {
+    note_abort();
+    fail(
+        Error(Fault::usage, "{}: {} aborted with requests open; see its log", name(), peer_.station().identity().host));
+    say_farewell();
+    abandon();
+  }
+  // NCCL frees no buffer whose deregMr has failed.
+  if (may_be_written())
+    throw Error(Fault::system,
+                "{}: the NIC has not ended a receive, and may yet write to its buffer; check the link, and restart the "
+                "process rather than use that memory again",
+                name());
 }
 
 void Connection::note_abort() const {

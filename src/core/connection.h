@@ -83,6 +83,8 @@ class Connection : public Listed {
   virtual void abandon() = 0;
   /// Whether a request waits for nothing of the other end's, so that it outlives the connection.
   virtual bool needs_only_flush(const Request& /*request*/) const { return false; }
+  /// Whether nothing can keep the NIC from writing to its buffers.
+  virtual bool may_be_written() const { return false; }
   /// Adds what the other end needs to finish its requests without this one.
   virtual void describe_end(message::Close& close) const = 0;
   /// Finishes the requests that the other end's Close shows to be complete. Nothing more will come.

@@ -40,7 +40,7 @@ void Inbound::close() {
   doubtful_ |= std::ranges::any_of(paths_, &Path::doubtful);
   const bool proved = std::ranges::all_of(paths_, &Path::fence_proved);
   peer_.station().collect();
-  if (!proved && !peer_.failure()) peer_.for_each<Receiver>([](Receiver& receiver) { receiver.on_unproved_fence(); });
+  if (!proved) peer_.for_each<Receiver>([](Receiver& receiver) { receiver.on_unproved_fence(); });
   paths_.clear();
   resumed_ = failed_ = answer_due_ = false;
   NicSet nics = 0;

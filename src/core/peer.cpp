@@ -63,8 +63,11 @@ void Peer::detach(Connection& connection) {
 
 Sequence Peer::promise_notes() {
   station_.on_promise();
+  aborts_at_promise_ = station_.aborts();
   return promised_ = notes_.end();
 }
+
+bool Peer::forsaken() const { return aborts_at_promise_ != station_.aborts(); }
 
 void Peer::report_undelivered(std::string_view cause) const {
   station_.report(formatted("{} -> {}: messages that were reported sent may not have arrived, as {}",

@@ -63,6 +63,8 @@ class Peer final : public Listed {
   Sequence promise_notes();
   /// Whether a send that was reported done may not have arrived yet.
   bool has_undelivered() const { return !failure_ && std::max(notes_.acknowledged(), confirmed_) < promised_; }
+  /// Whether a connection of the station has been aborted since the last of them.
+  bool forsaken() const;
   /// Warns that they are dropped. `cause` ends with the next step.
   void report_undelivered(std::string_view cause) const;
   /// Whether the peer, if it is still there, has yet to acknowledge a control message.
@@ -142,6 +144,7 @@ class Peer final : public Listed {
   bool stirred_ = false;  ///< The control link has brought something since the last tick.
   uint64_t accepts_ = 0;
   Sequence promised_ = 0;
+  uint64_t aborts_at_promise_ = 0;
   Sequence confirmed_ = 0;  ///< The frames that the peer had received by its last Close.
 };
 

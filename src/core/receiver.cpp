@@ -321,6 +321,8 @@ bool Receiver::exposed() const {
 
 void Receiver::on_unproved_fence() {
   if (!exposed()) return;
+  may_be_written_ = peer_.station().tuning().writes_outlive_regions;
+  if (peer_.failure()) return;
   fail(Error(Fault::remote,
              "{}: a message was cut off, and the NIC cannot show that it has stopped writing; see the log of {} and "
              "the network between them, and restart the job",

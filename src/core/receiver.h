@@ -48,6 +48,7 @@ class Receiver final : public Connection {
   std::optional<Pending> oldest_request() const override;
   bool on_note(NoteKind kind, Bytes note) override;
   bool draws_strays() const override { return draws_strays_; }
+  bool may_be_written() const override { return may_be_written_; }
 
   void on_written(Ticket ticket, size_t nic, size_t length);
   void on_received(Ticket ticket, size_t length);
@@ -116,6 +117,7 @@ class Receiver final : public Connection {
   Bell* bell_ = nullptr;
   bool granting_;
   bool draws_strays_ = false;
+  bool may_be_written_ = false;
 };
 
 }  // namespace braid

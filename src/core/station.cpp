@@ -195,7 +195,9 @@ bool Station::has_undelivered() const { return std::ranges::any_of(peers_, &Peer
 bool Station::awaits_receipt() const { return std::ranges::any_of(peers_, &Peer::awaits_receipt); }
 
 bool Station::aborted() const {
-  return aborted_ || std::ranges::any_of(peers_, [](const Peer& peer) { return peer.oldest_request().has_value(); });
+  const auto waits = [](const Peer& peer) { return peer.oldest_request().has_value(); };
+  const auto is_owed = [](const Peer& peer) { return peer.has_undelivered() && !peer.forsaken(); };
+  return aborted_ || std::ranges::any_of(peers_, waits) || (has_undelivered() && std::ranges::none_of(peers_, is_owed));
 }
 
 Peer* Station::live_peer(uint64_t id) {

@@ -98,7 +98,11 @@ class Station : Arrivals, ControlEvents {
   /// Makes the receiving end for a listener, or throws the reason to refuse.
   Receiver& admit(Peer& peer, const message::Connect& connect);
   void on_peer_closed(Peer& peer);
-  void on_abort() { aborted_ = true; }
+  void on_abort() {
+    aborted_ = true;
+    ++aborts_;
+  }
+  uint64_t aborts() const { return aborts_; }
   void on_promise() { aborted_ = false; }
 
  private:
@@ -142,6 +146,7 @@ class Station : Arrivals, ControlEvents {
   std::mt19937_64 random_;
   size_t immediates_ = 0;
   bool aborted_ = false;
+  uint64_t aborts_ = 0;
   std::optional<Error> failure_;
   std::list<Peer> peers_;
   std::map<uint64_t, Peer*> peers_by_id_;

@@ -51,6 +51,8 @@ struct Tuning {
   bool reroutes = false;  ///< Whether Path::steer has an effect.
   /// If not, a chunk may land after its path is closed. Silence is then waited out, and a lost chunk is final.
   bool fences = true;
+  /// Whether a chunk that a fence could not stop may land even after its region is gone.
+  bool writes_outlive_regions = false;
   /// How many completions the granted buffers may bring, where a queue has no room for more. 0 if any number may.
   size_t immediates = 0;
   size_t note_ring_bytes = 1 << 20;

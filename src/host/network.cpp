@@ -19,6 +19,13 @@ using enum BackendName::Kind;
 bool wants_cxi(const Settings& settings) { return has_slingshot() || lower_case(settings.provider) == "cxi"; }
 bool wants_efa(const Settings& settings) { return has_efa() || lower_case(settings.provider) == "efa"; }
 
+/// These few are named for MPI's sake. They cannot leave the host, or are far slower than TCP.
+bool wants_other_provider(const Settings& settings) {
+  return std::ranges::any_of(split(lower_case(settings.provider), ','), [](const std::string& name) {
+    return !name.empty() && name != "shm" && name != "sm2" && name != "udp" && name != "sockets";
+  });
+}
+
 // The names are those of packaging/.
 constexpr std::string_view kTcpSource = "the package braid-libfabric, or build braid with libfabric";
 constexpr std::string_view kRdmSource = "the package braid-libfabric, or build braid with libfabric and hwloc";
@@ -30,7 +37,7 @@ constexpr BackendName kBackends[] = {
     {"mrc", "libbraid-mrc.so", kVerbsSource, verbs, [](const Settings& settings) { return settings.names_mrc(); }},
     {"ib", "libbraid-ib.so", kVerbsSource, verbs, [](const Settings& settings) { return !settings.names_mrc(); }},
     {"tcp", "libbraid-ofi.so", kTcpSource, tcp, [](const Settings&) { return true; }},
-    {"ofi", "libbraid-rdm.so", kRdmSource, rdm, [](const Settings& settings) { return !settings.provider.empty(); }},
+    {"ofi", "libbraid-rdm.so", kRdmSource, rdm, wants_other_provider},
 };
 
 /// Every buffer is registered with each of them. On libfabric each also costs an endpoint, of which a NIC has few.

@@ -111,6 +111,7 @@ class RdmBackend final : public Backend {
     tuning.frame_bytes = NotePath::kFrameBytes;
     tuning.gather_time = {};
     tuning.fences = offer_.mover == Mover::tagged;
+    tuning.writes_outlive_regions = tuning.fences && offer_.profile->fills_after_close;
     tuning.immediates = immediates_;
     tuning.note_ring_bytes = 128 << 10;
     return {tuning, static_cast<uint32_t>(settings.chunk_bytes.value_or(256 << 10))};
@@ -143,8 +144,7 @@ class RdmBackend final : public Backend {
   /// Slingshot ends the process if the NIC runs out of entries and software may not take over, as when MPI was first.
   size_t receives_ahead() const {
     constexpr size_t kShareOfEntries = 512;
-    const std::string_view mode = exports_.value_of("FI_CXI_RX_MATCH_MODE");
-    if (offer_.profile == &kCxi && mode != "hybrid" && mode != "software") return kShareOfEntries;
+    if (offer_.profile == &kCxi && !exports_.software_may_match) return kShareOfEntries;
     return std::max(offer_.profile->most_receives, offer_.interfaces.front().info->rx_attr->size) / 2;
   }
 

@@ -109,11 +109,20 @@ bool Endpoint::has_posts(PathId path) const {
 
 void Endpoint::cancel_receives(PathId path) {
   if (frozen_) return;
-  const auto due = [&](const Operation& each) {
-    const bool meant = each.posted && each.event.kind == Event::Kind::chunk_received;
-    return meant && (path == 0 || each.event.path == path) && !(matches_in_software_ ? each.displaced : each.cancelled);
+  const auto meant = [&](const Operation& each) {
+    return each.posted && each.event.kind == Event::Kind::chunk_received && (path == 0 || each.event.path == path);
   };
-  if (domain_.offer.profile->cancels_only_in_nic && !matches_in_software_ && std::ranges::any_of(operations_, due)) {
+  const auto due = [&](const Operation& each) {
+    return meant(each) && !(matches_in_software_ ? each.displaced : each.cancelled);
+  };
+  // A cancel is lost if its receive moves to software just then.
+  const auto asks = [&] {
+    constexpr Duration kPause = std::chrono::milliseconds(100);
+    return std::ranges::any_of(operations_, due) ||
+           (read_clock() - asked_at_ > kPause && std::ranges::any_of(operations_, meant));
+  };
+  if (domain_.offer.profile->cancels_only_in_nic && !matches_in_software_ && asks()) {
+    asked_at_ = read_clock();
     while (reap()) continue;
     const cxi::Matcher matcher = cxi::find_matcher(get(), handles_.queue.get());
     if (matcher == cxi::Matcher::unknown) return;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/clock.h"
 #include "core/ledger.h"
 #include "rdm/domain.h"
 
@@ -126,6 +127,7 @@ class Endpoint {
   Domain& domain_;
   Duty duty_;
   bool matches_in_software_ = false;
+  Time asked_at_{};                    ///< Who does the matching.
   std::vector<Operation> operations_;  ///< It never grows past what it has reserved, so none moves.
   std::vector<Operation*> free_;
   std::vector<Event> events_;

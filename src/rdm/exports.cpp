@@ -10,6 +10,7 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <map>
 #include <mutex>
 
@@ -89,6 +90,15 @@ size_t most_eager_bytes(bool late) {
   return std::max(number("FI_CXI_RDZV_THRESHOLD", 16384), kLeastThreshold) + number("FI_CXI_RDZV_GET_MIN", 2049);
 }
 
+/// Whether the process was started with this value, so that libfabric saw it whenever it started.
+bool is_inherited(const char* name) {
+  const std::string wanted = formatted("{}={}", name, variable(name));
+  std::ifstream first_environment("/proc/self/environ");
+  for (std::string entry; std::getline(first_environment, entry, '\0');)
+    if (entry == wanted) return true;
+  return false;
+}
+
 Exports apply(std::string_view backend, bool writes) {
   const bool late = libfabric_has_started();
   Exports exports;
@@ -104,6 +114,9 @@ Exports apply(std::string_view backend, bool writes) {
   exports.most_eager_bytes = most_eager_bytes(late);
   // A variable that is set now may have come from nccl.conf, after the provider looked for it.
   exports.host_register_is_on = backend == "cxi" && late && is_on(variable(kNoHostRegister), true);
+  constexpr const char* kMatchMode = "FI_CXI_RX_MATCH_MODE";
+  exports.software_may_match =
+      (variable(kMatchMode) == "hybrid" || variable(kMatchMode) == "software") && (!late || is_inherited(kMatchMode));
   exports.lacks_monitor = backend == "cxi" && variable(kMonitor).empty() && !has_userfaultfd();
   return exports;
 }

@@ -13,6 +13,8 @@ struct Exports {
   size_t most_eager_bytes = 0;
   /// Whether Slingshot may register its own buffers with the GPU's runtime, although the user has not asked for that.
   bool host_register_is_on = false;
+  /// Whether Slingshot is known to match in software when the NIC runs out of entries.
+  bool software_may_match = false;
   /// Whether the provider needs a monitor of its registrations, and the process may not have the one that is safe.
   bool lacks_monitor = false;
 

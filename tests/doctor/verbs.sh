@@ -32,7 +32,8 @@ finds 'warning plugin NCCL_NET_PLUGIN' 'another installation' "LD_LIBRARY_PATH=$
 checks=backend
 finds 'warning backend mlx5_2' 'cannot use it.*/dev/infiniband' STANDIN_NICS=mlx5_1
 finds 'fault backend' 'uses TCP, which is far slower.*finds no device.*FIX mend that' STANDIN_NICS=
-finds 'fault backend' 'libabsent.so: cannot open' NCCL_IBVERBS_LIB=libabsent.so
+# As in NCCL, the usual library stands in for it.
+finds 'fault backend' 'libibverbs.so.1 finds no device' NCCL_IBVERBS_LIB=libabsent.so
 others=$(awk -F '[: ]+' 'NR > 2 { sub(/^ +/, ""); if ($1 != "lo") printf "%s,", $1 }' /proc/net/dev)
 finds 'fault backend lo' 'no other node can reach' "NCCL_SOCKET_IFNAME=^=$others"
 finds 'warning backend NCCL_IB_DISABLE' 'far slower' NCCL_IB_DISABLE=1

@@ -1,6 +1,7 @@
 // A message that `test` has reported sent arrives, whatever its sender does next. Only an abort may drop it.
 #include <csignal>
 #include <cstdlib>
+#include <thread>
 
 #include "failover/harness/testbed.h"
 #include "suite.h"
@@ -24,7 +25,11 @@ constexpr Ending kCloseAndStay{"closes", [](Job& job) { job.close(); }};
 constexpr Ending kCloseAndExit{"closes and exits", [](Job& job) { job.close(), std::exit(0); }};
 constexpr Ending kCloseAndVanish{"closes and vanishes", [](Job& job) { job.close(), std::_Exit(0); }};
 constexpr Ending kExit{"exits with all open", [](Job& /*job*/) { std::exit(0); }};
-constexpr Ending kVanish{"vanishes", [](Job& /*job*/) { std::_Exit(0); }};
+constexpr Ending kExitWhileClosing{"exits while it closes", [](Job& job) {
+                                     std::thread([&job] { job.close(); }).detach();
+                                     std::this_thread::sleep_for(200ms);
+                                     std::exit(0);
+                                   }};
 
 /// The east has its last messages reported sent, although `obstruct` keeps them from the west.
 template <class Obstruct>
@@ -61,7 +66,7 @@ void end_while_receiver_is_stopped(const Ending& ending) {
 
 TEST(last_messages_reach_a_receiver_that_was_stopped) {
   Trials trials;
-  for (const Ending* ending : {&kCloseAndStay, &kCloseAndExit, &kExit, &kVanish})
+  for (const Ending* ending : {&kCloseAndStay, &kCloseAndExit, &kExit, &kExitWhileClosing})
     trials.add(kWrites, ending->name, [=] { end_while_receiver_is_stopped(*ending); });
   trials.run(4);
 }
@@ -76,9 +81,9 @@ void end_just_after_a_cut(const Ending& ending) {
 
 TEST(last_messages_fail_over_after_their_sender_has_ended) {
   Trials trials;
-  for (const Ending* ending : {&kCloseAndVanish, &kCloseAndExit, &kExit})
+  for (const Ending* ending : {&kCloseAndVanish, &kCloseAndExit, &kExit, &kExitWhileClosing})
     trials.add(kWritesWithWorkers, ending->name, [=] { end_just_after_a_cut(*ending); });
-  trials.run(3);
+  trials.run(4);
 }
 
 void abort_while_cut_off(const Ending& ending) {

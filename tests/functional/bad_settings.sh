@@ -50,6 +50,7 @@ OFI_NCCL_PROTOCOL=write      OFI_NCCL_PROTOCOL=write is not valid, .* one of RDM
 NCCL_IB_HCA=mlx5_0           uses TCP, which is far slower, though NCCL_IB_HCA is set
 FI_CXI_RX_MATCH_MODE=hybrid  uses TCP, which is far slower, though FI_CXI_RX_MATCH_MODE is set
 FI_PROVIDER=efa              uses TCP, which is far slower, though FI_PROVIDER is set
+FI_PROVIDER=shm              libfabric's settings leave .* so braid uses TCP despite them
 FI_PROVIDER=pigeon           libfabric's settings leave .* so braid uses TCP despite them
 SETTINGS
 

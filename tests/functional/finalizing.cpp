@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
 
 #include "functional/harness/link.h"
@@ -46,14 +47,39 @@ TEST_EACH(child_of_a_shared_split_outlives_its_parent, 2) {
   std::exit(1);
 }
 
-// NCCL makes communicators on threads of its own, which run on while the process exits.
-TEST(communicator_is_made_while_the_process_exits) {
-  run_alone_with({{"NCCL_TUNER_CONFIG_FILE", "/dev/null"}}, [] {
+void expect_clean_exit(void (*job)()) {
+  run_alone([job] {
     const pid_t child = ::fork();
-    if (child == 0) connect_during_exit();
+    if (child == 0) {
+      std::signal(SIGALRM, SIG_DFL);
+      ::alarm(20);
+      job();
+    }
     int status = -1;
     ::waitpid(child, &status, 0);
     expect(status == 0, "the process ended with the status {:#x}", status);
+  });
+}
+
+// NCCL makes communicators on threads of its own, which run on while the process exits.
+TEST(communicator_is_made_while_the_process_exits) {
+  ::setenv("NCCL_TUNER_CONFIG_FILE", "/dev/null", 1);
+  expect_clean_exit(connect_during_exit);
+}
+
+// Some builds of libfabric bring signal handlers that call exit, on whichever thread meets the signal.
+TEST(process_exits_in_the_middle_of_a_call) {
+  expect_clean_exit([] {
+    std::atexit([] { std::_Exit(0); });
+    Rank rank;
+    const Link link(rank.context, 0, 0);
+    link.move(64, 20);
+    cli::Pages memory(4096);
+    const cli::Registration registration(*link.out.comm, memory.bytes());
+    memory.revoke();
+    std::signal(SIGSEGV, [](int) { std::exit(1); });
+    cli::poll_until("the fault",
+                    [&] { return link.out.comm->isend(registration.part(memory.bytes().first(64))), false; });
   });
 }
 

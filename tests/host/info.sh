@@ -51,12 +51,13 @@ json '.network == null and (.settings.BRAID_NICS.valid | not) and any(.backends[
 expect 2 env BRAID_BACKEND=cxi "$braid" info
 says out '^  tcp +usable'
 
-# No usable back end is a fault. The file's lines reach libfabric too.
+# The file's lines reach libfabric too. TCP is the last resort, unless it is named: then it is a fault.
 echo FI_PROVIDER=absent >"$conf"
-expect 1 "$braid" info
-says out '^  tcp +unusable .*FI_PROVIDER'
-says err 'no usable back end'
+expect 0 "$braid" info
+says out '^  tcp +in use'
+says err 'warning: .*no usable back end.*uses TCP despite them'
 expect 1 env BRAID_BACKEND=tcp "$braid" info
+says out '^  tcp +unusable .*FI_PROVIDER'
 
 mkdir "$work/bin"
 cp "$braid" "$work/bin/"

@@ -27,6 +27,30 @@ TEST_EACH(abort_waits_for_a_receive_that_the_nic_is_filling, kMatchers.size()) {
   });
 }
 
+TEST_EACH(memory_that_the_nic_may_yet_fill_is_not_given_back, kMatchers.size()) {
+  prepare(kMatchers[_i], "a;b");
+  run_alone_with({{"BRAID_PATH_TIMEOUT", "1s"}, {"BRAID_PEER_TIMEOUT", "2s"}}, [] {
+    Rank rank("");
+    const Link link(rank.context);
+    const cli::Pages memory(kGpuBytes);
+    cli::Part room{memory.bytes().data(), kGpuBytes};
+    const cli::Comm& in = *link.in.comm;
+    cli::require_success(in.net.reg_mr(in.raw, room.data, kGpuBytes, BRAID_NCCL_PTR_HOST, &room.mhandle), "regMr");
+    Stream sends(link.out, kGpuBytes, 1);
+    sends.may_fail = true;
+    fake::set_link("a", fake::Link::no_pulls);
+    void* receive = nullptr;
+    cli::poll_until("the match", [&, end = read_clock() + 300ms] {
+      if (receive == nullptr) receive = in.irecv({&room, 1});
+      expect(receive == nullptr || !in.test(receive, {}), "the pull was not stalled, so this proves nothing");
+      sends.step();
+      return read_clock() > end;
+    });
+    expect(in.net.dereg_mr(in.raw, room.mhandle) == BRAID_NCCL_SYSTEM_ERROR, "deregMr gave the memory back");
+    expect(count_warnings("may yet write to its buffer") == 1, "the log does not say why");
+  });
+}
+
 TEST_EACH(abort_loses_no_short_message_of_another_connection, kMatchers.size()) {
   prepare(kMatchers[_i], "a;b");
   run_alone([] { abort_beside_traffic(3); });
@@ -68,10 +92,11 @@ TEST_EACH(provider_never_registers_its_buffers_with_the_gpu_unless_told_to, 3) {
   });
 }
 
-TEST(receives_leave_entries_to_others_where_only_the_nic_may_match) {
+TEST_EACH(receives_leave_entries_to_others_where_only_the_nic_may_match, 2) {
   constexpr size_t kLinks = 90;
-  run_alone_with(on_fabric(kCxi, "a;b"), [] {
+  run_alone_with(on_fabric(kCxi, "a;b"), [&] {
     start_libfabric();
+    if (_i == 1) ::setenv("FI_CXI_RX_MATCH_MODE", "hybrid", 1);  // As NCCL does with a line of nccl.conf.
     Rank rank("");
     std::deque<Link> links;
     std::deque<Stream> streams;

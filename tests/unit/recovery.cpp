@@ -237,6 +237,26 @@ TEST_EACH(dead_peer_is_an_error_within_a_second, 2) {
   ck_assert(failed_with(_i == 0 ? stream.receiver() : stream.sender(), Fault::remote, "has exited"));
 }
 
+// Before ABI v11 all communicators share a station.
+TEST(abort_still_counts_for_a_stopped_peer_after_a_message_to_another) {
+  Pair pair;
+  const Stream& unheard = pair.connect(Plan::uniform(5, 100));
+  const Stream& aborted = pair.connect(Plan::uniform(1, 1 << 20));
+  pair.b.stopped = true;
+  pair.run();
+  ck_assert(unheard.sender().state() == State::finished && pair.a.enter().has_undelivered());
+  aborted.sender().close();
+
+  const Stream other(pair.world, pair.a, pair.world.add_node({}), Plan::uniform(1, 100));
+  pair.wait_until([&] {
+    other.sender().step();
+    other.receiver().step();
+    return other.finished();
+  });
+  pair.wait();
+  ck_assert(pair.a.enter().has_undelivered() && pair.a.enter().aborted());
+}
+
 TEST(small_messages_of_a_sender_that_has_died_can_still_be_received) {
   Pair pair;
   const Stream& stream = pair.connect(Plan::uniform(5, 100));

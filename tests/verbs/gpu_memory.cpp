@@ -1,6 +1,7 @@
 // Registering and flushing, with device memory that faults on the CPU and stays stale until its NIC has read.
 #include <sys/resource.h>
 
+#include "cli/gin_rank.h"
 #include "verbs/host.h"
 
 namespace braid::test {
@@ -105,6 +106,21 @@ TEST_EACH(standby_beyond_the_switch_never_writes_while_ll128_is_allowed, 2) {
     standin::set_port("b0", 1, false);
     gpu.transfer(kSize);
     expect(gpu.visible(), "the message is stale");
+  });
+}
+
+TEST(one_sided_transfers_have_standbys_beyond_the_switch) {
+  on_host("a pci=0000:00:01.0/0000:01:00.0; b pci=0000:00:02.0/0000:04:00.0", {{"STANDIN_ALL", "dmabuf=1"}}, [] {
+    Rank net("");
+    const auto gin = net.plugin.gin(cli::kGinSymbols.back());
+    cli::require_success(gin->init(), "init");
+    {
+      const cli::GinRank rank(*gin, 0, nullptr, 0);
+      const cli::Pages memory(kSize);
+      const cli::GinWindow window(rank, memory.bytes());
+      expect(std::ranges::count(standin::regions(), "b", &RegionRecord::device) > 0, "b is no standby");
+    }
+    gin->finalize();
   });
 }
 

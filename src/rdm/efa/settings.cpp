@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "ofi/fatal_settings.h"
+#include "rdm/efa/topology.h"
 
 namespace braid::rdm::efa {
 namespace {
@@ -28,6 +29,8 @@ void tame_settings() {
 
 RdmaDemand::RdmaDemand() {
   if (ofi::read_switch(kUseRdma) != true) return;
+  // Before 1.18 these have RDMA only if they are asked for it.
+  if (fi_version() < FI_VERSION(1, 18) && instance_type().starts_with("p4d")) return;
   value_ = variable(kUseRdma);
   ::unsetenv(kUseRdma);
 }

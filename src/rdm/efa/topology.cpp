@@ -23,14 +23,6 @@ constexpr const char* kVariable = "NCCL_TOPO_FILE";
 /// NCCL reads this one unless the variable is set.
 constexpr const char* kSiteFile = "/var/run/nvidia-topologyd/virtualTopology.xml";
 
-/// SYSFS_PATH tells the provider, too, where sysfs is.
-std::string instance_type() {
-  const std::string_view sysfs = variable("SYSFS_PATH");
-  std::string type;
-  std::ifstream(fs::path(sysfs.empty() ? "/sys" : sysfs) / "devices/virtual/dmi/id/product_name") >> type;
-  return type;
-}
-
 fs::path installed(const char* file) {
   Dl_info module{};
   ::dladdr(static_cast<const void*>(kInstances), &module);
@@ -39,6 +31,14 @@ fs::path installed(const char* file) {
 }
 
 }  // namespace
+
+// SYSFS_PATH tells the provider, too, where sysfs is.
+std::string instance_type() {
+  const std::string_view sysfs = variable("SYSFS_PATH");
+  std::string type;
+  std::ifstream(fs::path(sysfs.empty() ? "/sys" : sysfs) / "devices/virtual/dmi/id/product_name") >> type;
+  return type;
+}
 
 std::optional<Export> export_topology() {
   const auto* instance = std::ranges::find(kInstances, instance_type(), &Instance::type);
