@@ -76,7 +76,9 @@ def main() -> int:
         low, median, high = statistics.quantiles(costs, method="inclusive")
         margin = 1.58 * (high - low) / len(costs) ** 0.5  # A box plot's notch.
         most = variant.most_percent
-        verdict = "" if most is None else "ok" if median + margin < most else "MISS" if median - margin >= most else "unclear"
+        verdict = ""
+        if most is not None:
+            verdict = "ok" if median + margin < most else "MISS" if median - margin >= most else "unclear"
         figures = [f"{median:.1f}%", f"{low:.1f} to {high:.1f}%", f"{median - margin:.1f} to {median + margin:.1f}%"]
         rate = f"{statistics.median(rates[variant.name]):.0f}"
         rows.append([variant.name, rate, *figures, f"< {most}% {verdict}" if most else ""])

@@ -51,9 +51,8 @@ def mrc(setting: Setting) -> AbstractContextManager[Environment]:
 def _device(launcher: list[str], settings: Environment) -> Iterator[Environment]:
     """A launcher's NICs last until its command ends. This command only tells their environment, and waits."""
     hold = "import json, os, sys; print(json.dumps(dict(os.environ)), flush=True); sys.stdin.read()"
-    with subprocess.Popen(
-        [*launcher, sys.executable, "-c", hold], env=os.environ | settings, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as holder:
+    command = [*launcher, sys.executable, "-c", hold]
+    with subprocess.Popen(command, env=os.environ | settings, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         told = holder.stdout.readline() if holder.stdout else b""
         if not told:
             raise Failure(f"{launcher[0]} did not start")

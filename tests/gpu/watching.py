@@ -21,7 +21,8 @@ def profile_and_trace(setting: Setting) -> None:
     environment = {"NCCL_PROFILER_PLUGIN": str(profiler), "BRAID_TRACE": str(folder)}
     with setting.launch([str(setting.verifier), *COMMAND], environment) as ranks:
         ranks.finish(setting.seconds)
-        sums = [re.findall(r"profiler: started (\d+) stopped (\d+) bytes (\d+) peers (\d+)", log) for log in ranks.logs()]
+        summary = re.compile(r"profiler: started (\d+) stopped (\d+) bytes (\d+) peers (\d+)")
+        sums = [summary.findall(log) for log in ranks.logs()]
         if not all(sums):
             raise ranks.failure("NCCL did not load the profiler")
 

@@ -241,7 +241,7 @@ TEST_EACH(dead_peer_is_an_error_within_a_second, 2) {
 TEST(abort_still_counts_for_a_stopped_peer_after_a_message_to_another) {
   Pair pair;
   const Stream& unheard = pair.connect(Plan::uniform(5, 100));
-  const Stream& aborted = pair.connect(Plan::uniform(1, 1 << 20));
+  const Stream& aborted = pair.connect(Plan::uniform(1, 20000));
   pair.b.stopped = true;
   pair.run();
   ck_assert(unheard.sender().state() == State::finished && pair.a.enter().has_undelivered());
