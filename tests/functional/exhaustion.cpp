@@ -176,31 +176,48 @@ uint64_t needs_of(Ration& ration) {
   return *needs;
 }
 
-enum Network { kTcp, kVerbs };
+/// A back end, its module, and the settings of its stand-in.
+struct Network {
+  const char* backend;
+  const char* module;
+  Variables variables;
+};
+constexpr int kNetworks = 4;
+constexpr int kTcp = 0;
 
 /// Returns false if the back end was not built.
-bool use(int network, const Scratch& scratch) {
+bool use(int number, const Scratch& scratch) {
+  const std::string standins = formatted("{}/tests/standin", variable("TEST_BUILDDIR"));
+  const std::string providers = standins + "/ofi/.libs";
+  const std::array<Network, kNetworks> networks{{
+      {"tcp", "ofi", {}},
+      {"ib", "ib", {{"NCCL_IBVERBS_LIB", standins + "/verbs/.libs/libverbs.so"}, {"STANDIN_NICS", "lo dmabuf=1"}}},
+      {"cxi", "rdm", {{"FI_PROVIDER_PATH", providers}, {"STANDIN_CXI", "lo profile=1.22"}}},
+      {"efa", "rdm", {{"FI_PROVIDER_PATH", providers}, {"STANDIN_EFA", "lo profile=read"}}},
+  }};
+  const Network& network = networks[number];
+  export_all(network.variables);
   export_all({{"NCCL_SOCKET_IFNAME", "lo"},
+              {"BRAID_BACKEND", network.backend},
               {"BRAID_NICS", "lo"},
               {"BRAID_WORKERS", "2"},
               {"BRAID_PATH_TIMEOUT", "300ms"},
               {"BRAID_TRACE", scratch.root()}});
-  if (network == kTcp) return true;
-  const std::string verbs = formatted("{}/tests/standin/verbs/.libs/libverbs.so", variable("TEST_BUILDDIR"));
-  export_all({{"BRAID_BACKEND", "ib"}, {"NCCL_IBVERBS_LIB", verbs}, {"STANDIN_NICS", "lo dmabuf=1"}});
-  if (!std::filesystem::exists(verbs)) std::fputs("SKIP: the verbs back end is not built\n", stderr);
-  return std::filesystem::exists(verbs);
+  const bool built =
+      std::filesystem::exists(formatted("{}/lib/libbraid-{}.so", variable("TEST_PREFIX"), network.module));
+  if (!built) std::fprintf(stderr, "SKIP: the back end %s is not built\n", network.backend);
+  return built;
 }
 
-TEST_EACH(allocation_that_fails_is_an_error_that_names_the_limit, 4) {
+TEST_EACH(allocation_that_fails_is_an_error_that_names_the_limit, 2 * kNetworks) {
   const Scratch scratch;
-  if (!use(_i % 2, scratch)) return;
+  if (!use(_i % kNetworks, scratch)) return;
   const uint64_t needs = needs_of(allocations());
   const uint64_t step = variable("TEST_EVERY_POINT") == "1" ? 1 : needs / 60 + 1;
-  ck_assert_uint_gt(sweep(shortage_of(allocations(), "ulimit -v", _i < 2), up_to(needs, step)), 0);
+  ck_assert_uint_gt(sweep(shortage_of(allocations(), "ulimit -v", _i < kNetworks), up_to(needs, step)), 0);
 }
 
-TEST_EACH(thread_that_cannot_start_is_an_error_that_names_the_limit, 2) {
+TEST_EACH(thread_that_cannot_start_is_an_error_that_names_the_limit, kNetworks) {
   const Scratch scratch;
   if (!use(_i, scratch)) return;
   ck_assert_uint_gt(sweep(shortage_of(threads(), "ulimit -u", true), up_to(needs_of(threads()), 1)), 0);
