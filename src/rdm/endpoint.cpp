@@ -30,6 +30,7 @@ Endpoint::Endpoint(Domain& domain, size_t most_posts, Duty duty) : domain_(domai
 
 void Endpoint::create() {
   const Profile& profile = *domain_.offer.profile;
+  name_.reserve(kLongestName);  // If `enable` threw for want of it, the endpoint would pass for open.
   fi_av_attr table{.type = FI_AV_TABLE};
   handles_.addresses =
       make<fid_av>("fi_av_open", [&](auto out) { return fi_av_open(domain_.get(), &table, out, nullptr); });
