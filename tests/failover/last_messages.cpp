@@ -32,8 +32,7 @@ constexpr Ending kExitWhileClosing{"exits while it closes", [](Job& job) {
                                    }};
 
 /// The east has its last messages reported sent, although `obstruct` keeps them from the west.
-template <class Obstruct>
-void send_last_messages(Testbed& bed, const Load& load, Obstruct obstruct) {
+void send_last_messages(Testbed& bed, const Load& load, const std::function<void()>& obstruct) {
   bed.start(load);
   bed.drain();
   bed.on(kWest, [](Job& job) { job.extend(kLastMessages); });
@@ -97,7 +96,12 @@ void abort_while_cut_off(const Ending& ending) {
       bed.host(kEast).warnings_with("east/rail0 -> west/rail0: messages that were reported sent may not").size() == 1,
       "the sender did not say what it dropped");
   bed.wiring.repair(0, Cut::loses_all);
-  bed.await("the receiver to say so", [&] { return !bed.host(kWest).warnings_with("east has exited").empty(); });
+  // The sender's kernel may still deliver them.
+  const Gauges& west = bed.host(kWest).gauges();
+  bed.await("the receiver to have them all or say so", [&] {
+    return (west.settled && west.first_error.load() == Time()) ||
+           !bed.host(kWest).warnings_with("east has exited").empty();
+  });
   bed.dismiss();
 }
 
