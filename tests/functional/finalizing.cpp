@@ -4,32 +4,40 @@
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 
+#include "base/environment.h"
 #include "functional/harness/link.h"
 #include "suite.h"
 
 namespace braid::test {
 namespace {
 
-size_t count_threads() { return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task")); }
+bool control_thread_runs() {
+  return std::ranges::any_of(std::filesystem::directory_iterator("/proc/self/task"), [](const auto& task) {
+    std::string name;
+    std::ifstream(task.path() / "comm") >> name;
+    return name == "braid-control";
+  });
+}
 
 // NCCL 2.28.3 gives the child of a shared split a context of its own, but its traffic stays in the parent's.
 TEST_EACH(child_of_a_shared_split_outlives_its_parent, 2) {
   const bool release_known = _i == 0;
   run_alone_with({{"STANDIN_NCCL", release_known ? "22803" : "0"}}, [&] {
     Rank parent;
-    const size_t threads = count_threads();
     void* child = nullptr;
     cli::require_success(parent.net->init(&child, 1, nullptr, logger_of_nccl()), "init");
     {
       const Link before(parent.context, 0, 0);
       cli::require_success(parent.net->finalize(parent.context.raw), "finalize");
+      expect(control_thread_runs(), "the engine has ended under its connection");
       before.move(100, 20);
       before.move(1 << 20, 4);
     }
     Link(parent.context, 0, 0).move(1 << 20, 4);
     cli::require_success(parent.net->finalize(child), "finalize");
-    expect(count_threads() <= threads, "a thread outlived the last communicator");
+    expect(!control_thread_runs(), "a thread outlived the last communicator");
     expect_no_warning();
   });
 }
@@ -69,6 +77,10 @@ TEST(communicator_is_made_while_the_process_exits) {
 
 // Some builds of libfabric bring signal handlers that call exit, on whichever thread meets the signal.
 TEST(process_exits_in_the_middle_of_a_call) {
+  if (variable("TEST_SANITIZER").find("thread") != std::string_view::npos) {
+    std::fputs("SKIP: TSan forbids an exit from a signal handler\n", stderr);
+    return;
+  }
   expect_clean_exit([] {
     std::atexit([] { std::_Exit(0); });
     Rank rank;
