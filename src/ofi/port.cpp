@@ -36,10 +36,17 @@ OfiPort::OfiPort(const std::vector<const Interface*>& interfaces, Mover mover, i
     // The class is a type-of-service byte, whose top six bits are the DSCP.
     if (traffic_class >= 0) info->tx_attr->tclass = fi_tc_dscp_set(static_cast<uint8_t>(traffic_class) >> 2);
   }
-  for (size_t i = 0; i < channels_.size(); ++i) (*workers_)[i].attach(channels_[i]);
+  try {
+    for (size_t i = 0; i < channels_.size(); ++i) (*workers_)[i].attach(channels_[i]);
+  } catch (...) {
+    leave_workers();
+    throw;
+  }
 }
 
-OfiPort::~OfiPort() {
+OfiPort::~OfiPort() { leave_workers(); }
+
+void OfiPort::leave_workers() {
   for (size_t i = 0; i < channels_.size(); ++i) (*workers_)[i].detach(channels_[i]);
 }
 

@@ -29,6 +29,8 @@ class OfiPort final : public Port {
  private:
   friend class OfiPath;
 
+  void leave_workers();
+
   /// The port's own lane is polled if `lock` holds it. A thread that registers memory may have it instead.
   void take_in(std::unique_lock<PoliteLock> lock, Arrivals& arrivals);
 

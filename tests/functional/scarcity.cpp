@@ -14,12 +14,17 @@
 namespace braid::test {
 namespace {
 
-bool called_by_standin() {
+constexpr std::array kOthers{"/standin/", "/libamd", "/libhsa", "/libcuda"};
+
+/// A stand-in, or a GPU's runtime, which aborts if it is refused memory as it loads.
+bool called_by_other_library() {
   std::array<void*, 32> frames{};
   const int depth = ::backtrace(frames.data(), frames.size());
   return std::any_of(frames.begin(), frames.begin() + depth, [](void* frame) {
     Dl_info place{};
-    return ::dladdr(frame, &place) != 0 && std::strstr(place.dli_fname, "/standin/") != nullptr;
+    return ::dladdr(frame, &place) != 0 && std::ranges::any_of(kOthers, [&](const char* word) {
+             return std::strstr(place.dli_fname, word) != nullptr;
+           });
   });
 }
 
@@ -27,7 +32,7 @@ bool called_by_standin() {
 
 bool Ration::grants() {
   const uint64_t number = asked++;
-  return number < first_refused || number > last_refused || called_by_standin();
+  return number < first_refused || number > last_refused || called_by_other_library();
 }
 
 Ration& allocations() {
