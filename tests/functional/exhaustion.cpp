@@ -117,7 +117,7 @@ Shortage shortage_of(Ration& ration, const char* words, bool lasts) {
             ration.last_refused = lasts ? UINT64_MAX : ration.asked + room;
             ration.first_refused = ration.asked + room;
           },
-          [&ration] { ration.first_refused = UINT64_MAX; }};
+          [&ration] { ration.lift(); }};
 }
 
 Shortage shortage_under(int resource, const char* words, uint64_t (*in_use)()) {

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <pthread.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <array>
@@ -31,8 +32,17 @@ bool called_by_other_library() {
 }  // namespace
 
 bool Ration::grants() {
+  ++deciding;
   const uint64_t number = asked++;
-  return number < first_refused || number > last_refused || called_by_other_library();
+  const bool granted = number < first_refused || number > last_refused || called_by_other_library();
+  --deciding;
+  return granted;
+}
+
+// A thread that is still looking at its callers needs the loader's lock, which a dlclose that joins it would hold.
+void Ration::lift() {
+  first_refused = UINT64_MAX;
+  while (deciding > 0) ::sched_yield();
 }
 
 Ration& allocations() {
