@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "host/topology.h"
+#include "ofi/fatal_settings.h"
 #include "rdm/discovery.h"
 #include "rdm/efa/topology.h"
 #include "rdm/exports.h"
@@ -151,7 +152,7 @@ class RdmBackend final : public Backend {
   /// How many the provider can hold. Only closing a region ends an aborted write, so that must work too.
   size_t cxi_immediates() const {
     const size_t count = std::strtoul(std::string(exports_.value_of("FI_UNIVERSE_SIZE")).c_str(), nullptr, 0);
-    if (count < 1024 || !is_on(exports_.value_of("FI_CXI_MR_MATCH_EVENTS"), false))
+    if (count < 1024 || !ofi::parse_switch(exports_.value_of("FI_CXI_MR_MATCH_EVENTS")).value_or(false))
       throw Error(Fault::usage,
                   "BRAID_MOVER=write on cxi needs FI_CXI_MR_MATCH_EVENTS=1 and FI_UNIVERSE_SIZE of 1024 or more; "
                   "export those, or unset it");

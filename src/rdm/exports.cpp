@@ -16,7 +16,7 @@
 
 #include "base/descriptor.h"
 #include "base/environment.h"
-#include "base/text.h"
+#include "ofi/fatal_settings.h"
 
 namespace braid::rdm {
 namespace {
@@ -113,7 +113,7 @@ Exports apply(std::string_view backend, bool writes) {
   }
   exports.most_eager_bytes = most_eager_bytes(late);
   // A variable that is set now may have come from nccl.conf, after the provider looked for it.
-  exports.host_register_is_on = backend == "cxi" && late && is_on(variable(kNoHostRegister), true);
+  exports.host_register_is_on = backend == "cxi" && late && ofi::read_switch(kNoHostRegister).value_or(true);
   constexpr const char* kMatchMode = "FI_CXI_RX_MATCH_MODE";
   exports.software_may_match =
       (variable(kMatchMode) == "hybrid" || variable(kMatchMode) == "software") && (!late || is_inherited(kMatchMode));
@@ -134,12 +134,6 @@ int linux_version() {
 std::string_view Exports::value_of(std::string_view name) const {
   const auto found = std::ranges::find(list, name, &Export::name);
   return found != list.end() ? found->value : std::string_view();
-}
-
-bool is_on(std::string_view value, bool otherwise) {
-  const std::string word = lower_case(value);
-  if (word == "0" || word == "false" || word == "no" || word == "off") return false;
-  return otherwise || word == "1" || word == "true" || word == "yes" || word == "on";
 }
 
 const Exports& export_defaults(std::string_view backend, bool writes) {

@@ -22,9 +22,6 @@ struct Exports {
   std::string_view value_of(std::string_view name) const;
 };
 
-/// A variable as libfabric reads a switch.
-bool is_on(std::string_view value, bool otherwise);
-
 /// 512 is 5.12.
 int linux_version();
 
