@@ -112,6 +112,8 @@ TEST_EACH(oversize_send_fails_both_ends_of_its_connection_only, kModes) {
       stream.may_fail = true;
       scene.bystanders.run_until("the oversize send to fail", [&] { return stream.step(); });
       expect(scene.leads || stream.done() == 0, "a receive of {} bytes took a send of {}", room, sent);
+      // Small sends that followed it may have been reported done before word of the failure came back.
+      if (scene.leads) forget_warnings("reported sent are dropped");
       expect_one_warning({formatted("send of {} bytes", sent), formatted("receive of {};", room), " -> "});
       scene.bystanders.meet();
     }

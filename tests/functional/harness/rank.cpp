@@ -1,6 +1,7 @@
 #include "functional/harness/rank.h"
 
 #include <dlfcn.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdarg>
@@ -119,7 +120,8 @@ void expect_no_warning() {
 
 void expect_one_warning(std::initializer_list<std::string_view> words) {
   const std::vector<std::string> warnings = take_warnings();
-  expect(warnings.size() == 1, "there were {} warnings, not one about \"{}\"", warnings.size(), *words.begin());
+  expect(warnings.size() == 1, "not one warning about \"{}\", but {}: {}", *words.begin(), warnings.size(),
+         fmt::join(warnings, " | "));
   const std::string& line = warnings.front();
   expect(line.starts_with("braid: ") && line.find('\n') == std::string::npos, "not one line of braid's: {}", line);
   for (const std::string_view word : words)
@@ -131,6 +133,11 @@ void expect_warnings_with(std::initializer_list<std::string_view> words, std::op
     return std::ranges::all_of(words, [&](std::string_view word) { return line.find(word) != std::string::npos; });
   });
   expect(count ? found == *count : found > 0, "there were {} warnings about \"{}\"", found, *words.begin());
+}
+
+void forget_warnings(std::string_view words) {
+  const std::lock_guard lock(lines().mutex);
+  std::erase_if(lines().warnings, [&](const std::string& line) { return line.find(words) != std::string::npos; });
 }
 
 size_t count_warnings(std::string_view words) { return count_lines(lines().warnings, words); }

@@ -60,6 +60,9 @@ void expect_one_warning(std::initializer_list<std::string_view> words);
 /// This many of them must have had all of `words`; with no number, at least one.
 void expect_warnings_with(std::initializer_list<std::string_view> words, std::optional<size_t> count = {});
 
+/// Forgets the warnings so far that have these words.
+void forget_warnings(std::string_view words);
+
 size_t count_warnings(std::string_view words);
 size_t count_info_lines(std::string_view words);
 
