@@ -34,8 +34,8 @@ include src/core/Makefile.inc
 include src/gin/Makefile.inc
 include src/control/Makefile.inc
 include src/host/Makefile.inc
+include src/tcp/Makefile.inc
 include src/ofi/Makefile.inc
-include src/rdm/Makefile.inc
 include src/ib/Makefile.inc
 include src/mrc/Makefile.inc
 include src/tuner/Makefile.inc

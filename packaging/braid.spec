@@ -111,8 +111,8 @@ rm -rf %{buildroot}%{_mandir}
 
 %if %{with libfabric}
 %files libfabric
+%{_libdir}/libbraid-tcp.so
 %{_libdir}/libbraid-ofi.so
-%{_libdir}/libbraid-rdm.so
 %endif
 
 %if %{with verbs}

@@ -32,12 +32,12 @@ constexpr std::string_view kRdmSource = "the package braid-libfabric, or build b
 constexpr std::string_view kVerbsSource = "the package braid-verbs, or build braid with rdma-core and xxHash";
 
 constexpr BackendName kBackends[] = {
-    {"cxi", "libbraid-rdm.so", kRdmSource, rdm, wants_cxi},
-    {"efa", "libbraid-rdm.so", kRdmSource, rdm, wants_efa},
+    {"cxi", "libbraid-ofi.so", kRdmSource, rdm, wants_cxi},
+    {"efa", "libbraid-ofi.so", kRdmSource, rdm, wants_efa},
     {"mrc", "libbraid-mrc.so", kVerbsSource, verbs, [](const Settings& settings) { return settings.names_mrc(); }},
     {"ib", "libbraid-ib.so", kVerbsSource, verbs, [](const Settings& settings) { return !settings.names_mrc(); }},
-    {"tcp", "libbraid-ofi.so", kTcpSource, tcp, [](const Settings&) { return true; }},
-    {"ofi", "libbraid-rdm.so", kRdmSource, rdm, wants_other_provider},
+    {"tcp", "libbraid-tcp.so", kTcpSource, tcp, [](const Settings&) { return true; }},
+    {"ofi", "libbraid-ofi.so", kRdmSource, rdm, wants_other_provider},
 };
 
 /// Every buffer is registered with each of them. On libfabric each also costs an endpoint, of which a NIC has few.

@@ -1,81 +1,178 @@
-// The libfabric module: its entry point, and the TCP back end.
-#include <algorithm>
+// The module for Slingshot, EFA and any other provider of RDM endpoints.
+#include <atomic>
+#include <cstdlib>
 
-#include "core/module.h"
+#include "host/topology.h"
 #include "ofi/fatal_settings.h"
-#include "ofi/port.h"
+#include "ofi/discovery.h"
+#include "ofi/efa/topology.h"
+#include "ofi/exports.h"
+#include "ofi/note_path.h"
 
 namespace braid::ofi {
 namespace {
 
-/// Two CPUs are left for the application and NCCL's progress thread, and half the rest for other ranks.
-size_t worker_count(const BackendOptions& options) {
-  constexpr size_t kMostWorkers = 6;
-  return options.settings.workers.value_or(std::min((std::max<size_t>(options.cpus, 2) - 2) / 2, kMostWorkers));
+constexpr size_t kMostEagerBytes = 1 << 10;
+constexpr size_t kMostJoined = 4;
+
+std::string bus_id_of(const fi_info& info) {
+  if (info.nic == nullptr || info.nic->bus_attr == nullptr || info.nic->bus_attr->bus_type != FI_BUS_PCI) return {};
+  const fi_pci_attr& pci = info.nic->bus_attr->attr.pci;
+  return formatted("{:04x}:{:02x}:{:02x}.{:x}", pci.domain_id, pci.bus_id, pci.device_id, pci.function_id);
 }
 
-class TcpBackend final : public Backend {
+class RdmBackend final : public Backend {
  public:
-  explicit TcpBackend(const BackendOptions& options)
-      : options_(options), interfaces_(discover_tcp(wants_ipv4(options.settings.socket_family), options.last_resort)) {}
-
-  std::string description() const override {
-    return formatted("libfabric {}.{}, provider {}", FI_MAJOR(fi_version()), FI_MINOR(fi_version()),
-                     interfaces_.front().info->fabric_attr->prov_name);
+  RdmBackend(const Profile& profile, const BackendOptions& options)
+      : options_(options),
+        exports_(export_defaults(profile.name, options.settings.mover == "write")),
+        offer_(discover(profile, options)) {
+    if (options.settings.eager_bytes > kMostEagerBytes)
+      throw Error(Fault::usage, "BRAID_EAGER_SIZE is above {}, the limit on {}; lower it", kMostEagerBytes,
+                  profile.name);
+    if (offer_.mover == Mover::tagged)
+      immediates_ = receives_ahead();
+    else
+      immediates_ = std::min(&profile == &kCxi ? cxi_immediates() : SIZE_MAX, profile.completions) / 2;
+    for (const Export& one : export_for_nccl(profile.name)) exports_.list.push_back(one);
+    if (const auto topology = &profile == &kEfa ? efa::export_topology() : std::nullopt)
+      exports_.list.push_back(*topology);
   }
 
-  Mover mover() const override { return options_.settings.mover == "tagged" ? Mover::tagged : Mover::write; }
-  size_t workers() const override { return worker_count(options_); }
+  std::string description() const override {
+    const fi_fabric_attr& fabric = *offer_.interfaces.front().info->fabric_attr;
+    const bool direct = std::string_view(fabric.name) == "efa-direct";
+    return formatted("libfabric {}.{}, provider {}, {} mover, {}, {}{}", FI_MAJOR(fi_version()), FI_MINOR(fi_version()),
+                     direct ? fabric.name : fabric.prov_name, name_of(offer_.mover),
+                     plan({}).tuning.fences ? "failover" : "no failover",
+                     offer_.gpu != nullptr ? offer_.gpu->description() : "host memory only",
+                     offer_.dmabuf ? " with DMA-BUF" : "");
+  }
+
+  std::vector<std::string> warnings() const override {
+    std::vector<std::string> lines;
+    if (!exports_.too_late.empty())
+      lines.push_back(formatted("another library started libfabric on {} before braid could set it up; export{}",
+                                options_.host, exports_.too_late));
+    if (exports_.lacks_monitor && offer_.gpu != nullptr)
+      lines.push_back(formatted(
+          "{} forbids userfaultfd, and libfabric's usual monitor of registered memory can deadlock with the GPU's "
+          "runtime; allow that system call, or export FI_MR_CACHE_MONITOR=kdreg2 if /dev/kdreg2 exists",
+          options_.host));
+    if (host::Gpu::find() != nullptr && offer_.gpu == nullptr && offer_.profile != &kAnyProvider)
+      lines.push_back(formatted(
+          "{} cannot reach GPU memory by {}, so data goes through the host, which is far slower; that needs a "
+          "NIC with RDMA read, and a libfabric built for this GPU and, on Slingshot with CUDA, of 2.0 or later and "
+          "with GDRCopy",
+          options_.host, offer_.profile->name));
+    return lines;
+  }
+
+  Mover mover() const override { return offer_.mover; }
+  Protocols protocols() const override { return offer_.protocols; }
+  std::vector<Export> exports() const override { return exports_.list; }
 
   std::vector<Nic> nics() const override {
     std::vector<Nic> nics;
-    nics.reserve(interfaces_.size());
-    for (const Interface& interface : interfaces_) nics.push_back(interface.nic);
+    nics.reserve(offer_.interfaces.size());
+    for (const Interface& interface : offer_.interfaces) nics.push_back(interface.nic);
     return nics;
   }
 
-  Plan plan(const std::vector<Nic>& device) const override {
+  std::vector<std::vector<Nic>> groups() const override {
+    std::vector<Nic> all = nics();
+    if (all.size() > 1) std::erase_if(all, [](const Nic& nic) { return nic.name == "lo"; });
+    std::vector<host::PlacedNic> placed;
+    placed.reserve(all.size());
+    for (const Nic& nic : all) placed.push_back({nic.name, bus_id_of(*find(nic).info), host::function_of(nic.name)});
+    std::vector<std::vector<Nic>> groups;
+    for (const std::vector<size_t>& members : host::group_nics(placed, kMostJoined)) {
+      auto& group = groups.emplace_back();
+      for (const size_t member : members) group.push_back(all[member]);
+    }
+    return groups;
+  }
+
+  std::optional<NicFacts> facts(const Nic& nic) const override {
+    const fi_info& info = *find(nic).info;
+    const size_t bits = info.nic != nullptr && info.nic->link_attr != nullptr ? info.nic->link_attr->speed : 0;
+    return NicFacts{.pci_path = host::pci_path_of(bus_id_of(info)),
+                    .megabits = bits != 0 ? static_cast<int>(bits / 1'000'000) : kUnknownMegabits,
+                    .port = 1,
+                    .peer_memory = offer_.gpu != nullptr,
+                    .dmabuf = offer_.dmabuf,
+                    .direct = offer_.gpu != nullptr && offer_.gpu->coherent()};
+  }
+
+  Plan plan(const std::vector<Nic>& /*device*/) const override {
     const Settings& settings = options_.settings;
-    const bool joined = device.size() > 1;
     Tuning tuning = options_.tuning();
-    tuning.paths_per_pair = settings.paths.value_or(std::max<size_t>(workers(), 2));
-    // Eager messages all travel by one NIC and one thread.
-    tuning.eager_bytes = settings.eager_bytes.value_or(joined || workers() > 1 ? 16 << 10 : kMaxEagerBytes);
-    // Large chunks cost the least, but small ones can be spread over workers and NICs.
-    return {tuning,
-            static_cast<uint32_t>(settings.chunk_bytes.value_or(workers() > 0 || joined ? 256 << 10 : 1 << 20))};
+    tuning.paths_per_pair = settings.paths.value_or(1);
+    tuning.eager_bytes = offer_.gpu != nullptr ? 0 : settings.eager_bytes.value_or(kMostEagerBytes);
+    tuning.frame_bytes = NotePath::kFrameBytes;
+    tuning.gather_time = {};
+    tuning.fences = offer_.mover == Mover::tagged;
+    tuning.writes_outlive_regions = tuning.fences && offer_.profile->fills_after_close;
+    tuning.immediates = immediates_;
+    tuning.note_ring_bytes = 128 << 10;
+    return {tuning, static_cast<uint32_t>(settings.chunk_bytes.value_or(256 << 10))};
   }
 
   std::unique_ptr<Port> open_port(const Identity& identity, int traffic_class) override {
-    const std::vector<Nic>& nics = identity.nics;
     std::vector<const Interface*> chosen;
-    chosen.reserve(nics.size());
-    for (const Nic& nic : nics)
-      chosen.push_back(&*std::ranges::find_if(interfaces_, [&](const Interface& i) { return i.nic.name == nic.name; }));
-    return std::make_unique<OfiPort>(chosen, mover(), traffic_class, pool());
+    chosen.reserve(identity.nics.size());
+    for (const Nic& nic : identity.nics) chosen.push_back(&find(nic));
+    return std::make_unique<RdmPort>(offer_, chosen, class_of(traffic_class), options_.tuning());
   }
 
  private:
-  /// The workers live as long as some port does.
-  std::shared_ptr<Workers> pool() {
-    const std::lock_guard lock(mutex_);
-    auto shared = workers_.lock();
-    if (shared) return shared;
-    workers_ = shared = std::make_shared<Workers>();
-    while (shared->size() < workers()) shared->emplace_back(Duration(*options_.settings.worker_spin_ns));
-    return shared;
+  const Interface& find(const Nic& nic) const {
+    return *std::ranges::find(offer_.interfaces, nic.name, [](const Interface& each) { return each.nic.name; });
+  }
+
+  uint32_t class_of(int traffic_class) {
+    const Profile& profile = *offer_.profile;
+    if (traffic_class < 0) return FI_TC_UNSPEC;
+    if (profile.classes.empty()) return fi_tc_dscp_set(static_cast<uint8_t>(traffic_class) >> 2);
+    if (static_cast<size_t>(traffic_class) < profile.classes.size()) return profile.classes[traffic_class];
+    // Scripts for InfiniBand set such numbers, and the job would start without braid.
+    if (!odd_class_told_.exchange(true))
+      log::warn("the communicator's traffic class is {}, so {} uses best effort; on {} set it to {}", traffic_class,
+                options_.host, profile.name, profile.class_names);
+    return FI_TC_BEST_EFFORT;
+  }
+
+  /// Slingshot ends the process if the NIC runs out of entries and software may not take over, as when MPI was first.
+  size_t receives_ahead() const {
+    constexpr size_t kShareOfEntries = 512;
+    if (offer_.profile == &kCxi && !exports_.software_may_match) return kShareOfEntries;
+    return std::max(offer_.profile->most_receives, offer_.interfaces.front().info->rx_attr->size) / 2;
+  }
+
+  /// How many the provider can hold. Only closing a region ends an aborted write, so that must work too.
+  size_t cxi_immediates() const {
+    const size_t count = std::strtoul(std::string(exports_.value_of("FI_UNIVERSE_SIZE")).c_str(), nullptr, 0);
+    if (count < 1024 || !parse_switch(exports_.value_of("FI_CXI_MR_MATCH_EVENTS")).value_or(false))
+      throw Error(Fault::usage,
+                  "BRAID_MOVER=write on cxi needs FI_CXI_MR_MATCH_EVENTS=1 and FI_UNIVERSE_SIZE of 1024 or more; "
+                  "export those, or unset it");
+    return count;
   }
 
   BackendOptions options_;
-  std::vector<Interface> interfaces_;
-  std::mutex mutex_;
-  std::weak_ptr<Workers> workers_;
+  Exports exports_;
+  Offer offer_;
+  size_t immediates_ = 0;
+  std::atomic<bool> odd_class_told_ = false;
 };
 
 std::unique_ptr<Backend> open(const BackendOptions& options) {
   log::set_sink(options.log);
-  drop_fatal_settings();
-  return std::make_unique<TcpBackend>(options);
+  if (options.name == kAnyProvider.name && options.settings.provider.empty())
+    throw Error(Fault::usage, "FI_PROVIDER names no provider; set it");
+  for (const Profile* profile : {&kCxi, &kEfa})
+    if (options.name == profile->name) return std::make_unique<RdmBackend>(*profile, options);
+  return std::make_unique<RdmBackend>(kAnyProvider, options);
 }
 
 }  // namespace

@@ -1,41 +1,53 @@
 #pragma once
 
-#include <rdma/fi_domain.h>
+#include <tuple>
 
-#include <array>
-#include <span>
-
-#include "ofi/handles.h"
-#include "ofi/operation.h"
+#include "core/registrations.h"
+#include "ofi/exports.h"
+#include "ofi/newer.h"
+#include "ofi/offer.h"
 
 namespace braid::ofi {
 
-/// All NICs as one lane sees them. The provider makes progress by domain, so all its endpoints share one queue.
-///
-/// On TCP an endpoint's source address picks the NIC, whatever its domain. A domain for each NIC would cost a system
-/// call in every poll, and on libfabric 2.x 17 MiB, even for a standby that is never used.
+/// A NIC as one port has opened it. The provider does the locking, so registering holds no lock of braid's.
 class Domain {
  public:
-  using Batch = std::array<Completion, 32>;
+  Domain(const Offer& offered, const Interface& interface, uint32_t traffic_class);
 
-  /// Waking a sleeper costs something on each completion, so only a domain that is slept on is `waitable`.
-  Domain(fi_info& info, bool waitable);
-
+  fid_fabric* fabric() const { return fabric_.get(); }
   fid_domain* get() const { return domain_.get(); }
-  fid_cq* queue() const { return queue_.get(); }
-  /// Signals an edge whenever there is new work for read.
-  int wait_fd() const;
+  fi_info& info() const { return *info_; }
+  /// What to ask of fi_endpoint and of fi_cq_open for an endpoint with this duty.
+  Owned<fi_info> info_for(Duty duty) const;
+  size_t completions_for(Duty duty) const;
+  bool has_mode(int memory_mode) const { return (info_->domain_attr->mr_mode & memory_mode) != 0; }
+  /// Whether the receiver of a tagged message of this length must say that it has it. See Profile::needs_receipts.
+  bool needs_receipt(size_t length) const {
+    return offer.profile->needs_receipts && length <= exports_.most_eager_bytes;
+  }
+  /// "host/NIC".
+  const std::string& where() const { return where_; }
 
-  Owned<fid_mr> register_memory(std::span<std::byte> memory, uint64_t key);
-  /// Unlike a read, it does so even when completions are waiting.
-  void make_progress() { fi_cq_read(queue_.get(), nullptr, 0); }
-  /// Makes progress and returns how many completions it stored. `more` says whether others may be left.
-  size_t read(Batch& batch, bool& more);
+  /// Where regions belong to an endpoint, it is bound to `anchor`, which must outlive it.
+  Owned<fid_mr> register_memory(const Memory& memory, uint64_t access, fid_ep* anchor) const;
+  /// The same for payload, shared if it can be with whoever holds that very range.
+  std::shared_ptr<fid_mr> share(const Memory& memory, fid_ep* anchor);
+  /// What a peer calls the first byte.
+  uint64_t address_of(const Memory& memory) const;
+  /// What a post must pass with a buffer in this region.
+  void* descriptor(fid_mr* region) const { return has_mode(FI_MR_LOCAL | FI_MR_HMEM) ? fi_mr_desc(region) : nullptr; }
+
+  const Offer& offer;
 
  private:
+  bool by_dmabuf(const Memory& memory) const { return offer.dmabuf && memory.dmabuf >= 0; }
+
+  const Exports& exports_;
+  std::string where_;
+  Owned<fi_info> info_;
   Owned<fid_fabric> fabric_;
   Owned<fid_domain> domain_;
-  Owned<fid_cq> queue_;
+  Registrations<std::tuple<std::byte*, size_t, bool, bool>, fid_mr> shared_;
 };
 
 }  // namespace braid::ofi

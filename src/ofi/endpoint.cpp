@@ -1,89 +1,200 @@
 #include "ofi/endpoint.h"
 
 #include <rdma/fi_cm.h>
-#include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 
-#include <cstring>
+#include <functional>
+
+#include "ofi/cxi/matcher.h"
 
 namespace braid::ofi {
 namespace {
 
-struct Address {
-  EndpointId id;
-  std::array<uint8_t, 64> name;  ///< A socket address.
-};
-
-Address parse(const PathAddress& bytes) {
-  Address address{};
-  if (bytes.size() == sizeof address) std::memcpy(&address, bytes.data(), sizeof address);
-  return address;
-}
+constexpr size_t kBatch = 32;
+/// More than the name of any provider's endpoint, which fi_av_insert reads without being told its length.
+constexpr size_t kLongestName = 256;
+/// A chunk's tag is shorter.
+constexpr uint64_t kProbeTag = UINT64_MAX;
 
 }  // namespace
 
-Endpoint::Endpoint(Domain& domain, fi_info& info, EndpointId id) : id_(id) {
-  fi_av_attr attributes{.type = FI_AV_TABLE, .count = 1};
-  peers_ = make<fid_av>("fi_av_open", [&](auto out) { return fi_av_open(domain.get(), &attributes, out, nullptr); });
-  const int likely = Doorway::next_descriptor();
-  endpoint_ = make<fid_ep>("fi_endpoint", [&](auto out) { return fi_endpoint(domain.get(), &info, out, nullptr); });
-  require(fi_ep_bind(endpoint_.get(), &peers_->fid, 0), "fi_ep_bind");
-  require(fi_ep_bind(endpoint_.get(), &domain.queue()->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
-  require(fi_enable(endpoint_.get()), "fi_enable");
-
-  sockaddr_storage name{};
-  size_t length = sizeof name;
-  require(fi_getname(&endpoint_->fid, &name, &length), "fi_getname");
-  doorway_ = {reinterpret_cast<const sockaddr&>(name), likely};
+void Endpoint::Handles::release() {
+  std::ignore = std::tuple(stray_errors.release(), addresses.release(), queue.release(), endpoint.release());
 }
 
-PathAddress Endpoint::address() const {
-  Address address{id_};
-  size_t length = address.name.size();
-  require(fi_getname(&endpoint_->fid, address.name.data(), &length), "fi_getname");
-  PathAddress bytes(sizeof address);
-  std::memcpy(bytes.data(), &address, sizeof address);
-  return bytes;
+Endpoint::Endpoint(Domain& domain, size_t most_posts, Duty duty) : domain_(domain), duty_(duty) {
+  operations_.reserve(most_posts);
+  free_.reserve(most_posts);
+  events_.reserve(most_posts + 2 * kBatch);
 }
 
-SocketAddress Endpoint::listener_of(const PathAddress& address) {
-  const auto name = parse(address).name;
-  sockaddr_storage storage{};
-  std::memcpy(&storage, name.data(), name.size());
-  return from_sockaddr(reinterpret_cast<const sockaddr&>(storage));
-}
-
-void Endpoint::connect(const PathAddress& peer) {
-  const Address address = parse(peer);
-  peer_id_ = address.id;
-  if (fi_av_insert(peers_.get(), address.name.data(), 1, &peer_, 0, nullptr) != 1) require(-FI_EINVAL, "fi_av_insert");
-}
-
-ssize_t Endpoint::post(const Post& post) {
-  void* context = reinterpret_cast<void*>(pack(id_, post.cookie));
-  const iovec local{post.data, post.length};
-  void* descriptor = nullptr;
-  // Without this a chunk would complete once the socket has it, and could be lost after its source is reused.
-  constexpr uint64_t kDelivered = FI_COMPLETION | FI_DELIVERY_COMPLETE;
-  switch (post.kind) {
-    case Post::Kind::send:
-      return fi_senddata(endpoint_.get(), post.data, post.length, nullptr, pack(peer_id_, 0), peer_, context);
-    case Post::Kind::receive:
-      return fi_recv(endpoint_.get(), post.data, post.length, nullptr, FI_ADDR_UNSPEC, context);
-    case Post::Kind::write: {
-      const fi_rma_iov remote{post.address, post.length, post.key};
-      const fi_msg_rma message{&local, &descriptor, 1, peer_, &remote, 1, context, pack(peer_id_, post.ticket)};
-      return fi_writemsg(endpoint_.get(), &message, kDelivered | FI_REMOTE_CQ_DATA);
-    }
-    case Post::Kind::send_tagged: {
-      const fi_msg_tagged message{&local, &descriptor, 1, peer_, pack(peer_id_, post.ticket), 0, context, 0};
-      return fi_tsendmsg(endpoint_.get(), &message, kDelivered);
-    }
-    case Post::Kind::receive_tagged:
-      return fi_trecv(endpoint_.get(), post.data, post.length, nullptr, FI_ADDR_UNSPEC, pack(id_, post.ticket), 0,
-                      context);
+void Endpoint::create() {
+  const Profile& profile = *domain_.offer.profile;
+  name_.reserve(kLongestName);  // If `enable` threw for want of it, the endpoint would pass for open.
+  fi_av_attr table{.type = FI_AV_TABLE};
+  handles_.addresses =
+      make<fid_av>("fi_av_open", [&](auto out) { return fi_av_open(domain_.get(), &table, out, nullptr); });
+  fi_cq_attr queue{.size = domain_.completions_for(duty_), .format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_NONE};
+  handles_.queue =
+      make<fid_cq>("fi_cq_open", [&](auto out) { return fi_cq_open(domain_.get(), &queue, out, nullptr); });
+  const Owned<fi_info> info = domain_.info_for(duty_);
+  auto endpoint =
+      make<fid_ep>("fi_endpoint", [&](auto out) { return fi_endpoint(domain_.get(), info.get(), out, nullptr); });
+  require(fi_ep_bind(endpoint.get(), &handles_.addresses->fid, 0), "fi_ep_bind");
+  require(fi_ep_bind(endpoint.get(), &handles_.queue->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
+  if (profile.needs_events) {
+    fi_eq_attr events{.wait_obj = FI_WAIT_NONE};
+    handles_.stray_errors =
+        make<fid_eq>("fi_eq_open", [&](auto out) { return fi_eq_open(domain_.fabric(), &events, out, nullptr); });
+    require(fi_ep_bind(endpoint.get(), &handles_.stray_errors->fid, 0), "fi_ep_bind");
   }
-  return -FI_EINVAL;
+  for (const auto& [name, value] : domain_.offer.options)
+    require(fi_setopt(&endpoint->fid, FI_OPT_ENDPOINT, name, &value, sizeof value), "fi_setopt");
+  handles_.endpoint = std::move(endpoint);
+}
+
+void Endpoint::enable() {
+  size_t length = kLongestName;
+  name_.assign(length, 0);
+  int result = fi_enable(get());
+  if (result == 0) result = fi_getname(&handles_.endpoint->fid, name_.data(), &length);
+  name_.resize(length);
+  if (result == 0) return;
+  detach();
+  throw Error(Fault::system, "{} cannot open an endpoint: {}; {}", domain_.where(), fi_strerror(-result),
+              domain_.offer.profile->why_no_endpoint(-result));
+}
+
+Endpoint::Handles Endpoint::detach() {
+  peers_.clear();
+  operations_.clear();
+  free_.clear();
+  matches_in_software_ = has_failed_ = false;
+  return std::move(handles_);
+}
+
+// None is ever removed: a provider counts messages by peer, and the peer's endpoint would go on counting.
+fi_addr_t Endpoint::insert(const PathAddress& peer) {
+  if (const auto known = peers_.find(peer); known != peers_.end()) return known->second;
+  PathAddress padded = peer;
+  padded.resize(kLongestName);
+  padded.back() = 0;
+  fi_addr_t address = FI_ADDR_NOTAVAIL;
+  if (fi_av_insert(handles_.addresses.get(), padded.data(), 1, &address, 0, nullptr) != 1)
+    throw Error(Fault::system,
+                "{} cannot address the peer's NIC; check that both are of one kind and on one network, and "
+                "FI_LOG_LEVEL=warn says more",
+                domain_.where());
+  return peers_[peer] = address;
+}
+
+bool Endpoint::probe(fi_addr_t peer, PathId path, void* byte, void* descriptor) {
+  return post({Event::Kind::probed, path},
+              [&](void* context) { return fi_tsend(get(), byte, 0, descriptor, peer, kProbeTag, context); });
+}
+
+bool Endpoint::probe_all_peers(void* byte, void* descriptor) {
+  return std::ranges::all_of(peers_, [&](const auto& peer) { return probe(peer.second, 0, byte, descriptor); });
+}
+
+bool Endpoint::has_probes() const {
+  return std::ranges::any_of(
+      operations_, [](const Operation& each) { return each.posted && each.event.kind == Event::Kind::probed; });
+}
+
+bool Endpoint::has_posts(PathId path) const {
+  return std::ranges::any_of(operations_, [&](const Operation& each) {
+    return each.posted && (path == 0 || (each.event.path == path && each.event.kind != Event::Kind::probed));
+  });
+}
+
+void Endpoint::cancel_receives(PathId path) {
+  if (frozen_) return;
+  const auto meant = [&](const Operation& each) {
+    return each.posted && each.event.kind == Event::Kind::chunk_received && (path == 0 || each.event.path == path);
+  };
+  const auto due = [&](const Operation& each) {
+    return meant(each) && !(matches_in_software_ ? each.displaced : each.cancelled);
+  };
+  // A cancel is lost if its receive moves to software just then.
+  const auto asks = [&] {
+    constexpr Duration kPause = std::chrono::milliseconds(100);
+    return std::ranges::any_of(operations_, due) ||
+           (read_clock() - asked_at_ > kPause && std::ranges::any_of(operations_, meant));
+  };
+  if (domain_.offer.profile->cancels_only_in_nic && !matches_in_software_ && asks()) {
+    asked_at_ = read_clock();
+    while (reap()) continue;
+    const cxi::Matcher matcher = cxi::find_matcher(get(), handles_.queue.get());
+    if (matcher == cxi::Matcher::unknown) return;
+    matches_in_software_ = matcher == cxi::Matcher::software;
+  }
+  for (Operation& each : operations_) {
+    if (!due(each)) continue;
+    if (matches_in_software_)
+      each.cancelled = each.displaced = cxi::displace(get(), insert(name_), tag_of(each.event.path, each.event.value));
+    else
+      each.cancelled = fi_cancel(&handles_.endpoint->fid, &each) != -FI_EAGAIN;
+  }
+}
+
+Endpoint::Operation* Endpoint::operation_of(void* context) {
+  auto* operation = static_cast<Operation*>(context);
+  const bool ours = std::less_equal<>()(operations_.data(), operation) &&
+                    std::less<>()(operation, operations_.data() + operations_.size());
+  return ours && operation->posted ? operation : nullptr;
+}
+
+void Endpoint::finish(Operation& operation, size_t length, int error) {
+  operation.posted = operation.displaced = false;
+  free_.push_back(&operation);
+  if (std::exchange(operation.cancelled, false) && error == FI_ECANCELED) return;
+  has_failed_ |= error != 0;
+  Event& event = events_.emplace_back(operation.event);
+  event.length = static_cast<uint32_t>(length);
+  if (error != 0) event.error = error == FI_ENOTCONN ? domain_.offer.profile->no_endpoint_there : fi_strerror(error);
+}
+
+void Endpoint::nudge() const {
+  if (is_open() && !frozen_) fi_cq_read(handles_.queue.get(), nullptr, 0);
+}
+
+bool Endpoint::reap() {
+  if (!is_open() || frozen_) return false;
+  std::array<fi_cq_data_entry, kBatch> entries;
+  const ssize_t result = fi_cq_read(handles_.queue.get(), entries.data(), entries.size());
+  if (result == -FI_EAVAIL) return reap_error();
+  if (result < 0 && result != -FI_EAGAIN) add({.kind = Event::Kind::trouble, .error = "its completion queue failed"});
+  for (const fi_cq_data_entry& entry : std::span(entries).first(std::max<ssize_t>(result, 0))) {
+    Operation* operation = operation_of(entry.op_context);
+    const bool is_chunk = operation != nullptr && operation->event.kind == Event::Kind::chunk_received;
+    if (is_chunk && (entry.flags & FI_REMOTE_CQ_DATA) != 0) {
+      operation->event.receipt = static_cast<uint32_t>(entry.data);
+      finish(*operation, entry.len, entry.data == cxi::kDisplacing ? FI_ECANCELED : 0);
+      continue;
+    }
+    // No frame has data. On some NICs an immediate uses up a receive, which then counts as empty.
+    const bool written = (entry.flags & FI_REMOTE_CQ_DATA) != 0 && (entry.flags & FI_WRITE) == 0;
+    if (written) add({.kind = Event::Kind::written, .value = static_cast<uint32_t>(entry.data)});
+    if (operation != nullptr) finish(*operation, written ? 0 : entry.len, 0);
+  }
+  return result > 0;
+}
+
+bool Endpoint::reap_error() {
+  Padded<fi_cq_err_entry> entry;
+  if (fi_cq_readerr(handles_.queue.get(), &entry.known, 0) != 1) return false;
+  if (Operation* operation = operation_of(entry.known.op_context))
+    finish(*operation, 0, entry.known.err != 0 ? std::abs(entry.known.err) : FI_EIO);
+  // No post owns a message that displaces a receive. If one is lost, it is not known which.
+  else if (matches_in_software_ && entry.known.err != FI_ECANCELED)
+    for (Operation& each : operations_) each.displaced = false;
+  return true;
+}
+
+void Endpoint::drop_stray_errors() const {
+  if (!handles_.stray_errors || frozen_) return;
+  for (Padded<fi_eq_err_entry> entry; fi_eq_readerr(handles_.stray_errors.get(), &entry.known, 0) > 0;) entry = {};
 }
 
 }  // namespace braid::ofi

@@ -1,44 +1,64 @@
 #pragma once
 
+#include "core/notes.h"
 #include "ofi/port.h"
 
 namespace braid::ofi {
 
-/// A path end: one endpoint, on a worker's lane or on the port's own.
-class OfiPath final : public Path {
+/// A path end is only a name on a shared endpoint.
+class RdmPath : public Path {
  public:
-  OfiPath(OfiPort& port, Role role, size_t nic, std::optional<size_t> worker, PathEvents& events);
-  ~OfiPath() override;
+  RdmPath(RdmPort& port, Site& site, Endpoint& on, PathEvents& events)
+      : endpoint(&on), port_(port), site_(site), events_(events), id_(port.enrol(*this, site)), address_(sizeof id_) {
+    put(reinterpret_cast<std::byte*>(address_.data()), id_);
+    address_.insert(address_.end(), on.name().begin(), on.name().end());
+  }
+  ~RdmPath() override { port_.strike(id_, site_); }
 
   PathAddress address() const override { return address_; }
-  void connect(const PathAddress& peer) override;
-  bool send_frame(Bytes frame, uint32_t cookie) override;
-  bool send_chunk(const Chunk& chunk) override;
-  bool receive_chunk(const Chunk& chunk) override;
-  void fence() override;
-  /// A tagged message is acknowledged once the provider has it, even if no receive has taken it.
-  bool doubtful() const override { return port_.mover_ == Mover::tagged; }
-  uint64_t bytes_moved() override;
+  void connect(const PathAddress& peer) override {
+    Bytes bytes = std::as_bytes(std::span(peer));
+    const auto id = take<PathId>(bytes);
+    if (!id || bytes.empty()) throw Error(Fault::remote, "it named a path that cannot exist");
+    peer_id_ = *id;
+    if (endpoint == nullptr) return;
+    if (!endpoint->frozen()) {
+      peer_ = endpoint->insert({peer.begin() + sizeof(PathId), peer.end()});
+      return;
+    }
+    std::exchange(endpoint, nullptr)
+        ->add({.kind = Event::Kind::trouble, .path = id_, .error = "the NIC has not ended an earlier transfer"});
+  }
+  bool send_frame(Bytes /*frame*/, uint32_t /*cookie*/) override { return false; }
+  bool send_chunk(const Chunk& /*chunk*/) override { return false; }
+  bool receive_chunk(const Chunk& /*chunk*/) override { return false; }
+  void fence() override {}
+  bool fence_proved() const override { return doubt == Doubt::none; }
 
-  void on_completion(const Completion& completion, Arrivals& arrivals);
+  bool is_on(const Site& site) const { return &site == &site_; }
 
- private:
-  bool post(const Post& post);
-  Post frame_receive(uint32_t slot);
+  /// For a frame or a chunk that this end has sent.
+  virtual void on_sent(uint32_t value) { events_.on_sent(value); }
+  virtual void on_frame(Bytes /*frame*/) {}
+  virtual void send_receipt(uint32_t /*cookie*/) {}
+  virtual void on_probed(bool /*answered*/) {}
+  void on_error(const char* cause) {
+    failed_ = true;
+    events_.on_error(cause);
+  }
 
-  OfiPort& port_;
+  Endpoint* endpoint;         ///< Null once it has been closed.
+  Doubt doubt = Doubt::none;  ///< Of a matched receive that was under way then.
+
+ protected:
+  RdmPort& port_;
+  Site& site_;
   PathEvents& events_;
-  Role role_;
-  size_t nic_;
-  EndpointId id_;
-  Worker* worker_ = nullptr;
-  Channel* channel_ = nullptr;
-  Lane* lane_;
-  Endpoint* endpoint_ = nullptr;  ///< The lane owns it. Null once fenced.
-  bool chunk_has_come_ = false;
+  PathId id_;
   PathAddress address_;
-  PathAddress peer_;
-  std::unique_ptr<std::byte[]> frames_;
+  PathId peer_id_ = 0;
+  fi_addr_t peer_ = FI_ADDR_NOTAVAIL;
+  bool failed_ = false;
 };
 
 }  // namespace braid::ofi

@@ -1,98 +1,267 @@
 #include "ofi/port.h"
 
-#include <rdma/fi_endpoint.h>
+#include <sched.h>
+
+#include <atomic>
+#include <thread>
 
 #include "base/random.h"
-#include "ofi/path.h"
+#include "ofi/chunk_path.h"
+#include "ofi/efa/releases.h"
+#include "ofi/note_path.h"
 
 namespace braid::ofi {
 namespace {
 
-/// Keys are never used twice, so a late write finds no region. They start at random, so a stranger cannot guess one.
-uint64_t new_key() {
-  static std::atomic<uint64_t> last = random_start();
+using namespace std::chrono_literals;
+
+/// A drain ends when nothing has completed for this long. Those that follow at once have had that time too.
+constexpr Duration kQuietTime = 200ms;
+constexpr Duration kShortQuietTime = 20ms;
+/// How long a close that may never end can hold up a call.
+constexpr int kQuietTimesToClose = 5;
+
+std::array<Endpoint*, 3> endpoints_of(Site& site) { return {&site.anchor, &site.sending, &site.receiving}; }
+
+/// They start at random, because a closed endpoint's address may go to another process while its peer still sends
+/// there.
+PathId new_id() {
+  static std::atomic<PathId> last = random_start();
   return ++last;
 }
 
-/// The provider finds a region in a table of its domain, which only the lane's lock protects.
-struct OfiRegion final : Region {
-  ~OfiRegion() override {
-    for (auto& [lane, registration] : registrations) {
-      const std::lock_guard lock(lane->lock());
-      registration.reset();
-    }
-  }
-  std::vector<std::pair<Lane*, Owned<fid_mr>>> registrations;
-};
-
 }  // namespace
 
-OfiPort::OfiPort(const std::vector<const Interface*>& interfaces, Mover mover, int traffic_class,
-                 std::shared_ptr<Workers> workers)
-    : mover_(mover), workers_(std::move(workers)), channels_(workers_->size()) {
-  for (const Interface* interface : interfaces) {
-    const auto& info = infos_.emplace_back(fi_dupinfo(interface->info.get()));
-    if (!info) throw std::bad_alloc();
-    // The class is a type-of-service byte, whose top six bits are the DSCP.
-    if (traffic_class >= 0) info->tx_attr->tclass = fi_tc_dscp_set(static_cast<uint8_t>(traffic_class) >> 2);
-  }
-  try {
-    for (size_t i = 0; i < channels_.size(); ++i) (*workers_)[i].attach(channels_[i]);
-  } catch (...) {
-    leave_workers();
-    throw;
-  }
+RdmPort::RdmPort(const Offer& offer, const std::vector<const Interface*>& interfaces, uint32_t traffic_class,
+                 const Tuning& tuning)
+    : quiet_time_(std::max(kQuietTime, tuning.path_timeout / 20)),
+      fill_time_(offer.profile->fills_after_close ? tuning.peer_timeout / 2 : Duration()) {
+  for (const Interface* interface : interfaces)
+    closers_.emplace_back(
+        sites_.emplace_back(std::make_shared<Site>(offer, *interface, traffic_class, tuning.path_timeout)));
 }
 
-OfiPort::~OfiPort() { leave_workers(); }
-
-void OfiPort::leave_workers() {
-  for (size_t i = 0; i < channels_.size(); ++i) (*workers_)[i].detach(channels_[i]);
+RdmPort::~RdmPort() {
+  if (sites_.empty()) return;
+  const Offer& offer = sites_.front()->domain.offer;
+  if (!offer.close_may_block && !offer.profile->closes_only_at_rest) return;
+  for (size_t nic = 0; nic < sites_.size(); ++nic) {
+    Site& site = *sites_[nic];
+    follow_closer(nic);
+    // These come first, as a close freezes the other endpoints.
+    despite_no_memory([&] {
+      for (Endpoint* endpoint : {&site.sending, &site.receiving})
+        if (offer.close_may_block && endpoint->is_open() && prepare_to_close(site, *endpoint).abandoned)
+          close(nic, *endpoint, true);
+    });
+    for (Endpoint* endpoint : endpoints_of(site))
+      if (endpoint->is_open()) close(nic, *endpoint, false);
+  }
+  for (size_t nic = 0; nic < sites_.size(); ++nic) await_close(nic);
 }
 
-std::unique_ptr<Path> OfiPort::open_path(Path::Role role, size_t nic, size_t index, PathEvents& events) {
-  std::optional<size_t> worker;
-  if (const size_t count = channels_.size(); count > 0 && role != Path::Role::notes) {
-    // With fewer paths than workers, the two directions get different workers.
-    worker = (index + (role == Path::Role::receiving ? count / 2 : 0)) % count;
+std::unique_ptr<Path> RdmPort::open_path(Path::Role role, size_t nic, size_t /*index*/, PathEvents& events) {
+  Site& site = *sites_[nic];
+  if (!follow_closer(nic)) return nullptr;
+  if (role == Path::Role::notes) return std::make_unique<NotePath>(*this, site, events);
+  Endpoint& receiving = site.domain.offer.mover == Mover::write ? site.anchor : site.receiving;
+  Endpoint& endpoint = role == Path::Role::sending ? site.sending : receiving;
+  if (!endpoint.is_open()) {
+    endpoint.create();
+    endpoint.enable();
   }
-  try {
-    return std::make_unique<OfiPath>(*this, role, nic, worker, events);
-  } catch (const AddressGone&) {
-    return nullptr;
-  }
+  return std::make_unique<ChunkPath>(*this, site, nic, endpoint, events);
 }
 
-std::unique_ptr<Region> OfiPort::register_memory(const Memory& wanted) {
-  const std::span<std::byte> memory = wanted.bytes;
-  auto region = std::make_unique<OfiRegion>();
-  region->memory = memory;
-  if (!wanted.written_by_peer || mover_ == Mover::tagged || memory.empty()) return region;
+PathId RdmPort::enrol(RdmPath& path, Site& site) {
+  const PathId id = paths_.emplace(new_id(), &path).first->first;
+  ++site.paths;
+  return id;
+}
 
-  region->keys.fill(new_key());
-  const auto register_on = [&](Lane& lane) {
-    const std::lock_guard lock(lane.lock());
-    region->registrations.emplace_back(&lane, lane.register_memory(*infos_[0], memory, region->keys[0]));
-  };
-  if (workers_->empty()) register_on(lane_);
-  for (Worker& worker : *workers_) register_on(worker.lane());
+void RdmPort::strike(PathId path, Site& site) { site.paths -= paths_.erase(path); }
+
+RdmPath* RdmPort::find(PathId path) const {
+  const auto found = paths_.find(path);
+  return found != paths_.end() ? found->second : nullptr;
+}
+
+std::unique_ptr<Region> RdmPort::register_memory(const Memory& memory) {
+  auto region = std::make_unique<RdmRegion>();
+  region->memory = memory.bytes;
+  region->on_gpu = memory.on_gpu;
+  if (memory.bytes.empty()) return region;
+  region->address = sites_.front()->domain.address_of(memory);
+  for (size_t nic = 0; nic < sites_.size(); ++nic) {
+    Site& site = *sites_[nic];
+    fid_mr* registration = (region->registrations[nic] = site.domain.share(memory, site.anchor.get())).get();
+    region->descriptors[nic] = site.domain.descriptor(registration);
+    region->keys[nic] = fi_mr_key(registration);
+  }
   return region;
 }
 
-void OfiPort::take_in(std::unique_lock<PoliteLock> lock, Arrivals& arrivals) {
-  const auto drain = [&](Inbox& inbox) {
-    inbox.drain([&](const Completion& completion) {
-      if (const auto found = paths_.find(completion.endpoint); found != paths_.end())
-        found->second->on_completion(completion, arrivals);
-    });
-  };
-  if (lock) {
-    inbox_.retry();
-    lane_.poll();
-    lock.unlock();
+bool RdmPort::flush(size_t nic, const Region& region, const std::byte* byte, FlushMark& mark) {
+  return sites_[nic]->flusher->flush(region.address + (byte - region.memory.data()), region.keys[nic], mark);
+}
+
+bool RdmPort::drain(Endpoint& endpoint, PathId path) {
+  if (endpoint.frozen()) return !endpoint.has_posts(path);
+  const Time began = read_clock();
+  const Duration quiet = began - gave_up_at_ < quiet_time_ ? kShortQuietTime : quiet_time_;
+  for (Time stirred = began; endpoint.has_posts(path); ::sched_yield()) {
+    const Time now = read_clock();
+    endpoint.cancel_receives(path);
+    // The peer may be draining too, and need any of these to make progress.
+    for (const auto& site : sites_)
+      for (const Endpoint* other : endpoints_of(*site)) other->nudge();
+    if (endpoint.reap()) {
+      stirred = read_clock();
+    } else if (endpoint.duty() == Duty::receiving && now - began < fill_time_ &&
+               began - fill_gave_up_at_ > quiet_time_) {
+      if (now - stirred > kShortQuietTime) std::this_thread::sleep_for(1ms);
+    } else if (now - stirred > quiet || now - began > 3 * quiet_time_) {
+      gave_up_at_ = now;
+      if (endpoint.duty() == Duty::receiving) fill_gave_up_at_ = now;
+      return false;
+    }
   }
-  drain(inbox_);
-  for (Channel& channel : channels_) drain(channel.inbox);
+  return true;
+}
+
+// What a full receiver has refused is posted again after a delay, by a poll of any endpoint in the domain. That must
+// happen while its memory is still registered. During the delay the provider takes no other post for that peer.
+void RdmPort::await_retries(Site& site, Endpoint& endpoint) const {
+  const Time deadline = read_clock() + kQuietTimesToClose * quiet_time_;
+  for (bool delayed = !endpoint.frozen(); delayed && read_clock() < deadline; ::sched_yield()) {
+    delayed = !endpoint.probe_all_peers(site.nowhere().byte, site.nowhere().descriptor);
+    site.anchor.nudge();
+  }
+}
+
+RdmPort::Ending RdmPort::prepare_to_close(Site& site, Endpoint& endpoint) {
+  const Offer& offer = site.domain.offer;
+  const bool receives = &endpoint == &site.receiving;
+  const bool fragile = offer.close_may_block && offer.mover == Mover::tagged && efa::close_waits_for_all_packets();
+  const auto unfinished = [&] { return endpoint.has_posts(0) || endpoint.has_failed(); };
+  endpoint.cancel_receives(0);
+  const bool probed =
+      fragile && unfinished() && endpoint.probe_all_peers(site.nowhere().byte, site.nowhere().descriptor);
+  drain(endpoint, 0);
+  const bool reads = receives && offer.nic_reads != false;
+  if (fragile && unfinished()) {
+    const bool nic_is_done = probed && !endpoint.has_probes();
+    if (!nic_is_done || efa::close_crashes_under_transfer()) {
+      await_retries(site, endpoint);
+      return {true, reads && !nic_is_done ? Doubt::for_ever : Doubt::none};
+    }
+  }
+  if (!receives) return {false, Doubt::none};
+  if (!offer.profile->close_fences) return {false, Doubt::for_ever};
+  // Before 2.3 the provider itself may fill a receive until the close has ended.
+  return {false, offer.close_may_block && (reads || fragile) ? Doubt::until_closed : Doubt::none};
+}
+
+void RdmPort::retire(size_t nic, Endpoint& endpoint) {
+  const Ending ending = prepare_to_close(*sites_[nic], endpoint);
+  for (const auto& [id, path] : paths_) {
+    if (path->endpoint != &endpoint) continue;
+    path->endpoint = nullptr;
+    if (endpoint.has_posts(id)) path->doubt = ending.doubt;
+    endpoint.add(
+        {.kind = Event::Kind::trouble, .path = id, .error = "its endpoint was closed to end a stuck transfer"});
+  }
+  close(nic, endpoint, ending.abandoned);
+  closers_[nic].wait(quiet_time_);
+  follow_closer(nic);
+}
+
+void RdmPort::close(size_t nic, Endpoint& endpoint, bool abandoned) {
+  abandoned = abandoned || !sites_[nic]->bring_to_rest(endpoint, kQuietTimesToClose * quiet_time_);
+  Endpoint::Handles handles = endpoint.detach();
+  if (abandoned) return closers_[nic].abandon(std::move(handles));
+  if (!sites_[nic]->domain.offer.close_may_block) return;
+  for (Endpoint* each : endpoints_of(*sites_[nic])) each->freeze(true);
+  closers_[nic].close(std::move(handles));
+}
+
+void RdmPort::await_close(size_t nic) {
+  closers_[nic].wait(kQuietTimesToClose * quiet_time_);
+  follow_closer(nic);
+}
+
+bool RdmPort::follow_closer(size_t nic) {
+  Site& site = *sites_[nic];
+  if (!site.anchor.frozen()) return true;
+  if (closers_[nic].busy()) return false;
+  for (Endpoint* endpoint : endpoints_of(site)) endpoint->freeze(false);
+  for (const auto& [id, path] : paths_)
+    if (path->doubt == Doubt::until_closed && path->is_on(site)) path->doubt = Doubt::none;
+  return true;
+}
+
+void RdmPort::poll(Arrivals& arrivals) {
+  for (size_t nic = 0; nic < sites_.size(); ++nic) {
+    follow_closer(nic);
+    for (Endpoint* endpoint : endpoints_of(*sites_[nic])) {
+      take_in(nic, *endpoint, arrivals);
+      endpoint->drop_stray_errors();
+    }
+  }
+}
+
+void RdmPort::glance(Arrivals& arrivals) {
+  for (size_t nic = 0; nic < sites_.size(); ++nic) {
+    Site& site = *sites_[nic];
+    if (site.paths > 0) take_in(nic, site.anchor, arrivals);
+    for (Endpoint* endpoint : {&site.sending, &site.receiving})
+      if (!endpoint->idle()) take_in(nic, *endpoint, arrivals);
+  }
+}
+
+void RdmPort::take_in(size_t nic, Endpoint& endpoint, Arrivals& arrivals) {
+  for (bool more = true; more;) {
+    more = endpoint.reap();
+    endpoint.dispatch([&](const Event& event) { handle(nic, endpoint, event, arrivals); });
+  }
+  sites_[nic]->post_receives();
+}
+
+void RdmPort::handle(size_t nic, const Endpoint& endpoint, const Event& event, Arrivals& arrivals) {
+  Site& site = *sites_[nic];
+  RdmPath* path = event.path != 0 ? find(event.path) : nullptr;
+  const bool fine = path != nullptr && event.error == nullptr;
+  if (path != nullptr && event.error != nullptr) path->on_error(event.error);
+  switch (event.kind) {
+    case Event::Kind::frame_sent:
+      if (const uint8_t sent = site.on_frame_sent(event); fine) path->on_sent(sent);
+      return;
+    case Event::Kind::frame_received: {
+      Bytes frame = site.frame_of(event);
+      if (RdmPath* reader = find(take<PathId>(frame).value_or(0))) reader->on_frame(site.frame_of(event));
+      return site.release_frame(event);
+    }
+    case Event::Kind::chunk_sent:
+      if (fine) path->on_sent(event.value);
+      return;
+    case Event::Kind::chunk_left:
+      return;
+    case Event::Kind::chunk_received:
+      if (fine && event.receipt) path->send_receipt(*event.receipt);
+      if (fine) arrivals.on_received(event.value, event.length);
+      return;
+    case Event::Kind::written:
+      return arrivals.on_written(event.value, nic, 0);
+    case Event::Kind::read:
+      return site.flusher->on_read(event);
+    case Event::Kind::probed:
+      if (path != nullptr) path->on_probed(fine);
+      return;
+    case Event::Kind::trouble:
+      if (event.path != 0) return;
+      for (const auto& [id, each] : paths_)
+        if (each->endpoint == &endpoint) each->on_error(event.error);
+  }
 }
 
 }  // namespace braid::ofi

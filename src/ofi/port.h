@@ -1,47 +1,73 @@
 #pragma once
 
 #include <deque>
-#include <mutex>
 #include <unordered_map>
 
-#include "ofi/discovery.h"
-#include "ofi/socket_counts.h"
-#include "ofi/worker.h"
+#include "ofi/efa/closer.h"
+#include "ofi/efa/redial.h"
+#include "ofi/site.h"
 
 namespace braid::ofi {
 
-class OfiPath;
+class RdmPath;
 
-using Workers = std::deque<Worker>;
+struct RdmRegion final : Region {
+  std::array<std::shared_ptr<fid_mr>, kMaxNics> registrations;
+  std::array<void*, kMaxNics> descriptors{};
+};
 
-/// Notes use the port's own lane, on the caller's thread. Chunks use the workers' lanes, if there are workers.
-class OfiPort final : public Port {
+/// How long a receive may go on after its endpoint has been retired.
+enum class Doubt : uint8_t { none, until_closed, for_ever };
+
+/// Its endpoints serve all its peers, as a Slingshot NIC has only a few hundred.
+class RdmPort final : public Port {
  public:
-  OfiPort(const std::vector<const Interface*>& interfaces, Mover mover, int traffic_class,
-          std::shared_ptr<Workers> workers);
-  ~OfiPort() override;
+  RdmPort(const Offer& offer, const std::vector<const Interface*>& interfaces, uint32_t traffic_class,
+          const Tuning& tuning);
+  ~RdmPort() override;
 
   std::unique_ptr<Path> open_path(Path::Role role, size_t nic, size_t index, PathEvents& events) override;
-  std::unique_ptr<Region> register_memory(const Memory& wanted) override;
-  void poll(Arrivals& arrivals) override { take_in(std::unique_lock(lane_.lock()), arrivals); }
-  void glance(Arrivals& arrivals) override { take_in(std::unique_lock(lane_.lock(), std::try_to_lock), arrivals); }
+  std::unique_ptr<Region> register_memory(const Memory& memory) override;
+  void poll(Arrivals& arrivals) override;
+  void glance(Arrivals& arrivals) override;
+  bool flush(size_t nic, const Region& region, const std::byte* byte, FlushMark& mark) override;
+
+  // For its paths.
+  PathId enrol(RdmPath& path, Site& site);
+  void strike(PathId path, Site& site);
+  efa::Redial& redial(const Site& site, fi_addr_t peer) { return redials_[{&site, peer}]; }
+  /// Cancels the receives of a path, or with 0 of all, and waits a moment for its posts to end. Returns whether they
+  /// did.
+  bool drain(Endpoint& endpoint, PathId path);
+  /// Drains an endpoint and closes it, which fails every path on it.
+  void retire(size_t nic, Endpoint& endpoint);
+  /// Gives a close that goes on in the background some more time.
+  void await_close(size_t nic);
 
  private:
-  friend class OfiPath;
+  /// What becomes of an endpoint that is retired.
+  struct Ending {
+    bool abandoned;
+    Doubt doubt;
+  };
 
-  void leave_workers();
+  void await_retries(Site& site, Endpoint& endpoint) const;
+  Ending prepare_to_close(Site& site, Endpoint& endpoint);
+  void close(size_t nic, Endpoint& endpoint, bool abandoned);
+  /// Keeps a NIC's endpoints frozen for as long as one is closing. Returns whether they can be used.
+  bool follow_closer(size_t nic);
+  void take_in(size_t nic, Endpoint& endpoint, Arrivals& arrivals);
+  void handle(size_t nic, const Endpoint& endpoint, const Event& event, Arrivals& arrivals);
+  RdmPath* find(PathId path) const;
 
-  /// The port's own lane is polled if `lock` holds it. A thread that registers memory may have it instead.
-  void take_in(std::unique_lock<PoliteLock> lock, Arrivals& arrivals);
-
-  std::vector<Owned<fi_info>> infos_;  ///< For each NIC, with this port's traffic class.
-  Mover mover_;
-  std::shared_ptr<Workers> workers_;
-  std::deque<Channel> channels_;  ///< One for each worker.
-  SocketCounts counts_;
-  Inbox inbox_;
-  Lane lane_;
-  std::unordered_map<EndpointId, OfiPath*> paths_;
+  std::vector<std::shared_ptr<Site>> sites_;
+  std::deque<efa::Closer> closers_;  ///< One for each site.
+  std::unordered_map<PathId, RdmPath*> paths_;
+  std::map<std::pair<const Site*, fi_addr_t>, efa::Redial> redials_;
+  Time gave_up_at_{};
+  Time fill_gave_up_at_{};
+  Duration quiet_time_;  ///< How long a drain waits for any sign of progress.
+  Duration fill_time_;   ///< How long it waits for a receive that closing its endpoint would not stop.
 };
 
 }  // namespace braid::ofi

@@ -39,7 +39,7 @@ finds 'fault backend lo' 'no other node can reach' "NCCL_SOCKET_IFNAME=^=$others
 finds 'warning backend NCCL_IB_DISABLE' 'far slower' NCCL_IB_DISABLE=1
 mkdir "$work/other/bin" "$work/other/lib"
 cp "$braid" "$work/other/bin/"
-braid=$work/other/bin/braid finds 'fault backend' 'no usable back end.*libbraid-ofi.so.* FIX install what is missing'
+braid=$work/other/bin/braid finds 'fault backend' 'no usable back end.*libbraid-tcp.so.* FIX install what is missing'
 checks=loopback finds 'fault loopback mlx5_1; fault loopback mlx5_2' 'cannot register' STANDIN_ALL=memlock=65536
 
 checks=gpudirect

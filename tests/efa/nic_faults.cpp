@@ -3,7 +3,7 @@
 
 #include "efa/device.h"
 #include "efa/traffic.h"
-#include "rdm/efa/redial.h"
+#include "ofi/efa/redial.h"
 
 namespace braid::test {
 namespace {

@@ -70,6 +70,6 @@ refuses ncclSystemError 'no usable back end.*libfabric.so.1.*install it' LD_LIBR
 
 cp "$TEST_PREFIX/lib/libnccl-net-braid.so" "$work/alone/"
 start+=(--plugin "$work/alone/libnccl-net-braid.so")
-refuses ncclSystemError 'no usable back end.*libbraid-ofi.so.*No such file; install the package braid-libfabric'
+refuses ncclSystemError 'no usable back end.*libbraid-tcp.so.*No such file; install the package braid-libfabric'
 refuses ncclInvalidUsage 'libbraid-ib.so.*No such file; install the package braid-verbs' BRAID_BACKEND=ib
-refuses ncclInvalidUsage 'BRAID_BACKEND=tcp is not usable.*libbraid-ofi.so.*No such file' BRAID_BACKEND=tcp
+refuses ncclInvalidUsage 'BRAID_BACKEND=tcp is not usable.*libbraid-tcp.so.*No such file' BRAID_BACKEND=tcp

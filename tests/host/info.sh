@@ -7,7 +7,7 @@ skip() {
   echo "SKIP: $*"
   exit 77
 }
-[[ -e $TEST_PREFIX/lib/libbraid-ofi.so ]] || skip "braid was built without libfabric"
+[[ -e $TEST_PREFIX/lib/libbraid-tcp.so ]] || skip "braid was built without libfabric"
 ! grep -Eqs '^(BRAID_|FI_|OFI_|NCCL_SOCKET_)' /etc/nccl.conf || skip "/etc/nccl.conf would change the results"
 
 unset "${!BRAID_@}" "${!NCCL_@}" "${!FI_@}" "${!OFI_NCCL_@}"
@@ -62,7 +62,7 @@ says out '^  tcp +unusable .*FI_PROVIDER'
 mkdir "$work/bin"
 cp "$braid" "$work/bin/"
 expect 1 "$work/bin/braid" info
-says out '^  tcp +unusable .*/lib/libbraid-ofi.so.*No such file'
+says out '^  tcp +unusable .*/lib/libbraid-tcp.so.*No such file'
 says err 'libnccl-net-braid.so is missing'
 
 # The other subcommands pass the file's lines on to the plugin, and warn alike.

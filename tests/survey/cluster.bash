@@ -10,7 +10,7 @@ if [[ -z ${SURVEY_ISOLATED:-} ]]; then
   isolate=(unshare --net --mount --pid --fork --kill-child --mount-proc)
   [[ ${TEST_SANITIZER:-} != *thread* ]] || skip 'the survey has no threads of its own for TSan to watch'
   [[ -e $TEST_PREFIX/lib/libbraid-mpi.so ]] || skip 'braid was built without MPI'
-  [[ -e $TEST_PREFIX/lib/libbraid-ofi.so ]] || skip 'braid was built without libfabric'
+  [[ -e $TEST_PREFIX/lib/libbraid-tcp.so ]] || skip 'braid was built without libfabric'
   [[ $(mpirun --version 2>&1) == *'Open MPI'* ]] || skip "Open MPI's mpirun is not installed"
   "${isolate[@]}" sh -ec 'mount -t tmpfs none /run; ip netns add h; ip netns exec h unshare --uts true
     ip link add switch type bridge; ip link add rail0 type veth peer name rail1

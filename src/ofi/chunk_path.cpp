@@ -1,0 +1,98 @@
+#include "ofi/chunk_path.h"
+
+#include <rdma/fi_tagged.h>
+
+#include "ofi/efa/releases.h"
+
+namespace braid::ofi {
+
+ChunkPath::Buffer ChunkPath::buffer_of(const Chunk& chunk) const {
+  if (chunk.bytes.empty()) return {{site_.nowhere().byte, 0}, site_.nowhere().descriptor};
+  return {{chunk.bytes.data(), chunk.bytes.size()}, static_cast<const RdmRegion*>(chunk.region)->descriptors[nic_]};
+}
+
+PathAddress ChunkPath::address() const {
+  PathAddress address = address_;
+  if (site_.domain.offer.profile->needs_receipts)
+    address.insert(address.end(), site_.anchor.name().begin(), site_.anchor.name().end());
+  return address;
+}
+
+void ChunkPath::connect(const PathAddress& peer) {
+  if (!site_.domain.offer.profile->needs_receipts) return RdmPath::connect(peer);
+  const auto anchor = peer.end() - std::min(std::ssize(peer), std::ssize(site_.anchor.name()));
+  RdmPath::connect({peer.begin(), anchor});
+  peer_anchor_ = site_.anchor.insert({anchor, peer.end()});
+}
+
+void ChunkPath::on_frame(Bytes frame) {
+  if (const auto cookie = Site::cookie_in(frame)) on_sent(*cookie);
+}
+
+bool ChunkPath::send_chunk(const Chunk& chunk) {
+  if (endpoint == nullptr) return false;
+  const Offer& offer = site_.domain.offer;
+  Buffer source = buffer_of(chunk);
+  const bool by_receipt = offer.mover == Mover::tagged && site_.domain.needs_receipt(chunk.bytes.size());
+  return endpoint->post(
+      {by_receipt ? Event::Kind::chunk_left : Event::Kind::chunk_sent, id_, chunk.cookie}, [&](void* context) {
+        // Slingshot takes no immediate in fi_writemsg.
+        if (offer.mover == Mover::write)
+          return fi_writedata(endpoint->get(), source.bytes.iov_base, source.bytes.iov_len, source.descriptor,
+                              chunk.ticket, peer_, chunk.address, chunk.key, context);
+        const fi_msg_tagged message{&source.bytes, &source.descriptor, 1, peer_, tag_of(peer_id_, chunk.ticket), 0,
+                                    context,       chunk.cookie};
+        return fi_tsendmsg(endpoint->get(), &message,
+                           FI_COMPLETION | (by_receipt ? FI_REMOTE_CQ_DATA : offer.profile->matched));
+      });
+}
+
+bool ChunkPath::receive_chunk(const Chunk& chunk) {
+  if (endpoint == nullptr) return false;
+  const Buffer sink = buffer_of(chunk);
+  return endpoint->post({Event::Kind::chunk_received, id_, chunk.ticket}, [&](void* context) {
+    return fi_trecv(endpoint->get(), sink.bytes.iov_base, sink.bytes.iov_len, sink.descriptor, FI_ADDR_UNSPEC,
+                    tag_of(id_, chunk.ticket), 0, context);
+  });
+}
+
+bool ChunkPath::wind_down() {
+  if (endpoint == nullptr) return doubt != Doubt::until_closed;
+  endpoint->cancel_receives(id_);
+  if (!endpoint->has_posts(id_)) return true;
+  const Offer& offer = site_.domain.offer;
+  if (!offer.profile->close_fences) return false;
+  if (offer.nic_reads == false) return true;
+  // A close would wait for the NIC to end its reads, with the whole NIC out of use. This waits with it in use.
+  if (efa::close_waits_for_all_packets() && probe_ != Probe::ended) {
+    const Flusher::Sink nowhere = site_.nowhere();
+    if (probe_ == Probe::unsent && endpoint->probe(peer_, id_, nowhere.byte, nowhere.descriptor)) probe_ = Probe::sent;
+    return false;
+  }
+  take_back_posts();
+  return doubt != Doubt::until_closed;
+}
+
+void ChunkPath::on_probed(bool answered) {
+  probe_ = Probe::ended;
+  given_up_ = !answered;
+}
+
+void ChunkPath::take_back_posts() {
+  Endpoint* const on = std::exchange(endpoint, nullptr);
+  if (on == nullptr || on == &site_.anchor) return;
+  const bool drained = port_.drain(*on, id_);
+  // EFA holds back whatever follows a lost message from the same endpoint, and goes on filling a receive that failed.
+  const Offer& offer = site_.domain.offer;
+  const bool spoilt = on == &site_.sending ? failed_ : offer.close_may_block && on->has_failed();
+  if (drained && (!spoilt || offer.mover == Mover::write)) return;
+  endpoint = on;
+  port_.retire(nic_, *on);
+}
+
+void ChunkPath::fence() {
+  take_back_posts();
+  if (doubt == Doubt::until_closed) port_.await_close(nic_);
+}
+
+}  // namespace braid::ofi

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "ofi/path.h"
+
+namespace braid::ofi {
+
+/// Either end of a path for chunks, under either mover.
+///
+/// A tag holds the receiving path's name, so once its receives are cancelled or complete, nothing sent to it can reach
+/// memory. That is the fence. Writes have none.
+class ChunkPath final : public RdmPath {
+ public:
+  ChunkPath(RdmPort& port, Site& site, size_t nic, Endpoint& on, PathEvents& events)
+      : RdmPath(port, site, on, events), nic_(nic) {}
+  ~ChunkPath() override { ChunkPath::fence(); }
+
+  /// Where there are receipts, an address ends with the name of the anchor that takes them.
+  PathAddress address() const override;
+  void connect(const PathAddress& peer) override;
+  bool send_chunk(const Chunk& chunk) override;
+  bool receive_chunk(const Chunk& chunk) override;
+  bool wind_down() override;
+  void fence() override;
+  bool fence_proved() const override { return given_up_ || RdmPath::fence_proved(); }
+  void on_probed(bool answered) override;
+  /// A send completes once the peer's NIC has all of it, which may die before its receive is reported.
+  bool doubtful() const override { return true; }
+  void send_receipt(uint32_t cookie) override { site_.send_receipt(peer_anchor_, peer_id_, cookie); }
+  void on_frame(Bytes frame) override;
+
+ private:
+  struct Buffer {
+    iovec bytes;
+    void* descriptor;
+  };
+
+  Buffer buffer_of(const Chunk& chunk) const;
+  void take_back_posts();
+
+  size_t nic_;
+  fi_addr_t peer_anchor_ = FI_ADDR_NOTAVAIL;
+  enum class Probe : uint8_t { unsent, sent, ended } probe_ = Probe::unsent;
+  bool given_up_ = false;  ///< The NIC has given up on the peer, and so on its reads from there.
+};
+
+}  // namespace braid::ofi

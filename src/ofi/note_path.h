@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+
+#include "ofi/path.h"
+
+namespace braid::ofi {
+
+/// Frames as untagged messages. They arrive and complete in any order, so this puts both back in order.
+class NotePath final : public RdmPath {
+ public:
+  struct Header {
+    PathId reader;
+    uint64_t number;
+  };
+  static constexpr size_t kFrameBytes = Site::kFrameBytes - sizeof(Header);
+
+  NotePath(RdmPort& port, Site& site, PathEvents& events) : RdmPath(port, site, site.anchor, events) {}
+
+  void connect(const PathAddress& peer) override;
+  bool send_frame(Bytes frame, uint32_t cookie) override;
+  void on_sent(uint32_t value) override;
+  void on_frame(Bytes frame) override;
+
+ private:
+  static constexpr size_t kWindow = 8;
+  /// A frame has reached the NIC before the one a window later leaves, but its completion may still be overtaken.
+  static constexpr size_t kMostEarly = 4 * kWindow;
+
+  struct Sent {
+    uint32_t cookie;
+    bool done;
+  };
+
+  efa::Redial* redial_ = nullptr;
+  bool may_begin_ = true;  ///< Otherwise it only answers.
+
+  std::array<Sent, kWindow> sent_{};
+  uint64_t posted_ = 0;
+  uint64_t reported_ = 0;
+
+  uint64_t expected_ = 0;
+  std::array<uint16_t, kMostEarly> early_lengths_{};
+  /// Holding the shared buffers instead could leave none for the frame that is missing.
+  std::unique_ptr<std::byte[]> early_ = std::make_unique_for_overwrite<std::byte[]>(kMostEarly * kFrameBytes);
+};
+
+}  // namespace braid::ofi
