@@ -6,7 +6,7 @@
 #include "base/polite_lock.h"
 #include "control/attendant.h"
 #include "control/links.h"
-#include "core/station.h"
+#include "core/session/station.h"
 #include "host/network.h"
 
 namespace braid::abi {

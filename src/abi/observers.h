@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/station.h"
+#include "core/session/station.h"
 #include "host/machine.h"
 #include "stats/board.h"
 #include "stats/trace_writer.h"

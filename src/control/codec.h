@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/control.h"
+#include "core/session/control.h"
 
 namespace braid::control {
 

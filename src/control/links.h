@@ -5,7 +5,7 @@
 
 #include "base/poller.h"
 #include "control/own_socket.h"
-#include "core/control.h"
+#include "core/session/control.h"
 
 namespace braid::control {
 

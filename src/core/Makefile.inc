@@ -2,30 +2,30 @@ EXTRA_DIST += src/core/module.map
 noinst_LTLIBRARIES += src/core/libcore.la
 src_core_libcore_la_SOURCES = \
   src/core/backend.h \
-  src/core/connection.cpp src/core/connection.h \
-  src/core/control.h \
-  src/core/courier.cpp src/core/courier.h \
-  src/core/flush.cpp src/core/flush.h \
-  src/core/handle.cpp src/core/handle.h \
-  src/core/inbound.cpp src/core/inbound.h \
-  src/core/ledger.h \
+  src/core/session/connection.cpp src/core/session/connection.h \
+  src/core/session/control.h \
+  src/core/session/courier.cpp src/core/session/courier.h \
+  src/core/transfer/flush.cpp src/core/transfer/flush.h \
+  src/core/session/handle.cpp src/core/session/handle.h \
+  src/core/failover/inbound.cpp src/core/failover/inbound.h \
+  src/core/transfer/ledger.h \
   src/core/limits.h \
-  src/core/meter.cpp src/core/meter.h \
+  src/core/session/meter.cpp src/core/session/meter.h \
   src/core/module.h \
-  src/core/note_stream.cpp src/core/note_stream.h \
-  src/core/notes.h \
-  src/core/outbound.cpp src/core/outbound.h \
-  src/core/pairing.cpp src/core/pairing.h \
-  src/core/peer.cpp src/core/peer.h \
+  src/core/transfer/note_stream.cpp src/core/transfer/note_stream.h \
+  src/core/transfer/notes.h \
+  src/core/failover/outbound.cpp src/core/failover/outbound.h \
+  src/core/failover/pairing.cpp src/core/failover/pairing.h \
+  src/core/session/peer.cpp src/core/session/peer.h \
   src/core/protocols.h \
-  src/core/rail.cpp src/core/rail.h \
-  src/core/rails.cpp src/core/rails.h \
-  src/core/receiver.cpp src/core/receiver.h \
+  src/core/failover/rail.cpp src/core/failover/rail.h \
+  src/core/failover/rails.cpp src/core/failover/rails.h \
+  src/core/transfer/receiver.cpp src/core/transfer/receiver.h \
   src/core/registrations.h \
-  src/core/scheduler.cpp src/core/scheduler.h \
-  src/core/sender.cpp src/core/sender.h \
-  src/core/shares.h \
-  src/core/stash.cpp src/core/stash.h \
-  src/core/station.cpp src/core/station.h \
+  src/core/transfer/scheduler.cpp src/core/transfer/scheduler.h \
+  src/core/transfer/sender.cpp src/core/transfer/sender.h \
+  src/core/transfer/shares.h \
+  src/core/transfer/stash.cpp src/core/transfer/stash.h \
+  src/core/session/station.cpp src/core/session/station.h \
   src/core/tuning.h \
-  src/core/watch.cpp src/core/watch.h
+  src/core/failover/watch.cpp src/core/failover/watch.h

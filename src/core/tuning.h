@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "core/backend.h"
-#include "core/ledger.h"
+#include "core/transfer/ledger.h"
 #include "core/protocols.h"
 
 namespace braid {

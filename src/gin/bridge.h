@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/station.h"
+#include "core/session/station.h"
 #include "gin/command.h"
 #include "gin/copier.h"
 

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "core/handle.h"
+#include "core/session/handle.h"
 #include "host/machine.h"
 
 namespace braid::host {

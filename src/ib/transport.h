@@ -5,7 +5,7 @@
 #include <functional>
 #include <span>
 
-#include "core/handle.h"
+#include "core/session/handle.h"
 #include "core/module.h"
 #include "ib/verbs.h"
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/clock.h"
-#include "core/ledger.h"
+#include "core/transfer/ledger.h"
 #include "ofi/domain.h"
 
 namespace braid::ofi {

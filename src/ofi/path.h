@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/notes.h"
+#include "core/transfer/notes.h"
 #include "ofi/port.h"
 
 namespace braid::ofi {

@@ -5,7 +5,7 @@
 #include <cerrno>
 
 #include "base/descriptor.h"
-#include "core/handle.h"
+#include "core/session/handle.h"
 #include "functional/harness/bystanders.h"
 #include "functional/harness/rank.h"
 #include "suite.h"

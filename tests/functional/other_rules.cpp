@@ -1,6 +1,6 @@
 // Ranks whose tuners would choose differently refuse each other.
 #include "base/environment.h"
-#include "core/handle.h"
+#include "core/session/handle.h"
 #include "functional/harness/rank.h"
 #include "functional/harness/stream.h"
 #include "host/helpers.h"

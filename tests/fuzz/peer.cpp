@@ -10,7 +10,7 @@
 
 #include "base/text.h"
 #include "control/codec.h"
-#include "core/station.h"
+#include "core/session/station.h"
 
 namespace braid {
 namespace {

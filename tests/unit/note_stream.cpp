@@ -1,4 +1,4 @@
-#include "core/note_stream.h"
+#include "core/transfer/note_stream.h"
 
 #include "suite.h"
 

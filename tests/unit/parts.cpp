@@ -5,10 +5,10 @@
 #include <thread>
 
 #include "base/error.h"
-#include "core/handle.h"
-#include "core/ledger.h"
-#include "core/pairing.h"
-#include "core/stash.h"
+#include "core/session/handle.h"
+#include "core/transfer/ledger.h"
+#include "core/failover/pairing.h"
+#include "core/transfer/stash.h"
 #include "suite.h"
 
 namespace braid {

@@ -1,5 +1,5 @@
 // The scheduler, on a model of wires.
-#include "core/scheduler.h"
+#include "core/transfer/scheduler.h"
 
 #include <cmath>
 #include <map>

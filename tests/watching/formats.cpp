@@ -6,7 +6,7 @@
 #include <random>
 
 #include "base/log.h"
-#include "core/shares.h"
+#include "core/transfer/shares.h"
 #include "host/helpers.h"
 #include "stats/board_reader.h"
 #include "stats/trace_reader.h"

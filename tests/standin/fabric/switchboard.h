@@ -6,7 +6,7 @@
 #include <set>
 #include <variant>
 
-#include "core/control.h"
+#include "core/session/control.h"
 #include "standin/fabric/cuts.h"
 #include "standin/fabric/dice.h"
 

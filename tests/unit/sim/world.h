@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "core/station.h"
+#include "core/session/station.h"
 #include "standin/fabric/fabric.h"
 #include "standin/fabric/switchboard.h"
 

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <utility>
+
+#include "core/session/control.h"
+#include "core/failover/rails.h"
+#include "core/transfer/scheduler.h"
+
+namespace braid {
+
+class Peer;
+
+/// The paths on which chunks go to one peer. They follow the choice of rails, which is all there is to failing over.
+///
+/// They share an epoch and are fenced together. Only then is the receiver's ledger final, with no completion still on
+/// its way that could later be taken for a chunk of the next message in the same buffer.
+class Outbound {
+ public:
+  explicit Outbound(Peer& peer);
+
+  /// Has the paths built, if they are not there yet.
+  void open();
+  /// The path for a written chunk, or none for now.
+  std::optional<size_t> pick(size_t length) const;
+  /// The path that a tagged grant names, or none for now.
+  std::optional<size_t> named(Epoch epoch, size_t path) const;
+  const Rail& rail_of(size_t path) const { return ends_[path].rail; }
+  bool post(size_t path, const Chunk& chunk);
+
+  /// Closes the paths at this end. The next tick asks for a fence and builds new ones.
+  void retire(const char* cause);
+  void close();
+  void on_fenced(const message::Fenced& fenced);
+  void on_lost(const message::PathsLost& lost);
+  void tick();
+
+  /// Whether the peer has owed an answer since the last tick, and how many it has given.
+  bool waiting() const;
+  uint64_t bytes_moved(const Rail& rail) const;
+  uint64_t answers() const { return answers_; }
+  /// What a path has reported since the last delivery, if anything.
+  const char* last_error() const { return last_error_; }
+
+ private:
+  enum class State { closed, fencing, up, failed };
+
+  struct End final : PathEvents {
+    End(Outbound& outbound, size_t position, Rail& on, size_t place_on_rail);
+    void on_sent(uint32_t cookie) override;
+    void on_error(const char* cause) override;
+    void trace(stats::TraceEvent::Kind kind, uint32_t cookie, size_t length) const;
+
+    Outbound& owner;
+    size_t index;
+    Rail& rail;
+    size_t place;  ///< On the rail.
+    Epoch rail_epoch;
+    std::optional<uint64_t> moved;  ///< When last looked at in this silence.
+    const char* error = nullptr;
+    Time tell_at{};
+    bool suspect = false;
+    bool refused = false;  ///< A post, since the last tick.
+    Duration silence{};    ///< While it owed an answer and its rail gave some.
+    std::unique_ptr<Path> path;
+  };
+
+  void give_up_chunks();
+  void watch_paths();
+  void reroute_laggard();
+  bool outdated() const;
+  void rebuild();
+
+  Peer& peer_;
+  State state_ = State::closed;
+  bool draining_ = false;  ///< Paths that cannot be fenced are replaced only once they are empty.
+  Epoch epoch_;
+  const char* cause_ = nullptr;
+  const char* last_error_ = nullptr;
+  std::vector<uint32_t> routes_;  ///< By a path's position. One that has served well outlives a rebuild.
+  uint32_t next_route_;
+  Duration tolerance_;  ///< Of a path that lags. It doubles each time, as the cause may lie on every route.
+  std::deque<End> ends_;
+  Scheduler scheduler_;
+  size_t in_flight_ = 0;
+  uint64_t answers_ = 0;
+  Rails::Set rails_;
+  Time ticked_{};
+  Duration patience_;   ///< With a silent path on a rail that works.
+  Duration backoff_{};  ///< Grows with each rebuild after which nothing is delivered.
+  Time retry_at_{};
+  std::optional<Time> look_again_at_;  ///< At ledgers that were not final, and lacked a chunk.
+};
+
+}  // namespace braid

@@ -1,0 +1,231 @@
+#include "core/failover/rail.h"
+
+#include <algorithm>
+
+#include "base/changed.h"
+#include "core/session/peer.h"
+#include "core/session/station.h"
+
+namespace braid {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kLongestRetry = 2s;
+constexpr int kRoundTripsToConnect = 8;
+constexpr Duration kLongestConnect = 16s;
+/// In path timeouts: how long a rail must stay up for its falls to be forgotten.
+constexpr int kForgivenAfter = 60;
+/// The hold doubles with each fall from the second, up to 64 path timeouts.
+constexpr int kMostFalls = 7;
+
+}  // namespace
+
+Rail::Rail(Peer& peer, size_t number, NicPair nics, bool standby)
+    : peer_(peer),
+      number_(number),
+      nics_(nics),
+      nic_counts_(peer.station().meter().nics[nics.local]),
+      standby_(standby),
+      epoch_(peer.station().tuning().first_sequence),
+      question_{peer.courier().their_session(), 0},
+      answer_{peer.courier().their_session(), 1} {}
+
+bool Rail::held() const {
+  const Station& station = peer_.station();
+  return falls_ > 1 && (!up_ || station.awake() - up_since_ < station.tuning().path_timeout * (1 << (falls_ - 1)));
+}
+
+Duration Rail::silence() const { return peer_.station().awake() - silent_since_; }
+
+std::string Rail::name() const {
+  const Identity& here = peer_.station().identity();
+  const Identity& there = peer_.identity();
+  return formatted("{}/{} -> {}/{}", here.host, here.nics[nics_.local].name, there.host, there.nics[nics_.remote].name);
+}
+
+void Rail::trace(stats::TraceEvent event) const {
+  event.nic = static_cast<uint8_t>(nics_.local);
+  event.remote_nic = static_cast<uint8_t>(nics_.remote);
+  peer_.trace(event);
+}
+
+void Rail::want(bool wanted) {
+  if (!changed(wanted_, wanted)) return;
+  backoff_ = {};
+  if (wanted) {
+    silent_since_ = peer_.station().awake();
+    if (!path_) open(epoch_ + 1);
+    return;
+  }
+  close();
+  peer_.send(message::RailEnd{number_, ++epoch_});
+}
+
+std::unique_ptr<Path> Rail::open_path(Path::Role role, size_t index, PathEvents& events, bool can_wait) {
+  Station& station = peer_.station();
+  try {
+    auto path = station.port().open_path(role, nics_.local, index, events);
+    if (!path) cause_ = "the NIC is down or has lost its address";
+    return path;
+  } catch (const Error& error) {
+    if (!can_wait) throw;
+    if (changed(cause_, std::string(error.what())))
+      station.report(formatted("cannot open path {}: {}", name(), cause_));
+    return nullptr;
+  }
+}
+
+void Rail::open(Epoch epoch) {
+  close();
+  const Station& station = peer_.station();
+  const Duration timeout = station.tuning().path_timeout;
+  epoch_ = epoch;
+  // This is also how long the new path gets to connect.
+  backoff_ = std::clamp(2 * backoff_, timeout / 2, std::max(kLongestRetry, timeout));
+  opened_at_ = station.awake();
+  retry_at_ = opened_at_ + backoff_;
+  path_ = open_path(Path::Role::notes, 0, *this, peer_.ready() || standby_);
+  offer();
+}
+
+void Rail::offer() {
+  offered_ready_ = !path_ || path_->ready();
+  peer_.send(message::RailEnd{number_, epoch_, path_ ? path_->address() : PathAddress(), offered_ready_});
+}
+
+void Rail::close() {
+  path_.reset();
+  failure_ = nullptr;
+  frames_posted_ = frames_received_ = 0;
+  connected_ = peer_ready_ = heard_ = up_ = question_due_ = answer_due_ = asked_ = false;
+  peer_.rails().on_closed(*this);
+}
+
+void Rail::fall(const char* cause) {
+  const Station& station = peer_.station();
+  if (up_ || failure_ != nullptr) cause_ = cause;
+  if (up_) {
+    const bool forgiven = station.awake() - up_since_ > kForgivenAfter * station.tuning().path_timeout;
+    falls_ = forgiven ? 1 : std::min(falls_ + 1, kMostFalls);
+    backoff_ = {};
+    retry_at_ = station.awake();
+  }
+  close();
+}
+
+void Rail::on_offer(const message::RailEnd& offer) {
+  if (offer.epoch < epoch_ || (offer.epoch == epoch_ && peer_ready_)) return;
+  if (offer.address.empty()) {
+    epoch_ = offer.epoch;
+    return close();
+  }
+  if (offer.epoch > epoch_) {
+    fall("no answer");
+    open(offer.epoch);
+  }
+  if (!path_) return;
+  if (!std::exchange(connected_, true)) path_->connect(offer.address);
+  peer_ready_ = offer.ready;
+  // One end posts first, so that a provider that connects on first use is never asked to by both at once.
+  question_due_ |= peer_.leads();
+  post_probes();
+}
+
+// On a congested link a probe can be lost again and again while chunks inch along.
+bool Rail::crawls() {
+  if (!up_ || silence() < peer_.station().tuning().path_timeout / 2) return false;
+  return grew(moved_, peer_.outbound().bytes_moved(*this) + peer_.inbound().bytes_moved(*this));
+}
+
+// Coming up takes several round trips, and on a saturated network each is long.
+bool Rail::retry_due() const {
+  const Time now = peer_.station().awake();
+  const Duration needed = std::min(kRoundTripsToConnect * peer_.courier().round_trip(), kLongestConnect);
+  return now >= retry_at_ && (!path_ || now - opened_at_ >= needed);
+}
+
+void Rail::tick(const Climate& climate) {
+  Station& station = peer_.station();
+  const Time now = station.awake();
+  if (changed(answers_seen_, answers_) || (up_ && !climate.waiting) || crawls()) silent_since_ = now;
+  if (silent_since_ == now) moved_.reset();
+  if (failure_ != nullptr) fall(failure_);
+  if (path_ && !offered_ready_ && path_->ready()) offer();
+
+  const bool dead = climate.polling && silence() >= station.tuning().path_timeout;
+  if (dead && up_) fall("no answer");
+  // An error alone is not reported: every peer that exits causes one. Nor is a standby that never reached the peer.
+  if (dead && wanted_ && !reported_ && (!standby_ || falls_ > 0)) {
+    reported_ = true;
+    reported_at_ = silent_since_;
+    ++counts_.failovers;
+    ++nic_counts_.failovers;
+    trace({.began_ns = (station.now() - silence()).time_since_epoch().count(),
+           .kind = stats::TraceEvent::Kind::rail_down});
+    station.report(formatted("path {} is down ({}); {}. Check both NICs and the network between them", name(), cause_,
+                             peer_.rails().remedy()));
+  }
+  if (up_ && std::exchange(reported_, false)) {
+    trace({.kind = stats::TraceEvent::Kind::rail_back});
+    station.report(formatted("path {} is back after {:.1f} s{}", name(), seconds(now - reported_at_),
+                             held() ? ", but is held out for a while because it keeps failing" : ""));
+  }
+
+  const bool first_try = backoff_ == Duration();
+  if (wanted_ && !up_ && retry_due() && (first_try || climate.may_retry)) open(epoch_ + 1);
+  question_due_ |= up_ && !asked_ && silence() >= station.tuning().ask_after();
+  post_probes();
+}
+
+void Rail::post_probes() {
+  if (!peer_ready_ || failure_ != nullptr) return;
+  const auto post = [&](Probe& probe) {
+    probe.frames = frames_posted_;
+    const bool posted = path_->send_frame(std::as_bytes(std::span(&probe, 1)), NoteStream::kForeignCookie);
+    frames_posted_ += posted ? 1 : 0;
+    return posted;
+  };
+  if (answer_due_ && post(answer_)) answer_due_ = false;
+  if (question_due_ && post(question_)) {
+    question_due_ = false;
+    asked_ = true;
+  }
+}
+
+bool Rail::carry(NoteStream& stream) {
+  if (failure_ == nullptr) frames_posted_ += stream.flush(*path_);
+  return failure_ == nullptr;
+}
+
+void Rail::on_sent(uint32_t cookie) {
+  if (failure_ == nullptr && cookie != NoteStream::kForeignCookie) peer_.rails().on_frame_sent(cookie);
+}
+
+void Rail::on_frame(Bytes frame) {
+  static_assert(sizeof(Probe) < NoteStream::kShortestFrame);
+  if (frame.size() != sizeof(Probe)) {
+    if (!heard_) return;
+    ++frames_received_;
+    if (!peer_.rails().on_frame(frame, *this)) on_error("frames were lost");
+    return;
+  }
+  const Probe probe = *take<Probe>(frame);
+  if (probe.session != peer_.courier().session()) return;
+  if (probe.frames != frames_received_++) return on_error("frames were lost");
+  if (!std::exchange(heard_, true) && !peer_.leads()) question_due_ = true;
+  if (probe.is_answer == 0) {
+    answer_due_ = true;
+  } else if (failure_ == nullptr) {
+    asked_ = false;
+    confirm();
+    if (!std::exchange(up_, true)) up_since_ = peer_.station().awake();
+  }
+  peer_.rails().on_probe();
+}
+
+void Rail::on_error(const char* cause) {
+  if (failure_ == nullptr) failure_ = cause;
+}
+
+}  // namespace braid

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "core/session/control.h"
+#include "core/failover/pairing.h"
+#include "stats/snapshot.h"
+#include "stats/trace.h"
+
+namespace braid {
+
+class NoteStream;
+class Peer;
+
+/// A pair of NICs, one here and one at the peer, and its health.
+///
+/// It keeps one path for frames in both directions. That carries probes, and the note stream if this rail is chosen for
+/// it, but never chunks. Only round trips count as answers, so a loss in one direction is seen at both ends.
+class Rail final : PathEvents {
+ public:
+  /// What is known about the peer at a tick.
+  struct Climate {
+    bool waiting;    ///< This end needs something of it.
+    bool polling;    ///< It has been answering by other ways, so silence here is this rail's fault.
+    bool may_retry;  ///< A new path is worth offering.
+  };
+
+  /// For those who watch.
+  struct Counts {
+    uint64_t sent_bytes = 0;
+    uint32_t failovers = 0;
+    std::vector<uint64_t> paths;  ///< The bytes of chunks, by the path's place on the rail. They outlive a rebuild.
+  };
+
+  Rail(Peer& peer, size_t number, NicPair nics, bool standby);
+
+  size_t number() const { return number_; }
+  NicPair nics() const { return nics_; }
+  bool standby() const { return standby_; }
+  bool wanted() const { return wanted_; }
+  Epoch epoch() const { return epoch_; }
+  /// Whether a probe has been answered on its present path.
+  bool up() const { return up_; }
+  /// Whether it has fallen too often to be trusted yet.
+  bool held() const;
+  /// Whether it has been reported down, and not yet back.
+  bool reported() const { return reported_; }
+  Duration silence() const;
+  uint64_t answers() const { return answers_; }
+  /// Why it last fell, or could not be opened.
+  const std::string& cause() const { return cause_; }
+  /// "here/NIC -> there/NIC".
+  std::string name() const;
+  Counts& counts() { return counts_; }
+  const Counts& counts() const { return counts_; }
+  void count_sent(size_t bytes) {
+    counts_.sent_bytes += bytes;
+    nic_counts_.sent_bytes += bytes;
+  }
+  void count_received(size_t bytes) { nic_counts_.received_bytes += bytes; }
+  /// Adds its NICs.
+  void trace(stats::TraceEvent event) const;
+
+  /// Null while the NIC cannot be used. If the path `can_wait`, an error is reported and not thrown: a passing lack of
+  /// descriptors or memory must not cost what works.
+  std::unique_ptr<Path> open_path(Path::Role role, size_t index, PathEvents& events, bool can_wait);
+  /// Has this end keep the rail up, or no longer.
+  void want(bool wanted);
+  /// Something that went this way has been acknowledged.
+  void confirm() { ++answers_; }
+  void on_offer(const message::RailEnd& offer);
+  void tick(const Climate& climate);
+  void post_probes();
+  /// Posts what the stream has waiting. Returns false if the path has failed.
+  bool carry(NoteStream& stream);
+  void close();
+
+ private:
+  struct Probe {
+    uint64_t session;  ///< The reader's. An address may lead to some other process, which must not be believed.
+    uint32_t is_answer;
+    /// Posted before it on this path, modulo 2^32. A provider may lose a connection and make another without a word.
+    uint32_t frames;
+  };
+
+  void open(Epoch epoch);
+  void offer();
+  bool crawls();
+  bool retry_due() const;
+  void fall(const char* cause);
+  void on_sent(uint32_t cookie) override;
+  void on_frame(Bytes frame) override;
+  void on_error(const char* cause) override;
+
+  Peer& peer_;
+  size_t number_;
+  NicPair nics_;
+  stats::NicCounts& nic_counts_;
+  Counts counts_;
+  bool standby_;
+  bool wanted_ = false;
+  Epoch epoch_;
+  Probe question_;  ///< At most one of each is on its way.
+  Probe answer_;
+
+  std::unique_ptr<Path> path_;
+  const char* failure_ = nullptr;
+  uint32_t frames_posted_ = 0;
+  uint32_t frames_received_ = 0;
+  bool connected_ = false;
+  bool offered_ready_ = false;
+  bool peer_ready_ = false;
+  bool heard_ = false;
+  bool up_ = false;
+  bool question_due_ = false;
+  bool answer_due_ = false;
+  bool asked_ = false;
+
+  uint64_t answers_ = 0;
+  uint64_t answers_seen_ = 0;
+  Time silent_since_{};
+  std::optional<uint64_t> moved_;    ///< By its chunks, when last looked at in this silence.
+  std::string cause_ = "no answer";  ///< Of the last fall.
+  bool reported_ = false;
+  Time reported_at_{};
+  Time opened_at_{};
+  Time retry_at_{};
+  Duration backoff_{};
+  Time up_since_{};
+  int falls_ = 0;  ///< In a row, each soon after a return.
+};
+
+}  // namespace braid

@@ -1,0 +1,163 @@
+#include "core/failover/rails.h"
+
+#include <algorithm>
+
+#include "base/changed.h"
+#include "core/session/peer.h"
+#include "core/session/station.h"
+
+namespace braid {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Rails that come up together do so within this time of each other.
+constexpr Duration kSettleTime = 50ms;
+/// Dead rails are retried only while the peer is in use: a job may have thousands of peers that are not.
+constexpr Duration kInUseFor = 10s;
+
+}  // namespace
+
+void Rails::open() {
+  const Identity& here = peer_.station().identity();
+  const Identity& there = peer_.identity();
+  const bool leads = peer_.leads();
+  const RailPlan plan = leads ? plan_rails(here, there) : plan_rails(there, here);
+  own_ = plan.own;
+  for (const NicPair pair : plan.pairs)
+    rails_.emplace_back(peer_, rails_.size(), leads ? pair : NicPair{pair.remote, pair.local}, rails_.size() >= own_);
+  acknowledged_ = stream_.acknowledged();
+  for (size_t i = 0; i < own_; ++i) rails_[i].want(true);
+}
+
+void Rails::close() {
+  for (Rail& rail : rails_) rail.close();
+}
+
+void Rails::on_offer(const message::RailEnd& offer) {
+  if (offer.rail >= rails_.size()) throw Error(Fault::remote, "it offered a path that cannot exist");
+  rails_[offer.rail].on_offer(offer);
+}
+
+void Rails::tick(const Watch& watch) {
+  const bool waiting = watch.waiting();
+  const Station& station = peer_.station();
+  const Time now = station.awake();
+  if (changed(acknowledged_, stream_.acknowledged()) && carrier_ != nullptr) carrier_->confirm();
+  if (changed(answers_seen_, answers()) || waiting) used_at_ = now;
+
+  const Rail::Climate climate{waiting, watch.polling(), now - used_at_ < kInUseFor && !peer_.courier().waiting()};
+  for (Rail& rail : rails_) rail.tick(climate);
+  if (changed(chosen_, choose())) chosen_at_ = now;
+  manage_standbys(watch.answering());
+
+  // Silence says nothing about a rail unless the peer is known to be polling, and the control link can tell.
+  const Duration overdue = station.tuning().ask_after() * 3 / 2;
+  const bool doubtful = std::ranges::any_of(rails_, [&](const Rail& r) { return r.up() && r.silence() >= overdue; });
+  if (waiting && (doubtful || chosen_.none())) peer_.courier().ask();
+
+  stream_.acknowledge();
+  if (stream_.needs_flush()) peer_.wake();
+}
+
+// The device's own rails, or else as many standbys. One that is held out is still better than none.
+Rails::Set Rails::choose() const {
+  for (const bool even_held : {false, true}) {
+    for (const bool standby : {false, true}) {
+      Set set;
+      for (size_t i = 0; i < rails_.size() && set.count() < own_; ++i)
+        set[i] = rails_[i].standby() == standby && rails_[i].up() && (even_held || !rails_[i].held());
+      if (set.any()) return set;
+    }
+  }
+  return {};
+}
+
+// They are opened on suspicion, so that they are ready by the verdict, but not for a peer that is merely stopped.
+void Rails::manage_standbys(bool answering) {
+  if (rails_.size() == own_) return;
+  const Station& station = peer_.station();
+  const Duration timeout = station.tuning().path_timeout;
+  const bool fine = std::ranges::any_of(rails_, [&](const Rail& rail) {
+    return !rail.standby() && !rail.held() && !rail.reported() && rail.silence() < timeout / 2;
+  });
+  if (!fine && (answering || troubled_at_)) troubled_at_ = station.awake();
+  if (troubled_at_ && station.awake() - *troubled_at_ >= timeout) troubled_at_.reset();
+  for (size_t i = own_; i < rails_.size(); ++i) rails_[i].want(troubled_at_.has_value());
+}
+
+bool Rails::settled() const {
+  const bool all_own = chosen_ == ~Set() >> (kMaxRails - own_);
+  return all_own || peer_.station().awake() - chosen_at_ >= kSettleTime;
+}
+
+uint64_t Rails::answers() const {
+  uint64_t sum = 0;
+  for (const Rail& rail : rails_) sum += rail.answers();
+  return sum;
+}
+
+bool Rails::flush() {
+  if (std::exchange(probes_due_, false))
+    for (Rail& rail : rails_) rail.post_probes();
+  if (carrier_ == nullptr) {
+    const Set set = choose();
+    if (set.none()) return false;
+    carrier_ = &rails_[std::countr_zero(set.to_ullong())];
+    stream_.greet();
+  }
+  if (copied_bytes_ > 0) carrier_->count_sent(std::exchange(copied_bytes_, 0));
+  return carrier_->carry(stream_) && stream_.needs_flush();
+}
+
+bool Rails::on_frame(Bytes frame, Rail& rail) {
+  reading_ = &rail;
+  const auto notes = stream_.on_frame(frame);
+  if (!notes) return false;
+  peer_.on_notes(*notes);
+  if (stream_.needs_flush()) peer_.wake();
+  return true;
+}
+
+void Rails::on_frame_sent(uint32_t cookie) {
+  stream_.on_sent(cookie);
+  if (stream_.needs_flush()) peer_.wake();
+}
+
+void Rails::on_probe() {
+  reached_ = probes_due_ = true;
+  peer_.wake();
+}
+
+void Rails::on_closed(const Rail& rail) {
+  if (carrier_ != &rail) return;
+  carrier_ = nullptr;
+  stream_.rewind();
+  peer_.wake();
+}
+
+std::string Rails::remedy() const {
+  const Set set = choose();
+  std::string names;
+  for (size_t i = 0; i < rails_.size(); ++i)
+    if (set[i]) names += (names.empty() ? "" : ", ") + rails_[i].name();
+  if (set.none()) return "no other path works yet";
+  const Station& station = peer_.station();
+  if (station.tuning().fences) return "traffic moved to " + names;
+  return formatted("{} cannot fail over as it is set up, so a message that was under way may fail; later ones take {}",
+                   station.identity().backend, names);
+}
+
+std::string Rails::describe() const {
+  std::string text;
+  for (size_t i = 0; i < own_; ++i) {
+    const Nic& here = peer_.station().identity().nics[rails_[i].nics().local];
+    const Nic& there = peer_.identity().nics[rails_[i].nics().remote];
+    text +=
+        formatted("{}{} {} to {} {}", i == 0 ? "" : ", ", here.name, to_text(here.ip), there.name, to_text(there.ip));
+    if (!rails_[i].up()) text += ": " + rails_[i].cause();
+  }
+  return text;
+}
+
+}  // namespace braid

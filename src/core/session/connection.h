@@ -1,0 +1,120 @@
+#pragma once
+
+#include <optional>
+
+#include "base/error.h"
+#include "base/work_list.h"
+#include "core/session/control.h"
+#include "core/transfer/notes.h"
+#include "stats/trace.h"
+
+namespace braid {
+
+class Connection;
+class Peer;
+
+/// What NCCL holds between a post and the `test` that reports it done.
+struct Request {
+  Connection* connection = nullptr;
+  Time posted{};
+};
+
+/// A request that is not done. For a receive, its first buffer that is open.
+struct Pending {
+  const Connection* connection;
+  Time posted;
+  size_t bytes;
+  int tag;
+};
+
+/// What the two ends of a connection have in common: their names for each other, and how they end.
+class Connection : public Listed {
+ public:
+  /// The outcome of one step of the work that a connection owes.
+  enum class Step { idle, advanced, blocked };
+
+  Connection(Peer& peer, ConnectionId id) : peer_(peer), id_(id) {}
+  virtual ~Connection() = default;
+
+  Peer& peer() const { return peer_; }
+  ConnectionId id() const { return id_; }
+  ConnectionId remote() const { return *remote_; }
+  bool accepted() const { return remote_.has_value(); }
+  void set_remote(ConnectionId remote) { remote_ = remote; }
+  /// "sender -> receiver".
+  std::string name() const;
+
+  virtual bool sends() const = 0;
+  /// If the request is done, reports its sizes, frees it and returns true.
+  virtual bool finish(Request& request, int* sizes) = 0;
+  virtual Step step() = 0;
+  /// Whether a request is open.
+  virtual bool busy() const = 0;
+  virtual std::optional<Pending> oldest_request() const = 0;
+  /// Returns false for a note that makes no sense.
+  virtual bool on_note(NoteKind kind, Bytes note) = 0;
+  virtual void on_close(const message::Close& close);
+  /// Whether tickets that name it may still come after it is closed.
+  virtual bool draws_strays() const { return false; }
+
+  /// Ends all access to a region. If an open request uses it, the connection fails.
+  void release(const Region& region);
+  /// Ends all access to memory, and tells the other end.
+  void close();
+  void tick();
+  /// The peer's paths are closed for good.
+  void on_peer_closed(const Error& error);
+
+  /// Requests that are not done by now never will be.
+  void fail(const Error& error);
+  bool failed() const { return failure_.has_value(); }
+  const std::optional<Error>& failure() const { return failure_; }
+  /// Throws the failure, if there is one. Only the first throw has a message, so that it is logged once.
+  void raise_failure();
+  /// The same, unless this request can still finish.
+  void raise_failure(const Request& request) {
+    if (failed() && !needs_only_flush(request)) raise_failure();
+  }
+
+ protected:
+  /// Whether an open request uses the region.
+  virtual bool uses(const Region& region) const = 0;
+  /// Fences the paths that could touch the memory of open requests.
+  virtual void abandon() = 0;
+  /// Whether a request waits for nothing of the other end's, so that it outlives the connection.
+  virtual bool needs_only_flush(const Request& /*request*/) const { return false; }
+  /// Whether nothing can keep the NIC from writing to its buffers.
+  virtual bool may_be_written() const { return false; }
+  /// Adds what the other end needs to finish its requests without this one.
+  virtual void describe_end(message::Close& close) const = 0;
+  /// Finishes the requests that the other end's Close shows to be complete. Nothing more will come.
+  virtual void finish_by(const message::Close& /*close*/) {}
+  /// Whether a request that the other end has completed still waits for word from a path, or for that path's end.
+  virtual bool awaits_paths() const { return false; }
+
+  /// Whether nothing new may be started.
+  bool halted() const { return failed() || farewell_.has_value(); }
+  /// Fails now, but raises it only after the drain time. Word that the other end aborted may yet replace the cause.
+  void fail_on_suspicion(const Error& error);
+  void fail_oversize(size_t size, size_t capacity, int tag);
+  /// Throws unless the region holds the bytes.
+  void check_buffer(const void* data, size_t size, const Region* region) const;
+  void trace_message(stats::TraceEvent::Kind kind, const Request& request, size_t bytes, int tag) const;
+
+  Peer& peer_;
+
+ private:
+  void say_farewell();
+  void note_abort() const;
+
+  ConnectionId id_;
+  std::optional<ConnectionId> remote_;
+  std::optional<Error> failure_;
+  std::optional<Time> suspected_until_;
+  bool raised_ = false;
+  bool farewell_sent_ = false;
+  std::optional<message::Close> farewell_;  ///< The other end's.
+  std::optional<Time> drained_by_;
+};
+
+}  // namespace braid

@@ -1,0 +1,143 @@
+// What stations say to each other over the control link, and what the core needs of that link.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/session/handle.h"
+#include "core/transfer/ledger.h"
+#include "core/tuning.h"
+
+namespace braid {
+namespace message {
+
+/// Each end's first message.
+struct Hello {
+  Identity identity;
+  std::vector<SocketAddress> addresses;  ///< Where it takes control links, for each of its doors.
+};
+
+/// Asks only to be acknowledged.
+struct Ping {};
+
+struct Connect {
+  uint64_t token = 0;
+  ConnectionId sender = 0;
+};
+
+struct Accept {
+  ConnectionId sender = 0;
+  ConnectionId receiver = 0;
+};
+
+struct BufferLedger {
+  Sequence receive = 0;
+  size_t buffer = 0;
+  Ledger chunks;
+  size_t size = 0;  ///< Only a sender knows it.
+};
+
+struct ConnectionLedger {
+  ConnectionId connection = 0;  ///< As the reader knows it.
+  Sequence next_receive = 0;    ///< From a receiver: buffers of earlier receives are complete unless listed.
+  std::vector<BufferLedger> buffers;
+};
+
+/// Refuses a connection, or ends one.
+struct Close {
+  ConnectionId connection = 0;  ///< As the reader knows it.
+  std::string cause;            ///< Empty for an orderly close.
+  Sequence frames = 0;          ///< Frames before this one were sent earlier, and may still be on their way.
+  Sequence completed = 0;       ///< From a receiver, its last ledger: receives before this one are complete.
+  Sequence received = 0;        ///< The writer has all frames before this one.
+  /// From a sender, the buffers that it has filled. A fence may yet swallow word of them, with no Resume to follow.
+  std::vector<BufferLedger> delivered;
+};
+
+/// One end of a rail's path for frames. An end that sees a later epoch than its own follows it.
+struct RailEnd {
+  size_t rail = 0;
+  Epoch epoch = 0;
+  PathAddress address;  ///< Empty if this end has closed the rail.
+  bool ready = true;    ///< If not, this is said again when it is.
+};
+
+struct PathEnd {
+  size_t rail = 0;
+  PathAddress address;
+};
+
+/// From a sender: fence the paths that I sent on, and open these instead.
+struct Fence {
+  Epoch epoch = 0;
+  size_t paths_per_rail = 0;
+  std::vector<PathEnd> paths;  ///< Rail by rail.
+};
+
+/// The answer to a Fence: the old paths can write no more, and this is what arrived.
+struct Fenced {
+  Epoch epoch = 0;
+  std::vector<PathAddress> addresses;
+  std::vector<ConnectionLedger> ledgers;
+  bool doubtful = false;  ///< A NIC failed here, so what the ledgers lack is lost even if it was acknowledged.
+};
+
+/// The answer to Fenced: chunks known to be delivered. A fence can swallow their completions, and their source may be
+/// gone, so they are announced and not sent again.
+struct Resume {
+  Epoch epoch = 0;
+  std::vector<ConnectionLedger> delivered;
+};
+
+/// From a receiver that fenced its paths unasked.
+struct PathsLost {
+  Epoch epoch = 0;
+};
+
+}  // namespace message
+
+using Message = std::variant<message::Hello, message::Connect, message::Accept, message::Close, message::RailEnd,
+                             message::Fence, message::Fenced, message::Resume, message::PathsLost, message::Ping>;
+
+/// What travels on a link: an acknowledgement, and perhaps a message.
+struct Letter {
+  uint64_t session = 0;   ///< The writer's.
+  Sequence number = 0;    ///< Of the message.
+  Sequence received = 0;  ///< The writer has all messages before this one.
+  std::optional<Message> message;
+};
+
+using LinkId = uint64_t;
+
+class ControlEvents {
+ public:
+  /// A link was dialled by someone who knows this station's id.
+  virtual void on_greeting(LinkId link, const Greeting& greeting) = 0;
+  /// A host has taken a link that was dialled here. Its process may not have.
+  virtual void on_connected(LinkId link) = 0;
+  virtual void on_letter(LinkId link, const Letter& letter) = 0;
+  /// `refused` means that the other host ended it, not that it could not be reached.
+  virtual void on_closed(LinkId link, const std::string& cause, bool refused) = 0;
+
+ protected:
+  ~ControlEvents() = default;
+};
+
+/// A station's control links. Nothing blocks, and letters on one link arrive in order.
+class Control {
+ public:
+  virtual ~Control() = default;
+  /// One for each of the station's doors.
+  virtual std::vector<SocketAddress> addresses() const = 0;
+  /// With no source, the routing table picks one. A failure is reported by a later poll.
+  virtual LinkId dial(const std::optional<IpAddress>& source, const SocketAddress& address,
+                      const Greeting& greeting) = 0;
+  virtual void send(LinkId link, const Letter& letter) = 0;
+  virtual void close(LinkId link) = 0;
+  /// The only call that reports events.
+  virtual void poll(ControlEvents& events, Time now) = 0;
+};
+
+}  // namespace braid

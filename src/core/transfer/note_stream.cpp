@@ -1,0 +1,120 @@
+#include "core/transfer/note_stream.h"
+
+#include <algorithm>
+
+namespace braid {
+namespace {
+
+/// Past this, a post costs mostly its bytes, and holding it back only delays it.
+constexpr size_t kGatherBytes = 8 << 10;
+
+/// An acknowledgement travels alone only when this share of some resource of the peer waits for it.
+constexpr size_t kUntoldShare = 4;
+
+}  // namespace
+
+NoteStream::NoteStream(const Tuning& tuning)
+    : tuning_(tuning),
+      ring_(std::make_unique_for_overwrite<std::byte[]>(tuning.note_ring_bytes)),
+      first_(tuning.first_sequence),
+      posted_(first_),
+      completed_(first_),
+      handed_over_(first_),
+      acknowledged_(first_),
+      credit_spent_(first_),
+      credit_limit_(first_),
+      mine_{0, first_, first_ + tuning.stash_blocks},
+      told_{0, first_, first_},
+      receipt_{} {}
+
+size_t NoteStream::room_at(size_t offset) {
+  const bool before_oldest = !frames_.empty() && offset <= frames_.front().offset;
+  return (before_oldest ? frames_.front().offset : tuning_.note_ring_bytes) - offset;
+}
+
+std::byte* NoteStream::reserve(size_t bytes) {
+  size_t at = frames_.empty() ? 0 : frames_.back().offset + frames_.back().length;
+  if (gathered_ == 0 || gathered_ + bytes > tuning_.frame_bytes || room_at(at) < bytes) {
+    const size_t needed = sizeof(Header) + bytes;
+    if (room_at(at) < needed && !frames_.empty() && at > frames_.front().offset) at = 0;
+    if (frames_.full() || room_at(at) < needed) return nullptr;
+    frames_.push({static_cast<uint32_t>(at), sizeof(Header)});
+    at += sizeof(Header);
+  }
+  gathered_ = frames_.back().length += static_cast<uint32_t>(bytes);
+  return &ring_[at];
+}
+
+bool NoteStream::worth_flushing() const { return gathered_ >= kGatherBytes; }
+
+uint32_t NoteStream::flush(Path& path) {
+  uint32_t posts = 0;
+  for (; posted_ != end(); ++posted_, ++posts) {
+    const Frame frame = frames_[posted_ - first_];
+    mine_.number = posted_;
+    put(&ring_[frame.offset], mine_);
+    if (!path.send_frame({&ring_[frame.offset], frame.length}, kFrameCookie)) return posts;
+    if (posted_ + 1 == end()) gathered_ = 0;
+    told_peer();
+  }
+  if (!receipt_due_ || receipt_posted_) return posts;
+  receipt_ = mine_;
+  receipt_posted_ = path.send_frame(std::as_bytes(std::span(&receipt_, 1)), kReceiptCookie);
+  if (receipt_posted_) told_peer();
+  return posts + (receipt_posted_ ? 1 : 0);
+}
+
+void NoteStream::told_peer() {
+  told_ = mine_;
+  untold_bytes_ = 0;
+  receipt_due_ = false;
+}
+
+void NoteStream::on_sent(uint32_t cookie) {
+  if (cookie == kReceiptCookie) {
+    receipt_posted_ = false;
+    return;
+  }
+  handed_over_ = std::max(handed_over_, ++completed_);
+  release();
+}
+
+// An acknowledgement alone is not enough: the path may still be reading a frame that is being repeated.
+void NoteStream::release() {
+  for (; first_ < std::min(acknowledged_, completed_); ++first_) frames_.pop();
+}
+
+std::optional<Bytes> NoteStream::on_frame(Bytes frame) {
+  const auto header = take<Header>(frame);
+  if (!header || header->received > end()) return {};
+  acknowledged_ = std::max(acknowledged_, header->received);
+  handed_over_ = std::max(handed_over_, acknowledged_);
+  credit_limit_ = std::max(credit_limit_, header->credit_limit);
+  release();
+  if (frame.empty() || header->number < mine_.received) return Bytes();
+  if (header->number > mine_.received) return {};
+
+  ++mine_.received;
+  untold_bytes_ += frame.size();
+  receipt_due_ |= mine_.received - told_.received >= kMaxFrames / kUntoldShare ||
+                  untold_bytes_ >= tuning_.note_ring_bytes / kUntoldShare;
+  return frame;
+}
+
+void NoteStream::return_credit(size_t blocks) {
+  mine_.credit_limit += blocks;
+  receipt_due_ |= mine_.credit_limit - told_.credit_limit >= tuning_.stash_blocks / kUntoldShare;
+}
+
+void NoteStream::acknowledge() {
+  receipt_due_ |= mine_.received != told_.received || mine_.credit_limit != told_.credit_limit;
+}
+
+void NoteStream::rewind() {
+  completed_ = std::max(completed_, acknowledged_);
+  release();
+  posted_ = completed_ = first_;
+  receipt_posted_ = false;
+}
+
+}  // namespace braid

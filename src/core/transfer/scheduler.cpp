@@ -1,0 +1,158 @@
+#include "core/transfer/scheduler.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace braid {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// What a measurement keeps of its weight with each later chunk, and how fast it fades while others do the work.
+constexpr double kKept = 15.0 / 16;
+constexpr Duration kMemory = 20ms;
+/// What has been passed over gets a chunk now and then, or one bad measurement would keep it idle for good. Later
+/// messages may have to wait for that chunk, so the slower it is, the rarer.
+constexpr Duration kSoonestRetry = 100ms;
+constexpr Duration kLatestRetry = 4s;
+constexpr double kRetryCost = 30;
+constexpr size_t kMaxQueuedChunks = 32;
+constexpr size_t kMebibyte = 1 << 20;
+/// A path lags if this many chunks in a row, each large enough to show a rate, found it this many times slower than a
+/// sibling. Two flows that collide on a link get half each.
+constexpr size_t kSlowChunks = 8;
+constexpr size_t kRatedBytes = 32 << 10;
+constexpr double kSlower = 1.8;
+/// Where paths share one queue, one that is given less looks slower, and so goes on being given less. To even that out,
+/// each is taken to be this much faster than it seems, up to the speed of the fastest.
+constexpr double kLeeway = 1.6;
+
+/// The time of a much smaller chunk than the rest is mostly latency, and would make a fast rail look slow for good.
+bool dwarfs(size_t large, size_t small) { return large > 8 * small; }
+
+}  // namespace
+
+double Scheduler::Load::time_for(size_t length) const {
+  return static_cast<double>(length) * (told > 0 ? static_cast<double>(told) / kMebibyte : busy / bytes);
+}
+
+uint64_t Scheduler::pace(size_t path) const {
+  const Load& rail = rails_[path / paths_per_rail_];
+  return rail.bytes > 0 ? static_cast<uint64_t>(rail.time_for(kMebibyte)) : 0;
+}
+
+void Scheduler::Load::add(size_t length, Duration now) {
+  queued += length;
+  if (chunks++ == 0) since = now;
+}
+
+void Scheduler::Load::remove(size_t length, Duration now, bool telling) {
+  queued -= length;
+  --chunks;
+  if (!telling) return;
+  const double kept = kKept * std::exp(-seconds(since - std::exchange(measured, now)) / seconds(kMemory));
+  bytes = bytes * kept + static_cast<double>(std::max<size_t>(length, 1));
+  busy = busy * kept + static_cast<double>(std::max(now - std::exchange(since, now), Duration(1)).count());
+}
+
+bool Scheduler::telling(size_t length) const { return !dwarfs(usual_length_, length); }
+
+std::optional<size_t> Scheduler::best(std::span<const Load> loads, size_t length, bool even) const {
+  const auto rated = [](const Load& load) { return load.bytes > 0 ? load.time_for(1) : HUGE_VAL; };
+  const double fastest = even ? rated(*std::ranges::min_element(loads, {}, rated)) : 0;
+  std::optional<size_t> best;
+  double soonest = 0;
+  for (size_t i = 0; i < loads.size(); ++i) {
+    const Load& load = loads[i];
+    if (load.bytes == 0) {
+      // It waits for its first measurement, unless what it has is too small to give one, and may stay posted for good.
+      if (load.chunks == 0 || dwarfs(length, load.queued)) return i;
+      continue;
+    }
+    const Duration idle = load.queued < length && telling(length) ? work_clock_ - load.measured : Duration();
+    if (idle > kSoonestRetry &&
+        (idle > kLatestRetry || static_cast<double>(idle.count()) > kRetryCost * load.time_for(length)))
+      return i;
+    double finish = load.time_for(load.queued + length);
+    if (even) finish = std::max(finish / kLeeway, fastest * static_cast<double>(load.queued + length));
+    if (!best || finish < soonest) {
+      soonest = finish;
+      best = i;
+    }
+  }
+  return best;
+}
+
+std::span<const Scheduler::Load> Scheduler::paths_of(size_t rail) const {
+  return std::span(paths_).subspan(rail * paths_per_rail_, paths_per_rail_);
+}
+
+bool Scheduler::has_room(size_t path) const {
+  const Load& load = paths_[path];
+  return load.chunks < kMaxQueuedChunks && load.queued < queue_limit_;
+}
+
+std::optional<size_t> Scheduler::pick(size_t length) const {
+  const auto rail = rails_.size() == 1 ? 0 : best(rails_, length);
+  if (!rail) return {};
+  // A buffer on the way makes the first bytes look fast, so a rail is trusted with only a few times what it has moved.
+  const Load& load = rails_[*rail];
+  if (rails_.size() > 1 && static_cast<double>(load.queued) > 2 * load.bytes) return {};
+  const auto own = best(paths_of(*rail), length, even_);
+  if (!own) return {};
+  const size_t path = *rail * paths_per_rail_ + *own;
+  return has_room(path) ? std::optional(path) : std::nullopt;
+}
+
+size_t Scheduler::pick_anyway(size_t length) const {
+  const auto choose = [&](std::span<const Load> loads) {
+    return best(loads, length).value_or(std::ranges::min_element(loads, {}, &Load::chunks) - loads.begin());
+  };
+  const size_t rail = choose(rails_);
+  return rail * paths_per_rail_ + choose(paths_of(rail));
+}
+
+void Scheduler::advance(Time now) {
+  if (chunks_ > 0) work_clock_ += now - last_event_;
+  last_event_ = now;
+}
+
+void Scheduler::on_posted(size_t path, size_t length, Time now) {
+  advance(now);
+  ++chunks_;
+  usual_length_ = std::max(length, usual_length_ - usual_length_ / 64);
+  paths_[path].add(length, work_clock_);
+  rails_[path / paths_per_rail_].add(length, work_clock_);
+}
+
+void Scheduler::on_sent(size_t path, size_t length, Time now) {
+  advance(now);
+  --chunks_;
+  // A path's first chunk may also pay for a handshake and the provider's buffers, and take a hundred times as long.
+  const bool first = !std::exchange(paths_[path].used, true);
+  const bool counts = !first && telling(length);
+  for (Load* load : {&paths_[path], &rails_[path / paths_per_rail_]}) {
+    load->remove(length, work_clock_, counts);
+    if (first) load->since = work_clock_;
+  }
+  if (length >= kRatedBytes && counts) compare_with_siblings(path);
+}
+
+void Scheduler::compare_with_siblings(size_t path) {
+  Load& load = paths_[path];
+  const bool slow = std::ranges::any_of(paths_of(path / paths_per_rail_), [&](const Load& other) {
+    return load.busy * other.bytes > kSlower * other.busy * load.bytes;
+  });
+  if (load.slow_chunks == 0) load.slow_since = work_clock_;
+  load.slow_chunks = slow ? load.slow_chunks + 1 : 0;
+}
+
+std::optional<size_t> Scheduler::laggard(Duration tolerance) const {
+  for (size_t path = 0; path < paths_.size(); ++path)
+    if (paths_[path].slow_chunks >= kSlowChunks && paths_[path].measured - paths_[path].slow_since >= tolerance)
+      return path;
+  return {};
+}
+
+}  // namespace braid
