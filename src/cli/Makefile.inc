@@ -1,19 +1,19 @@
 # Drives any net plugin as NCCL does. The functional tests link it too.
 noinst_LTLIBRARIES += src/cli/libdriver.la
 src_cli_libdriver_la_SOURCES = \
-  src/cli/call.h \
-  src/cli/channel.cpp src/cli/channel.h \
-  src/cli/children.cpp src/cli/children.h \
-  src/cli/comm.cpp src/cli/comm.h \
-  src/cli/gin.cpp src/cli/gin.h \
-  src/cli/gin_rank.cpp src/cli/gin_rank.h \
-  src/cli/guarded.h \
-  src/cli/memory.cpp src/cli/memory.h \
-  src/cli/net.cpp src/cli/net.h \
-  src/cli/outcome.cpp src/cli/outcome.h \
-  src/cli/plugin.cpp src/cli/plugin.h \
-  src/cli/plugin_log.cpp src/cli/plugin_log.h \
-  src/cli/trail.h
+  src/cli/driver/call.h \
+  src/cli/driver/channel.cpp src/cli/driver/channel.h \
+  src/cli/driver/children.cpp src/cli/driver/children.h \
+  src/cli/driver/comm.cpp src/cli/driver/comm.h \
+  src/cli/driver/gin.cpp src/cli/driver/gin.h \
+  src/cli/driver/gin_rank.cpp src/cli/driver/gin_rank.h \
+  src/cli/driver/guarded.h \
+  src/cli/driver/memory.cpp src/cli/driver/memory.h \
+  src/cli/driver/net.cpp src/cli/driver/net.h \
+  src/cli/driver/outcome.cpp src/cli/driver/outcome.h \
+  src/cli/driver/plugin.cpp src/cli/driver/plugin.h \
+  src/cli/driver/plugin_log.cpp src/cli/driver/plugin_log.h \
+  src/cli/driver/trail.h
 src_cli_libdriver_la_LIBADD = -ldl
 
 # Reads the output of nccl-tests, and judges measurements. The tests link it too.
@@ -31,14 +31,14 @@ src_cli_libtune_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 
 bin_PROGRAMS += braid
 braid_SOURCES = \
-  src/cli/bench.cpp src/cli/bench.h \
+  src/cli/bench/bench.cpp src/cli/bench/bench.h \
   src/cli/bench/json.cpp \
   src/cli/bench/measure.cpp src/cli/bench/measure.h \
   src/cli/bench/options.h \
   src/cli/bench/rendezvous.cpp src/cli/bench/rendezvous.h \
   src/cli/bench/results.cpp src/cli/bench/results.h \
   src/cli/bench/ring.cpp src/cli/bench/ring.h \
-  src/cli/check.cpp src/cli/check.h \
+  src/cli/check/check.cpp src/cli/check/check.h \
   src/cli/check/cases.cpp src/cli/check/cases.h \
   src/cli/check/census.cpp src/cli/check/census.h \
   src/cli/check/closing.cpp \
@@ -51,7 +51,7 @@ braid_SOURCES = \
   src/cli/check/requesting.cpp \
   src/cli/check/subject.cpp src/cli/check/subject.h \
   src/cli/check/traffic.cpp src/cli/check/traffic.h \
-  src/cli/info.cpp src/cli/info.h \
+  src/cli/info/info.cpp src/cli/info/info.h \
   src/cli/info/json.cpp \
   src/cli/info/options.h \
   src/cli/info/text.cpp \
@@ -61,7 +61,7 @@ braid_SOURCES = \
   src/cli/output.cpp src/cli/output.h \
   src/cli/say.h \
   src/cli/target.cpp src/cli/target.h \
-  src/cli/tune.h \
+  src/cli/tune/tune.h \
   src/cli/tune/json.cpp \
   src/cli/tune/launch.cpp src/cli/tune/launch.h \
   src/cli/tune/learn.cpp src/cli/tune/learn.h \

@@ -5,7 +5,7 @@
 #include "cli/check/options.h"
 #include "cli/doctor/options.h"
 #include "cli/info/options.h"
-#include "cli/outcome.h"
+#include "cli/driver/outcome.h"
 #include "cli/stats/options.h"
 #include "cli/survey/options.h"
 #include "cli/trace/options.h"

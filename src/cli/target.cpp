@@ -4,7 +4,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "cli/plugin.h"
+#include "cli/driver/plugin.h"
 
 namespace braid::cli {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/children.h"
+#include "cli/driver/children.h"
 
 namespace braid::cli {
 

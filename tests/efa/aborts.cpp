@@ -5,7 +5,7 @@
 #include <ctime>
 #include <thread>
 
-#include "cli/children.h"
+#include "cli/driver/children.h"
 #include "efa/device.h"
 #include "efa/traffic.h"
 #include "functional/harness/bystanders.h"

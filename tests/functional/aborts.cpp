@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "base/descriptor.h"
-#include "cli/children.h"
+#include "cli/driver/children.h"
 #include "functional/harness/bystanders.h"
 #include "functional/harness/rank.h"
 #include "suite.h"

@@ -10,7 +10,7 @@
 
 #include "base/descriptor.h"
 #include "base/environment.h"
-#include "cli/children.h"
+#include "cli/driver/children.h"
 #include "functional/harness/link.h"
 #include "functional/scarcity.h"
 #include "host/helpers.h"

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "cli/children.h"
+#include "cli/driver/children.h"
 #include "efa/traffic.h"
 #include "functional/harness/bystanders.h"
 #include "ofi/host.h"

@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "base/bytes.h"
-#include "cli/gin_rank.h"
+#include "cli/driver/gin_rank.h"
 #include "ofi/host.h"
 
 namespace braid::test {

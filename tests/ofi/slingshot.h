@@ -5,7 +5,7 @@
 
 #include <thread>
 
-#include "cli/children.h"
+#include "cli/driver/children.h"
 #include "efa/traffic.h"
 
 namespace braid::test {

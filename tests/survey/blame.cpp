@@ -1,7 +1,7 @@
 // Who meets whom, and who is blamed.
 #include <cmath>
 
-#include "cli/outcome.h"
+#include "cli/driver/outcome.h"
 #include "cli/survey/probe.h"
 #include "survey/model.h"
 

@@ -1,7 +1,7 @@
 // Registering and flushing, with device memory that faults on the CPU and stays stale until its NIC has read.
 #include <sys/resource.h>
 
-#include "cli/gin_rank.h"
+#include "cli/driver/gin_rank.h"
 #include "verbs/host.h"
 
 namespace braid::test {

@@ -4,7 +4,7 @@
 #include <deque>
 #include <thread>
 
-#include "cli/plugin_log.h"
+#include "cli/driver/plugin_log.h"
 #include "functional/harness/link.h"
 #include "suite.h"
 

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <thread>
 
-#include "cli/children.h"
+#include "cli/driver/children.h"
 #include "functional/harness/rank.h"
 #include "functional/harness/stream.h"
 

@@ -1,8 +1,8 @@
 // Measures one message size between two connected processes.
 #pragma once
 
-#include "cli/bench.h"
-#include "cli/channel.h"
+#include "cli/bench/bench.h"
+#include "cli/driver/channel.h"
 
 namespace braid::cli {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/bench.h"
+#include "cli/bench/bench.h"
 #include "cli/options.h"
 
 namespace braid::cli {

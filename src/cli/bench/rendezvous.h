@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "cli/bench.h"
-#include "cli/channel.h"
+#include "cli/bench/bench.h"
+#include "cli/driver/channel.h"
 
 namespace braid::cli {
 

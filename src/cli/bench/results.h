@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/bench.h"
+#include "cli/bench/bench.h"
 #include "cli/bench/measure.h"
 
 namespace braid::cli {

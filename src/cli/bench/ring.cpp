@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cli/outcome.h"
+#include "cli/driver/outcome.h"
 
 namespace braid::cli {
 namespace {

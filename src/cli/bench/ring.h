@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "cli/comm.h"
+#include "cli/driver/comm.h"
 
 namespace braid::cli {
 

@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <thread>
 
-#include "cli/outcome.h"
-#include "cli/trail.h"
+#include "cli/driver/outcome.h"
+#include "cli/driver/trail.h"
 
 namespace braid::cli {
 namespace {

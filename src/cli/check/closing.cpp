@@ -4,7 +4,7 @@
 #include "cli/check/cases.h"
 #include "cli/check/census.h"
 #include "cli/check/traffic.h"
-#include "cli/children.h"
+#include "cli/driver/children.h"
 
 namespace braid::cli {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "cli/check/cases.h"
 #include "cli/check/traffic.h"
-#include "cli/guarded.h"
+#include "cli/driver/guarded.h"
 
 namespace braid::cli {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "cli/check/cases.h"
 #include "cli/check/traffic.h"
-#include "cli/plugin_log.h"
+#include "cli/driver/plugin_log.h"
 
 namespace braid::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/check.h"
+#include "cli/check/check.h"
 #include "cli/json_text.h"
 
 namespace braid::cli {

@@ -5,7 +5,7 @@
 #include "base/environment.h"
 #include "cli/check/cases.h"
 #include "cli/check/traffic.h"
-#include "cli/gin_rank.h"
+#include "cli/driver/gin_rank.h"
 
 namespace braid::cli {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/check.h"
+#include "cli/check/check.h"
 #include "cli/options.h"
 
 namespace braid::cli {

@@ -6,9 +6,9 @@
 #include <string>
 #include <utility>
 
-#include "cli/channel.h"
-#include "cli/outcome.h"
-#include "cli/plugin.h"
+#include "cli/driver/channel.h"
+#include "cli/driver/outcome.h"
+#include "cli/driver/plugin.h"
 
 namespace braid::cli {
 

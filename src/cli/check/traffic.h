@@ -6,7 +6,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "cli/comm.h"
+#include "cli/driver/comm.h"
 
 namespace braid::cli {
 

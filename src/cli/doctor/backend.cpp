@@ -5,7 +5,7 @@
 
 #include "abi/tuner_guard.h"
 #include "cli/doctor/checks.h"
-#include "cli/info.h"
+#include "cli/info/info.h"
 #include "host/machine.h"
 
 namespace braid::cli::doctor {

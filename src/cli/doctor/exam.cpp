@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "cli/doctor/sysfs.h"
-#include "cli/trail.h"
+#include "cli/driver/trail.h"
 
 namespace braid::cli::doctor {
 namespace {

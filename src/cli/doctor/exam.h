@@ -11,7 +11,7 @@
 #include "base/format.h"
 #include "cli/doctor/finding.h"
 #include "cli/doctor/run.h"
-#include "cli/memory.h"
+#include "cli/driver/memory.h"
 
 namespace braid::cli::doctor {
 

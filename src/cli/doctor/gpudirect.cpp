@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include "cli/doctor/checks.h"
-#include "cli/trail.h"
+#include "cli/driver/trail.h"
 #include "host/gpu.h"
 
 namespace braid::cli::doctor {

@@ -10,8 +10,8 @@
 #include <string_view>
 
 #include "base/text.h"
-#include "cli/net.h"
-#include "cli/trail.h"
+#include "cli/driver/net.h"
+#include "cli/driver/trail.h"
 
 namespace braid::cli::doctor {
 namespace {

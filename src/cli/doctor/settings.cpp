@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 #include "cli/doctor/checks.h"
-#include "cli/info.h"
+#include "cli/info/info.h"
 
 namespace braid::cli::doctor {
 namespace {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "cli/doctor/checks.h"
-#include "cli/info.h"
+#include "cli/info/info.h"
 
 namespace braid::cli::doctor {
 namespace {

@@ -7,7 +7,7 @@
 #include "cli/check/subject.h"
 #include "cli/check/traffic.h"
 #include "cli/doctor/checks.h"
-#include "cli/plugin_log.h"
+#include "cli/driver/plugin_log.h"
 
 namespace braid::cli::doctor {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/info.h"
+#include "cli/info/info.h"
 #include "cli/options.h"
 
 namespace braid::cli {

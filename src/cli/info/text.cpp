@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "base/number.h"
-#include "cli/info.h"
+#include "cli/info/info.h"
 #include "cli/say.h"
 
 namespace braid::cli {

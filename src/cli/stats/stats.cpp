@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "cli/outcome.h"
+#include "cli/driver/outcome.h"
 #include "cli/output.h"
 #include "cli/say.h"
 #include "cli/stats/report.h"

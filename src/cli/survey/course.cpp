@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "cli/median.h"
-#include "cli/outcome.h"
+#include "cli/driver/outcome.h"
 #include "cli/say.h"
 #include "cli/survey/rails.h"
 #include "cli/survey/rounds.h"

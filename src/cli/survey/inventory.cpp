@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "base/text.h"
-#include "cli/children.h"
+#include "cli/driver/children.h"
 #include "cli/target.h"
 #include "host/network.h"
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "cli/comm.h"
+#include "cli/driver/comm.h"
 #include "cli/survey/plan.h"
 
 namespace braid::cli::survey {

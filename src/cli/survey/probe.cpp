@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "cli/bench/ring.h"
-#include "cli/plugin.h"
-#include "cli/plugin_log.h"
+#include "cli/driver/plugin.h"
+#include "cli/driver/plugin_log.h"
 #include "cli/target.h"
 
 namespace braid::cli::survey {

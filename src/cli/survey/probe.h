@@ -5,7 +5,7 @@
 #include <atomic>
 #include <string>
 
-#include "cli/children.h"
+#include "cli/driver/children.h"
 #include "cli/survey/orders.h"
 
 namespace braid::cli::survey {

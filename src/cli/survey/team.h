@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/clock.h"
-#include "cli/children.h"
+#include "cli/driver/children.h"
 #include "cli/survey/mpi_module.h"
 
 namespace braid::cli::survey {

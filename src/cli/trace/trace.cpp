@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "cli/outcome.h"
+#include "cli/driver/outcome.h"
 #include "cli/output.h"
 #include "cli/say.h"
 #include "cli/trace/timeline.h"

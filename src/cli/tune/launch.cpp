@@ -14,7 +14,7 @@
 #include "base/descriptor.h"
 #include "base/error.h"
 #include "base/number.h"
-#include "cli/children.h"
+#include "cli/driver/children.h"
 #include "cli/tune/run.h"
 
 namespace braid::cli {

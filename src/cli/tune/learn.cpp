@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/number.h"
 #include "base/table_text.h"
-#include "cli/outcome.h"
+#include "cli/driver/outcome.h"
 #include "cli/output.h"
 #include "cli/say.h"
 #include "cli/tune/judge.h"

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "cli/tune.h"
+#include "cli/tune/tune.h"
 #include "cli/tune/run.h"
 
 namespace braid::cli {

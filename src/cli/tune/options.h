@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "cli/tune.h"
+#include "cli/tune/tune.h"
 #include "tuner/columns.h"
 
 namespace braid::cli {

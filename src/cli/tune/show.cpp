@@ -9,10 +9,10 @@
 #include "base/error.h"
 #include "base/number.h"
 #include "base/table_text.h"
-#include "cli/outcome.h"
+#include "cli/driver/outcome.h"
 #include "cli/output.h"
 #include "cli/say.h"
-#include "cli/tune.h"
+#include "cli/tune/tune.h"
 
 namespace braid::cli {
 namespace {

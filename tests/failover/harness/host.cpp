@@ -11,7 +11,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "cli/outcome.h"
+#include "cli/driver/outcome.h"
 #include "failover/harness/trials.h"
 
 namespace braid::test {

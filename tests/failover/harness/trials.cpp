@@ -11,7 +11,7 @@
 
 #include "base/descriptor.h"
 #include "base/environment.h"
-#include "cli/children.h"
+#include "cli/driver/children.h"
 #include "failover/harness/wiring.h"
 #include "suite.h"
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "cli/comm.h"
+#include "cli/driver/comm.h"
 #include "failover/harness/wiring.h"
 
 namespace braid::test {

@@ -10,8 +10,8 @@
 #include <mutex>
 
 #include "base/environment.h"
-#include "cli/children.h"
-#include "cli/plugin_log.h"
+#include "cli/driver/children.h"
+#include "cli/driver/plugin_log.h"
 #include "suite.h"
 
 namespace braid::test {

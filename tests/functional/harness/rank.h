@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/format.h"
-#include "cli/channel.h"
-#include "cli/plugin.h"
+#include "cli/driver/channel.h"
+#include "cli/driver/plugin.h"
 
 namespace braid::test {
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "cli/channel.h"
+#include "cli/driver/channel.h"
 
 namespace braid::test {
 

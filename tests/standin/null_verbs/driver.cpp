@@ -7,10 +7,10 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "cli/comm.h"
-#include "cli/outcome.h"
-#include "cli/plugin.h"
-#include "cli/plugin_log.h"
+#include "cli/driver/comm.h"
+#include "cli/driver/outcome.h"
+#include "cli/driver/plugin.h"
+#include "cli/driver/plugin_log.h"
 #include "standin/null_verbs/counts.h"
 
 namespace braid::cli {

@@ -1,11 +1,11 @@
-#include "cli/channel.h"
+#include "cli/driver/channel.h"
 
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <cerrno>
 
-#include "cli/outcome.h"
+#include "cli/driver/outcome.h"
 
 namespace braid::cli {
 

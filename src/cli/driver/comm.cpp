@@ -1,11 +1,11 @@
-#include "cli/comm.h"
+#include "cli/driver/comm.h"
 
 #include <algorithm>
 #include <string>
 
-#include "cli/guarded.h"
-#include "cli/outcome.h"
-#include "cli/plugin_log.h"
+#include "cli/driver/guarded.h"
+#include "cli/driver/outcome.h"
+#include "cli/driver/plugin_log.h"
 
 namespace braid::cli {
 namespace {

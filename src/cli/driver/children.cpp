@@ -1,4 +1,4 @@
-#include "cli/children.h"
+#include "cli/driver/children.h"
 
 #include <fmt/format.h>
 #include <poll.h>

@@ -7,7 +7,7 @@
 #include <memory>
 #include <span>
 
-#include "cli/net.h"
+#include "cli/driver/net.h"
 
 namespace braid::cli {
 

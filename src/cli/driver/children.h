@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/channel.h"
-#include "cli/outcome.h"
+#include "cli/driver/channel.h"
+#include "cli/driver/outcome.h"
 
 namespace braid::cli {
 

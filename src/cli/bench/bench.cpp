@@ -1,4 +1,4 @@
-#include "cli/bench.h"
+#include "cli/bench/bench.h"
 
 #include <array>
 #include <optional>
@@ -6,8 +6,8 @@
 #include "cli/bench/measure.h"
 #include "cli/bench/rendezvous.h"
 #include "cli/bench/results.h"
-#include "cli/plugin.h"
-#include "cli/plugin_log.h"
+#include "cli/driver/plugin.h"
+#include "cli/driver/plugin_log.h"
 
 namespace braid::cli {
 namespace {

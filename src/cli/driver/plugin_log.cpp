@@ -1,4 +1,4 @@
-#include "cli/plugin_log.h"
+#include "cli/driver/plugin_log.h"
 
 #include <braid/nccl_net.h>
 #include <fmt/core.h>

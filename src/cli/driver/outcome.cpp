@@ -1,4 +1,4 @@
-#include "cli/outcome.h"
+#include "cli/driver/outcome.h"
 
 #include <cerrno>
 #include <cstdio>

@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "cli/comm.h"
+#include "cli/driver/comm.h"
 
 namespace braid::cli {
 

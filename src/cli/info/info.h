@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/aliases.h"
-#include "cli/outcome.h"
+#include "cli/driver/outcome.h"
 #include "host/nccl_conf.h"
 #include "host/network.h"
 

@@ -7,9 +7,9 @@
 #include <memory>
 #include <span>
 
-#include "cli/memory.h"
-#include "cli/net.h"
-#include "cli/trail.h"
+#include "cli/driver/memory.h"
+#include "cli/driver/net.h"
+#include "cli/driver/trail.h"
 
 namespace braid::cli {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/gin.h"
+#include "cli/driver/gin.h"
 
 namespace braid::cli {
 

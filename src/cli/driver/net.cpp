@@ -1,4 +1,4 @@
-#include "cli/net.h"
+#include "cli/driver/net.h"
 
 #include <algorithm>
 #include <array>
@@ -6,9 +6,9 @@
 #include <tuple>
 #include <type_traits>
 
-#include "cli/call.h"
-#include "cli/guarded.h"
-#include "cli/outcome.h"
+#include "cli/driver/call.h"
+#include "cli/driver/guarded.h"
+#include "cli/driver/outcome.h"
 
 namespace braid::cli {
 namespace {

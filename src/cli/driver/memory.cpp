@@ -1,4 +1,4 @@
-#include "cli/memory.h"
+#include "cli/driver/memory.h"
 
 #include <sys/mman.h>
 
@@ -8,9 +8,9 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "cli/guarded.h"
-#include "cli/outcome.h"
-#include "cli/trail.h"
+#include "cli/driver/guarded.h"
+#include "cli/driver/outcome.h"
+#include "cli/driver/trail.h"
 
 namespace braid::cli {
 namespace {

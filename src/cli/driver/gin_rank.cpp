@@ -1,8 +1,8 @@
-#include "cli/gin_rank.h"
+#include "cli/driver/gin_rank.h"
 
 #include <bit>
 
-#include "cli/outcome.h"
+#include "cli/driver/outcome.h"
 
 namespace braid::cli {
 

@@ -1,12 +1,12 @@
-#include "cli/plugin.h"
+#include "cli/driver/plugin.h"
 
 #include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <utility>
 
-#include "cli/outcome.h"
-#include "cli/trail.h"
+#include "cli/driver/outcome.h"
+#include "cli/driver/trail.h"
 
 namespace braid::cli {
 

@@ -1,10 +1,10 @@
-#include "cli/gin.h"
+#include "cli/driver/gin.h"
 
 #include <type_traits>
 
-#include "cli/call.h"
-#include "cli/comm.h"
-#include "cli/plugin_log.h"
+#include "cli/driver/call.h"
+#include "cli/driver/comm.h"
+#include "cli/driver/plugin_log.h"
 
 namespace braid::cli {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <deque>
 
-#include "cli/channel.h"
-#include "cli/gin.h"
+#include "cli/driver/channel.h"
+#include "cli/driver/gin.h"
 
 namespace braid::cli {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/outcome.h"
-#include "cli/trail.h"
+#include "cli/driver/outcome.h"
+#include "cli/driver/trail.h"
 
 namespace braid::cli {
 

@@ -1,10 +1,10 @@
-#include "cli/check.h"
+#include "cli/check/check.h"
 
 #include <algorithm>
 #include <array>
 #include <cstdio>
 
-#include "cli/plugin_log.h"
+#include "cli/driver/plugin_log.h"
 
 namespace braid::cli {
 namespace {
