@@ -9,13 +9,13 @@ tests_standin_libnccl_net_standin_la_SOURCES = \
 tests_standin_libnccl_net_standin_la_LDFLAGS = $(TEST_MODULE_LINK)
 
 CLI_TESTS = \
-  tests/functional/cli_bench.sh \
-  tests/functional/cli_bench_hosts.sh \
-  tests/functional/cli_check.sh \
-  tests/functional/cli_check_defects.sh \
-  tests/functional/cli_usage.sh
+  tests/functional/cli/bench.sh \
+  tests/functional/cli/bench_hosts.sh \
+  tests/functional/cli/check.sh \
+  tests/functional/cli/check_defects.sh \
+  tests/functional/cli/usage.sh
 TESTS += $(CLI_TESTS)
-EXTRA_DIST += $(CLI_TESTS) tests/functional/cli_common.bash
+EXTRA_DIST += $(CLI_TESTS) tests/functional/harness/common.bash
 
 check_LTLIBRARIES += tests/standin/libcaller.la
 tests_standin_libcaller_la_SOURCES = tests/standin/caller.cpp

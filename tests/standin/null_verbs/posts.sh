@@ -2,8 +2,8 @@
 # What a small message posts, against NCCL's own transport (net_ib/p2p.cc). That takes 3 work requests and 3 doorbells:
 # a receive and a clear-to-send write in irecv, and a write with immediate in isend. braid adds a receipt for every 64
 # frames when nothing flows the other way.
-# shellcheck source-path=SCRIPTDIR source=../../functional/cli_common.bash
-source "$TEST_SRCDIR/tests/functional/cli_common.bash"
+# shellcheck source-path=SCRIPTDIR source=../../functional/harness/common.bash
+source "$TEST_SRCDIR/tests/functional/harness/common.bash"
 here=$TEST_BUILDDIR/tests/standin/null_verbs
 export BRAID_BACKEND=ib NCCL_SOCKET_IFNAME=lo NCCL_IBVERBS_LIB=$here/.libs/libnull-verbs.so
 drive=(timeout 120 "$here/small-messages" "$TEST_PREFIX/lib/libnccl-net-braid.so" 4096)

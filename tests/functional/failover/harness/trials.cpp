@@ -1,0 +1,128 @@
+#include "functional/failover/harness/trials.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+
+#include "base/descriptor.h"
+#include "base/environment.h"
+#include "cli/driver/children.h"
+#include "functional/failover/harness/wiring.h"
+#include "suite.h"
+
+namespace braid::test {
+namespace {
+
+const bool kPermitted = skip_unless(
+    Wiring::possible(), "it needs `unshare`, `ip`, `tc`, the right to make namespaces, and veth, tbf and cls_bpf");
+
+constexpr int kTries = 3;
+constexpr cli::Status kLate = cli::Status::skip;
+
+const char* wanted_trial() { return std::getenv("TEST_TRIAL"); }
+
+void show_log(const Descriptor& log, const std::string& trial, bool whole) {
+  constexpr std::string_view kFigure = "figure: ";
+  std::ifstream lines(formatted("/proc/self/fd/{}", log.get()));
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with(kFigure)) {
+      report(trial + ": " + line.substr(kFigure.size()));
+    } else if (whole) {
+      std::fprintf(stderr, "  %s\n", line.c_str());
+    }
+  }
+}
+
+}  // namespace
+
+void Trials::add(int mode, const std::string& name, std::function<void()> body) {
+  queue_.push_back({mode, use_mode(mode) + (name.empty() ? "" : ", ") + name, std::move(body)});
+}
+
+void Trials::add_in_each_mode(const std::string& name, const std::function<void()>& body) {
+  for (int mode = 0; mode < kModes; ++mode) add(mode, name, body);
+}
+
+void Trials::add_with_each_mover(const std::string& name, const std::function<void()>& body) {
+  // Plain alternation would keep in step with the caller's loops.
+  const int first_mode = std::popcount(queue_.size()) % 2 * 2;
+  for (const int mode : {first_mode, first_mode + 1}) add(mode, name, body);
+}
+
+void Trials::choose() {
+  if (const char* wanted = wanted_trial()) {
+    std::erase_if(queue_, [&](const Trial& trial) { return trial.name.find(wanted) == std::string::npos; });
+  } else if (may_sample && brief() && queue_.size() > 2) {
+    // The movers alternate, so this is one of each.
+    queue_ = {queue_[1], queue_[queue_.size() - 2]};
+  }
+}
+
+void Trials::run(size_t at_once) {
+  choose();
+  size_t failures = 0;
+  while (!queue_.empty() && failures == 0) {
+    // Later tries have less company.
+    const auto count = std::min(queue_.size(), std::max<size_t>(at_once >> queue_.front().tries, 1));
+    const auto end = queue_.begin() + static_cast<ptrdiff_t>(count);
+    std::vector<Trial> batch(queue_.begin(), end);
+    queue_.erase(queue_.begin(), end);
+    failures = run_batch(std::move(batch));
+  }
+  ck_assert_msg(failures == 0, "%zu trials failed, and %zu were left untried", failures, queue_.size());
+}
+
+size_t Trials::run_batch(std::vector<Trial> batch) {
+  std::vector<Descriptor> logs(batch.size());
+  for (Descriptor& log : logs) log = Descriptor(memfd_create("log", MFD_CLOEXEC));
+  const std::vector<cli::Outcome> outcomes = cli::run_side_by_side(batch.size(), [&](size_t index) {
+    dup2(logs[index].get(), STDERR_FILENO);
+    use_mode(batch[index].mode);
+    note("the trial starts");
+    batch[index].body();
+    return cli::Outcome{};
+  });
+
+  size_t failures = 0;
+  for (size_t index = 0; index < batch.size(); ++index) {
+    Trial& trial = batch[index];
+    const auto& [status, detail] = outcomes[index];
+    const bool passed = status == cli::Status::pass;
+    const bool again = status == kLate && ++trial.tries < kTries;
+    if (!passed) std::fprintf(stderr, "%s: %s: %s\n", again ? "late" : "FAILED", trial.name.c_str(), detail.c_str());
+    show_log(logs[index], trial.name, !passed || wanted_trial() != nullptr);
+    if (again) queue_.push_back(std::move(trial));
+    if (!passed && !again) ++failures;
+  }
+  return failures;
+}
+
+std::optional<uint64_t> chosen_number(const char* name) {
+  const std::string_view text = variable(name);
+  if (text.empty()) return std::nullopt;
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  ck_assert_msg(error == std::errc() && end == text.end(), "%s is not a whole number", name);
+  return number;
+}
+
+void note(const std::string& event) {
+  static const Time start = read_clock();
+  std::fprintf(stderr, "%7.3f %s\n", seconds(read_clock() - start), event.c_str());
+}
+
+void try_again(const std::string& why) { cli::conclude({kLate, why}); }
+
+void expect_within(Duration bound, Duration took, const std::string& what) {
+  const std::string figure = formatted("{} took {:.2f} s", what, seconds(took));
+  if (sanitized()) bound += std::chrono::seconds(5);
+  if (took > bound) try_again(formatted("{}, which is over {:g} s", figure, seconds(bound)));
+  report(figure);
+}
+
+}  // namespace braid::test

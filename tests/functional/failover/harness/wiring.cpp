@@ -1,0 +1,145 @@
+#include "functional/failover/harness/wiring.h"
+
+#include <fcntl.h>
+#include <sched.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+
+#include "functional/failover/harness/trials.h"
+
+namespace braid::test {
+namespace {
+
+// Classic BPF needs neither a compiler nor tc's action modules. Returning 2 drops, and -1 tries the next filter.
+constexpr const char* kDropAll = "bpf da bytecode '1,6 0 0 2'";
+// A third, by the kernel's random number.
+constexpr const char* kDropSome = "bpf da bytecode '4,32 0 0 4294963256,37 1 0 1431655765,6 0 0 2,6 0 0 4294967295'";
+
+std::string drop_ports(uint32_t source, uint32_t destination) {
+  constexpr int kPortsOffset = 14 + 20;
+  return formatted("bpf da bytecode '4,32 0 0 {},21 0 1 {},6 0 0 2,6 0 0 4294967295'", kPortsOffset,
+                   source << 16U | destination);
+}
+
+}  // namespace
+
+const char* name_of(Cut cut) {
+  constexpr std::array kNames{"down at east", "loses eastward", "loses westward",
+                              "loses all",    "down at west",   "loses some"};
+  return kNames[static_cast<size_t>(cut)];
+}
+
+bool Wiring::possible() noexcept {
+  const std::string probe = formatted(
+      "unshare --net --uts sh -ec \"ip link add rail0 type veth peer name rail1; tc qdisc add dev rail0 clsact; "
+      "tc qdisc add dev rail0 root tbf rate 1mbit burst 4k latency 1ms; tc filter add dev rail0 ingress {}\"",
+      kDropAll);
+  return std::system(probe.c_str()) == 0;
+}
+
+std::string Wiring::address(Side side, int rail) { return formatted("198.18.{}.{}", rail, side == kEast ? 1 : 2); }
+
+Wiring::Wiring(int rails, bool crossed) : rails_(rails), crossed_(crossed) {
+  for (Descriptor& space : namespaces_) {
+    expect(unshare(CLONE_NEWNET) == 0, "cannot make a network namespace");
+    space = Descriptor(open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC));
+  }
+  for (int rail = 0; rail < rails; ++rail) {
+    shell(kEast, formatted("ip link add {} type veth peer name {} netns /proc/{}/fd/{}", nic(kEast, rail),
+                           nic(kWest, rail), getpid(), namespaces_[kWest].get()));
+    for (const Side side : kSides) {
+      shell(side, formatted("ip address add {1}/24 dev {0} && tc qdisc add dev {0} clsact && ip link set {0} up",
+                            nic(side, rail), address(side, rail)));
+    }
+  }
+  // libfabric offers no NIC without a carrier, which the kernel may take a second to see.
+  for (const Side side : kSides) {
+    shell(side, "ip link set lo up");
+    for (int rail = 0; rail < rails; ++rail) {
+      shell(side, formatted("timeout 10 sh -c 'until ip link show {} | grep -q state.UP; do sleep 0.05; done'",
+                            nic(side, rail)));
+    }
+  }
+}
+
+void Wiring::enter(Side side) const {
+  expect(setns(namespaces_[side].get(), CLONE_NEWNET) == 0, "cannot enter the {}'s namespace", name_of(side));
+}
+
+void Wiring::shape(int rail, double megabits, int queue_ms) const {
+  // 5 ms of traffic, so that a late timer costs no speed.
+  const int burst = std::max(4096, static_cast<int>(megabits * 625));
+  // A new handle makes a new queue. In the old one, a packet that is larger than the new burst would stick for good.
+  static int handle = 0;
+  for (const Side side : kSides) {
+    shell(side, formatted("tc qdisc replace dev {} root handle {}: tbf rate {}mbit burst {} latency {}ms",
+                          nic(side, rail), ++handle, megabits, burst, queue_ms));
+  }
+}
+
+void Wiring::cut(int rail, Cut cut) const { set_cut(rail, cut, true); }
+
+void Wiring::repair(int rail, Cut cut) const { set_cut(rail, cut, false); }
+
+void Wiring::set_cut(int rail, Cut cut, bool present) const {
+  for (const Side side : kSides) {
+    const std::string name = nic(side, rail);
+    if (cut == (side == kEast ? Cut::down_at_east : Cut::down_at_west))
+      shell(side, formatted("ip link set {} {}", name, present ? "down" : "up"));
+    const bool some = cut == Cut::loses_some;
+    if (some || cut == Cut::loses_all || cut == (side == kEast ? Cut::loses_eastward : Cut::loses_westward)) {
+      shell(side, present ? formatted("tc filter add dev {} ingress pref 1 {}", name, some ? kDropSome : kDropAll)
+                          : formatted("tc filter del dev {} ingress pref 1", name));
+    }
+  }
+  note(formatted("rail{} {}", rail, present ? name_of(cut) : "is repaired"));
+}
+
+std::vector<Wiring::Socket> Wiring::sockets(Side side) const {
+  enter(side);
+  std::vector<Socket> found;
+  std::ifstream table("/proc/self/net/tcp");
+  for (std::string line; std::getline(table, line);) {
+    Socket socket;
+    if (std::sscanf(line.c_str(), " %*d: %x:%hx %*x:%hx", &socket.address, &socket.port, &socket.remote_port) == 3)
+      found.push_back(socket);
+  }
+  return found;
+}
+
+void Wiring::forget_connections() const {
+  int forgotten = 0;
+  for (const Side side : kSides) {
+    for (const auto [address, here, there] : sockets(side)) {
+      if (there == 0) continue;
+      for (int rail = 0; rail < rails_; ++rail)
+        shell(side, formatted("tc filter add dev {} ingress pref 2 {}", nic(side, rail), drop_ports(there, here)));
+      ++forgotten;
+    }
+  }
+  expect(forgotten > 0, "there was no TCP connection to forget");
+  note(formatted("{} sockets are forgotten", forgotten));
+}
+
+uint64_t Wiring::bytes_received(Side side, int rail) const {
+  enter(side);
+  std::ifstream table("/proc/self/net/dev");
+  const std::string label = nic(side, rail) + ":";
+  for (std::string word; table >> word && word != label;) continue;
+  uint64_t bytes = 0;
+  expect(static_cast<bool>(table >> bytes), "there is no counter for {}", label);
+  return bytes;
+}
+
+std::string Wiring::nic(Side side, int rail) const {
+  return formatted("rail{}", crossed_ && side == kWest ? rails_ - 1 - rail : rail);
+}
+
+void Wiring::shell(Side side, const std::string& command) const {
+  enter(side);
+  expect(std::system(command.c_str()) == 0, "`{}` failed in the {}", command, name_of(side));
+}
+
+}  // namespace braid::test
