@@ -22,9 +22,9 @@ constexpr Duration kLongestLockAtExit = 2s;
 
 std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::Device& device, int traffic_class,
                                      Protocols protocols, std::string rules, const Observation& observation,
-                                     std::shared_ptr<control::Attendant> attendant) {
+                                     std::shared_ptr<control::ControlThread> control_thread) {
   std::random_device random;
-  const auto [tuning, chunk_bytes, measured_bytes] = network.backend->plan(device.nics);
+  const auto [config, chunk_bytes, measured_bytes] = network.backend->plan(device.nics);
   const std::vector<Nic> standbys = network.standbys_of(device, protocols);
   Identity identity{.id = uint64_t{random()} << 32 | random(),
                     .host = host::host_name(),
@@ -43,31 +43,31 @@ std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::D
                     .rank = observation.launch.rank,
                     .alias = random()};
   identity.nics.insert(identity.nics.end(), standbys.begin(), standbys.end());
-  auto links = std::make_unique<control::Links>(identity.id, identity.doors(), tuning.peer_timeout);
-  auto port = network.backend->open_port(identity, traffic_class);
-  return std::unique_ptr<Engine>(new Engine(std::move(identity), tuning, device.facts.direct, std::move(port),
-                                            std::move(links), observation, std::move(attendant)));
+  auto links = std::make_unique<control::Links>(identity.id, identity.control_nics(), config.peer_timeout);
+  auto transport = network.backend->open_transport(identity, traffic_class);
+  return std::unique_ptr<Engine>(new Engine(std::move(identity), config, device.facts.direct, std::move(transport),
+                                            std::move(links), observation, std::move(control_thread)));
 }
 
-Engine::Engine(Identity identity, const Tuning& tuning, bool direct, std::unique_ptr<Port> port,
+Engine::Engine(Identity identity, const Config& config, bool direct, std::unique_ptr<Transport> transport,
                std::unique_ptr<control::Links> links, const Observation& observation,
-               std::shared_ptr<control::Attendant> attendant)
-    : Station(std::move(identity), tuning, std::move(port), std::move(links)),
+               std::shared_ptr<control::ControlThread> control_thread)
+    : DeviceContext(std::move(identity), config, std::move(transport), std::move(links)),
       direct_(direct),
-      destroyed_(Fault::usage, "{}: the communicator was destroyed", Station::identity().name()),
+      destroyed_(Fault::usage, "{}: the communicator was destroyed", DeviceContext::identity().name()),
       broken_(Fault::system,
               "{} has given up its connections, as it ran out of memory or of another resource; see the warning "
               "before this one",
-              Station::identity().name()),
+              DeviceContext::identity().name()),
       profiler_(observation.profiler),
       observers_(*this, observation),
       control_fd_(static_cast<control::Links&>(control()).fd()),
-      attendant_(std::move(attendant)) {
-  attendant_->add(*this, control_fd_);
+      control_thread_(std::move(control_thread)) {
+  control_thread_->add(*this, control_fd_);
 }
 
 Engine::~Engine() {
-  attendant_->remove(control_fd_);
+  control_thread_->remove(control_fd_);
   observers_.close_board();
   shut_down(destroyed_);
 }
@@ -103,7 +103,7 @@ void Engine::close_all() {
   decltype(regions_) left_registered;
   const auto lock = enter();
   left_registered.swap(regions_);
-  Station::close_all();
+  DeviceContext::close_all();
 }
 
 void Engine::raise_shortage() const {
@@ -118,7 +118,7 @@ bool Engine::flush_by_runtime(const std::byte* byte) {
   return gpu != nullptr && gpu->flush_writes(byte);
 }
 
-std::unique_lock<PoliteLock> Engine::enter() {
+std::unique_lock<ProgressLock> Engine::enter() {
   std::unique_lock lock(lock_);
   set_time(read_clock());
   return lock;
@@ -140,7 +140,7 @@ void Engine::serve_or_give_up() noexcept {
   }
 }
 
-Duration Engine::attend() noexcept {
+Duration Engine::run_timers() noexcept {
   auto lock = enter();
   serve_or_give_up();
   const Duration period = unsettled() ? kSettlingPeriod : kSteadyPeriod;
@@ -167,7 +167,7 @@ decltype(auto) Engine::locked(Step step) {
 
 Listener& Engine::listen(void* handle) {
   Handle made;
-  Listener& listener = locked([&]() -> Listener& { return Station::listen(made); });
+  Listener& listener = locked([&]() -> Listener& { return DeviceContext::listen(made); });
   made.write(handle);
   return listener;
 }
@@ -176,39 +176,39 @@ Sender* Engine::connect(const void* handle) {
   const Handle read = Handle::read(handle);
   return locked([&] {
     poll();
-    return Station::connect(read);
+    return DeviceContext::connect(read);
   });
 }
 
 Receiver* Engine::accept(Listener& listener) {
   return locked([&] {
     poll();
-    return Station::accept(listener);
+    return DeviceContext::accept(listener);
   });
 }
 
 void Engine::close(Listener& listener) {
-  locked([&] { Station::close(listener); });
+  locked([&] { DeviceContext::close(listener); });
 }
 
 void Engine::close(Connection& connection) {
   Regions left_registered;
   locked([&] {
     if (auto entry = regions_.extract(&connection)) left_registered = std::move(entry.mapped());
-    Station::close(connection);
+    DeviceContext::close(connection);
   });
 }
 
 bool Engine::unused() {
   const auto lock = enter();
-  return Station::unused();
+  return DeviceContext::unused();
 }
 
 Region& Engine::register_memory(Connection& connection, const Memory& memory) {
   if (memory.on_gpu && !identity().gpu_memory)
     throw Error(Fault::argument, "{} cannot reach GPU memory; register host memory, as the device's properties ask",
                 identity().name());
-  std::unique_ptr<Region> region = port().register_memory(memory);
+  std::unique_ptr<Region> region = transport().register_memory(memory);
   const auto lock = enter();
   const Region* key = region.get();
   return *(regions_[&connection][key] = std::move(region));
@@ -268,7 +268,7 @@ bool Engine::advance(Request& request, int* sizes) {
   if (connection.finish(request, sizes)) return true;
   set_time(read_clock());
   // NCCL tests after each post. Until it tests twice running, more posts may follow, and can share a frame.
-  if (std::exchange(just_posted_, false) && now() - *burst_began_ < tuning().gather_time) return false;
+  if (std::exchange(just_posted_, false) && now() - *burst_began_ < config().gather_time) return false;
   end_burst();
   if (connection.finish(request, sizes)) return true;
   connection.raise_failure(request);

@@ -3,25 +3,25 @@
 #include <map>
 
 #include "abi/observers.h"
-#include "base/polite_lock.h"
-#include "control/attendant.h"
+#include "base/progress_lock.h"
+#include "control/control_thread.h"
 #include "control/links.h"
-#include "core/session/station.h"
+#include "core/session/device_context.h"
 #include "host/network.h"
 
 namespace braid::abi {
 
-/// A station on a real machine: it adds the lock, the clock and the attendant's visits that the core does without.
+/// A context on a real machine: it adds the lock, the clock and the control thread's visits that the core does without.
 /// Any thread may call it. The data calls never wait for the lock; they report "not yet".
-class Engine final : Station, control::Attendant::Client {
+class Engine final : DeviceContext, control::ControlThread::Client {
  public:
   static std::unique_ptr<Engine> open(const host::Network& network, const host::Device& device, int traffic_class,
                                       Protocols protocols, std::string rules, const Observation& observation,
-                                      std::shared_ptr<control::Attendant> attendant);
+                                      std::shared_ptr<control::ControlThread> control_thread);
   ~Engine() override;
 
-  static Engine& of(Listener& listener) { return static_cast<Engine&>(*listener.station); }
-  static Engine& of(Connection& connection) { return static_cast<Engine&>(connection.peer().station()); }
+  static Engine& of(Listener& listener) { return static_cast<Engine&>(*listener.context); }
+  static Engine& of(Connection& connection) { return static_cast<Engine&>(connection.peer().context()); }
 
   Listener& listen(void* handle);
   Sender* connect(const void* handle);
@@ -36,7 +36,7 @@ class Engine final : Station, control::Attendant::Client {
   /// What ending it now would lose.
   struct Backlog {
     bool messages = false;  ///< That were reported sent, and may not have arrived.
-    bool letters = false;   ///< Of the control link.
+    bool packets = false;   ///< Of the control link.
     bool aborted = false;
   };
   /// Leaves progress to the control thread. An engine that stays locked is given up, with a warning.
@@ -53,10 +53,10 @@ class Engine final : Station, control::Attendant::Client {
   Request* receive(Receiver& receiver, std::span<const Receiver::Posted> group);
   bool test(Request& request, int* sizes);
 
-  /// For a layer above the station, which must hold the lock. The data path only tries for it.
-  Station& station() { return *this; }
-  std::unique_lock<PoliteLock> enter();
-  std::unique_lock<PoliteLock> try_enter() {
+  /// For a layer above the context, which must hold the lock. The data path only tries for it.
+  DeviceContext& context() { return *this; }
+  std::unique_lock<ProgressLock> enter();
+  std::unique_lock<ProgressLock> try_enter() {
     std::unique_lock lock(lock_, std::try_to_lock);
     if (lock) set_time(read_clock());
     return lock;
@@ -65,10 +65,10 @@ class Engine final : Station, control::Attendant::Client {
  private:
   using Regions = std::map<const Region*, std::unique_ptr<Region>>;
 
-  Engine(Identity identity, const Tuning& tuning, bool direct, std::unique_ptr<Port> port,
+  Engine(Identity identity, const Config& config, bool direct, std::unique_ptr<Transport> transport,
          std::unique_ptr<control::Links> links, const Observation& observation,
-         std::shared_ptr<control::Attendant> attendant);
-  Duration attend() noexcept override;
+         std::shared_ptr<control::ControlThread> control_thread);
+  Duration run_timers() noexcept override;
   /// These need the lock.
   void serve_or_give_up() noexcept;
   void give_up() noexcept;
@@ -82,7 +82,7 @@ class Engine final : Station, control::Attendant::Client {
   void end_burst();
   [[gnu::always_inline]] inline bool advance(Request& request, int* sizes);
 
-  PoliteLock lock_;
+  ProgressLock lock_;
   bool just_posted_ = false;
   bool stuck_at_exit_ = false;
   std::optional<Time> burst_began_;  ///< The first post since the last poll.
@@ -93,7 +93,7 @@ class Engine final : Station, control::Attendant::Client {
   braid_nccl_profiler profiler_;
   Observers observers_;
   int control_fd_;
-  std::shared_ptr<control::Attendant> attendant_;
+  std::shared_ptr<control::ControlThread> control_thread_;
   std::map<const Connection*, Regions> regions_;
 };
 

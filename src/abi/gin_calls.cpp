@@ -9,7 +9,7 @@
 namespace braid::abi::one_sided {
 namespace {
 
-using gin::Poster;
+using gin::SubmitQueue;
 using gin::Window;
 
 /// It owns nothing, because NCCL does not finalize all that it makes.
@@ -25,7 +25,7 @@ struct Listening {
 
 struct Queues {
   std::shared_ptr<GinDriver> driver;
-  Poster poster;
+  SubmitQueue submitter;
 };
 
 /// NCCL also passes contexts that are null, another plugin's or its own, so all but the data path look them up.
@@ -34,7 +34,7 @@ struct Handles {
 
   Queues& add_queues(const std::shared_ptr<GinDriver>& driver, gin::Group& group, int count) {
     const std::lock_guard lock(mutex);
-    return queues.emplace_back(Queues{driver, {driver->hub(), group, static_cast<size_t>(count)}});
+    return queues.emplace_back(Queues{driver, {driver->proxy(), group, static_cast<size_t>(count)}});
   }
   /// The last of a driver's are slow to free, so the caller does that.
   std::list<Queues> take_queues(auto matches) {
@@ -69,7 +69,7 @@ int post(void* handle, void** request, Post make) {
   *request = nullptr;
   return guarded([&] {
     Queues& queues = queues_at(handle);
-    *request = &make(queues.poster);
+    *request = &make(queues.submitter);
     queues.driver->progress();
   });
 }
@@ -102,7 +102,7 @@ int devices(int* count) {
 int get_properties(int device, braid_net_properties_v12* properties) {
   if (const int result = abi::get_properties(device, properties); result != BRAID_NCCL_SUCCESS) return result;
   properties->ptr_support |= BRAID_NCCL_PTR_CUDA;
-  properties->max_recvs = Poster::kDepth;
+  properties->max_recvs = SubmitQueue::kDepth;
   properties->device_type = BRAID_GIN_PROXY;
   return BRAID_NCCL_SUCCESS;
 }
@@ -117,7 +117,7 @@ int listen(void* context, int device, void* handle, void** listen_comm) {
     Instance unknown;
     Instance& instance = found != handles.instances.end() ? *found : unknown;
     auto driver = instance.drivers[device].lock();
-    if (!driver || driver->hub().failed())
+    if (!driver || driver->proxy().failed())
       instance.drivers[device] = driver = std::make_shared<GinDriver>(instance.communicator, device);
     *listen_comm = new Listening{driver, driver->engine().listen(handle)};
   });
@@ -147,8 +147,9 @@ int close_coll(void* group) {
   return guarded([&] {
     if (group == nullptr) return;
     // On abort NCCL destroys none of the group's contexts.
-    gin::Group& closing = queues_at(group).poster.group();
-    const auto own = Handles::get().take_queues([&](const Queues& open) { return &open.poster.group() == &closing; });
+    gin::Group& closing = queues_at(group).submitter.group();
+    const auto own =
+        Handles::get().take_queues([&](const Queues& open) { return &open.submitter.group() == &closing; });
     own.front().driver->close(closing);
   });
 }
@@ -156,15 +157,15 @@ int close_coll(void* group) {
 int create_context(void* group, int count, void** queues) {
   *queues = nullptr;
   return guarded([&] {
-    auto& [driver, poster] = queues_at(group);
-    *queues = &Handles::get().add_queues(driver, poster.group(), std::max(count, 1));
+    auto& [driver, submitter] = queues_at(group);
+    *queues = &Handles::get().add_queues(driver, submitter.group(), std::max(count, 1));
   });
 }
 
 int destroy_context(void* queues) {
   return guarded([&] {
     for (Queues& own : Handles::get().take_queues([&](const Queues& open) { return &open == queues; }))
-      own.driver->release(own.poster);
+      own.driver->release(own.submitter);
   });
 }
 
@@ -172,45 +173,47 @@ int reg_mr_sym(void* group, void* data, size_t size, int type, uint64_t offset, 
   *window = nullptr;
   const Memory memory = memory_of(data, size, type, offset, fd);
   auto& own = queues_at(group);
-  return guarded([&] { *window = &own.driver->register_window(own.poster.group(), memory); });
+  return guarded([&] { *window = &own.driver->register_window(own.submitter.group(), memory); });
 }
 
 int dereg_mr_sym(void* group, void* window) {
   auto& own = queues_at(group);
   return guarded([&] {
-    if (window != nullptr) own.driver->deregister(own.poster.group(), *static_cast<Window*>(window));
+    if (window != nullptr) own.driver->deregister(own.submitter.group(), *static_cast<Window*>(window));
   });
 }
 
 int iput(void* queues, uint64_t from, void* source, size_t size, uint64_t to, void* target, uint32_t rank,
          void** request) {
   return post(
-      queues,
-      request, [&](Poster & poster) -> auto& { return poster.put(rank, spot(source, from), spot(target, to), size); });
+      queues, request, [&](SubmitQueue & submitter) -> auto& {
+        return submitter.put(rank, spot(source, from), spot(target, to), size);
+      });
 }
 
 int iput_signal(void* queues, uint64_t from, void* source, size_t size, uint64_t to, void* target, uint32_t rank,
                 uint64_t at, void* signals, uint64_t value, uint32_t op, void** request) {
   return post(
-      queues, request, [&](Poster & poster) -> auto& {
+      queues, request, [&](SubmitQueue & submitter) -> auto& {
         if (signals == nullptr || (op != BRAID_GIN_SIGNAL_INCREMENT && op != BRAID_GIN_SIGNAL_ADD))
           throw Error(Fault::argument, "iputSignal was given operation {} on window {}; pass 1 or 2, and a window", op,
                       signals);
-        return poster.put(rank, spot(source, from), spot(target, to), size, spot(signals, at),
-                          op == BRAID_GIN_SIGNAL_ADD ? value : 1);
+        return submitter.put(rank, spot(source, from), spot(target, to), size, spot(signals, at),
+                             op == BRAID_GIN_SIGNAL_ADD ? value : 1);
       });
 }
 
 int iget(void* queues, int /*queue*/, uint64_t from, void* source, size_t size, uint64_t to, void* target,
          uint32_t rank, void** request) {
   return post(
-      queues,
-      request, [&](Poster & poster) -> auto& { return poster.get(rank, spot(source, from), spot(target, to), size); });
+      queues, request, [&](SubmitQueue & submitter) -> auto& {
+        return submitter.get(rank, spot(source, from), spot(target, to), size);
+      });
 }
 
 int iflush(void* queues, int /*queue*/, void* /*window*/, uint32_t rank, void** request) {
   return post(
-      queues, request, [&](Poster & poster) -> auto& { return poster.flush(rank); });
+      queues, request, [&](SubmitQueue & submitter) -> auto& { return submitter.flush(rank); });
 }
 
 int test(void* group, void* request, int* done) {
@@ -219,8 +222,8 @@ int test(void* group, void* request, int* done) {
     auto& operation = *static_cast<gin::Operation*>(request);
     GinDriver& driver = *queues_at(group).driver;
     if (!operation.done()) driver.progress();
-    *done = Poster::finish(operation) ? 1 : 0;
-    if (*done == 0) driver.hub().raise_failure();
+    *done = SubmitQueue::finish(operation) ? 1 : 0;
+    if (*done == 0) driver.proxy().raise_failure();
   });
 }
 
@@ -228,7 +231,7 @@ int progress(void* queues) {
   return guarded([&] {
     GinDriver& driver = *queues_at(queues).driver;
     driver.progress();
-    driver.hub().raise_failure();
+    driver.proxy().raise_failure();
   });
 }
 
@@ -237,7 +240,7 @@ int query_last_error(void* queues, bool* failed) {
   return guarded([&] {
     const std::lock_guard lock(Handles::get().mutex);
     *failed = std::ranges::any_of(Handles::get().queues,
-                                  [&](Queues& open) { return &open == queues && open.driver->hub().troubled(); });
+                                  [&](Queues& open) { return &open == queues && open.driver->proxy().troubled(); });
   });
 }
 

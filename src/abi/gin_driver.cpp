@@ -34,7 +34,7 @@ constexpr RuntimeCopiers kCopiers;
 
 GinDriver::GinDriver(uint64_t communicator, int device)
     : context_(&Plugin::get().add_context_beside(communicator)), engine_(Plugin::get().engine_of(*context_, device)) {
-  hub_.emplace(engine_.station(), kCopiers, Plugin::get().device(device).device.facts.peer_memory);
+  proxy_.emplace(engine_.context(), kCopiers, Plugin::get().device(device).device.facts.peer_memory);
   helper_ = start_thread("braid-gin", [this] { help(); });
 }
 
@@ -42,20 +42,20 @@ GinDriver::~GinDriver() {
   stopping_ = true;
   helper_.join();
   // Without the lock: its groups are closed, and freeing pinned memory waits for the GPU.
-  hub_.reset();
+  proxy_.reset();
 }
 
 gin::Group& GinDriver::join(Listener& listener, std::vector<Handle> handles, uint32_t rank) {
   auto lock = engine_.enter();
-  gin::Group& group = hub().open(listener, std::move(handles), rank);
+  gin::Group& group = proxy().open(listener, std::move(handles), rank);
   try {
-    while (!hub().meet(group)) {
+    while (!proxy().meet(group)) {
       lock.unlock();
       std::this_thread::sleep_for(kSetupNap);
       lock = engine_.enter();
     }
   } catch (...) {
-    hub().close(group);
+    proxy().close(group);
     throw;
   }
   return group;
@@ -63,17 +63,17 @@ gin::Group& GinDriver::join(Listener& listener, std::vector<Handle> handles, uin
 
 gin::Window& GinDriver::register_window(gin::Group& group, const Memory& memory) {
   const std::lock_guard alone(registering_);
-  auto window = hub().make_window(memory);
+  auto window = proxy().make_window(memory);
   const auto lock = engine_.enter();
   return group.windows().add(std::move(window));
 }
 
 template <class Condition>
-std::unique_lock<PoliteLock> GinDriver::linger(Condition over) {
+std::unique_lock<ProgressLock> GinDriver::linger(Condition over) {
   for (const Time deadline = read_clock() + kLinger;; std::this_thread::sleep_for(kSetupNap)) {
     auto lock = engine_.enter();
-    hub().progress();
-    if (hub().failed() || over() || read_clock() >= deadline) return lock;
+    proxy().progress();
+    if (proxy().failed() || over() || read_clock() >= deadline) return lock;
   }
 }
 
@@ -82,32 +82,32 @@ void GinDriver::deregister(gin::Group& group, gin::Window& window) {
   if (const auto lock = engine_.enter(); !group.windows().has(&window))
     throw Error(Fault::argument, "deregMrSym was given a handle that is not registered with this comm");
   const auto lock = linger([&] { return window.users == 0; });
-  released = hub().deregister(group, window);
+  released = proxy().deregister(group, window);
 }
 
-void GinDriver::release(gin::Poster& poster) {
-  const auto lock = linger([&] { return poster.idle(); });
-  hub().release(poster);
+void GinDriver::release(gin::SubmitQueue& submitter) {
+  const auto lock = linger([&] { return submitter.idle(); });
+  proxy().release(submitter);
 }
 
 void GinDriver::close(gin::Group& group) {
   gin::Windows left_registered;
   if (const auto lock = linger([&] { return group.idle(); })) group.leave();
   const auto lock = linger([&] { return group.has_left(); });
-  left_registered = hub().close(group);
+  left_registered = proxy().close(group);
 }
 
 bool GinDriver::advance() {
   const auto lock = engine_.try_enter();
   if (!lock) return true;
-  const bool busy = hub().progress();
+  const bool busy = proxy().progress();
   advanced_.store(read_clock(), std::memory_order_relaxed);
   return busy;
 }
 
 void GinDriver::progress() {
   tended_.store(true, std::memory_order_relaxed);
-  if (hub().has_posts() || read_clock() - advanced_.load(std::memory_order_relaxed) >= kRest) advance();
+  if (proxy().has_posts() || read_clock() - advanced_.load(std::memory_order_relaxed) >= kRest) advance();
 }
 
 // A put needs its target's CPU, but NCCL's host-side proxy calls the plugin only for puts of its own.

@@ -3,11 +3,11 @@
 #include <thread>
 
 #include "abi/plugin.h"
-#include "gin/poster.h"
+#include "gin/submit_queue.h"
 
 namespace braid::abi {
 
-/// A hub on a real machine: it adds a station, its lock, the waits that NCCL expects, and a thread for the times when
+/// A proxy on a real machine: it adds a context, its lock, the waits that NCCL expects, and a thread for the times when
 /// NCCL calls nothing. Any thread may call it.
 class GinDriver {
  public:
@@ -16,15 +16,15 @@ class GinDriver {
   GinDriver(const GinDriver&) = delete;
   GinDriver& operator=(const GinDriver&) = delete;
 
-  gin::Hub& hub() { return *hub_; }
+  gin::Proxy& proxy() { return *proxy_; }
   Engine& engine() { return engine_; }
 
   /// Waits until all ranks have joined.
   gin::Group& join(Listener& listener, std::vector<Handle> handles, uint32_t rank);
   gin::Window& register_window(gin::Group& group, const Memory& memory);
-  /// These three first give open transfers a moment to end. An abort fails the hub.
+  /// These three first give open transfers a moment to end. An abort fails the proxy.
   void deregister(gin::Group& group, gin::Window& window);
-  void release(gin::Poster& poster);
+  void release(gin::SubmitQueue& submitter);
   void close(gin::Group& group);
 
   /// The data path. It never waits for the lock.
@@ -36,13 +36,13 @@ class GinDriver {
   };
 
   template <class Condition>
-  std::unique_lock<PoliteLock> linger(Condition over);
+  std::unique_lock<ProgressLock> linger(Condition over);
   bool advance();
   void help() noexcept;
 
   std::unique_ptr<Context, Finalizer> context_;
   Engine& engine_;
-  std::optional<gin::Hub> hub_;
+  std::optional<gin::Proxy> proxy_;
   std::mutex registering_;
   std::atomic<Time> advanced_{};
   std::atomic<bool> tended_ = false;

@@ -17,7 +17,7 @@ Engine::Backlog backlog_of(const Engines& engines, Look look) {
   Engine::Backlog all;
   for (const auto& [key, engine] : engines) {
     const Engine::Backlog one = (*engine.*look)();
-    all = {all.messages || one.messages, all.letters || one.letters, all.aborted || one.aborted};
+    all = {all.messages || one.messages, all.packets || one.packets, all.aborted || one.aborted};
   }
   return all;
 }
@@ -43,7 +43,7 @@ void linger(Engines& engines) {
   const Engine::Backlog left =
       wait(engines, &Engine::backlog, read_clock(), [](const Engine::Backlog& backlog, Duration waited) {
         if (backlog.aborted) return !backlog.messages || waited >= kPatienceOnAbort;
-        return !(backlog.messages || backlog.letters) || waited >= kLongestLinger;
+        return !(backlog.messages || backlog.packets) || waited >= kLongestLinger;
       });
   if (left.messages && left.aborted) report_dropped(engines, "their communicator was aborted; see this rank's log");
   if (!left.messages || left.aborted) return engines.clear();

@@ -22,23 +22,23 @@ bool profiler_may_listen() {
   });
 }
 
-Observers::Observers(Station& station, const Observation& observation)
-    : station_(station), origin_(origin_of(station)) {
+Observers::Observers(DeviceContext& context, const Observation& observation)
+    : context_(context), origin_(origin_of(context)) {
   origin_.job = stats::Name::of(observation.launch.job);
   origin_.communicator = observation.communicator;
   origin_.station = observation.station;
-  if (!observation.trace.folder.empty()) station.meter().trace = &trace_.emplace(observation.trace, origin_).queue();
+  if (!observation.trace.folder.empty()) context.counters().trace = &trace_.emplace(observation.trace, origin_).queue();
   try {
     if (observation.stats) board_.emplace();
   } catch (const Error& error) {
-    log::info("`braid stats` will not see {}: {}", station.identity().name(), error.what());
+    log::info("`braid stats` will not see {}: {}", context.identity().name(), error.what());
   }
 }
 
 bool Observers::look() {
-  if (!board_ || station_.now() < look_at_) return false;
-  look_at_ = station_.now() + kLookPeriod;
-  take_snapshot(station_, origin_, snapshot_);
+  if (!board_ || context_.now() < look_at_) return false;
+  look_at_ = context_.now() + kLookPeriod;
+  take_snapshot(context_, origin_, snapshot_);
   return true;
 }
 

@@ -2,14 +2,14 @@
 
 #include <optional>
 
-#include "core/session/station.h"
+#include "core/session/device_context.h"
 #include "host/machine.h"
 #include "stats/board.h"
 #include "stats/trace_writer.h"
 
 namespace braid::abi {
 
-/// How a station is to be watched.
+/// How a context is to be watched.
 struct Observation {
   host::Launch launch;
   bool stats = false;
@@ -23,12 +23,12 @@ struct Observation {
 /// message's instructions. It loads a profiler before it connects.
 bool profiler_may_listen();
 
-/// What shows a station to the outside: its board for `braid stats`, and its trace.
+/// What shows a context to the outside: its board for `braid stats`, and its trace.
 class Observers {
  public:
-  Observers(Station& station, const Observation& observation);
+  Observers(DeviceContext& context, const Observation& observation);
 
-  /// Under the station's lock: takes a snapshot if one is due, and returns whether it did.
+  /// Under the context's lock: takes a snapshot if one is due, and returns whether it did.
   bool look();
   /// Needs no lock.
   void post() const { board_->post(snapshot_); }
@@ -36,7 +36,7 @@ class Observers {
   void flush_trace();
 
  private:
-  Station& station_;
+  DeviceContext& context_;
   stats::Origin origin_;
   std::optional<stats::Board> board_;
   stats::Snapshot snapshot_;

@@ -68,7 +68,7 @@ struct Unloader {
     plugin.guard_.reset();
     std::exchange(plugin.shared_.tuning, {});  // Assigning would keep a string's memory.
     plugin.network_.reset();
-    plugin.attendant_.reset();
+    plugin.control_thread_.reset();
   }
 };
 
@@ -127,7 +127,7 @@ void Plugin::log_opening(const ProtocolGuard::Result& guarded) const {
     names += formatted(" [{}]{}:{}", number, devices_[number]->name, to_text(devices_[number]->device.nics.front().ip));
   log::info("version {} on {} ({}), {} workers, {} paths, devices{}", PACKAGE_VERSION, network_->backend_name,
             network_->backend->description(), network_->backend->workers(),
-            network_->usual_plan().tuning.paths_per_pair, names);
+            network_->usual_plan().config.paths_per_pair, names);
   if (const std::string advice = network_->advice_on_standbys(guarded.allowed); !advice.empty())
     log::info("{}", advice);
 }
@@ -264,14 +264,14 @@ Engine& Plugin::engine(Context* context, int device, int traffic_class) {
   auto& engines = owner.engines;
   if (const auto found = engines.find(key); found != engines.end()) return *found->second;
 
-  auto attendant = attendant_.lock();
-  if (!attendant) attendant_ = attendant = std::make_shared<control::Attendant>();
+  auto control_thread = control_thread_.lock();
+  if (!control_thread) control_thread_ = control_thread = std::make_shared<control::ControlThread>();
   Observation observation = observation_;
   ++observation_.station;
   observation.communicator = owner.communicator;
   observation.profiler = profiler_may_listen() ? owner.profiler : nullptr;
   auto opened =
-      Engine::open(*network_, chosen, key.second, owner.protocols, owner.tuning.rules(), observation, attendant);
+      Engine::open(*network_, chosen, key.second, owner.protocols, owner.tuning.rules(), observation, control_thread);
   Engine& engine = *engines.emplace(key, std::move(opened))->second;
   process_ = ::getpid();
   // Of an unknown caller, only what a borrower usually does is expected: that it leaves its own context unused.

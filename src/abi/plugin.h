@@ -87,9 +87,9 @@ class Plugin {
   std::timed_mutex mutex_;
   std::unique_ptr<host::Network> network_;
   std::optional<ProtocolGuard> guard_;
-  Observation observation_;  ///< What all stations share of it.
+  Observation observation_;  ///< What all contexts share of it.
   std::vector<std::unique_ptr<DeviceEntry>> devices_;
-  std::weak_ptr<control::Attendant> attendant_;
+  std::weak_ptr<control::ControlThread> control_thread_;
   std::list<Context> contexts_;  ///< The oldest first.
   Context shared_;
   Engines lingering_;               ///< Their communicators are gone, but their last messages have not arrived.

@@ -18,7 +18,7 @@ src_base_libbase_la_SOURCES = \
   src/base/log_limit.h \
   src/base/nccl_list.cpp src/base/nccl_list.h \
   src/base/number.cpp src/base/number.h \
-  src/base/polite_lock.h \
+  src/base/progress_lock.h \
   src/base/poller.h \
   src/base/random.h \
   src/base/settings.cpp src/base/settings.h src/base/settings_table.cpp \

@@ -1,6 +1,6 @@
 noinst_LTLIBRARIES += src/control/libcontrol.la
 src_control_libcontrol_la_SOURCES = \
-  src/control/attendant.cpp src/control/attendant.h \
+  src/control/control_thread.cpp src/control/control_thread.h \
   src/control/codec.cpp src/control/codec.h \
   src/control/links.cpp src/control/links.h \
   src/control/own_socket.cpp src/control/own_socket.h \

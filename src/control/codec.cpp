@@ -1,4 +1,4 @@
-// A letter is a flat JSON array of whole numbers and strings: its fields in order, and each list after its length.
+// A packet is a flat JSON array of whole numbers and strings: its fields in order, and each list after its length.
 // No tree is built, because freeing one allocates, and would end a process that is out of memory.
 #include "control/codec.h"
 
@@ -35,7 +35,7 @@ auto fields(Is<Fenced> auto& x) { return std::tie(x.epoch, x.addresses, x.ledger
 auto fields(Is<Resume> auto& x) { return std::tie(x.epoch, x.delivered); }
 auto fields(Is<PathsLost> auto& x) { return std::tie(x.epoch); }
 auto fields(Is<Ping> auto& /*x*/) { return std::tie(); }
-auto fields(Is<Letter> auto& x) { return std::tie(x.session, x.number, x.received); }
+auto fields(Is<ControlPacket> auto& x) { return std::tie(x.session, x.number, x.received); }
 
 template <class T>
 concept Whole = std::is_integral_v<T> || std::is_enum_v<T>;
@@ -119,24 +119,24 @@ class Reader final : public json::json_sax_t {
 
 }  // namespace
 
-std::string encode(const Letter& letter) {
+std::string encode(const ControlPacket& packet) {
   std::string line = "[";
-  write(line, letter);
-  if (letter.message) {
-    write(line, letter.message->index());
-    std::visit([&](const auto& body) { write(line, body); }, *letter.message);
+  write(line, packet);
+  if (packet.message) {
+    write(line, packet.message->index());
+    std::visit([&](const auto& body) { write(line, body); }, *packet.message);
   }
   line.back() = ']';
   return line + '\n';
 }
 
-std::optional<Letter> decode(std::string_view line) {
+std::optional<ControlPacket> decode(std::string_view line) {
   Reader reader;
-  Letter letter;
-  if (!json::sax_parse(line, &reader) || !reader.read(letter)) return {};
+  ControlPacket packet;
+  if (!json::sax_parse(line, &reader) || !reader.read(packet)) return {};
   size_t kind = 0;
-  const bool sound = reader.done() || (reader.read(kind) && reader.read_message(kind, letter.message.emplace()));
-  return sound && reader.done() ? std::optional(std::move(letter)) : std::nullopt;
+  const bool sound = reader.done() || (reader.read(kind) && reader.read_message(kind, packet.message.emplace()));
+  return sound && reader.done() ? std::optional(std::move(packet)) : std::nullopt;
 }
 
 }  // namespace braid::control

@@ -9,7 +9,7 @@
 namespace braid::control {
 
 /// One line of JSON, with its newline.
-std::string encode(const Letter& letter);
-std::optional<Letter> decode(std::string_view line);
+std::string encode(const ControlPacket& packet);
+std::optional<ControlPacket> decode(std::string_view line);
 
 }  // namespace braid::control

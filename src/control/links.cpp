@@ -14,8 +14,8 @@ constexpr size_t kLongestLine = 256 << 20;
 
 }  // namespace
 
-Links::Links(uint64_t station, const std::vector<Nic>& nics, Duration timeout)
-    : station_(station), timeout_(timeout), next_id_(nics.size()) {
+Links::Links(uint64_t context, const std::vector<Nic>& nics, Duration timeout)
+    : context_(context), timeout_(timeout), next_id_(nics.size()) {
   for (const Nic& nic : nics) {
     listeners_.push_back(listen_on(addresses_.emplace_back(SocketAddress{nic.ip})));
     poller_.watch(listeners_.back().get(), EPOLLIN, listeners_.size() - 1);
@@ -27,13 +27,13 @@ void Links::Link::fail(int error) {
   refused = error == 0 || error == ECONNREFUSED || error == ECONNRESET || error == EPIPE;
 }
 
-LinkId Links::dial(const std::optional<IpAddress>& source, const SocketAddress& address, const Greeting& greeting) {
+LinkId Links::dial(const std::optional<IpAddress>& source, const SocketAddress& address, const Handshake& handshake) {
   const LinkId id = next_id_++;
   int error = 0;
   Link& link = links_[id] = {.state = Link::State::dialling,
                              .socket = start_connecting(source, address, error),
                              .where = to_text(address),
-                             .unsent = {reinterpret_cast<const char*>(&greeting), sizeof greeting}};
+                             .unsent = {reinterpret_cast<const char*>(&handshake), sizeof handshake}};
   if (error != 0) {
     link.fail(error);
     stillborn_.push_back(id);
@@ -59,10 +59,10 @@ void Links::accept_all(int listener) {
   }
 }
 
-void Links::send(LinkId id, const Letter& letter) {
+void Links::send(LinkId id, const ControlPacket& packet) {
   const auto found = links_.find(id);
   if (found == links_.end()) return;
-  found->second.unsent += encode(letter);
+  found->second.unsent += encode(packet);
   if (found->second.state == Link::State::open) write(id, found->second);
 }
 
@@ -82,7 +82,7 @@ void Links::write(LinkId id, Link& link) {
 
 void Links::read(Link& link) {
   std::array<char, 16 << 10> block;
-  const size_t wanted = link.state == Link::State::stranger ? sizeof(Greeting) : kLongestLine;
+  const size_t wanted = link.state == Link::State::stranger ? sizeof(Handshake) : kLongestLine;
   while (link.unread.size() < wanted) {
     const ssize_t got = ::recv(link.socket.get(), block.data(), block.size(), 0);
     if (got < 0 && errno == EAGAIN) return;
@@ -108,13 +108,13 @@ void Links::on_ready(LinkId id, Link& link, ControlEvents& events) {
 // Any event may close the link, so it is looked up again after each.
 void Links::deliver(LinkId id, ControlEvents& events) {
   if (Link& link = links_.at(id); link.state == Link::State::stranger) {
-    if (link.unread.size() < sizeof(Greeting)) return link.failure.empty() ? void() : close(id);
-    Greeting greeting;
-    std::memcpy(&greeting, link.unread.data(), sizeof greeting);
-    if (greeting.magic != kMagic || greeting.to_station != station_) return close(id);
-    link.unread.erase(0, sizeof greeting);
+    if (link.unread.size() < sizeof(Handshake)) return link.failure.empty() ? void() : close(id);
+    Handshake handshake;
+    std::memcpy(&handshake, link.unread.data(), sizeof handshake);
+    if (handshake.magic != kMagic || handshake.to_context != context_) return close(id);
+    link.unread.erase(0, sizeof handshake);
     link.state = Link::State::open;
-    events.on_greeting(id, greeting);
+    events.on_handshake(id, handshake);
   }
   if (!links_.contains(id)) return;
 
@@ -124,12 +124,12 @@ void Links::deliver(LinkId id, ControlEvents& events) {
   unread.erase(0, whole);
   for (size_t start = 0; start < whole;) {
     const size_t end = lines.find('\n', start);
-    const auto letter = decode(std::string_view(lines).substr(start, end - start));
-    if (!letter) {
+    const auto packet = decode(std::string_view(lines).substr(start, end - start));
+    if (!packet) {
       links_.at(id).failure = "a message cannot be read";
       break;
     }
-    events.on_letter(id, *letter);
+    events.on_packet(id, *packet);
     if (!links_.contains(id)) return;
     start = end + 1;
   }

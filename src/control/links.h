@@ -9,11 +9,11 @@
 
 namespace braid::control {
 
-/// Control links over TCP. A link starts with the dialler's Greeting; lines of JSON follow in both directions.
+/// Control links over TCP. A link starts with the dialler's Handshake; lines of JSON follow in both directions.
 class Links final : public Control {
  public:
-  /// Listens on each NIC. Whoever dials without naming `station` is dropped in silence.
-  Links(uint64_t station, const std::vector<Nic>& nics, Duration timeout);
+  /// Listens on each NIC. Whoever dials without naming `context` is dropped in silence.
+  Links(uint64_t context, const std::vector<Nic>& nics, Duration timeout);
 
   /// Readable when poll has something to do.
   int fd() const { return poller_.fd(); }
@@ -21,8 +21,9 @@ class Links final : public Control {
   void stop_listening() noexcept { listeners_.clear(); }
 
   std::vector<SocketAddress> addresses() const override { return addresses_; }
-  LinkId dial(const std::optional<IpAddress>& source, const SocketAddress& address, const Greeting& greeting) override;
-  void send(LinkId id, const Letter& letter) override;
+  LinkId dial(const std::optional<IpAddress>& source, const SocketAddress& address,
+              const Handshake& handshake) override;
+  void send(LinkId id, const ControlPacket& packet) override;
   void close(LinkId id) override;
   void poll(ControlEvents& events, Time now) override;
 
@@ -49,7 +50,7 @@ class Links final : public Control {
   void deliver(LinkId id, ControlEvents& events);
   void expire(Time now);
 
-  uint64_t station_;
+  uint64_t context_;
   Duration timeout_;
   Poller poller_;
   std::vector<SocketAddress> addresses_;

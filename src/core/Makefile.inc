@@ -4,13 +4,13 @@ src_core_libcore_la_SOURCES = \
   src/core/backend.h \
   src/core/session/connection.cpp src/core/session/connection.h \
   src/core/session/control.h \
-  src/core/session/courier.cpp src/core/session/courier.h \
+  src/core/session/control_channel.cpp src/core/session/control_channel.h \
   src/core/transfer/flush.cpp src/core/transfer/flush.h \
   src/core/session/handle.cpp src/core/session/handle.h \
   src/core/failover/inbound.cpp src/core/failover/inbound.h \
   src/core/transfer/ledger.h \
   src/core/limits.h \
-  src/core/session/meter.cpp src/core/session/meter.h \
+  src/core/session/counters.cpp src/core/session/counters.h \
   src/core/module.h \
   src/core/transfer/note_stream.cpp src/core/transfer/note_stream.h \
   src/core/transfer/notes.h \
@@ -25,7 +25,7 @@ src_core_libcore_la_SOURCES = \
   src/core/transfer/scheduler.cpp src/core/transfer/scheduler.h \
   src/core/transfer/sender.cpp src/core/transfer/sender.h \
   src/core/transfer/shares.h \
-  src/core/transfer/stash.cpp src/core/transfer/stash.h \
-  src/core/session/station.cpp src/core/session/station.h \
-  src/core/tuning.h \
-  src/core/failover/watch.cpp src/core/failover/watch.h
+  src/core/transfer/unexpected_queue.cpp src/core/transfer/unexpected_queue.h \
+  src/core/session/device_context.cpp src/core/session/device_context.h \
+  src/core/config.h \
+  src/core/failover/watchdog.cpp src/core/failover/watchdog.h

@@ -42,21 +42,21 @@ struct Memory {
   uint64_t dmabuf_offset = 0;
 };
 
-/// Registered memory. Destroying it is no fence: a write under way may go on, unless Tuning::fences is false.
+/// Registered memory. Destroying it is no fence: a write under way may go on, unless Config::fences is false.
 struct Region {
   virtual ~Region() = default;
   std::span<std::byte> memory;
   bool on_gpu = false;
   uint64_t address = 0;                   ///< What a peer calls the first byte.
-  std::array<uint64_t, kMaxNics> keys{};  ///< One for each NIC of the port.
+  std::array<uint64_t, kMaxNics> keys{};  ///< One for each NIC of the transport.
 };
 
 struct Chunk {
   std::span<std::byte> bytes;
   const Region* region;
-  uint32_t ticket;   ///< The immediate or the tag.
-  uint32_t cookie;   ///< Comes back in on_sent.
-  uint64_t address;  ///< Of the destination; write mover only, like the key.
+  uint32_t immediate;  ///< The immediate or the tag.
+  uint32_t cookie;     ///< Comes back in on_sent.
+  uint64_t address;    ///< Of the destination; write mover only, like the key.
   uint64_t key;
 };
 
@@ -82,8 +82,8 @@ class PathEvents {
 class Arrivals {
  public:
   /// `length` is 0 where the fabric cannot tell; see Identity::measured_bytes.
-  virtual void on_written(uint32_t ticket, size_t nic, size_t length) = 0;
-  virtual void on_received(uint32_t ticket, size_t length) = 0;
+  virtual void on_written(uint32_t immediate, size_t nic, size_t length) = 0;
+  virtual void on_received(uint32_t immediate, size_t length) = 0;
 
  protected:
   ~Arrivals() = default;
@@ -113,7 +113,7 @@ class Path {
   virtual bool wind_down() { return true; }
   /// On return the path touches memory no more. The next poll reports what it can of what happened before.
   virtual void fence() = 0;
-  /// After the fence: whether that is certain. See also Tuning::fences.
+  /// After the fence: whether that is certain. See also Config::fences.
   virtual bool fence_proved() const { return true; }
   /// After the fence: whether a chunk that its NIC acknowledged may never have reached memory.
   virtual bool doubtful() const { return false; }
@@ -122,16 +122,16 @@ class Path {
 };
 
 /// A device's NICs and standbys, for one context. Only registering and deregistering may overlap other calls.
-class Port {
+class Transport {
  public:
-  virtual ~Port() = default;
+  virtual ~Transport() = default;
   /// `index` tells paths of one role to one peer apart, so that they can be spread over threads or routes.
   /// Returns null while the NIC cannot be used.
   virtual std::unique_ptr<Path> open_path(Path::Role role, size_t nic, size_t index, PathEvents& events) = 0;
   virtual std::unique_ptr<Region> register_memory(const Memory& memory) = 0;
   /// The only two calls that report events. A glance is for the data path, and may leave some for later.
   virtual void poll(Arrivals& arrivals) = 0;
-  virtual void glance(Arrivals& arrivals) { poll(arrivals); }
+  virtual void progress(Arrivals& arrivals) { poll(arrivals); }
   /// Makes what a NIC has written so far visible to the GPU that holds `byte`. Returns true only on proof, and is
   /// repeated until then. A NIC in trouble says so in the mark, and goes on trying.
   virtual bool flush(size_t /*nic*/, const Region& /*region*/, const std::byte* /*byte*/, FlushMark& /*mark*/) {

@@ -24,7 +24,7 @@ constexpr size_t kMaxFrameBytes = kMaxEagerBytes + 4096;
 /// The GPU may read a line of this size as soon as its last word lands, so no cut falls inside one.
 constexpr size_t kLineBytes = 128;
 
-/// A bit for each NIC of a port.
+/// A bit for each NIC of a transport.
 using NicSet = uint32_t;
 
 /// Numbers receives, frames and eager messages. It has 64 bits on the wire too, so it never wraps.
@@ -33,7 +33,7 @@ using Sequence = uint64_t;
 /// Counts the times that paths were built. Whatever names an earlier epoch is about paths that are gone.
 using Epoch = uint64_t;
 
-/// A connection's place in its station's table, plus kMaxConnections for each earlier user of that place.
+/// A connection's place in its context's table, plus kMaxConnections for each earlier user of that place.
 using ConnectionId = uint64_t;
 
 }  // namespace braid

@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "base/settings.h"
-#include "core/tuning.h"
+#include "core/config.h"
 
 namespace braid {
 
@@ -18,7 +18,7 @@ struct BackendOptions {
   bool last_resort = false;  ///< libfabric's settings leave no back end, so TCP is to ignore them.
 
   /// With all that does not depend on the back end.
-  Tuning tuning() const {
+  Config config() const {
     return {.path_timeout = Duration(*settings.path_timeout_ns), .peer_timeout = Duration(*settings.peer_timeout_ns)};
   }
 };
@@ -41,7 +41,7 @@ struct NicFacts {
 
 /// How a device is driven. See Identity for the sizes.
 struct Plan {
-  Tuning tuning;
+  Config config;
   uint32_t chunk_bytes = 0;
   uint32_t measured_bytes = 0;
 };
@@ -78,7 +78,7 @@ class Backend {
   virtual std::optional<NicFacts> facts(const Nic& /*nic*/) const { return {}; }
   virtual Plan plan(const std::vector<Nic>& device) const = 0;
   /// `traffic_class` is NCCL's: an IP type-of-service byte or a service level, or -1.
-  virtual std::unique_ptr<Port> open_port(const Identity& identity, int traffic_class) = 0;
+  virtual std::unique_ptr<Transport> open_transport(const Identity& identity, int traffic_class) = 0;
 };
 
 /// What a back end's library exports, as `braid_module`.

@@ -4,25 +4,25 @@ namespace braid::gin {
 
 void CopyWait::begin() {
   mark_->set(queue_);
-  began_ = station_->awake();
+  began_ = context_->awake();
 }
 
 bool CopyWait::over() {
   if (mark_->reached()) return true;
-  const Duration waited = station_->awake() - began_;
-  if (waited < station_->tuning().peer_timeout) return false;
+  const Duration waited = context_->awake() - began_;
+  if (waited < context_->config().peer_timeout) return false;
   throw Error(Fault::system,
               "{}: a copy between the GPU and the host has not ended in {:.0f} s, so a kernel that waits for it may be "
               "in its way; see \"Kernels that wait\" in braid-gin(7)",
-              station_->identity().name(), seconds(waited));
+              context_->identity().name(), seconds(waited));
 }
 
-Stage::Stage(Copier& copier, Copier::Queue queue, Station& station) : copier_(copier), queue_(queue) {
+Stage::Stage(Copier& copier, Copier::Queue queue, DeviceContext& context) : copier_(copier), queue_(queue) {
   const std::span<std::byte> memory = copier.pin(kMaxPieces * kPieceBytes);
-  region_ = station.port().register_memory({.bytes = memory, .written_by_peer = queue == Copier::Queue::incoming});
+  region_ = context.transport().register_memory({.bytes = memory, .written_by_peer = queue == Copier::Queue::incoming});
   slots_.reserve(kMaxPieces);
   for (size_t i = 0; i < kMaxPieces; ++i) {
-    slots_.push_back({&memory[i * kPieceBytes], {copier, queue, station}});
+    slots_.push_back({&memory[i * kPieceBytes], {copier, queue, context}});
     free_.push_back(&slots_.back());
   }
 }
@@ -32,14 +32,14 @@ void Stage::copy(Slot& slot, std::byte* to, const std::byte* from, size_t bytes)
   slot.copied.begin();
 }
 
-Bridge::Bridge(std::unique_ptr<Copier> own, const Station& station)
+Bridge::Bridge(std::unique_ptr<Copier> own, const DeviceContext& context)
     : copier(std::move(own)),
       signal_values(reinterpret_cast<uint64_t*>(copier->pin(kSignalBatch * sizeof(uint64_t)).data()), kSignalBatch),
-      signals_copied(*copier, Copier::Queue::signals, station) {}
+      signals_copied(*copier, Copier::Queue::signals, context) {}
 
-void Bridge::add_stages(Station& station) {
-  if (!outgoing) outgoing.emplace(*copier, Copier::Queue::outgoing, station);
-  if (!incoming) incoming.emplace(*copier, Copier::Queue::incoming, station);
+void Bridge::add_stages(DeviceContext& context) {
+  if (!outgoing) outgoing.emplace(*copier, Copier::Queue::outgoing, context);
+  if (!incoming) incoming.emplace(*copier, Copier::Queue::incoming, context);
 }
 
 }  // namespace braid::gin

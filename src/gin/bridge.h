@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/session/station.h"
+#include "core/session/device_context.h"
 #include "gin/command.h"
 #include "gin/copier.h"
 
@@ -13,8 +13,8 @@ namespace braid::gin {
 /// A wait for one queue of copies, which gives up as a wait for a peer does.
 class CopyWait {
  public:
-  CopyWait(Copier& copier, Copier::Queue queue, const Station& station)
-      : mark_(copier.make_mark()), queue_(queue), station_(&station) {}
+  CopyWait(Copier& copier, Copier::Queue queue, const DeviceContext& context)
+      : mark_(copier.make_mark()), queue_(queue), context_(&context) {}
 
   void begin();
   bool over();
@@ -22,7 +22,7 @@ class CopyWait {
  private:
   std::unique_ptr<Copier::Mark> mark_;
   Copier::Queue queue_;
-  const Station* station_;
+  const DeviceContext* context_;
   Time began_{};
 };
 
@@ -34,7 +34,7 @@ class Stage {
     CopyWait copied;
   };
 
-  Stage(Copier& copier, Copier::Queue queue, Station& station);
+  Stage(Copier& copier, Copier::Queue queue, DeviceContext& context);
 
   /// The slot that `take` would give, or null.
   Slot* next() const { return free_.empty() ? nullptr : free_.back(); }
@@ -51,12 +51,12 @@ class Stage {
   std::vector<Slot*> free_;
 };
 
-/// All that lies between one station and one GPU.
+/// All that lies between one context and one GPU.
 struct Bridge {
   static constexpr size_t kSignalBatch = 32;
 
-  Bridge(std::unique_ptr<Copier> own, const Station& station);
-  void add_stages(Station& station);
+  Bridge(std::unique_ptr<Copier> own, const DeviceContext& context);
+  void add_stages(DeviceContext& context);
 
   std::unique_ptr<Copier> copier;
   std::span<uint64_t> signal_values;  ///< Pinned.

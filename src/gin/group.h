@@ -2,24 +2,25 @@
 
 #include <deque>
 
-#include "gin/meeting.h"
+#include "gin/bootstrap.h"
 
 namespace braid::gin {
 
-/// The ranks that can reach each other's windows: what NCCL calls a collective comm. Only its hub changes it.
+/// The ranks that can reach each other's windows: what NCCL calls a collective comm. Only its proxy changes it.
 class Group {
  public:
   /// Four connections to each, and NCCL makes four groups.
   static constexpr size_t kMaxRanks = kMaxConnections / 16;
 
-  Group(Listener& listener, std::vector<Handle> handles, uint32_t rank, Signals& signals, WorkList<Link>& working);
+  Group(Listener& listener, std::vector<Handle> handles, uint32_t rank, Signals& signals,
+        WorkList<RankChannel>& working);
 
   size_t ranks() const { return sent_.of.size(); }
   Windows& windows() { return windows_; }
 
   /// Returns whether it has met all ranks.
   bool meet();
-  void add(Operation& operation) { links_[operation.rank].add(operation); }
+  void add(Operation& operation) { channels_[operation.rank].add(operation); }
   bool idle() const;
   /// Starts an orderly end, after which closing needs no fence.
   void leave();
@@ -34,10 +35,10 @@ class Group {
   Registered<Received> received_;
   Windows windows_;
   Signals& signals_;
-  WorkList<Link>& working_;
-  std::deque<Link> links_;
+  WorkList<RankChannel>& working_;
+  std::deque<RankChannel> channels_;
   std::vector<bool> lost_;
-  std::optional<Meeting> meeting_;  ///< Last, so that its connections close before what they touch is freed.
+  std::optional<Bootstrap> bootstrap_;  ///< Last, so that its connections close before what they touch is freed.
 };
 
 }  // namespace braid::gin

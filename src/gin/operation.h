@@ -6,7 +6,7 @@
 
 namespace braid::gin {
 
-class Poster;
+class SubmitQueue;
 
 /// A put or a get, or the answer to a peer's get.
 struct Operation {
@@ -27,7 +27,7 @@ struct Operation {
   Place signal;
   uint64_t add = 0;
   uint64_t launched = 0;  ///< Bytes.
-  Poster* poster = nullptr;
+  SubmitQueue* submitter = nullptr;
   Operation* next = nullptr;  ///< In whichever queue holds it.
 };
 

@@ -37,7 +37,7 @@ std::optional<size_t> Signals::earlier(size_t index) {
   return {};
 }
 
-// Another station of this process may add to the same word.
+// Another context of this process may add to the same word.
 bool Signals::read(Bridge& bridge) {
   if (bridge.copier->turn().test_and_set(std::memory_order_acquire)) return false;
   holding_ = &bridge;

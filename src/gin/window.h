@@ -8,7 +8,7 @@ namespace braid::gin {
 
 /// This rank's part of a symmetric registration.
 struct Window {
-  /// After a failure this waits for the GPU, so keep it out of the station's lock.
+  /// After a failure this waits for the GPU, so keep it out of the context's lock.
   ~Window() {
     if (bridge != nullptr && users > 0) bridge->copier->settle();
   }

@@ -239,7 +239,7 @@ std::vector<Nic> Network::standbys_of(const Device& device, Protocols protocols)
   std::vector<Nic> all;
   for (const Device& other : devices) all.insert(all.end(), other.nics.begin(), other.nics.end());
   if (kind_ == tcp) return choose_standbys(all, device.nics);
-  if (!backend->plan(device.nics).tuning.fences) return {};
+  if (!backend->plan(device.nics).config.fences) return {};
 
   // Those that can take the device's place, and of them the nearest to its GPU.
   const NicFacts& own = device.facts;

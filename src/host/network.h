@@ -4,8 +4,8 @@
 #include <span>
 
 #include "base/settings.h"
+#include "core/config.h"
 #include "core/module.h"
-#include "core/tuning.h"
 #include "host/nic_choice.h"
 
 namespace braid::host {

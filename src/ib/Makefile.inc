@@ -11,14 +11,14 @@ src_ib_libverbs_la_SOURCES = \
   src/ib/chunk_paths.cpp src/ib/chunk_paths.h \
   src/ib/completions.cpp src/ib/completions.h \
   src/ib/discovery.cpp src/ib/discovery.h \
-  src/ib/errands.cpp src/ib/errands.h \
+  src/ib/background_tasks.cpp src/ib/background_tasks.h \
   src/ib/flusher.cpp src/ib/flusher.h \
   src/ib/gid.cpp src/ib/gid.h \
-  src/ib/mailbox.cpp src/ib/mailbox.h \
-  src/ib/pipe.cpp src/ib/pipe.h \
-  src/ib/port.cpp src/ib/port.h \
+  src/ib/frame_ring.cpp src/ib/frame_ring.h \
+  src/ib/queue_pair_path.cpp src/ib/queue_pair_path.h \
+  src/ib/transport.cpp src/ib/transport.h \
   src/ib/rc.cpp \
-  src/ib/transport.h \
+  src/ib/queues.h \
   src/ib/verbs.cpp src/ib/verbs.h
 src_ib_libverbs_la_CPPFLAGS = $(AM_CPPFLAGS) $(VERBS_CFLAGS)
 VERBS_BACKEND_LIBS = src/ib/libverbs.la src/host/libgpu.la src/base/libbase.la -ldl

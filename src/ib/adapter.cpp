@@ -28,8 +28,8 @@ Adapter::Adapter(ibv_device& device, const BackendOptions& options, const Verbs&
       sysfs_(device.ibdev_path),
       context_(own(dialect.verbs.open_device(&device), dialect.verbs.close_device, "open the device", where_)),
       pd_(own(plain.alloc_pd(context_.get()), plain.dealloc_pd, "make a protection domain", where_)),
-      transport_(dialect.open(context_.get(), settings_)),
-      plain_transport_(make_rc(plain, context_.get(), settings_)) {
+      factory_(dialect.open(context_.get(), settings_)),
+      plain_queues_(make_rc(plain, context_.get(), settings_)) {
   if (plain.query_device(context_.get(), &limits_) != 0) throw_errno("query the device", where_);
   checked(::fcntl(context_->async_fd, F_SETFL, O_NONBLOCK), "watch a verbs device's events");
   if (*settings_.ib_data_direct != 0) find_direct_link(device);
@@ -98,7 +98,7 @@ bool Adapter::takes_dmabuf() const {
 Owned<ibv_mr> Adapter::register_buffer(std::span<std::byte> bytes) const {
   return own(verbs_.reg_mr(pd(), bytes.data(), bytes.size(), reinterpret_cast<uintptr_t>(bytes.data()),
                            IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE),
-             verbs_.dereg_mr, "register a mailbox", where_);
+             verbs_.dereg_mr, "register a frame ring", where_);
 }
 
 Owned<ibv_mr> Adapter::register_payload(const Memory& memory, bool direct, bool relaxed) const {

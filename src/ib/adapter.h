@@ -6,7 +6,7 @@
 
 #include "core/registrations.h"
 #include "ib/gid.h"
-#include "ib/transport.h"
+#include "ib/queues.h"
 
 namespace braid::ib {
 
@@ -30,9 +30,9 @@ class Adapter {
   const ibv_device_attr& limits() const { return limits_; }
   ibv_pd* pd() const { return pd_.get(); }
   /// Null if the device lacks the dialect's.
-  Transport* transport() const { return transport_.get(); }
+  QueueFactory* factory() const { return factory_.get(); }
   /// Ordinary RC, whatever the dialect.
-  Transport& plain_transport() const { return *plain_transport_; }
+  QueueFactory& plain_queues() const { return *plain_queues_; }
 
   /// Nothing unless the port is active.
   std::optional<ibv_port_attr> active_port(uint8_t port) const;
@@ -74,8 +74,8 @@ class Adapter {
   Owned<ibv_context> context_;
   ibv_device_attr limits_{};
   Owned<ibv_pd> pd_;
-  std::unique_ptr<Transport> transport_;
-  std::unique_ptr<Transport> plain_transport_;
+  std::unique_ptr<QueueFactory> factory_;
+  std::unique_ptr<QueueFactory> plain_queues_;
   std::string direct_path_;
   ibv_mr* (*register_direct_)(ibv_pd*, uint64_t, size_t, uint64_t, int, int, int) = nullptr;
 

@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "ib/chunk_paths.h"
-#include "ib/port.h"
+#include "ib/transport.h"
 
 namespace braid::ib {
 namespace {
@@ -22,8 +22,9 @@ class VerbsBackend final : public Backend {
     // A container image may carry aws-ofi-nccl's settings to any cluster.
     if (settings.mover == "tagged" && !settings.mover_by_alias)
       throw Error(Fault::usage, "BRAID_MOVER=tagged is for libfabric; unset it, or set BRAID_BACKEND=tcp");
-    if (settings.eager_bytes > Mailbox::kMostEagerBytes)
-      throw Error(Fault::usage, "BRAID_EAGER_SIZE is above {}, the limit on verbs; lower it", Mailbox::kMostEagerBytes);
+    if (settings.eager_bytes > FrameRing::kMostEagerBytes)
+      throw Error(Fault::usage, "BRAID_EAGER_SIZE is above {}, the limit on verbs; lower it",
+                  FrameRing::kMostEagerBytes);
   }
   ~VerbsBackend() override {
     // A child that closed its parent's devices would close them for the parent too.
@@ -62,19 +63,19 @@ class VerbsBackend final : public Backend {
   Plan plan(const std::vector<Nic>& device) const override {
     const Settings& settings = options_.settings;
     const bool gpu = std::ranges::all_of(device, [&](const Nic& nic) { return find(nic).facts.reaches_gpu(); });
-    Tuning tuning = options_.tuning();
-    tuning.reroutes = !dialect_.mrc && !device.front().infiniband;
-    tuning.paths_per_pair = paths_per_pair(settings, tuning.reroutes);
-    tuning.eager_bytes = gpu ? 0 : settings.eager_bytes.value_or(4 << 10);
-    tuning.frame_bytes = Mailbox::kFrameBytes;
-    tuning.note_ring_bytes = 128 << 10;
-    tuning.gather_time = {};
+    Config config = options_.config();
+    config.reroutes = !dialect_.mrc && !device.front().infiniband;
+    config.paths_per_pair = paths_per_pair(settings, config.reroutes);
+    config.eager_bytes = gpu ? 0 : settings.eager_bytes.value_or(4 << 10);
+    config.frame_bytes = FrameRing::kFrameBytes;
+    config.note_ring_bytes = 128 << 10;
+    config.gather_time = {};
     const size_t chunk = settings.chunk_bytes.value_or(128 << 10);
     const size_t measured = dialect_.mrc ? 0 : std::min(chunk / 2, adaptive_above(settings, device.front(), false));
-    return {tuning, static_cast<uint32_t>(chunk), static_cast<uint32_t>(measured)};
+    return {config, static_cast<uint32_t>(chunk), static_cast<uint32_t>(measured)};
   }
 
-  std::unique_ptr<Port> open_port(const Identity& identity, int traffic_class) override {
+  std::unique_ptr<Transport> open_transport(const Identity& identity, int traffic_class) override {
     constexpr int kHighestLevel = 15;
     if (identity.nics.front().infiniband && traffic_class > kHighestLevel && !options_.settings.ib_level)
       log::warn(
@@ -84,7 +85,7 @@ class VerbsBackend final : public Backend {
     std::vector<VerbsNic*> chosen;
     chosen.reserve(identity.nics.size());
     for (const Nic& nic : identity.nics) chosen.push_back(&find(nic));
-    return std::make_unique<VerbsPort>(options_, dialect_.mrc, std::move(chosen), identity, traffic_class);
+    return std::make_unique<VerbsTransport>(options_, dialect_.mrc, std::move(chosen), identity, traffic_class);
   }
 
  private:

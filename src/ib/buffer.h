@@ -24,7 +24,7 @@ class Buffer {
 
   static std::byte* map(size_t size, const Adapter& adapter) {
     void* pages = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED) throw_errno("map a mailbox", adapter.where());
+    if (pages == MAP_FAILED) throw_errno("map a frame ring", adapter.where());
     return static_cast<std::byte*>(pages);
   }
 

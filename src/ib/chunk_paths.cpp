@@ -15,23 +15,24 @@ size_t adaptive_above(const Settings& settings, const Nic& nic, bool mrc) {
   return adaptive ? *settings.ib_adaptive_bytes : kMaxMessageBytes;
 }
 
-SendingPath::SendingPath(Site& site, const VerbsNic::State& state, PathEvents& events)
-    : Pipe(site, state,
-           {.part = QueuePair::Part::offers, .sends = 2 * kMostChunks, .buffer_bytes = site.mrc ? kTallyBytes : 0},
-           events),
-      adaptive_above_(adaptive_above(site.options.settings, site.nic.nic, site.mrc)) {}
+SendingPath::SendingPath(NicResources& resources, const VerbsNic::State& state, PathEvents& events)
+    : QueuePairPath(
+          resources, state,
+          {.part = QueuePair::Part::offers, .sends = 2 * kMostChunks, .buffer_bytes = resources.mrc ? kTallyBytes : 0},
+          events),
+      adaptive_above_(adaptive_above(resources.options.settings, resources.nic.nic, resources.mrc)) {}
 
 // RC waits for a receive by itself. On MRC a missing one ends the queue pair.
 bool SendingPath::has_room() {
   if (!usable() || in_flight_ >= kMostChunks) return false;
-  if (!site_.mrc) return true;
+  if (!resources_.mrc) return true;
   hear(refilled_);
   return in_flight_ < immediates_ && sent_ - refilled_ < kReceives;
 }
 
 bool SendingPath::send_chunk(const Chunk& chunk) {
   if (!has_room()) return false;
-  const ibv_mr* registration = static_cast<const VerbsRegion*>(chunk.region)->registrations[site_.index].get();
+  const ibv_mr* registration = static_cast<const VerbsRegion*>(chunk.region)->registrations[resources_.index].get();
   if (registration == nullptr) {
     fail("a buffer could not be registered with the NIC");
     return false;
@@ -43,7 +44,7 @@ bool SendingPath::send_chunk(const Chunk& chunk) {
                    .num_sge = 1,
                    .opcode = IBV_WR_RDMA_WRITE_WITH_IMM,
                    .send_flags = IBV_SEND_SIGNALED};
-  last.imm_data = htobe32(chunk.ticket);
+  last.imm_data = htobe32(chunk.immediate);
   last.wr.rdma = {chunk.address, static_cast<uint32_t>(chunk.key)};
   if (chunk.bytes.size() <= adaptive_above_) {
     if (!post(last, true)) return false;
@@ -67,19 +68,19 @@ void SendingPath::on_done(uint32_t cookie) {
   events_.on_sent(cookie);
 }
 
-ReceivingPath::ReceivingPath(Site& site, const VerbsNic::State& state, PathEvents& events)
-    : Pipe(site, state,
-           {.part = QueuePair::Part::answers,
-            .sends = 0,
-            .receives = kReceives,
-            .buffer_bytes = site.mrc ? kTallyBytes : 0},
-           events) {}
+ReceivingPath::ReceivingPath(NicResources& resources, const VerbsNic::State& state, PathEvents& events)
+    : QueuePairPath(resources, state,
+                    {.part = QueuePair::Part::answers,
+                     .sends = 0,
+                     .receives = kReceives,
+                     .buffer_bytes = resources.mrc ? kTallyBytes : 0},
+                    events) {}
 
 void ReceivingPath::on_arrival(const ibv_wc& completion, Arrivals& arrivals) {
-  arrivals.on_written(be32toh(completion.imm_data), site_.index, site_.mrc ? 0 : completion.byte_len);
+  arrivals.on_written(be32toh(completion.imm_data), resources_.index, resources_.mrc ? 0 : completion.byte_len);
   if (++arrived_ % kRefill != 0) return;
   post_receives();
-  if (site_.mrc) tell(arrived_);
+  if (resources_.mrc) tell(arrived_);
 }
 
 }  // namespace braid::ib

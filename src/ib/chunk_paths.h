@@ -1,16 +1,16 @@
-// A chunk is a write with its ticket as the immediate. Each takes one receive, which needs no buffer.
+// A chunk is a write with its immediate as the immediate. Each takes one receive, which needs no buffer.
 #pragma once
 
-#include "ib/pipe.h"
+#include "ib/queue_pair_path.h"
 
 namespace braid::ib {
 
 /// Above this many bytes, a chunk on this NIC is a plain write and then an empty one with the immediate.
 size_t adaptive_above(const Settings& settings, const Nic& nic, bool mrc);
 
-class SendingPath final : public Pipe {
+class SendingPath final : public QueuePairPath {
  public:
-  SendingPath(Site& site, const VerbsNic::State& state, PathEvents& events);
+  SendingPath(NicResources& resources, const VerbsNic::State& state, PathEvents& events);
   bool send_chunk(const Chunk& chunk) override;
 
  private:
@@ -23,9 +23,9 @@ class SendingPath final : public Pipe {
   uint64_t refilled_ = 0;  ///< Receives that the other end has posted again. Counted on MRC only.
 };
 
-class ReceivingPath final : public Pipe {
+class ReceivingPath final : public QueuePairPath {
  public:
-  ReceivingPath(Site& site, const VerbsNic::State& state, PathEvents& events);
+  ReceivingPath(NicResources& resources, const VerbsNic::State& state, PathEvents& events);
 
  private:
   void on_arrival(const ibv_wc& completion, Arrivals& arrivals) override;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "ib/pipe.h"
+#include "ib/queue_pair_path.h"
 
 namespace braid::ib {
 namespace {
@@ -20,13 +20,13 @@ constexpr Duration kLongestDrain = std::chrono::milliseconds(50);
 
 }  // namespace
 
-Completions::Seat Completions::add(Pipe& pipe, int entries) {
+Completions::Seat Completions::add(QueuePairPath& path, int entries) {
   auto queue = std::ranges::find_if(queues_, [&](const Queue& each) { return !each.retired && each.room >= entries; });
   if (queue == queues_.end()) {
     const int size =
         std::min((kFirstEntries << 2 * std::min(queues_.size(), kMostGrowths)) - 1, adapter_.limits().max_cqe);
     const std::lock_guard lock(adapter_.making);
-    std::shared_ptr<CompletionQueue> made = transport_.make_queue(std::max(size, entries));
+    std::shared_ptr<CompletionQueue> made = factory_.make_queue(std::max(size, entries));
     if (!made) throw_errno("make a completion queue", adapter_.where());
     queue = queues_.insert(queue, {std::move(made), size});
   }
@@ -39,28 +39,28 @@ Completions::Seat Completions::add(Pipe& pipe, int entries) {
   }
   const uint32_t number = free_places_.front();
   free_places_.pop_front();
-  Place& place = places_[number] = {&pipe, queue->queue.get(), entries, places_[number].tenant};
+  Place& place = places_[number] = {&path, queue->queue.get(), entries, places_[number].tenant};
   queue->room -= entries;
-  ++queue->pipes;
+  ++queue->paths;
   return {{.place = number, .tenant = place.tenant}, queue->queue};
 }
 
 void Completions::remove(WorkId id) {
   Place& place = places_[id.place];
-  watched_.remove(*place.pipe);
+  watched_.remove(*place.path);
   const auto queue = std::ranges::find_if(queues_, [&](const Queue& each) { return each.queue.get() == place.queue; });
   queue->room += place.entries;
-  --queue->pipes;
+  --queue->paths;
   place = {.tenant = (place.tenant + 1) % kTenants};
   despite_no_memory([&] { free_places_.push_back(id.place); });
 }
 
-void Completions::watch(Pipe& pipe) { watched_.add(pipe); }
+void Completions::watch(QueuePairPath& path) { watched_.add(path); }
 
 void Completions::deliver(const ibv_wc& completion, Arrivals* arrivals) {
   const auto id = std::bit_cast<WorkId>(completion.wr_id);
   if (const Place& place = places_[id.place]; place.tenant == id.tenant)
-    place.pipe->on_completion(id, completion, arrivals);
+    place.path->on_completion(id, completion, arrivals);
 }
 
 void Completions::deliver_backlog(Arrivals* arrivals) {
@@ -76,7 +76,7 @@ bool Completions::take_batch(Queue& queue, Arrivals* arrivals) {
   return count == kBatch;
 }
 
-void Completions::glance(Arrivals* arrivals) {
+void Completions::progress(Arrivals* arrivals) {
   if (!backlog_.empty()) deliver_backlog(arrivals);
   for (Queue& queue : queues_) take_batch(queue, arrivals);
 }
@@ -86,8 +86,8 @@ void Completions::poll(Arrivals* arrivals) {
   for (Queue& queue : queues_)
     while (take_batch(queue, arrivals)) continue;
   if (std::exchange(broken_, false)) fail("a completion queue broke");
-  watched_.visit([](Pipe& pipe) { return pipe.check(); });
-  std::erase_if(queues_, [](const Queue& queue) { return queue.retired && queue.pipes == 0; });
+  watched_.visit([](QueuePairPath& path) { return path.check(); });
+  std::erase_if(queues_, [](const Queue& queue) { return queue.retired && queue.paths == 0; });
 }
 
 bool Completions::drain(WorkId id, size_t outstanding) {
@@ -110,7 +110,7 @@ bool Completions::drain(WorkId id, size_t outstanding) {
 void Completions::fail(const char* cause) {
   for (Queue& queue : queues_) queue.retired = true;
   for (const Place& place : places_)
-    if (place.pipe != nullptr) place.pipe->fail(cause);
+    if (place.path != nullptr) place.path->fail(cause);
 }
 
 }  // namespace braid::ib

@@ -93,7 +93,7 @@ Discovery::Discovery(const BackendOptions& options, const Verbs& plain, const Di
       // EFA and iWARP devices are listed too.
       if (device->transport_type != IBV_TRANSPORT_IB)
         throw Error(Fault::system, "{} is not InfiniBand or RoCE", device->name);
-      if (adapters.emplace_back(*device, options, plain, dialect).transport() != nullptr) continue;
+      if (adapters.emplace_back(*device, options, plain, dialect).factory() != nullptr) continue;
       adapters.pop_back();
       left_out.push_back(formatted("{} lacks MRC", device->name));
     } catch (const Error& error) {

@@ -12,12 +12,13 @@ constexpr Duration kRetryPeriod = 500ms;
 
 }  // namespace
 
-class Flusher::Loop final : public Pipe {
+class Flusher::Loop final : public QueuePairPath {
  public:
-  Loop(Site& site, const VerbsNic::State& state, PathEvents& events)
-      : Pipe(site, state,
-             {.part = QueuePair::Part::alone, .sends = 2 * kMostReads, .buffer_bytes = kTallyBytes, .read_from = true},
-             events) {
+  Loop(NicResources& resources, const VerbsNic::State& state, PathEvents& events)
+      : QueuePairPath(
+            resources, state,
+            {.part = QueuePair::Part::alone, .sends = 2 * kMostReads, .buffer_bytes = kTallyBytes, .read_from = true},
+            events) {
     connect(address());
   }
 
@@ -46,30 +47,32 @@ class Flusher::Loop final : public Pipe {
   void on_done(uint32_t cookie) override { events_.on_sent(cookie); }
 };
 
-Flusher::Flusher(const Site& site, const VerbsNic::State& state)
-    : site_{site.options, false, site.nic, site.index, site.traffic_class, site.nic.adapter.plain_transport(),
-            site.errands},
+Flusher::Flusher(const NicResources& resources, const VerbsNic::State& state)
+    : resources_{resources.options,       false,
+                 resources.nic,           resources.index,
+                 resources.traffic_class, resources.nic.adapter.plain_queues(),
+                 resources.tasks},
       state_(state) {
-  tend();
+  maintain();
 }
 
 Flusher::~Flusher() = default;
 
 bool Flusher::flush(const VerbsRegion& region, const std::byte* byte, FlushMark& mark) {
-  const ibv_mr* registration = region.registrations[site_.index].get();
+  const ibv_mr* registration = region.registrations[resources_.index].get();
   // Then this NIC cannot have written there.
   if (registration == nullptr) return true;
   // Writes are dropped without a word where reads are denied.
   if (mark.number == denied_)
     throw Error(Fault::system, "{}/{} cannot reach the GPU memory that it was to write; check ACS and the IOMMU",
-                site_.options.host, site_.nic.nic.name);
+                resources_.options.host, resources_.nic.nic.name);
   if (mark.number <= lost_ && posted_ - done_ < kMostReads && loop_) {
-    const FlushPage* page = region.flush_pages[site_.index];
+    const FlushPage* page = region.flush_pages[resources_.index];
     if (page != nullptr ? loop_->read(page->byte, page->registration->rkey, true)
                         : loop_->read(byte, registration->rkey, false))
       mark.number = ++posted_;
   }
-  if (mark.number > done_) site_.completions.glance(nullptr);
+  if (mark.number > done_) resources_.completions.progress(nullptr);
   mark.trouble = trouble_;
   return mark.number > lost_ && mark.number <= done_;
 }
@@ -91,21 +94,21 @@ void Flusher::keep_deadline() {
   if (changed(done_seen_, done_) || posted_ == done_) waiting_since_.reset();
   if (posted_ == done_) return;
   if (!waiting_since_) waiting_since_ = read_clock();
-  if (read_clock() - *waiting_since_ > site_.options.tuning().path_timeout)
-    site_.completions.fail("a read got no answer");
+  if (read_clock() - *waiting_since_ > resources_.options.config().path_timeout)
+    resources_.completions.fail("a read got no answer");
 }
 
-void Flusher::tend() {
-  site_.completions.poll(nullptr);
+void Flusher::maintain() {
+  resources_.completions.poll(nullptr);
   keep_deadline();
   if ((loop_ && !broken_) || read_clock() < retry_at_) return;
   retry_at_ = read_clock() + kRetryPeriod;
   loop_.reset();
   broken_ = false;
   lost_ = done_ = posted_;
-  state_ = site_.nic.state().value_or(state_);
+  state_ = resources_.nic.state().value_or(state_);
   try {
-    loop_ = std::make_unique<Loop>(site_, state_, static_cast<PathEvents&>(*this));
+    loop_ = std::make_unique<Loop>(resources_, state_, static_cast<PathEvents&>(*this));
   } catch (const Error&) {
     trouble_ = "a queue pair to itself cannot be made";
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ib/pipe.h"
+#include "ib/queue_pair_path.h"
 
 namespace braid::ib {
 
@@ -8,13 +8,13 @@ namespace braid::ib {
 /// needs no link, so it goes on while the port is down.
 class Flusher final : PathEvents {
  public:
-  Flusher(const Site& site, const VerbsNic::State& state);
+  Flusher(const NicResources& resources, const VerbsNic::State& state);
   ~Flusher();
 
   /// Throws if the NIC cannot reach the memory.
   bool flush(const VerbsRegion& region, const std::byte* byte, FlushMark& mark);
   /// Builds the queue pair again if it has failed.
-  void tend();
+  void maintain();
 
  private:
   class Loop;
@@ -23,7 +23,7 @@ class Flusher final : PathEvents {
   void on_error(const char* cause) override;
   void keep_deadline();
 
-  Site site_;
+  NicResources resources_;
   VerbsNic::State state_;  ///< The last that the port had.
   std::unique_ptr<Loop> loop_;
   bool broken_ = false;            ///< The present queue pair has failed.

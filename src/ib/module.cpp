@@ -1,5 +1,5 @@
 // The entry point of the RC back end.
-#include "ib/transport.h"
+#include "ib/queues.h"
 
 namespace braid::ib {
 namespace {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "ib/transport.h"
+#include "ib/queues.h"
 
 namespace braid::ib {
 namespace {
@@ -16,7 +16,7 @@ struct RcQueue final : CompletionQueue {
   Owned<ibv_cq> cq;
 };
 
-class Rc final : public Transport {
+class Rc final : public QueueFactory {
  public:
   Rc(Verbs calls, ibv_context* context, const Settings& given, std::optional<uint16_t> shim)
       : verbs(std::move(calls)), settings(given), under_shim(shim), context_(context) {}
@@ -41,13 +41,13 @@ class RcPair final : public QueuePair {
  public:
   RcPair(const Rc& rc, Owned<ibv_qp> qp, Part part) : rc_(rc), qp_(std::move(qp)), part_(part) {}
 
-  void describe(Endpoint& mine) override {
+  void describe(QueuePairInfo& mine) override {
     mine.number = qp_->qp_num;
     if (rc_.under_shim) mine.immediates = *rc_.under_shim;
     if (part_ == Part::offers && rc_.negotiates()) read_options(mine);
   }
 
-  int connect(ibv_qp_attr route, Endpoint& mine, const Endpoint& theirs) override {
+  int connect(ibv_qp_attr route, QueuePairInfo& mine, const QueuePairInfo& theirs) override {
     // Another vendor's options are refused, which is no error.
     ibv_ece options{theirs.vendor, theirs.options};
     const bool agreed = theirs.vendor != 0 && rc_.negotiates() && rc_.verbs.set_ece(qp_.get(), &options) == 0;
@@ -76,7 +76,7 @@ class RcPair final : public QueuePair {
   }
 
  private:
-  void read_options(Endpoint& mine) {
+  void read_options(QueuePairInfo& mine) {
     ibv_ece options{};
     if (rc_.verbs.query_ece(qp_.get(), &options) != 0) return;
     mine.vendor = options.vendor_id;
@@ -118,8 +118,8 @@ ibv_qp_attr init_attributes(const PairShape& shape, const Settings& settings) {
           .port_num = shape.port};
 }
 
-std::unique_ptr<Transport> make_rc(const Verbs& verbs, ibv_context* context, const Settings& settings,
-                                   std::optional<uint16_t> under_shim) {
+std::unique_ptr<QueueFactory> make_rc(const Verbs& verbs, ibv_context* context, const Settings& settings,
+                                      std::optional<uint16_t> under_shim) {
   return std::make_unique<Rc>(verbs, context, settings, under_shim);
 }
 

@@ -10,7 +10,7 @@ ib::Dialect shim_dialect(const ib::Library& shim, const ib::Verbs& plain) {
   ib::Verbs verbs = plain;
   verbs.take_queues_from(shim);
   if (verbs.create_qp == plain.create_qp) shim.refuse(shim.name() + " is the plain verbs library, and no shim");
-  const auto open = [verbs](ibv_context* context, const Settings& settings) -> std::unique_ptr<ib::Transport> {
+  const auto open = [verbs](ibv_context* context, const Settings& settings) -> std::unique_ptr<ib::QueueFactory> {
     const verbs_context* extended = verbs_get_ctx_op(context, create_qp_ex);
     const bool taken = extended != nullptr && ib::Library::same_file(reinterpret_cast<void*>(extended->create_qp_ex),
                                                                      reinterpret_cast<void*>(verbs.create_qp));

@@ -80,7 +80,7 @@ struct NativeQueue final : ib::CompletionQueue {
   Owned<Cq> cq;
 };
 
-struct Native final : ib::Transport {
+struct Native final : ib::QueueFactory {
   Native(const Api& calls, const Settings& given, Owned<Context> opened, const DeviceLimits& found)
       : api(calls), settings(given), context(std::move(opened)), limits(found), hint(nullptr, api.destroy_qp_hint) {
     // Only advice, so it may be refused.
@@ -119,7 +119,7 @@ class NativePair final : public ib::QueuePair {
     return like_rc_ ? move(attributes, IBV_QPS_INIT, ib::kRcInitFields, kHint | profiles) : error;
   }
 
-  void describe(ib::Endpoint& mine) override {
+  void describe(ib::QueuePairInfo& mine) override {
     const DeviceLimits& limits = device_.limits;
     mine.number = number_;
     mine.immediates = immediates_within(limits, device_.settings);
@@ -127,7 +127,7 @@ class NativePair final : public ib::QueuePair {
     mine.abilities = limits.abilities;
   }
 
-  int connect(ibv_qp_attr route, ib::Endpoint& mine, const ib::Endpoint& theirs) override {
+  int connect(ibv_qp_attr route, ib::QueuePairInfo& mine, const ib::QueuePairInfo& theirs) override {
     agree(mine, theirs);
     if (const int error = like_rc_ ? move(route, IBV_QPS_RTR, ib::kRcReceiveFields, 0)
                                    : move(route, IBV_QPS_RTR, ib::kReceiveFields, kImmediatesIn | kWindowIn | kManners))
@@ -147,7 +147,7 @@ class NativePair final : public ib::QueuePair {
   int halt() override { return move({}, IBV_QPS_ERR, IBV_QP_STATE, 0); }
 
  private:
-  void agree(const ib::Endpoint& mine, const ib::Endpoint& theirs) {
+  void agree(const ib::QueuePairInfo& mine, const ib::QueuePairInfo& theirs) {
     const Settings& settings = device_.settings;
     values_.immediates_in = mine.immediates;
     values_.immediates_out = std::min(mine.immediates, theirs.immediates);
@@ -194,7 +194,7 @@ std::unique_ptr<ib::QueuePair> Native::make_pair(const ib::PairShape& shape) {
   return pair;
 }
 
-std::unique_ptr<ib::Transport> open_device(const Api& api, ibv_context* device, const Settings& settings) {
+std::unique_ptr<ib::QueueFactory> open_device(const Api& api, ibv_context* device, const Settings& settings) {
   ContextVersions versions{api.version, 0};
   Owned<Context> context(api.create_context(device, &versions), api.destroy_context);
   if (!context) return nullptr;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ib/transport.h"
+#include "ib/queues.h"
 
 namespace braid::mrc {
 

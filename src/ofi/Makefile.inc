@@ -20,9 +20,9 @@ libbraid_ofi_la_SOURCES = \
   src/ofi/note_path.cpp src/ofi/note_path.h \
   src/ofi/offer.h \
   src/ofi/path.h \
-  src/ofi/port.cpp src/ofi/port.h \
+  src/ofi/transport.cpp src/ofi/transport.h \
   src/ofi/profile.h \
-  src/ofi/site.cpp src/ofi/site.h
+  src/ofi/nic_endpoints.cpp src/ofi/nic_endpoints.h
 libbraid_ofi_la_CPPFLAGS = $(AM_CPPFLAGS) $(FABRIC_CFLAGS)
 libbraid_ofi_la_LIBADD = src/host/libnode.la src/base/libbase.la $(FABRIC_LIBS)
 libbraid_ofi_la_LDFLAGS = $(BACKEND_LINK)

@@ -3,10 +3,10 @@
 #include <cstdlib>
 
 #include "host/topology.h"
-#include "ofi/fatal_settings.h"
 #include "ofi/discovery.h"
 #include "ofi/efa/topology.h"
 #include "ofi/exports.h"
+#include "ofi/fatal_settings.h"
 #include "ofi/note_path.h"
 
 namespace braid::ofi {
@@ -21,9 +21,9 @@ std::string bus_id_of(const fi_info& info) {
   return formatted("{:04x}:{:02x}:{:02x}.{:x}", pci.domain_id, pci.bus_id, pci.device_id, pci.function_id);
 }
 
-class RdmBackend final : public Backend {
+class OfiBackend final : public Backend {
  public:
-  RdmBackend(const Profile& profile, const BackendOptions& options)
+  OfiBackend(const Profile& profile, const BackendOptions& options)
       : options_(options),
         exports_(export_defaults(profile.name, options.settings.mover == "write")),
         offer_(discover(profile, options)) {
@@ -44,7 +44,7 @@ class RdmBackend final : public Backend {
     const bool direct = std::string_view(fabric.name) == "efa-direct";
     return formatted("libfabric {}.{}, provider {}, {} mover, {}, {}{}", FI_MAJOR(fi_version()), FI_MINOR(fi_version()),
                      direct ? fabric.name : fabric.prov_name, name_of(offer_.mover),
-                     plan({}).tuning.fences ? "failover" : "no failover",
+                     plan({}).config.fences ? "failover" : "no failover",
                      offer_.gpu != nullptr ? offer_.gpu->description() : "host memory only",
                      offer_.dmabuf ? " with DMA-BUF" : "");
   }
@@ -106,23 +106,23 @@ class RdmBackend final : public Backend {
 
   Plan plan(const std::vector<Nic>& /*device*/) const override {
     const Settings& settings = options_.settings;
-    Tuning tuning = options_.tuning();
-    tuning.paths_per_pair = settings.paths.value_or(1);
-    tuning.eager_bytes = offer_.gpu != nullptr ? 0 : settings.eager_bytes.value_or(kMostEagerBytes);
-    tuning.frame_bytes = NotePath::kFrameBytes;
-    tuning.gather_time = {};
-    tuning.fences = offer_.mover == Mover::tagged;
-    tuning.writes_outlive_regions = tuning.fences && offer_.profile->fills_after_close;
-    tuning.immediates = immediates_;
-    tuning.note_ring_bytes = 128 << 10;
-    return {tuning, static_cast<uint32_t>(settings.chunk_bytes.value_or(256 << 10))};
+    Config config = options_.config();
+    config.paths_per_pair = settings.paths.value_or(1);
+    config.eager_bytes = offer_.gpu != nullptr ? 0 : settings.eager_bytes.value_or(kMostEagerBytes);
+    config.frame_bytes = NotePath::kFrameBytes;
+    config.gather_time = {};
+    config.fences = offer_.mover == Mover::tagged;
+    config.writes_outlive_regions = config.fences && offer_.profile->fills_after_close;
+    config.immediates = immediates_;
+    config.note_ring_bytes = 128 << 10;
+    return {config, static_cast<uint32_t>(settings.chunk_bytes.value_or(256 << 10))};
   }
 
-  std::unique_ptr<Port> open_port(const Identity& identity, int traffic_class) override {
+  std::unique_ptr<Transport> open_transport(const Identity& identity, int traffic_class) override {
     std::vector<const Interface*> chosen;
     chosen.reserve(identity.nics.size());
     for (const Nic& nic : identity.nics) chosen.push_back(&find(nic));
-    return std::make_unique<RdmPort>(offer_, chosen, class_of(traffic_class), options_.tuning());
+    return std::make_unique<OfiTransport>(offer_, chosen, class_of(traffic_class), options_.config());
   }
 
  private:
@@ -171,8 +171,8 @@ std::unique_ptr<Backend> open(const BackendOptions& options) {
   if (options.name == kAnyProvider.name && options.settings.provider.empty())
     throw Error(Fault::usage, "FI_PROVIDER names no provider; set it");
   for (const Profile* profile : {&kCxi, &kEfa})
-    if (options.name == profile->name) return std::make_unique<RdmBackend>(*profile, options);
-  return std::make_unique<RdmBackend>(kAnyProvider, options);
+    if (options.name == profile->name) return std::make_unique<OfiBackend>(*profile, options);
+  return std::make_unique<OfiBackend>(kAnyProvider, options);
 }
 
 }  // namespace

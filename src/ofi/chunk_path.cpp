@@ -8,7 +8,7 @@ namespace braid::ofi {
 
 ChunkPath::Buffer ChunkPath::buffer_of(const Chunk& chunk) const {
   if (chunk.bytes.empty()) return {{site_.nowhere().byte, 0}, site_.nowhere().descriptor};
-  return {{chunk.bytes.data(), chunk.bytes.size()}, static_cast<const RdmRegion*>(chunk.region)->descriptors[nic_]};
+  return {{chunk.bytes.data(), chunk.bytes.size()}, static_cast<const OfiRegion*>(chunk.region)->descriptors[nic_]};
 }
 
 PathAddress ChunkPath::address() const {
@@ -19,14 +19,14 @@ PathAddress ChunkPath::address() const {
 }
 
 void ChunkPath::connect(const PathAddress& peer) {
-  if (!site_.domain.offer.profile->needs_receipts) return RdmPath::connect(peer);
+  if (!site_.domain.offer.profile->needs_receipts) return OfiPath::connect(peer);
   const auto anchor = peer.end() - std::min(std::ssize(peer), std::ssize(site_.anchor.name()));
-  RdmPath::connect({peer.begin(), anchor});
+  OfiPath::connect({peer.begin(), anchor});
   peer_anchor_ = site_.anchor.insert({anchor, peer.end()});
 }
 
 void ChunkPath::on_frame(Bytes frame) {
-  if (const auto cookie = Site::cookie_in(frame)) on_sent(*cookie);
+  if (const auto cookie = NicEndpoints::cookie_in(frame)) on_sent(*cookie);
 }
 
 bool ChunkPath::send_chunk(const Chunk& chunk) {
@@ -39,8 +39,8 @@ bool ChunkPath::send_chunk(const Chunk& chunk) {
         // Slingshot takes no immediate in fi_writemsg.
         if (offer.mover == Mover::write)
           return fi_writedata(endpoint->get(), source.bytes.iov_base, source.bytes.iov_len, source.descriptor,
-                              chunk.ticket, peer_, chunk.address, chunk.key, context);
-        const fi_msg_tagged message{&source.bytes, &source.descriptor, 1, peer_, tag_of(peer_id_, chunk.ticket), 0,
+                              chunk.immediate, peer_, chunk.address, chunk.key, context);
+        const fi_msg_tagged message{&source.bytes, &source.descriptor, 1, peer_, tag_of(peer_id_, chunk.immediate), 0,
                                     context,       chunk.cookie};
         return fi_tsendmsg(endpoint->get(), &message,
                            FI_COMPLETION | (by_receipt ? FI_REMOTE_CQ_DATA : offer.profile->matched));
@@ -50,9 +50,9 @@ bool ChunkPath::send_chunk(const Chunk& chunk) {
 bool ChunkPath::receive_chunk(const Chunk& chunk) {
   if (endpoint == nullptr) return false;
   const Buffer sink = buffer_of(chunk);
-  return endpoint->post({Event::Kind::chunk_received, id_, chunk.ticket}, [&](void* context) {
+  return endpoint->post({Event::Kind::chunk_received, id_, chunk.immediate}, [&](void* context) {
     return fi_trecv(endpoint->get(), sink.bytes.iov_base, sink.bytes.iov_len, sink.descriptor, FI_ADDR_UNSPEC,
-                    tag_of(id_, chunk.ticket), 0, context);
+                    tag_of(id_, chunk.immediate), 0, context);
   });
 }
 
@@ -81,18 +81,18 @@ void ChunkPath::on_probed(bool answered) {
 void ChunkPath::take_back_posts() {
   Endpoint* const on = std::exchange(endpoint, nullptr);
   if (on == nullptr || on == &site_.anchor) return;
-  const bool drained = port_.drain(*on, id_);
+  const bool drained = transport_.drain(*on, id_);
   // EFA holds back whatever follows a lost message from the same endpoint, and goes on filling a receive that failed.
   const Offer& offer = site_.domain.offer;
   const bool spoilt = on == &site_.sending ? failed_ : offer.close_may_block && on->has_failed();
   if (drained && (!spoilt || offer.mover == Mover::write)) return;
   endpoint = on;
-  port_.retire(nic_, *on);
+  transport_.retire(nic_, *on);
 }
 
 void ChunkPath::fence() {
   take_back_posts();
-  if (doubt == Doubt::until_closed) port_.await_close(nic_);
+  if (doubt == Doubt::until_closed) transport_.await_close(nic_);
 }
 
 }  // namespace braid::ofi

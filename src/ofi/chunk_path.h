@@ -8,10 +8,10 @@ namespace braid::ofi {
 ///
 /// A tag holds the receiving path's name, so once its receives are cancelled or complete, nothing sent to it can reach
 /// memory. That is the fence. Writes have none.
-class ChunkPath final : public RdmPath {
+class ChunkPath final : public OfiPath {
  public:
-  ChunkPath(RdmPort& port, Site& site, size_t nic, Endpoint& on, PathEvents& events)
-      : RdmPath(port, site, on, events), nic_(nic) {}
+  ChunkPath(OfiTransport& transport, NicEndpoints& site, size_t nic, Endpoint& on, PathEvents& events)
+      : OfiPath(transport, site, on, events), nic_(nic) {}
   ~ChunkPath() override { ChunkPath::fence(); }
 
   /// Where there are receipts, an address ends with the name of the anchor that takes them.
@@ -21,7 +21,7 @@ class ChunkPath final : public RdmPath {
   bool receive_chunk(const Chunk& chunk) override;
   bool wind_down() override;
   void fence() override;
-  bool fence_proved() const override { return given_up_ || RdmPath::fence_proved(); }
+  bool fence_proved() const override { return given_up_ || OfiPath::fence_proved(); }
   void on_probed(bool answered) override;
   /// A send completes once the peer's NIC has all of it, which may die before its receive is reported.
   bool doubtful() const override { return true; }

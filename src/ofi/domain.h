@@ -9,7 +9,7 @@
 
 namespace braid::ofi {
 
-/// A NIC as one port has opened it. The provider does the locking, so registering holds no lock of braid's.
+/// A NIC as one transport has opened it. The provider does the locking, so registering holds no lock of braid's.
 class Domain {
  public:
   Domain(const Offer& offered, const Interface& interface, uint32_t traffic_class);

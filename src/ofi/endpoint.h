@@ -13,8 +13,8 @@ namespace braid::ofi {
 using PathId = uint64_t;
 
 /// Of the receive for a chunk. Slingshot matches no more than 48 bits.
-inline uint64_t tag_of(PathId receiver, uint32_t ticket) {
-  return (receiver << kTaggedTicketBits | ticket) & ((uint64_t{1} << 48) - 1);
+inline uint64_t tag_of(PathId receiver, uint32_t immediate) {
+  return (receiver << kTagBits | immediate) & ((uint64_t{1} << 48) - 1);
 }
 
 /// A post, and later what became of it.
@@ -32,13 +32,13 @@ struct Event {
   };
   Kind kind;
   PathId path = 0;
-  uint32_t value = 0;  ///< The poster's own; for `written`, the ticket.
+  uint32_t value = 0;  ///< The poster's own; for `written`, the immediate.
   uint32_t length = 0;
   const char* error = nullptr;      ///< A string constant. Trouble with no path is the whole endpoint's.
   std::optional<uint32_t> receipt;  ///< The cookie of a received chunk whose sender wants one.
 };
 
-/// An RDM endpoint that all peers of a port share, with its own queue, so that closing it leaves nothing behind.
+/// An RDM endpoint that all peers of a transport share, with its own queue, so that closing it leaves nothing behind.
 class Endpoint {
  public:
   /// libfabric's objects, which close in the right order.

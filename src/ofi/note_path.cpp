@@ -3,9 +3,9 @@
 namespace braid::ofi {
 
 void NotePath::connect(const PathAddress& peer) {
-  RdmPath::connect(peer);
+  OfiPath::connect(peer);
   if (endpoint == nullptr || !site_.domain.offer.holds_back) return;
-  redial_ = &port_.redial(site_, peer_);
+  redial_ = &transport_.redial(site_, peer_);
   may_begin_ = redial_->allow();
 }
 

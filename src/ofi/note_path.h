@@ -7,15 +7,16 @@
 namespace braid::ofi {
 
 /// Frames as untagged messages. They arrive and complete in any order, so this puts both back in order.
-class NotePath final : public RdmPath {
+class NotePath final : public OfiPath {
  public:
   struct Header {
     PathId reader;
     uint64_t number;
   };
-  static constexpr size_t kFrameBytes = Site::kFrameBytes - sizeof(Header);
+  static constexpr size_t kFrameBytes = NicEndpoints::kFrameBytes - sizeof(Header);
 
-  NotePath(RdmPort& port, Site& site, PathEvents& events) : RdmPath(port, site, site.anchor, events) {}
+  NotePath(OfiTransport& transport, NicEndpoints& site, PathEvents& events)
+      : OfiPath(transport, site, site.anchor, events) {}
 
   void connect(const PathAddress& peer) override;
   bool send_frame(Bytes frame, uint32_t cookie) override;

@@ -1,19 +1,24 @@
 #pragma once
 
 #include "core/transfer/notes.h"
-#include "ofi/port.h"
+#include "ofi/transport.h"
 
 namespace braid::ofi {
 
 /// A path end is only a name on a shared endpoint.
-class RdmPath : public Path {
+class OfiPath : public Path {
  public:
-  RdmPath(RdmPort& port, Site& site, Endpoint& on, PathEvents& events)
-      : endpoint(&on), port_(port), site_(site), events_(events), id_(port.enrol(*this, site)), address_(sizeof id_) {
+  OfiPath(OfiTransport& transport, NicEndpoints& site, Endpoint& on, PathEvents& events)
+      : endpoint(&on),
+        transport_(transport),
+        site_(site),
+        events_(events),
+        id_(transport.enrol(*this, site)),
+        address_(sizeof id_) {
     put(reinterpret_cast<std::byte*>(address_.data()), id_);
     address_.insert(address_.end(), on.name().begin(), on.name().end());
   }
-  ~RdmPath() override { port_.strike(id_, site_); }
+  ~OfiPath() override { transport_.strike(id_, site_); }
 
   PathAddress address() const override { return address_; }
   void connect(const PathAddress& peer) override {
@@ -35,7 +40,7 @@ class RdmPath : public Path {
   void fence() override {}
   bool fence_proved() const override { return doubt == Doubt::none; }
 
-  bool is_on(const Site& site) const { return &site == &site_; }
+  bool is_on(const NicEndpoints& site) const { return &site == &site_; }
 
   /// For a frame or a chunk that this end has sent.
   virtual void on_sent(uint32_t value) { events_.on_sent(value); }
@@ -51,8 +56,8 @@ class RdmPath : public Path {
   Doubt doubt = Doubt::none;  ///< Of a matched receive that was under way then.
 
  protected:
-  RdmPort& port_;
-  Site& site_;
+  OfiTransport& transport_;
+  NicEndpoints& site_;
   PathEvents& events_;
   PathId id_;
   PathAddress address_;

@@ -11,7 +11,7 @@
 
 namespace braid::ofi {
 
-/// What an endpoint is for. See Site.
+/// What an endpoint is for. See NicEndpoints.
 enum class Duty { anchor, sending, receiving };
 
 /// The queues of one endpoint. With no receives, it gets no receiving side at all.

@@ -37,16 +37,16 @@ class TcpBackend final : public Backend {
   Plan plan(const std::vector<Nic>& device) const override {
     const Settings& settings = options_.settings;
     const bool joined = device.size() > 1;
-    Tuning tuning = options_.tuning();
-    tuning.paths_per_pair = settings.paths.value_or(std::max<size_t>(workers(), 2));
+    Config config = options_.config();
+    config.paths_per_pair = settings.paths.value_or(std::max<size_t>(workers(), 2));
     // Eager messages all travel by one NIC and one thread.
-    tuning.eager_bytes = settings.eager_bytes.value_or(joined || workers() > 1 ? 16 << 10 : kMaxEagerBytes);
+    config.eager_bytes = settings.eager_bytes.value_or(joined || workers() > 1 ? 16 << 10 : kMaxEagerBytes);
     // Large chunks cost the least, but small ones can be spread over workers and NICs.
-    return {tuning,
+    return {config,
             static_cast<uint32_t>(settings.chunk_bytes.value_or(workers() > 0 || joined ? 256 << 10 : 1 << 20))};
   }
 
-  std::unique_ptr<Port> open_port(const Identity& identity, int traffic_class) override {
+  std::unique_ptr<Transport> open_transport(const Identity& identity, int traffic_class) override {
     const std::vector<Nic>& nics = identity.nics;
     std::vector<const Interface*> chosen;
     chosen.reserve(nics.size());

@@ -72,15 +72,15 @@ ssize_t Endpoint::post(const Post& post) {
       return fi_recv(endpoint_.get(), post.data, post.length, nullptr, FI_ADDR_UNSPEC, context);
     case Post::Kind::write: {
       const fi_rma_iov remote{post.address, post.length, post.key};
-      const fi_msg_rma message{&local, &descriptor, 1, peer_, &remote, 1, context, pack(peer_id_, post.ticket)};
+      const fi_msg_rma message{&local, &descriptor, 1, peer_, &remote, 1, context, pack(peer_id_, post.immediate)};
       return fi_writemsg(endpoint_.get(), &message, kDelivered | FI_REMOTE_CQ_DATA);
     }
     case Post::Kind::send_tagged: {
-      const fi_msg_tagged message{&local, &descriptor, 1, peer_, pack(peer_id_, post.ticket), 0, context, 0};
+      const fi_msg_tagged message{&local, &descriptor, 1, peer_, pack(peer_id_, post.immediate), 0, context, 0};
       return fi_tsendmsg(endpoint_.get(), &message, kDelivered);
     }
     case Post::Kind::receive_tagged:
-      return fi_trecv(endpoint_.get(), post.data, post.length, nullptr, FI_ADDR_UNSPEC, pack(id_, post.ticket), 0,
+      return fi_trecv(endpoint_.get(), post.data, post.length, nullptr, FI_ADDR_UNSPEC, pack(id_, post.immediate), 0,
                       context);
   }
   return -FI_EINVAL;

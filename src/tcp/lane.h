@@ -5,8 +5,8 @@
 #include <unordered_map>
 
 #include "base/handoff_queue.h"
-#include "base/polite_lock.h"
 #include "base/poller.h"
+#include "base/progress_lock.h"
 #include "tcp/endpoint.h"
 
 namespace braid::ofi {
@@ -35,7 +35,7 @@ class Lane {
   /// A lane with a poller can be slept on.
   explicit Lane(Poller* poller = nullptr) : poller_(poller) {}
 
-  PoliteLock& lock() { return lock_; }
+  ProgressLock& lock() { return lock_; }
 
   // All of these need the lock.
   Endpoint& open(fi_info& info, EndpointId id, Inbox& inbox);
@@ -55,7 +55,7 @@ class Lane {
 
   Domain& domain(fi_info& info);
 
-  PoliteLock lock_;
+  ProgressLock lock_;
   Poller* poller_;
   std::optional<Domain> domain_;
   std::unordered_map<EndpointId, Entry> endpoints_;

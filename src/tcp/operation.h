@@ -14,7 +14,7 @@ struct Post {
   Kind kind;
   EndpointId endpoint;
   uint32_t cookie;
-  uint32_t ticket;
+  uint32_t immediate;
   std::byte* data;
   size_t length;
   uint64_t address;
@@ -25,7 +25,7 @@ struct Completion {
   enum class Kind : uint8_t { sent, received, received_tagged, written, failed };
   Kind kind;
   EndpointId endpoint;
-  uint32_t value;  ///< The post's cookie; for `written`, the ticket; for `failed`, the error.
+  uint32_t value;  ///< The post's cookie; for `written`, the immediate; for `failed`, the error.
   uint32_t length;
 };
 

@@ -9,7 +9,7 @@ namespace {
 constexpr uint32_t kFrameSlots = 8;
 
 /// Ids start at random, because a closed endpoint's port may go to another process while its peer still sends there.
-/// They fit a tag of 63 bits beside a ticket, and are never 0, the context of an error that belongs to no post.
+/// They fit a tag of 63 bits beside an immediate, and are never 0, the context of an error that belongs to no post.
 EndpointId new_id() {
   static std::atomic<EndpointId> last = std::random_device()();
   return ++last % INT32_MAX + 1;
@@ -86,11 +86,12 @@ bool OfiPath::send_frame(Bytes frame, uint32_t cookie) {
 bool OfiPath::send_chunk(const Chunk& chunk) {
   const auto kind = port_.mover_ == Mover::write ? Post::Kind::write : Post::Kind::send_tagged;
   return post(
-      {kind, id_, chunk.cookie, chunk.ticket, chunk.bytes.data(), chunk.bytes.size(), chunk.address, chunk.key});
+      {kind, id_, chunk.cookie, chunk.immediate, chunk.bytes.data(), chunk.bytes.size(), chunk.address, chunk.key});
 }
 
 bool OfiPath::receive_chunk(const Chunk& chunk) {
-  return post({Post::Kind::receive_tagged, id_, chunk.ticket, chunk.ticket, chunk.bytes.data(), chunk.bytes.size()});
+  return post(
+      {Post::Kind::receive_tagged, id_, chunk.immediate, chunk.immediate, chunk.bytes.data(), chunk.bytes.size()});
 }
 
 void OfiPath::on_completion(const Completion& completion, Arrivals& arrivals) {

@@ -79,7 +79,7 @@ std::unique_ptr<Region> OfiPort::register_memory(const Memory& wanted) {
   return region;
 }
 
-void OfiPort::take_in(std::unique_lock<PoliteLock> lock, Arrivals& arrivals) {
+void OfiPort::take_in(std::unique_lock<ProgressLock> lock, Arrivals& arrivals) {
   const auto drain = [&](Inbox& inbox) {
     inbox.drain([&](const Completion& completion) {
       if (const auto found = paths_.find(completion.endpoint); found != paths_.end())

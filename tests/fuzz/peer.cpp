@@ -1,7 +1,7 @@
-// A libFuzzer target for all that a station reads from others: handles, control messages and frames.
+// A libFuzzer target for all that a context reads from others: handles, control messages and frames.
 //
-// The input is lines. One that starts with H is a handle, G a greeting, F a frame and T a ticket, all in hex. W lets
-// time pass. Any other is a line of the control link. All come from a peer that is connected in both directions.
+// The input is lines. One that starts with H is a handle, G a handshake, F a frame and T an immediate, all in hex. W
+// lets time pass. Any other is a line of the control link. All come from a peer that is connected in both directions.
 #include <algorithm>
 #include <charconv>
 #include <cstring>
@@ -10,7 +10,7 @@
 
 #include "base/text.h"
 #include "control/codec.h"
-#include "core/session/station.h"
+#include "core/session/device_context.h"
 
 namespace braid {
 namespace {
@@ -36,7 +36,7 @@ T overlaid(T value, Bytes bytes) {
   return value;
 }
 
-/// What the station's port and control link know. They take every post, and send nothing anywhere.
+/// What the context's port and control link know. They take every post, and send nothing anywhere.
 struct Outside {
   std::set<LinkId> links;
   LinkId last_link = kLink;
@@ -62,7 +62,7 @@ struct NullPath final : Path {
   PathEvents& events;
 };
 
-struct NullPort final : Port {
+struct NullPort final : Transport {
   explicit NullPort(Outside& world) : outside(world) {}
   std::unique_ptr<Path> open_path(Path::Role role, size_t /*nic*/, size_t /*index*/, PathEvents& events) override {
     if (role == Path::Role::notes) outside.rail = &events;
@@ -78,11 +78,11 @@ struct NullControl final : Control {
   explicit NullControl(Outside& world) : outside(world) {}
   std::vector<SocketAddress> addresses() const override { return {{}}; }
   LinkId dial(const std::optional<IpAddress>& /*source*/, const SocketAddress& /*address*/,
-              const Greeting& /*greeting*/) override {
+              const Handshake& /*handshake*/) override {
     return ++outside.last_link;
   }
-  void send(LinkId link, const Letter& letter) override {
-    if (link == kLink) outside.session = letter.session;
+  void send(LinkId link, const ControlPacket& packet) override {
+    if (link == kLink) outside.session = packet.session;
   }
   void close(LinkId link) override { outside.links.erase(link); }
   void poll(ControlEvents& events, Time /*now*/) override { outside.control = &events; }
@@ -93,42 +93,42 @@ struct NullControl final : Control {
 class Run {
  public:
   explicit Run(Mover mover)
-      : station_(identity(1, mover),
-                 {.note_ring_bytes = 80 << 10, .stash_blocks = 4, .peer_timeout = Duration(1L << 32)},
+      : context_(identity(1, mover),
+                 {.note_ring_bytes = 80 << 10, .unexpected_blocks = 4, .peer_timeout = Duration(1L << 32)},
                  std::make_unique<NullPort>(outside_), std::make_unique<NullControl>(outside_)) {
-    station_.serve();
+    context_.serve();
     Handle handle;
-    Listener& listener = station_.listen(handle);
-    greet(kLink, {.from_station = kPeer, .from_session = kSession});
+    Listener& listener = context_.listen(handle);
+    greet(kLink, {.from_context = kPeer, .from_session = kSession});
     tell({kSession, 0, 0, message::Hello{identity(kPeer, mover), {{}}}});
     tell({kSession, 1, 0, message::RailEnd{0, 1, {1}}});
     tell({kSession, 2, 0, message::Connect{handle.token, 0}});
     const std::array<uint64_t, 2> answer{outside_.session, 1};
     outside_.rail->on_frame(std::as_bytes(std::span(answer)));
-    handle.station = kPeer;
-    station_.connect(handle);
+    handle.context = kPeer;
+    context_.connect(handle);
     tell({kSession, 3, 0, message::Accept{1, 0}});
 
-    Sender* sender = station_.connect(handle);
-    Receiver* receiver = station_.accept(listener);
+    Sender* sender = context_.connect(handle);
+    Receiver* receiver = context_.accept(listener);
     if (sender == nullptr || receiver == nullptr) throw std::logic_error("the peer did not connect");
     region_.memory = memory_;
     for (const size_t size : {8, 3000, 100'000}) sender->send(region_.memory.first(size), 0, &region_);
     // At the very end, so that a write past it is caught.
     const std::array<Receiver::Posted, 2> group{{{region_.memory.last(16), 0, &region_}, {{}, 1, nullptr}}};
     receiver->receive(group);
-    station_.serve();
+    context_.serve();
   }
 
   void take(std::string_view line) {
     const std::vector<std::byte> bytes = from_hex(line.substr(line.empty() ? 0 : 1));
     if (line.starts_with('H')) connect(overlaid(Handle(), bytes));
-    if (line.starts_with('G')) greet(++outside_.last_link, overlaid(Greeting(), bytes));
+    if (line.starts_with('G')) greet(++outside_.last_link, overlaid(Handshake(), bytes));
     if (line.starts_with('F') && outside_.rail != nullptr) outside_.rail->on_frame(bytes);
     if (line.starts_with('T')) outside_.arrivals->on_written(overlaid(uint32_t{0}, bytes), 0, bytes.size());
-    if (line.starts_with('W')) station_.set_time(station_.now() + std::chrono::milliseconds(100));
-    if (const auto letter = control::decode(line)) tell(*letter);
-    station_.serve();
+    if (line.starts_with('W')) context_.set_time(context_.now() + std::chrono::milliseconds(100));
+    if (const auto packet = control::decode(line)) tell(*packet);
+    context_.serve();
   }
 
  private:
@@ -136,20 +136,20 @@ class Run {
     return {id, "host", "eth", "null", mover, 1024, {{"eth", {id}}}};
   }
 
-  void greet(LinkId link, const Greeting& greeting) {
+  void greet(LinkId link, const Handshake& handshake) {
     outside_.links.insert(link);
-    outside_.control->on_greeting(link, greeting);
+    outside_.control->on_handshake(link, handshake);
   }
 
-  void tell(const Letter& letter) const {
-    if (outside_.links.contains(kLink)) outside_.control->on_letter(kLink, letter);
+  void tell(const ControlPacket& packet) const {
+    if (outside_.links.contains(kLink)) outside_.control->on_packet(kLink, packet);
   }
 
   // Once as it came, and once with its checksum put right.
   void connect(Handle handle) {
     for (int pass = 0; pass < 2; ++pass, handle.write(&handle)) {
       try {
-        station_.connect(Handle::read(&handle));
+        context_.connect(Handle::read(&handle));
       } catch (const Error&) {
         continue;
       }
@@ -159,7 +159,7 @@ class Run {
   std::vector<std::byte> memory_ = std::vector<std::byte>(100'000);
   Region region_;
   Outside outside_;
-  Station station_;
+  DeviceContext context_;
 };
 
 }  // namespace

@@ -5,7 +5,7 @@ tests_unit_libsim_la_SOURCES = \
   tests/standin/fabric/dice.h \
   tests/standin/fabric/fabric.cpp tests/standin/fabric/fabric.h \
   tests/standin/fabric/loans.h \
-  tests/standin/fabric/port.cpp \
+  tests/standin/fabric/transport.cpp \
   tests/standin/fabric/switchboard.cpp tests/standin/fabric/switchboard.h \
   tests/standin/fabric/violation.h \
   tests/standin/gpu/late_copier.h \

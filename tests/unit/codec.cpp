@@ -12,9 +12,9 @@ template <class Body>
 Body round_trip(const Body& body) {
   const std::string line = control::encode({kBig, 2, 3, body});
   ck_assert_uint_eq(line.find('\n'), line.size() - 1);
-  const Letter letter = control::decode(line).value_or(Letter());
-  ck_assert(letter.session == kBig && letter.number == 2 && letter.received == 3);
-  const Body* got = letter.message ? std::get_if<Body>(&*letter.message) : nullptr;
+  const ControlPacket packet = control::decode(line).value_or(ControlPacket());
+  ck_assert(packet.session == kBig && packet.number == 2 && packet.received == 3);
+  const Body* got = packet.message ? std::get_if<Body>(&*packet.message) : nullptr;
   ck_assert(got != nullptr);
   return got != nullptr ? *got : Body();
 }
@@ -58,7 +58,7 @@ TEST(messages_about_paths_keep_every_field) {
 
 TEST(ping_and_bare_acknowledgement_stay_apart) {
   round_trip(message::Ping{});
-  const Letter bare = control::decode(control::encode({1, 0, kBig})).value_or(Letter());
+  const ControlPacket bare = control::decode(control::encode({1, 0, kBig})).value_or(ControlPacket());
   ck_assert(bare.received == kBig && !bare.message);
 }
 

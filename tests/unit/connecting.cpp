@@ -17,7 +17,7 @@ TEST(grant_that_overtakes_the_accept_is_kept) {
   ck_assert(pair.finish(pair.connect(Plan::uniform(1, 100))));
   const Stream& stream = pair.add(Plan::uniform(1, 100));
   stream.sender().step();
-  // With no attendant, the sender polls its paths but does not read the control link.
+  // With no control_thread, the sender polls its paths but does not read the control link.
   pair.a.stopped = true;
   for (int i = 0; i < 50; ++i) {
     pair.world.step();
@@ -67,7 +67,7 @@ TEST(handle_of_other_wire_version_is_refused_and_harms_no_other_connection) {
   Pair pair;
   const Stream& bystander = pair.connect(Plan::uniform(500, 5000));
   Stream& other = pair.add(Plan::uniform(1, 1));
-  other.handle().version = pair.world.switchboard.greeting_version = kWireVersion + 1;
+  other.handle().version = pair.world.switchboard.handshake_version = kWireVersion + 1;
   ck_assert(!pair.finish(other));
   ck_assert(failed_with(other.sender(), Fault::usage, "host0/eth and host1: they speak wire versions"));
   ck_assert(failed_with(other.receiver(), Fault::usage, "host1/eth and host0: they speak wire versions"));

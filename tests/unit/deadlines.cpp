@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 
 NodeSpec impatient() {
   NodeSpec spec{.nics = 2, .rails = true};
-  spec.tuning.peer_timeout = 10s;
+  spec.config.peer_timeout = 10s;
   return spec;
 }
 
@@ -135,7 +135,7 @@ TEST(caller_that_hangs_up_before_its_hello_leaves_no_warning) {
   Handle handle;
   load.b.listen(handle);
   const auto stranger = load.world.switchboard.open(5, load.a.enter().identity().nics);
-  const LinkId link = stranger->dial({}, handle.addresses[0], {.to_station = handle.station, .from_station = 5});
+  const LinkId link = stranger->dial({}, handle.addresses[0], {.to_context = handle.context, .from_context = 5});
   load.wait();
   stranger->close(link);
   load.wait(20s);
@@ -146,9 +146,9 @@ TEST(idle_peers_say_nothing_on_the_control_link) {
   Load load(impatient());
   ck_assert(load.finish(load.connect(Plan::uniform(2, 4096))));
   load.wait();
-  const size_t letters = load.world.switchboard.letters;
+  const size_t packets = load.world.switchboard.packets;
   load.wait(100s);
-  ck_assert_uint_eq(load.world.switchboard.letters, letters);
+  ck_assert_uint_eq(load.world.switchboard.packets, packets);
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ TEST_EACH(oversize_send_fails_its_connection_and_no_other, 4) {
 
 TEST_EACH(seventy_thousand_messages_pass_every_short_counter, 2) {
   NodeSpec spec = with_mover(_i);
-  spec.tuning.first_sequence = (Sequence{1} << 32) - 1000;
+  spec.config.first_sequence = (Sequence{1} << 32) - 1000;
   Pair pair(spec);
   Plan plan;
   for (size_t i = 0; i < 70'000; ++i) plan.add({{0, i % 5 == 0 ? 300 : i % 64, 300}});
@@ -50,7 +50,7 @@ TEST(small_messages_go_ahead_only_as_far_as_their_credit) {
     stream.sender().step();
     pair.world.step();
   }
-  ck_assert_uint_eq(stream.sender().done(), spec.tuning.stash_blocks);
+  ck_assert_uint_eq(stream.sender().done(), spec.config.unexpected_blocks);
   ck_assert(pair.finish(stream));
 }
 
@@ -58,8 +58,8 @@ TEST(credit_of_closed_connections_comes_back) {
   const NodeSpec spec;
   Pair pair(spec);
   for (int round = 0; round < 4; ++round) {
-    const Stream& stream = pair.connect(Plan::uniform(spec.tuning.stash_blocks, 10));
-    // The messages are in the stash when it closes, or still on their way.
+    const Stream& stream = pair.connect(Plan::uniform(spec.config.unexpected_blocks, 10));
+    // The messages are in the unexpected queue when it closes, or still on their way.
     if (round % 2 == 1) stream.receiver().close();
     stream.sender().step();
     pair.wait();
@@ -67,7 +67,7 @@ TEST(credit_of_closed_connections_comes_back) {
       stream.sender().step();
       return !stream.sender().active();
     });
-    ck_assert_uint_eq(stream.sender().done(), spec.tuning.stash_blocks);
+    ck_assert_uint_eq(stream.sender().done(), spec.config.unexpected_blocks);
     stream.receiver().close();
     stream.sender().close();
   }

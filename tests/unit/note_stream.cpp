@@ -44,9 +44,9 @@ struct Ends {
     ck_assert(near.on_frame(back.frames.back()).has_value());
   }
 
-  Tuning tuning{.note_ring_bytes = 256, .stash_blocks = 4, .first_sequence = (Sequence{1} << 32) - 1};
-  NoteStream near{tuning};
-  NoteStream far{tuning};
+  Config config{.note_ring_bytes = 256, .unexpected_blocks = 4, .first_sequence = (Sequence{1} << 32) - 1};
+  NoteStream near{config};
+  NoteStream far{config};
   Tape out;
   Tape back;
 };

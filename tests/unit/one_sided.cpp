@@ -102,7 +102,7 @@ TEST(two_stations_lose_no_add_to_one_word) {
   Share word{std::vector<std::byte>(8)};
   for (uint32_t rank = 0; rank < 2; ++rank) {
     Member& member = team[rank];
-    word.window = &member.group->windows().add(member.hub.make_window({.bytes = word.memory, .on_gpu = true}));
+    word.window = &member.group->windows().add(member.proxy.make_window({.bytes = word.memory, .on_gpu = true}));
     for (int i = 0; i < 200; ++i) member.put(rank, {}, {}, 0, word.at(0), 1);
   }
   team.run_until([&, end = world.now + 5s] { return gpu.step(), world.now >= end; });
@@ -142,10 +142,10 @@ TEST_EACH(bad_place_is_named_at_both_ends_and_nothing_is_written, 3) {
   Team& team = stage.team;
   const Share* here = team.add_share(0, 4096, false);
   Share* there = team.add_share(1, 1024, false);
-  if (_i == 1) team[1].hub.deregister(*team[1].group, *there->window);
+  if (_i == 1) team[1].proxy.deregister(*team[1].group, *there->window);
   if (_i < 2) team[0].put(1, stage.of[0]->at(kData), here->at(1), 1024);
   if (_i == 2) team[0].put(1, {}, {}, 0, here->at(4), 1);
-  team.run_until([&] { return team[0].hub.troubled() && team[1].hub.failed(); });
+  team.run_until([&] { return team[0].proxy.troubled() && team[1].proxy.failed(); });
   const char* words = std::array{"lie outside window 2, of 1024", "window 2, which is deregistered", "not aligned"}[_i];
   ck_assert(warnings().size() >= 2 && warnings().front().find(words) != std::string::npos &&
             warnings().back().find(words) != std::string::npos);
@@ -175,9 +175,9 @@ TEST_EACH(deregistering_in_mid_transfer_ends_all_access, 4) {
   for (size_t offset = 0; offset < kBytes; offset += kBytes / 16) stage.put(offset, kBytes / 16);
   team.run_until([&] { return stage.arrived() > 0; });
   const size_t rank = _i / 2;
-  team[rank].hub.deregister(*team[rank].group, *of[rank]->window);
+  team[rank].proxy.deregister(*team[rank].group, *of[rank]->window);
   std::ranges::fill(of[rank]->memory, std::byte{1});
-  team.run_until([&] { return team[1 - rank].hub.troubled(); });
+  team.run_until([&] { return team[1 - rank].proxy.troubled(); });
   team.run(1s);
   ck_assert(warned("aborted with one-sided transfers open"));
   ck_assert_uint_eq(std::ranges::count(of[1]->memory, std::byte{1}), rank == 1 ? kData + kBytes : 0);
@@ -190,24 +190,24 @@ TEST_EACH(rank_that_has_left_costs_no_fence_and_troubles_only_who_puts_to_it, 2)
   team.run_until([&] { return team[2].open.empty(); });
   team[2].group->leave();
   team.run_until([&] { return team[2].group->has_left(); });
-  team[2].hub.close(*std::exchange(team[2].group, nullptr));
+  team[2].proxy.close(*std::exchange(team[2].group, nullptr));
   team.run(2s);
   stage.signal();
   team.finish();
   ck_assert_msg(warnings().empty(), "%s", warnings().front().c_str());
   ck_assert_uint_eq(of[1]->word(0), 2);
-  ck_assert(!team[0].hub.troubled() && !team[1].hub.troubled() && world.fabric.tally.fences == 0);
+  ck_assert(!team[0].proxy.troubled() && !team[1].proxy.troubled() && world.fabric.tally.fences == 0);
 
   team[0].put(2, {}, {}, 0);
   team.step();
-  ck_assert(team[0].hub.failed() && warned("rank 2 has destroyed its communicator"));
+  ck_assert(team[0].proxy.failed() && warned("rank 2 has destroyed its communicator"));
 }
 
 TEST(dead_host_is_reported_to_a_rank_that_only_waits) {
   Stage stage(true);
   stage.world.cuts.cut(address_of(0, 0));
-  stage.team.run_until([&] { return stage.team[1].hub.troubled(); });
-  ck_assert(warned("no more puts or signals can come from rank 0") && !stage.team[1].hub.failed());
+  stage.team.run_until([&] { return stage.team[1].proxy.troubled(); });
+  ck_assert(warned("no more puts or signals can come from rank 0") && !stage.team[1].proxy.failed());
 }
 
 TEST(get_from_a_host_that_dies_before_answering_fails) {
@@ -216,7 +216,7 @@ TEST(get_from_a_host_that_dies_before_answering_fails) {
   gin::Operation& get = stage.team[0].get(1, stage.of[0]->at(0), stage.of[0]->at(0), 8);
   stage.team.run(1s);
   stage.world.cuts.cut(address_of(1, 0));
-  stage.team.run_until([&] { return stage.team[0].hub.failed(); });
+  stage.team.run_until([&] { return stage.team[0].proxy.failed(); });
   ck_assert(!get.done() && warned("host1"));
 }
 
@@ -224,9 +224,9 @@ TEST(copy_that_never_ends_is_an_error) {
   Stage stage(true);
   stage.team.gpus[0].pace.fill(0);
   stage.put(0, 8);
-  stage.team.run_until([&] { return stage.team[0].hub.failed(); });
+  stage.team.run_until([&] { return stage.team[0].proxy.failed(); });
   ck_assert(warned("a copy between the GPU and the host has not ended"));
-  ck_assert_msg(stage.team.gpus[0].waits == 0, "the failure waited for the copy, and would hold the station's lock");
+  ck_assert_msg(stage.team.gpus[0].waits == 0, "the failure waited for the copy, and would hold the context's lock");
 }
 
 }  // namespace

@@ -45,7 +45,7 @@ class Scenario {
         post(transfers_[posted_++]);
       bool finished = posted_ == transfers_.size();
       for (uint32_t from = 0; from < team_.size(); ++from) {
-        require(!team_[from].hub.troubled(), "a rank has failed");
+        require(!team_[from].proxy.troubled(), "a rank has failed");
         team_[from].stopped = dice_.chance(20);
         finished &= team_[from].open.empty();
         for (uint32_t to = 0; to < team_.size(); ++to) finished &= follow(from, to);
@@ -60,7 +60,7 @@ class Scenario {
     for (uint32_t rank = 0; rank < team_.size(); ++rank) team_[rank].stopped = false;
     team_[0].group->leave();
     team_.run_until([&] { return team_[0].group->has_left(); });
-    require(!team_[0].hub.troubled(), "a rank could not leave");
+    require(!team_[0].proxy.troubled(), "a rank could not leave");
     return mischief_.cuts();
   }
 

@@ -5,10 +5,10 @@
 #include <thread>
 
 #include "base/error.h"
+#include "core/failover/pairing.h"
 #include "core/session/handle.h"
 #include "core/transfer/ledger.h"
-#include "core/failover/pairing.h"
-#include "core/transfer/stash.h"
+#include "core/transfer/unexpected_queue.h"
 #include "suite.h"
 
 namespace braid {
@@ -53,9 +53,10 @@ TEST(ledger_with_any_gap_is_not_full_whatever_is_repeated) {
 }
 
 TEST(ticket_fields_wrap_without_touching_each_other) {
-  const auto last = std::bit_cast<Ticket>(make_ticket(3 * kMaxConnections - 1, (Sequence{1} << 32) - 1, 0, 255, false));
+  const auto last =
+      std::bit_cast<Immediate>(make_immediate(3 * kMaxConnections - 1, (Sequence{1} << 32) - 1, 0, 255, false));
   ck_assert(last.connection == 32'767 && last.receive == 31 && last.buffer == 0 && last.chunk == 255 && !last.fills);
-  const auto next = std::bit_cast<Ticket>(make_ticket(3 * kMaxConnections, Sequence{1} << 32, 7, 0, true));
+  const auto next = std::bit_cast<Immediate>(make_immediate(3 * kMaxConnections, Sequence{1} << 32, 7, 0, true));
   ck_assert(next.connection == 0 && next.receive == 0 && next.buffer == 7 && next.chunk == 0 && next.fills);
 }
 
@@ -72,41 +73,40 @@ TEST(copy_lines_copies_exactly_the_message_at_any_alignment) {
   }
 }
 
-std::vector<std::byte> unstash(Stash& stash, Stash::Queue& queue, std::optional<int> tag) {
-  const Stash::Entry entry = stash.take(queue, tag);
-  ck_assert(entry != Stash::kNone);
-  std::vector<std::byte> message(stash.size_of(entry));
-  stash.release(entry, message.data());
+std::vector<std::byte> match_unexpected(UnexpectedQueue& pool, UnexpectedQueue::Queue& queue, std::optional<int> tag) {
+  const UnexpectedQueue::Entry entry = pool.take(queue, tag);
+  ck_assert(entry != UnexpectedQueue::kNone);
+  std::vector<std::byte> message(pool.size_of(entry));
+  pool.release(entry, message.data());
   return message;
 }
 
-TEST(stash_gives_the_oldest_message_with_the_tag) {
-  Stash stash(8);
-  Stash::Queue queue;
-  const std::array messages{pattern(10), pattern(2 * Stash::kBlockBytes + 1, 1), pattern(0), pattern(5, 3)};
-  ck_assert(stash.push(queue, 1, messages[0]) && stash.push(queue, 2, messages[1]) &&
-            stash.push(queue, 2, messages[2]));
-  ck_assert(stash.take(queue, 3) == Stash::kNone);
-  ck_assert(unstash(stash, queue, 2) == messages[1]);
-  ck_assert(unstash(stash, queue, 2) == messages[2]);
-  ck_assert(stash.push(queue, 2, messages[3]));
-  ck_assert(unstash(stash, queue, {}) == messages[0]);
-  ck_assert(unstash(stash, queue, {}) == messages[3]);
-  ck_assert(stash.take(queue, {}) == Stash::kNone);
+TEST(unexpected_queue_gives_the_oldest_message_with_the_tag) {
+  UnexpectedQueue pool(8);
+  UnexpectedQueue::Queue queue;
+  const std::array messages{pattern(10), pattern(2 * UnexpectedQueue::kBlockBytes + 1, 1), pattern(0), pattern(5, 3)};
+  ck_assert(pool.push(queue, 1, messages[0]) && pool.push(queue, 2, messages[1]) && pool.push(queue, 2, messages[2]));
+  ck_assert(pool.take(queue, 3) == UnexpectedQueue::kNone);
+  ck_assert(match_unexpected(pool, queue, 2) == messages[1]);
+  ck_assert(match_unexpected(pool, queue, 2) == messages[2]);
+  ck_assert(pool.push(queue, 2, messages[3]));
+  ck_assert(match_unexpected(pool, queue, {}) == messages[0]);
+  ck_assert(match_unexpected(pool, queue, {}) == messages[3]);
+  ck_assert(pool.take(queue, {}) == UnexpectedQueue::kNone);
 }
 
-TEST(message_that_stays_in_the_stash_holds_only_its_own_blocks) {
-  Stash stash(3);
-  Stash::Queue waiting;
-  Stash::Queue busy;
-  ck_assert(stash.push(waiting, 0, pattern(7)));
+TEST(message_that_stays_unexpected_holds_only_its_own_blocks) {
+  UnexpectedQueue pool(3);
+  UnexpectedQueue::Queue waiting;
+  UnexpectedQueue::Queue busy;
+  ck_assert(pool.push(waiting, 0, pattern(7)));
   for (size_t round = 0; round < 5; ++round) {
-    const std::vector<std::byte> message = pattern(2 * Stash::kBlockBytes, round);
-    ck_assert(stash.push(busy, 0, message));
-    ck_assert(!stash.push(busy, 0, {}));
-    ck_assert(unstash(stash, busy, 0) == message);
+    const std::vector<std::byte> message = pattern(2 * UnexpectedQueue::kBlockBytes, round);
+    ck_assert(pool.push(busy, 0, message));
+    ck_assert(!pool.push(busy, 0, {}));
+    ck_assert(match_unexpected(pool, busy, 0) == message);
   }
-  ck_assert(unstash(stash, waiting, 0) == pattern(7));
+  ck_assert(match_unexpected(pool, waiting, 0) == pattern(7));
 }
 
 Nic ipv4(uint8_t subnet, uint8_t host) {
@@ -158,9 +158,9 @@ std::optional<Fault> refusal_of(const HandleBytes& bytes) {
 }
 
 TEST(handle_survives_the_trip_with_its_host_name_cut_to_fit) {
-  const Handle sent{.address_count = 2, .station = 5, .token = 6, .host = ShortName::of(std::string(40, 'h'))};
+  const Handle sent{.address_count = 2, .context = 5, .token = 6, .host = ShortName::of(std::string(40, 'h'))};
   const Handle got = Handle::read(written(sent).data());
-  ck_assert(got.station == 5 && got.token == 6 && got.control_addresses().size() == 2);
+  ck_assert(got.context == 5 && got.token == 6 && got.control_addresses().size() == 2);
   ck_assert(got.host.text() == std::string(28, 'h'));
 }
 
@@ -175,21 +175,21 @@ TEST(garbage_or_damaged_handle_is_refused) {
   }
 }
 
-// As when NCCL's thread reports a peer's failure and the attendant then frees the peer. The flag is relaxed, so that
-// only the count of copies orders the two for TSan.
+// As when NCCL's thread reports a peer's failure and the control thread then frees the peer. The flag is relaxed, so
+// that only the count of copies orders the two for TSan.
 TEST(error_may_be_read_in_one_thread_and_freed_in_another) {
   auto kept = std::make_unique<Error>(Error(Fault::remote, "{} is gone", "peer"));
   auto thrown = std::make_unique<Error>(*kept);
   ck_assert_ptr_eq(thrown->what(), kept->what());
   std::atomic<bool> reported = false;
-  std::thread attendant([&] {
+  std::thread control_thread([&] {
     while (!reported.load(std::memory_order_relaxed)) std::this_thread::yield();
     kept.reset();
   });
   const std::string text = thrown->what();
   thrown.reset();
   reported.store(true, std::memory_order_relaxed);
-  attendant.join();
+  control_thread.join();
   ck_assert_str_eq(text.c_str(), "peer is gone");
 }
 

@@ -46,16 +46,16 @@ TEST_EACH(deregistered_buffer_is_written_no_more_and_bystander_loses_nothing, 2)
 TEST_EACH(refused_write_is_blamed_on_the_path_only_if_no_abort_follows, 2) {
   const bool aborts = _i == 0;
   NodeSpec spec;
-  spec.tuning.fences = false;
+  spec.config.fences = false;
   Pair pair(spec);
   const Stream& stream = pair.connect(Plan::uniform(2, kLarge));
   stop_midway(pair);
   pair.b.stopped = true;
   pair.world.fabric.break_path(Path::Role::sending, Told::this_end, true);
-  pair.run(spec.tuning.drain_time / 2);
+  pair.run(spec.config.drain_time / 2);
   if (aborts) stream.receiver().deregister();
   pair.b.stopped = false;
-  pair.run(spec.tuning.drain_time);
+  pair.run(spec.config.drain_time);
   ck_assert(failed_with(stream.sender(), Fault::remote, aborts ? "host1 aborted" : "cannot fail over"));
   ck_assert_uint_eq(stream.sender().done(), 0);
 }
@@ -142,7 +142,7 @@ TEST_EACH(chunk_in_the_ledger_is_not_sent_again, 2) {
 
 TEST(only_the_missing_chunks_of_a_message_are_sent_after_a_fence) {
   NodeSpec spec;
-  spec.tuning.path_queue_bytes = spec.chunk_bytes;
+  spec.config.path_queue_bytes = spec.chunk_bytes;
   Pair pair(spec);
   const Stream& stream = pair.connect(Plan::uniform(1, kLarge));
   pair.hazards.report_sent = 0;
@@ -215,7 +215,7 @@ TEST(peer_that_does_not_poll_is_waited_for) {
 
 TEST(path_that_stays_silent_is_an_error_at_both_ends_after_the_peer_timeout) {
   NodeSpec spec;
-  spec.tuning.peer_timeout = 5s;
+  spec.config.peer_timeout = 5s;
   Pair pair(spec);
   const Stream& stream = pair.connect(Plan::uniform(1, kLarge));
   pair.hazards.write_chunk = 0;
@@ -237,7 +237,7 @@ TEST_EACH(dead_peer_is_an_error_within_a_second, 2) {
   ck_assert(failed_with(_i == 0 ? stream.receiver() : stream.sender(), Fault::remote, "has exited"));
 }
 
-// Before ABI v11 all communicators share a station.
+// Before ABI v11 all communicators share a context.
 TEST(abort_still_counts_for_a_stopped_peer_after_a_message_to_another) {
   Pair pair;
   const Stream& unheard = pair.connect(Plan::uniform(5, 100));

@@ -1,4 +1,4 @@
-// One station with thousands of peers.
+// One context with thousands of peers.
 #include <cstdlib>
 #include <ctime>
 

@@ -106,10 +106,10 @@ Settings choices_of(const host::Network& network, const Settings& given) {
   Settings chosen;
   chosen.backend = network.backend_name;
   chosen.mover = name_of(network.backend->mover());
-  chosen.paths = plan.tuning.paths_per_pair;
+  chosen.paths = plan.config.paths_per_pair;
   chosen.workers = network.backend->workers();
   chosen.chunk_bytes = plan.chunk_bytes;
-  chosen.eager_bytes = plan.tuning.eager_bytes;
+  chosen.eager_bytes = plan.config.eager_bytes;
   bool ipv4 = false;
   bool ipv6 = false;
   std::vector<Nic> interfaces = network.interfaces;

@@ -22,7 +22,7 @@ Json in_effect(const host::Network& network, Protocols protocols) {
   }
   return {{"backend", network.backend_name},
           {"workers", network.backend->workers()},
-          {"paths", network.usual_plan().tuning.paths_per_pair},
+          {"paths", network.usual_plan().config.paths_per_pair},
           {"chunk_bytes", network.usual_plan().chunk_bytes},
           {"devices", devices}};
 }

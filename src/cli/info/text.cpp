@@ -34,7 +34,7 @@ void print_network(const host::Network& network, Protocols protocols) {
   if (const std::string advice = network.advice_on_standbys(protocols); !advice.empty()) say(stdout, "  {}.", advice);
   const Plan plan = network.usual_plan();
   say(stdout, "  Workers: {}. Paths for each NIC pair: {}. Chunk size: {}.", network.backend->workers(),
-      plan.tuning.paths_per_pair, size_text(plan.chunk_bytes));
+      plan.config.paths_per_pair, size_text(plan.chunk_bytes));
 }
 
 void print_exports(const Info& info) {

@@ -18,7 +18,7 @@ src_cli_libsurvey_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 
 braid_SOURCES += \
   src/cli/survey/command.cpp src/cli/survey/command.h \
-  src/cli/survey/crew.cpp src/cli/survey/crew.h \
+  src/cli/survey/agent.cpp src/cli/survey/agent.h \
   src/cli/survey/inventory.cpp src/cli/survey/inventory.h \
   src/cli/survey/leader.cpp src/cli/survey/leader.h \
   src/cli/survey/options.h \

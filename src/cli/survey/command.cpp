@@ -40,9 +40,9 @@ int lead(Leader& leader, Survey& result, const SurveyOptions& options) {
   return result.findings.empty() ? kExitFine : kExitFault;
 }
 
-void follow(const Team& team, Crew& crew) {
+void follow(const Team& team, Agent& agent) {
   team.send({0, greeting()});
-  for (std::string orders; !(orders = team.receive()->bytes).empty();) team.send({0, crew.obey(orders)});
+  for (std::string orders; !(orders = team.receive()->bytes).empty();) team.send({0, agent.obey(orders)});
   team.finish();
 }
 
@@ -51,13 +51,13 @@ void follow(const Team& team, Crew& crew) {
 // A launcher may kill the job at the first rank that fails, so rank 0 says everything before it lets any go.
 int run_survey(const SurveyOptions& options) {
   const Team team;
-  Crew crew(options.verbose);
+  Agent agent(options.verbose);
   if (team.place().rank != 0) {
-    follow(team, crew);
+    follow(team, agent);
     return kExitFine;
   }
   Survey result{options.plan};
-  Leader leader(team, crew, result);
+  Leader leader(team, agent, result);
   int status = kExitBadInput;
   try {
     status = lead(leader, result, options);

@@ -25,7 +25,7 @@ void Leader::call_roll() {
   std::map<int, std::string> greetings{{0, greeting()}};
   const Time deadline = read_clock() + Order().limit();
   while (std::cmp_less(greetings.size(), team_.place().ranks)) {
-    std::optional<Letter> letter = team_.receive(deadline);
+    std::optional<Envelope> letter = team_.receive(deadline);
     lost_any_ = !letter;
     if (lost_any_) {
       int silent = 0;
@@ -83,9 +83,9 @@ std::map<uint32_t, std::string> Leader::ask(const std::map<uint32_t, std::vector
   }
   const Time deadline = read_clock() + patience;
   std::map<uint32_t, std::string> answers;
-  if (orders.contains(0)) answers[0] = crew_.obey(pack(orders.at(0)));
+  if (orders.contains(0)) answers[0] = agent_.obey(pack(orders.at(0)));
   while (!awaited.empty()) {
-    std::optional<Letter> letter = team_.receive(deadline);
+    std::optional<Envelope> letter = team_.receive(deadline);
     if (!letter) break;
     if (const auto sender = awaited.extract(letter->rank)) answers[sender.mapped()] = std::move(letter->bytes);
   }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/survey/crew.h"
+#include "cli/survey/agent.h"
 #include "cli/survey/survey.h"
 #include "cli/survey/team.h"
 
@@ -13,7 +13,7 @@ namespace braid::cli::survey {
 
 class Leader {
  public:
-  Leader(const Team& team, Crew& crew, Survey& survey) : team_(team), crew_(crew), survey_(survey) {}
+  Leader(const Team& team, Agent& agent, Survey& survey) : team_(team), agent_(agent), survey_(survey) {}
 
   /// Fills in the survey's hosts. The lowest rank of each works for it. Throws BadInput if there is nothing to survey.
   void find_hosts();
@@ -30,7 +30,7 @@ class Leader {
   std::vector<Reply> ask_ends(Step step, const std::vector<Link>& links, const std::vector<Handle>& handles);
 
   const Team& team_;
-  Crew& crew_;
+  Agent& agent_;
   Survey& survey_;
   std::vector<int> ranks_;  ///< By host.
   bool lost_any_ = false;

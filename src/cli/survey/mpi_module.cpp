@@ -13,7 +13,7 @@ namespace {
 constexpr int kTag = 0;
 
 struct Parcel {
-  Letter letter;
+  Envelope letter;
   MPI_Request request = MPI_REQUEST_NULL;
 };
 
@@ -36,7 +36,7 @@ Place start() {
 }
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know that MPI_Test ends a request.
-void send(Letter letter) {
+void send(Envelope letter) {
   auto& [kept, request] = outgoing.emplace_back(Parcel{std::move(letter)});
   MPI_Isend(kept.bytes.data(), static_cast<int>(kept.bytes.size()), MPI_BYTE, kept.rank, kTag, MPI_COMM_WORLD,
             &request);
@@ -47,7 +47,7 @@ bool sending() {
   return !outgoing.empty();
 }
 
-std::optional<Letter> receive() {
+std::optional<Envelope> receive() {
   int found = 0;
   MPI_Status status;
   if (MPI_Iprobe(MPI_ANY_SOURCE, kTag, MPI_COMM_WORLD, &found, &status) == MPI_SUCCESS && found != 0) {
@@ -58,7 +58,7 @@ std::optional<Letter> receive() {
   }
   for (auto parcel = incoming.begin(); parcel != incoming.end(); ++parcel) {
     if (!done(*parcel)) continue;
-    Letter letter = std::move(parcel->letter);
+    Envelope letter = std::move(parcel->letter);
     incoming.erase(parcel);
     return letter;
   }

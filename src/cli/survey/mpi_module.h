@@ -11,7 +11,7 @@ struct Place {
   int ranks = 0;
 };
 
-struct Letter {
+struct Envelope {
   int rank = 0;  ///< Of the other end.
   std::string bytes;
 };
@@ -20,10 +20,10 @@ struct Letter {
 struct MpiModule {
   const char* version;
   Place (*start)();
-  void (*send)(Letter letter);
+  void (*send)(Envelope letter);
   /// Helps the sends along, and returns whether any is left.
   bool (*sending)();
-  std::optional<Letter> (*receive)();
+  std::optional<Envelope> (*receive)();
   void (*finish)();
   /// Ends every rank.
   void (*abort)(int status);

@@ -22,17 +22,17 @@ constexpr std::chrono::seconds kTimeToFinish{30};
 constexpr int kNobody = -1;
 constexpr const char* kStarting = "starting MPI";
 
-enum class Errand { send, receive, finish, abort };
+enum class Exchange { send, receive, finish, abort };
 
 struct Request {
-  Errand errand;
+  Exchange exchange;
   Time deadline;
   int status = 0;
 };
 
 using Block = std::array<char, 1024>;
 
-void write_letter(const Channel& channel, const Letter& letter) {
+void write_letter(const Channel& channel, const Envelope& letter) {
   channel.send(letter.rank);
   channel.send(letter.bytes.size());
   Block block{};
@@ -42,8 +42,8 @@ void write_letter(const Channel& channel, const Letter& letter) {
   }
 }
 
-Letter read_letter(const Channel& channel) {
-  Letter letter{channel.receive<int>()};
+Envelope read_letter(const Channel& channel) {
+  Envelope letter{channel.receive<int>()};
   const auto size = channel.receive<size_t>();
   while (letter.bytes.size() < size) letter.bytes.append(channel.receive<Block>().data(), sizeof(Block));
   letter.bytes.resize(size);
@@ -66,9 +66,9 @@ const MpiModule& load_module() {
   return *module;
 }
 
-Letter await_letter(const MpiModule& mpi, Time deadline) {
+Envelope await_letter(const MpiModule& mpi, Time deadline) {
   for (;; std::this_thread::sleep_for(kNap)) {
-    if (std::optional<Letter> letter = mpi.receive()) return *letter;
+    if (std::optional<Envelope> letter = mpi.receive()) return *letter;
     if (read_clock() > deadline) return {kNobody};
   }
 }
@@ -80,11 +80,11 @@ void serve(const Channel& parent) {
   for (;;) {
     pollfd watched{.fd = parent.socket(), .events = POLLIN};
     for (int wait = 0; poll(&watched, 1, wait) == 0 && mpi.sending();) wait = kNap.count();
-    const auto [errand, deadline, status] = parent.receive<Request>();
-    if (errand == Errand::send) mpi.send(read_letter(parent));
-    if (errand == Errand::receive) write_letter(parent, await_letter(mpi, deadline));
-    if (errand == Errand::abort) mpi.abort(status);
-    if (errand != Errand::finish) continue;
+    const auto [exchange, deadline, status] = parent.receive<Request>();
+    if (exchange == Exchange::send) mpi.send(read_letter(parent));
+    if (exchange == Exchange::receive) write_letter(parent, await_letter(mpi, deadline));
+    if (exchange == Exchange::abort) mpi.abort(status);
+    if (exchange != Exchange::finish) continue;
     while (mpi.sending()) std::this_thread::sleep_for(kNap);
     mpi.finish();
     vanish();
@@ -102,24 +102,24 @@ Team::Team() : mpi_(serve) {
                      : cause);
 }
 
-void Team::send(const Letter& letter) const {
-  mpi_.channel().send(Request{Errand::send});
+void Team::send(const Envelope& letter) const {
+  mpi_.channel().send(Request{Exchange::send});
   write_letter(mpi_.channel(), letter);
 }
 
-std::optional<Letter> Team::receive(Time deadline) const {
-  mpi_.channel().send(Request{Errand::receive, deadline});
-  const Letter letter = read_letter(mpi_.channel());
+std::optional<Envelope> Team::receive(Time deadline) const {
+  mpi_.channel().send(Request{Exchange::receive, deadline});
+  const Envelope letter = read_letter(mpi_.channel());
   return letter.rank == kNobody ? std::nullopt : std::optional(letter);
 }
 
 void Team::finish() const {
-  mpi_.channel().send(Request{Errand::finish});
+  mpi_.channel().send(Request{Exchange::finish});
   mpi_.stirs_by(read_clock() + kTimeToFinish);
 }
 
 void Team::abort(int status) const {
-  mpi_.channel().send(Request{.errand = Errand::abort, .status = status});
+  mpi_.channel().send(Request{.exchange = Exchange::abort, .status = status});
   mpi_.stirs_by(read_clock() + kTimeToFinish);
 }
 

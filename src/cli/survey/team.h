@@ -16,9 +16,9 @@ class Team {
   Team();
 
   const Place& place() const { return place_; }
-  void send(const Letter& letter) const;
+  void send(const Envelope& letter) const;
   /// From any rank. Nothing once the deadline has passed.
-  std::optional<Letter> receive(Time deadline = Time::max()) const;
+  std::optional<Envelope> receive(Time deadline = Time::max()) const;
 
   /// Every rank must call this, or one of them abort().
   void finish() const;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "core/session/device_context.h"
 #include "core/session/peer.h"
 #include "core/transfer/receiver.h"
-#include "core/session/station.h"
 
 namespace braid {
 
@@ -13,14 +13,14 @@ std::optional<size_t> Inbound::post(const Chunk& chunk) {
   // A receive cannot wait for room: those before it may be for sends that come later.
   const size_t path = scheduler_.pick_anyway(chunk.bytes.size());
   if (!paths_[path]->receive_chunk(chunk)) return {};
-  scheduler_.on_posted(path, chunk.bytes.size(), peer_.station().now());
+  scheduler_.on_posted(path, chunk.bytes.size(), peer_.context().now());
   return path;
 }
 
 NicSet Inbound::on_received(size_t path, size_t capacity) {
   // If the path is closed, on_paths_closed has named it.
   if (path >= paths_.size()) return 0;
-  if (!scheduler_.idle(path)) scheduler_.on_sent(path, capacity, peer_.station().now());
+  if (!scheduler_.idle(path)) scheduler_.on_sent(path, capacity, peer_.context().now());
   return NicSet{1} << rails_[path]->nics().local;
 }
 
@@ -39,7 +39,7 @@ void Inbound::close() {
   for (const auto& path : paths_) path->fence();
   doubtful_ |= std::ranges::any_of(paths_, &Path::doubtful);
   const bool proved = std::ranges::all_of(paths_, &Path::fence_proved);
-  peer_.station().collect();
+  peer_.context().collect();
   if (!proved) peer_.for_each<Receiver>([](Receiver& receiver) { receiver.on_unproved_fence(); });
   paths_.clear();
   resumed_ = failed_ = answer_due_ = false;

@@ -4,9 +4,9 @@
 
 #include "base/changed.h"
 #include "base/log.h"
+#include "core/session/device_context.h"
 #include "core/session/peer.h"
 #include "core/transfer/sender.h"
-#include "core/session/station.h"
 
 namespace braid {
 namespace {
@@ -23,10 +23,10 @@ constexpr Duration kPacePeriod = 5ms;
 
 Outbound::Outbound(Peer& peer)
     : peer_(peer),
-      epoch_(peer.station().tuning().first_sequence),
-      next_route_(static_cast<uint32_t>(peer.station().random_name())),
-      tolerance_(peer.station().tuning().path_timeout),
-      patience_(kFirstPatience * peer.station().tuning().path_timeout) {}
+      epoch_(peer.context().config().first_sequence),
+      next_route_(static_cast<uint32_t>(peer.context().random_name())),
+      tolerance_(peer.context().config().path_timeout),
+      patience_(kFirstPatience * peer.context().config().path_timeout) {}
 
 void Outbound::open() {
   if (state_ == State::closed) state_ = State::failed;
@@ -51,7 +51,7 @@ bool Outbound::post(size_t path, const Chunk& chunk) {
   End& end = ends_[path];
   end.refused = !end.path->send_chunk(chunk);
   if (end.refused) return false;
-  scheduler_.on_posted(path, chunk.bytes.size(), peer_.station().now());
+  scheduler_.on_posted(path, chunk.bytes.size(), peer_.context().now());
   ++in_flight_;
   if (peer_.traced()) end.trace(stats::TraceEvent::Kind::chunk_posted, chunk.cookie, chunk.bytes.size());
   return true;
@@ -77,24 +77,24 @@ void Outbound::End::trace(stats::TraceEvent::Kind kind, uint32_t cookie, size_t 
 }
 
 void Outbound::End::on_sent(uint32_t cookie) {
-  Station& station = owner.peer_.station();
-  auto& sender = static_cast<Sender&>(*station.connection_at(Sender::connection_of(cookie)));
+  DeviceContext& context = owner.peer_.context();
+  auto& sender = static_cast<Sender&>(*context.connection_at(Sender::connection_of(cookie)));
   const size_t length = sender.on_sent(cookie);
-  owner.scheduler_.on_sent(index, length, station.now());
+  owner.scheduler_.on_sent(index, length, context.now());
   rail.count_sent(length);
   rail.counts().paths[place] += length;
   if (owner.peer_.traced()) trace(stats::TraceEvent::Kind::chunk_delivered, cookie, length);
-  if (station.identity().mover == Mover::tagged && owner.rails_.count() > 1 && station.now() >= tell_at) {
+  if (context.identity().mover == Mover::tagged && owner.rails_.count() > 1 && context.now() >= tell_at) {
     // It is only advice, so it may be dropped for want of room.
     owner.peer_.notes().add(sender.remote(), PaceNote{owner.epoch_, index, owner.scheduler_.pace(index)});
     owner.peer_.wake();
-    tell_at = station.now() + kPacePeriod;
+    tell_at = context.now() + kPacePeriod;
   }
   --owner.in_flight_;
   ++owner.answers_;
   owner.backoff_ = {};
   owner.last_error_ = nullptr;
-  if (const Duration timeout = station.tuning().path_timeout; std::exchange(silence, {}) < timeout)
+  if (const Duration timeout = context.config().path_timeout; std::exchange(silence, {}) < timeout)
     owner.patience_ = kFirstPatience * timeout;
   rail.confirm();
 }
@@ -109,8 +109,8 @@ void Outbound::End::on_error(const char* cause) {
 
 void Outbound::close() {
   for (End& end : ends_) end.path->fence();
-  if (in_flight_ > 0) peer_.station().collect();
-  if (in_flight_ > 0 && !peer_.station().tuning().fences && !peer_.failure()) give_up_chunks();
+  if (in_flight_ > 0) peer_.context().collect();
+  if (in_flight_ > 0 && !peer_.context().config().fences && !peer_.failure()) give_up_chunks();
   if (in_flight_ > 0) peer_.trace({.kind = stats::TraceEvent::Kind::paths_closed});
   ends_.clear();
   in_flight_ = 0;
@@ -137,7 +137,7 @@ void Outbound::on_lost(const message::PathsLost& lost) {
 }
 
 void Outbound::tick() {
-  const bool fences = peer_.station().tuning().fences;
+  const bool fences = peer_.context().config().fences;
   watch_paths();
   reroute_laggard();
   const Rails& rails = peer_.rails();
@@ -146,21 +146,21 @@ void Outbound::tick() {
   draining_ = !fences && state_ == State::up && rails.chosen().any() && outdated();
   if (draining_ && in_flight_ > 0) return;
   // With no rail to move to, the old paths are left to recover if they can.
-  if (rails.chosen().none() || !rails.settled() || peer_.station().awake() < retry_at_) return;
+  if (rails.chosen().none() || !rails.settled() || peer_.context().awake() < retry_at_) return;
   if ((state_ == State::up || state_ == State::fencing) && outdated())
     cause_ = "the working NICs changed";
   else if (state_ != State::failed)
     return;
   if (cause_ != nullptr)
-    log::info("rebuilding the paths {} -> {} ({})", peer_.station().identity().name(), peer_.name(), cause_);
+    log::info("rebuilding the paths {} -> {} ({})", peer_.context().identity().name(), peer_.name(), cause_);
   close();
   rebuild();
 }
 
 void Outbound::watch_paths() {
-  const Station& station = peer_.station();
-  const Duration elapsed = station.awake() - std::exchange(ticked_, station.awake());
-  const Duration timeout = station.tuning().path_timeout;
+  const DeviceContext& context = peer_.context();
+  const Duration elapsed = context.awake() - std::exchange(ticked_, context.awake());
+  const Duration timeout = context.config().path_timeout;
   for (End& end : ends_) {
     const bool owes = std::exchange(end.refused, false) || !scheduler_.idle(end.index);
     // A transport backs off during an outage, so a path may stay silent long after its rail is back. A delivery does
@@ -173,17 +173,17 @@ void Outbound::watch_paths() {
       end.silence = {};
     else if (end.rail.up() && end.rail.silence() < timeout / 2)
       end.silence += elapsed;
-    if (end.silence < (end.suspect ? timeout : patience_) || state_ != State::up || !station.tuning().fences) continue;
+    if (end.silence < (end.suspect ? timeout : patience_) || state_ != State::up || !context.config().fences) continue;
     if (!end.suspect) patience_ *= 2;
     end.on_error("one was silent");
   }
 }
 
 void Outbound::reroute_laggard() {
-  const Tuning& tuning = peer_.station().tuning();
-  const auto path = state_ == State::up && tuning.reroutes ? scheduler_.laggard(tolerance_) : std::nullopt;
+  const Config& config = peer_.context().config();
+  const auto path = state_ == State::up && config.reroutes ? scheduler_.laggard(tolerance_) : std::nullopt;
   if (!path) return;
-  tolerance_ = std::min(2 * tolerance_, kMostTolerance * tuning.path_timeout);
+  tolerance_ = std::min(2 * tolerance_, kMostTolerance * config.path_timeout);
   ends_[*path].on_error("one was much slower than the others, and takes a new route");
 }
 
@@ -195,19 +195,19 @@ uint64_t Outbound::bytes_moved(const Rail& rail) const {
 
 // A rail that was lost and found again may have taken these paths with it.
 bool Outbound::outdated() const {
-  if (look_again_at_ && peer_.station().awake() >= *look_again_at_ && state_ == State::up) return true;
+  if (look_again_at_ && peer_.context().awake() >= *look_again_at_ && state_ == State::up) return true;
   return rails_ != peer_.rails().chosen() ||
          std::ranges::any_of(ends_, [](const End& end) { return end.rail_epoch != end.rail.epoch(); });
 }
 
 void Outbound::rebuild() {
-  Station& station = peer_.station();
-  retry_at_ = station.awake() + backoff_;
+  DeviceContext& context = peer_.context();
+  retry_at_ = context.awake() + backoff_;
   backoff_ = std::min(2 * backoff_ + 1ms, kLongestBackoff);
   rails_ = peer_.rails().chosen();
   state_ = State::failed;
 
-  const size_t each = std::min(station.tuning().paths_per_pair, kMaxPaths / rails_.count());
+  const size_t each = std::min(context.config().paths_per_pair, kMaxPaths / rails_.count());
   while (routes_.size() < each * rails_.count()) routes_.push_back(next_route_++);
   message::Fence fence{++epoch_, each};
   for (size_t rail = 0; rail < kMaxRails; ++rail) {
@@ -218,7 +218,7 @@ void Outbound::rebuild() {
       fence.paths.push_back({rail, end.path->address()});
     }
   }
-  scheduler_ = {rails_.count(), each, station.tuning().path_queue_bytes, station.tuning().reroutes};
+  scheduler_ = {rails_.count(), each, context.config().path_queue_bytes, context.config().reroutes};
   state_ = State::fencing;
   peer_.send(fence);
 }
@@ -228,10 +228,10 @@ void Outbound::on_fenced(const message::Fenced& fenced) {
   if (fenced.addresses.size() != ends_.size()) throw Error(Fault::remote, "it opened the wrong number of paths");
   for (End& end : ends_) end.path->connect(fenced.addresses[end.index]);
   message::Resume resume{epoch_};
-  const Station& station = peer_.station();
+  const DeviceContext& context = peer_.context();
   // Writes with no fence may still land. Whoever had lost one has failed, and the others only carry on.
-  const bool final = station.tuning().fences || station.identity().mover == Mover::tagged;
-  const bool second_look = look_again_at_ && station.awake() >= *look_again_at_;
+  const bool final = context.config().fences || context.identity().mover == Mover::tagged;
+  const bool second_look = look_again_at_ && context.awake() >= *look_again_at_;
   if (second_look) look_again_at_.reset();
   for (const message::ConnectionLedger& ledger : fenced.ledgers) {
     auto* sender = peer_.find<Sender>(ledger.connection);
@@ -239,7 +239,7 @@ void Outbound::on_fenced(const message::Fenced& fenced) {
     if (final)
       resume.delivered.push_back(sender->recover(ledger, fenced.doubtful));
     else if (sender->misses_chunk(ledger, second_look) && !look_again_at_)
-      look_again_at_ = station.awake() + station.tuning().path_timeout;
+      look_again_at_ = context.awake() + context.config().path_timeout;
   }
   state_ = State::up;
   peer_.send(resume);

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/tuning.h"
+#include "core/config.h"
 
 namespace braid {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/changed.h"
+#include "core/session/device_context.h"
 #include "core/session/peer.h"
-#include "core/session/station.h"
 
 namespace braid {
 namespace {
@@ -25,21 +25,21 @@ Rail::Rail(Peer& peer, size_t number, NicPair nics, bool standby)
     : peer_(peer),
       number_(number),
       nics_(nics),
-      nic_counts_(peer.station().meter().nics[nics.local]),
+      nic_counts_(peer.context().counters().nics[nics.local]),
       standby_(standby),
-      epoch_(peer.station().tuning().first_sequence),
-      question_{peer.courier().their_session(), 0},
-      answer_{peer.courier().their_session(), 1} {}
+      epoch_(peer.context().config().first_sequence),
+      question_{peer.channel().their_session(), 0},
+      answer_{peer.channel().their_session(), 1} {}
 
 bool Rail::held() const {
-  const Station& station = peer_.station();
-  return falls_ > 1 && (!up_ || station.awake() - up_since_ < station.tuning().path_timeout * (1 << (falls_ - 1)));
+  const DeviceContext& context = peer_.context();
+  return falls_ > 1 && (!up_ || context.awake() - up_since_ < context.config().path_timeout * (1 << (falls_ - 1)));
 }
 
-Duration Rail::silence() const { return peer_.station().awake() - silent_since_; }
+Duration Rail::silence() const { return peer_.context().awake() - silent_since_; }
 
 std::string Rail::name() const {
-  const Identity& here = peer_.station().identity();
+  const Identity& here = peer_.context().identity();
   const Identity& there = peer_.identity();
   return formatted("{}/{} -> {}/{}", here.host, here.nics[nics_.local].name, there.host, there.nics[nics_.remote].name);
 }
@@ -54,7 +54,7 @@ void Rail::want(bool wanted) {
   if (!changed(wanted_, wanted)) return;
   backoff_ = {};
   if (wanted) {
-    silent_since_ = peer_.station().awake();
+    silent_since_ = peer_.context().awake();
     if (!path_) open(epoch_ + 1);
     return;
   }
@@ -63,27 +63,27 @@ void Rail::want(bool wanted) {
 }
 
 std::unique_ptr<Path> Rail::open_path(Path::Role role, size_t index, PathEvents& events, bool can_wait) {
-  Station& station = peer_.station();
+  DeviceContext& context = peer_.context();
   try {
-    auto path = station.port().open_path(role, nics_.local, index, events);
+    auto path = context.transport().open_path(role, nics_.local, index, events);
     if (!path) cause_ = "the NIC is down or has lost its address";
     return path;
   } catch (const Error& error) {
     if (!can_wait) throw;
     if (changed(cause_, std::string(error.what())))
-      station.report(formatted("cannot open path {}: {}", name(), cause_));
+      context.report(formatted("cannot open path {}: {}", name(), cause_));
     return nullptr;
   }
 }
 
 void Rail::open(Epoch epoch) {
   close();
-  const Station& station = peer_.station();
-  const Duration timeout = station.tuning().path_timeout;
+  const DeviceContext& context = peer_.context();
+  const Duration timeout = context.config().path_timeout;
   epoch_ = epoch;
   // This is also how long the new path gets to connect.
   backoff_ = std::clamp(2 * backoff_, timeout / 2, std::max(kLongestRetry, timeout));
-  opened_at_ = station.awake();
+  opened_at_ = context.awake();
   retry_at_ = opened_at_ + backoff_;
   path_ = open_path(Path::Role::notes, 0, *this, peer_.ready() || standby_);
   offer();
@@ -103,13 +103,13 @@ void Rail::close() {
 }
 
 void Rail::fall(const char* cause) {
-  const Station& station = peer_.station();
+  const DeviceContext& context = peer_.context();
   if (up_ || failure_ != nullptr) cause_ = cause;
   if (up_) {
-    const bool forgiven = station.awake() - up_since_ > kForgivenAfter * station.tuning().path_timeout;
+    const bool forgiven = context.awake() - up_since_ > kForgivenAfter * context.config().path_timeout;
     falls_ = forgiven ? 1 : std::min(falls_ + 1, kMostFalls);
     backoff_ = {};
-    retry_at_ = station.awake();
+    retry_at_ = context.awake();
   }
   close();
 }
@@ -134,26 +134,26 @@ void Rail::on_offer(const message::RailEnd& offer) {
 
 // On a congested link a probe can be lost again and again while chunks inch along.
 bool Rail::crawls() {
-  if (!up_ || silence() < peer_.station().tuning().path_timeout / 2) return false;
+  if (!up_ || silence() < peer_.context().config().path_timeout / 2) return false;
   return grew(moved_, peer_.outbound().bytes_moved(*this) + peer_.inbound().bytes_moved(*this));
 }
 
 // Coming up takes several round trips, and on a saturated network each is long.
 bool Rail::retry_due() const {
-  const Time now = peer_.station().awake();
-  const Duration needed = std::min(kRoundTripsToConnect * peer_.courier().round_trip(), kLongestConnect);
+  const Time now = peer_.context().awake();
+  const Duration needed = std::min(kRoundTripsToConnect * peer_.channel().round_trip(), kLongestConnect);
   return now >= retry_at_ && (!path_ || now - opened_at_ >= needed);
 }
 
-void Rail::tick(const Climate& climate) {
-  Station& station = peer_.station();
-  const Time now = station.awake();
-  if (changed(answers_seen_, answers_) || (up_ && !climate.waiting) || crawls()) silent_since_ = now;
+void Rail::tick(const PeerStatus& status) {
+  DeviceContext& context = peer_.context();
+  const Time now = context.awake();
+  if (changed(answers_seen_, answers_) || (up_ && !status.waiting) || crawls()) silent_since_ = now;
   if (silent_since_ == now) moved_.reset();
   if (failure_ != nullptr) fall(failure_);
   if (path_ && !offered_ready_ && path_->ready()) offer();
 
-  const bool dead = climate.polling && silence() >= station.tuning().path_timeout;
+  const bool dead = status.polling && silence() >= context.config().path_timeout;
   if (dead && up_) fall("no answer");
   // An error alone is not reported: every peer that exits causes one. Nor is a standby that never reached the peer.
   if (dead && wanted_ && !reported_ && (!standby_ || falls_ > 0)) {
@@ -161,20 +161,20 @@ void Rail::tick(const Climate& climate) {
     reported_at_ = silent_since_;
     ++counts_.failovers;
     ++nic_counts_.failovers;
-    trace({.began_ns = (station.now() - silence()).time_since_epoch().count(),
+    trace({.began_ns = (context.now() - silence()).time_since_epoch().count(),
            .kind = stats::TraceEvent::Kind::rail_down});
-    station.report(formatted("path {} is down ({}); {}. Check both NICs and the network between them", name(), cause_,
+    context.report(formatted("path {} is down ({}); {}. Check both NICs and the network between them", name(), cause_,
                              peer_.rails().remedy()));
   }
   if (up_ && std::exchange(reported_, false)) {
     trace({.kind = stats::TraceEvent::Kind::rail_back});
-    station.report(formatted("path {} is back after {:.1f} s{}", name(), seconds(now - reported_at_),
+    context.report(formatted("path {} is back after {:.1f} s{}", name(), seconds(now - reported_at_),
                              held() ? ", but is held out for a while because it keeps failing" : ""));
   }
 
   const bool first_try = backoff_ == Duration();
-  if (wanted_ && !up_ && retry_due() && (first_try || climate.may_retry)) open(epoch_ + 1);
-  question_due_ |= up_ && !asked_ && silence() >= station.tuning().ask_after();
+  if (wanted_ && !up_ && retry_due() && (first_try || status.may_retry)) open(epoch_ + 1);
+  question_due_ |= up_ && !asked_ && silence() >= context.config().ask_after();
   post_probes();
 }
 
@@ -211,7 +211,7 @@ void Rail::on_frame(Bytes frame) {
     return;
   }
   const Probe probe = *take<Probe>(frame);
-  if (probe.session != peer_.courier().session()) return;
+  if (probe.session != peer_.channel().session()) return;
   if (probe.frames != frames_received_++) return on_error("frames were lost");
   if (!std::exchange(heard_, true) && !peer_.leads()) question_due_ = true;
   if (probe.is_answer == 0) {
@@ -219,7 +219,7 @@ void Rail::on_frame(Bytes frame) {
   } else if (failure_ == nullptr) {
     asked_ = false;
     confirm();
-    if (!std::exchange(up_, true)) up_since_ = peer_.station().awake();
+    if (!std::exchange(up_, true)) up_since_ = peer_.context().awake();
   }
   peer_.rails().on_probe();
 }

@@ -3,8 +3,8 @@
 #include <memory>
 #include <optional>
 
-#include "core/session/control.h"
 #include "core/failover/pairing.h"
+#include "core/session/control.h"
 #include "stats/snapshot.h"
 #include "stats/trace.h"
 
@@ -20,7 +20,7 @@ class Peer;
 class Rail final : PathEvents {
  public:
   /// What is known about the peer at a tick.
-  struct Climate {
+  struct PeerStatus {
     bool waiting;    ///< This end needs something of it.
     bool polling;    ///< It has been answering by other ways, so silence here is this rail's fault.
     bool may_retry;  ///< A new path is worth offering.
@@ -70,7 +70,7 @@ class Rail final : PathEvents {
   /// Something that went this way has been acknowledged.
   void confirm() { ++answers_; }
   void on_offer(const message::RailEnd& offer);
-  void tick(const Climate& climate);
+  void tick(const PeerStatus& status);
   void post_probes();
   /// Posts what the stream has waiting. Returns false if the path has failed.
   bool carry(NoteStream& stream);

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/changed.h"
+#include "core/session/device_context.h"
 #include "core/session/peer.h"
-#include "core/session/station.h"
 
 namespace braid {
 namespace {
@@ -19,7 +19,7 @@ constexpr Duration kInUseFor = 10s;
 }  // namespace
 
 void Rails::open() {
-  const Identity& here = peer_.station().identity();
+  const Identity& here = peer_.context().identity();
   const Identity& there = peer_.identity();
   const bool leads = peer_.leads();
   const RailPlan plan = leads ? plan_rails(here, there) : plan_rails(there, here);
@@ -39,22 +39,22 @@ void Rails::on_offer(const message::RailEnd& offer) {
   rails_[offer.rail].on_offer(offer);
 }
 
-void Rails::tick(const Watch& watch) {
-  const bool waiting = watch.waiting();
-  const Station& station = peer_.station();
-  const Time now = station.awake();
+void Rails::tick(const Watchdog& watchdog) {
+  const bool waiting = watchdog.waiting();
+  const DeviceContext& context = peer_.context();
+  const Time now = context.awake();
   if (changed(acknowledged_, stream_.acknowledged()) && carrier_ != nullptr) carrier_->confirm();
   if (changed(answers_seen_, answers()) || waiting) used_at_ = now;
 
-  const Rail::Climate climate{waiting, watch.polling(), now - used_at_ < kInUseFor && !peer_.courier().waiting()};
-  for (Rail& rail : rails_) rail.tick(climate);
+  const Rail::PeerStatus status{waiting, watchdog.polling(), now - used_at_ < kInUseFor && !peer_.channel().waiting()};
+  for (Rail& rail : rails_) rail.tick(status);
   if (changed(chosen_, choose())) chosen_at_ = now;
-  manage_standbys(watch.answering());
+  manage_standbys(watchdog.answering());
 
   // Silence says nothing about a rail unless the peer is known to be polling, and the control link can tell.
-  const Duration overdue = station.tuning().ask_after() * 3 / 2;
+  const Duration overdue = context.config().ask_after() * 3 / 2;
   const bool doubtful = std::ranges::any_of(rails_, [&](const Rail& r) { return r.up() && r.silence() >= overdue; });
-  if (waiting && (doubtful || chosen_.none())) peer_.courier().ask();
+  if (waiting && (doubtful || chosen_.none())) peer_.channel().ask();
 
   stream_.acknowledge();
   if (stream_.needs_flush()) peer_.wake();
@@ -76,19 +76,19 @@ Rails::Set Rails::choose() const {
 // They are opened on suspicion, so that they are ready by the verdict, but not for a peer that is merely stopped.
 void Rails::manage_standbys(bool answering) {
   if (rails_.size() == own_) return;
-  const Station& station = peer_.station();
-  const Duration timeout = station.tuning().path_timeout;
+  const DeviceContext& context = peer_.context();
+  const Duration timeout = context.config().path_timeout;
   const bool fine = std::ranges::any_of(rails_, [&](const Rail& rail) {
     return !rail.standby() && !rail.held() && !rail.reported() && rail.silence() < timeout / 2;
   });
-  if (!fine && (answering || troubled_at_)) troubled_at_ = station.awake();
-  if (troubled_at_ && station.awake() - *troubled_at_ >= timeout) troubled_at_.reset();
+  if (!fine && (answering || troubled_at_)) troubled_at_ = context.awake();
+  if (troubled_at_ && context.awake() - *troubled_at_ >= timeout) troubled_at_.reset();
   for (size_t i = own_; i < rails_.size(); ++i) rails_[i].want(troubled_at_.has_value());
 }
 
 bool Rails::settled() const {
   const bool all_own = chosen_ == ~Set() >> (kMaxRails - own_);
-  return all_own || peer_.station().awake() - chosen_at_ >= kSettleTime;
+  return all_own || peer_.context().awake() - chosen_at_ >= kSettleTime;
 }
 
 uint64_t Rails::answers() const {
@@ -142,16 +142,16 @@ std::string Rails::remedy() const {
   for (size_t i = 0; i < rails_.size(); ++i)
     if (set[i]) names += (names.empty() ? "" : ", ") + rails_[i].name();
   if (set.none()) return "no other path works yet";
-  const Station& station = peer_.station();
-  if (station.tuning().fences) return "traffic moved to " + names;
+  const DeviceContext& context = peer_.context();
+  if (context.config().fences) return "traffic moved to " + names;
   return formatted("{} cannot fail over as it is set up, so a message that was under way may fail; later ones take {}",
-                   station.identity().backend, names);
+                   context.identity().backend, names);
 }
 
 std::string Rails::describe() const {
   std::string text;
   for (size_t i = 0; i < own_; ++i) {
-    const Nic& here = peer_.station().identity().nics[rails_[i].nics().local];
+    const Nic& here = peer_.context().identity().nics[rails_[i].nics().local];
     const Nic& there = peer_.identity().nics[rails_[i].nics().remote];
     text +=
         formatted("{}{} {} to {} {}", i == 0 ? "" : ", ", here.name, to_text(here.ip), there.name, to_text(there.ip));

@@ -3,9 +3,9 @@
 #include <bitset>
 #include <deque>
 
-#include "core/transfer/note_stream.h"
 #include "core/failover/rail.h"
-#include "core/failover/watch.h"
+#include "core/failover/watchdog.h"
+#include "core/transfer/note_stream.h"
 
 namespace braid {
 
@@ -20,7 +20,7 @@ class Rails {
   void open();
   void close();
   void on_offer(const message::RailEnd& offer);
-  void tick(const Watch& watch);
+  void tick(const Watchdog& watchdog);
   /// Posts probes and notes. Returns whether some notes are left.
   bool flush();
 

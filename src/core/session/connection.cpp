@@ -1,7 +1,7 @@
 #include "core/session/connection.h"
 
+#include "core/session/device_context.h"
 #include "core/session/peer.h"
-#include "core/session/station.h"
 
 namespace braid {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 }  // namespace
 
 std::string Connection::name() const {
-  const std::string here = peer_.station().identity().name();
+  const std::string here = peer_.context().identity().name();
   return sends() ? here + " -> " + peer_.name() : peer_.name() + " -> " + here;
 }
 
@@ -24,12 +24,12 @@ void Connection::fail(const Error& error) {
 }
 
 void Connection::fail_on_suspicion(const Error& error) {
-  if (!failure_) suspected_until_ = peer_.station().now() + peer_.station().tuning().drain_time;
+  if (!failure_) suspected_until_ = peer_.context().now() + peer_.context().config().drain_time;
   fail(error);
 }
 
 void Connection::raise_failure() {
-  if (!failure_ || (suspected_until_ && peer_.station().now() < *suspected_until_)) return;
+  if (!failure_ || (suspected_until_ && peer_.context().now() < *suspected_until_)) return;
   if (std::exchange(raised_, true)) throw Error(failure_->fault(), "");
   throw Error(*failure_);
 }
@@ -59,10 +59,10 @@ void Connection::trace_message(stats::TraceEvent::Kind kind, const Request& requ
 }
 
 void Connection::on_close(const message::Close& close) {
-  farewell_sent_ = true;
+  close_sent_ = true;
   if (std::exchange(suspected_until_, {}) && !close.cause.empty()) failure_ = Error(Fault::remote, "{}", close.cause);
   if (accepted())
-    farewell_ = close;
+    peer_close_ = close;
   else
     fail(Error(Fault::remote, "{}: the connection was refused: {}", name(), close.cause));
 }
@@ -71,8 +71,8 @@ void Connection::release(const Region& region) {
   if (uses(region)) {
     note_abort();
     fail(
-        Error(Fault::usage, "{}: {} aborted with requests open; see its log", name(), peer_.station().identity().host));
-    say_farewell();
+        Error(Fault::usage, "{}: {} aborted with requests open; see its log", name(), peer_.context().identity().host));
+    send_close();
     abandon();
   }
   // NCCL frees no buffer whose deregMr has failed.
@@ -84,17 +84,17 @@ void Connection::release(const Region& region) {
 }
 
 void Connection::note_abort() const {
-  if (raised_ || oldest_request()) peer_.station().on_abort();
+  if (raised_ || oldest_request()) peer_.context().on_abort();
 }
 
 void Connection::close() {
   note_abort();
-  say_farewell();
+  send_close();
   abandon();
 }
 
-void Connection::say_farewell() {
-  if (!accepted() || std::exchange(farewell_sent_, true)) return;
+void Connection::send_close() {
+  if (!accepted() || std::exchange(close_sent_, true)) return;
   // Closing must go on. The other end learns of it when the control link ends.
   despite_no_memory([&] {
     message::Close close{.connection = remote(),
@@ -107,20 +107,20 @@ void Connection::say_farewell() {
 }
 
 void Connection::on_peer_closed(const Error& error) {
-  if (farewell_ && !failed()) finish_by(*farewell_);
+  if (peer_close_ && !failed()) finish_by(*peer_close_);
   fail(error);
 }
 
 void Connection::tick() {
-  if (failed()) return say_farewell();
-  if (!farewell_ || peer_.notes().received() < farewell_->frames) return;
-  const Time now = peer_.station().now();
-  if (!drained_by_) drained_by_ = now + peer_.station().tuning().drain_time;
+  if (failed()) return send_close();
+  if (!peer_close_ || peer_.notes().received() < peer_close_->frames) return;
+  const Time now = peer_.context().now();
+  if (!drained_by_) drained_by_ = now + peer_.context().config().drain_time;
   if (now < *drained_by_ || awaits_paths()) return;
-  finish_by(*farewell_);
-  fail(farewell_->cause.empty()
+  finish_by(*peer_close_);
+  fail(peer_close_->cause.empty()
            ? Error(Fault::remote, "{}: {} has closed the connection; see its log", name(), peer_.name())
-           : Error(Fault::remote, "{}", farewell_->cause));
+           : Error(Fault::remote, "{}", peer_close_->cause));
 }
 
 }  // namespace braid

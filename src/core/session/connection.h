@@ -54,8 +54,8 @@ class Connection : public Listed {
   /// Returns false for a note that makes no sense.
   virtual bool on_note(NoteKind kind, Bytes note) = 0;
   virtual void on_close(const message::Close& close);
-  /// Whether tickets that name it may still come after it is closed.
-  virtual bool draws_strays() const { return false; }
+  /// Whether immediates that name it may still come after it is closed.
+  virtual bool expects_late_writes() const { return false; }
 
   /// Ends all access to a region. If an open request uses it, the connection fails.
   void release(const Region& region);
@@ -93,7 +93,7 @@ class Connection : public Listed {
   virtual bool awaits_paths() const { return false; }
 
   /// Whether nothing new may be started.
-  bool halted() const { return failed() || farewell_.has_value(); }
+  bool halted() const { return failed() || peer_close_.has_value(); }
   /// Fails now, but raises it only after the drain time. Word that the other end aborted may yet replace the cause.
   void fail_on_suspicion(const Error& error);
   void fail_oversize(size_t size, size_t capacity, int tag);
@@ -104,7 +104,7 @@ class Connection : public Listed {
   Peer& peer_;
 
  private:
-  void say_farewell();
+  void send_close();
   void note_abort() const;
 
   ConnectionId id_;
@@ -112,8 +112,8 @@ class Connection : public Listed {
   std::optional<Error> failure_;
   std::optional<Time> suspected_until_;
   bool raised_ = false;
-  bool farewell_sent_ = false;
-  std::optional<message::Close> farewell_;  ///< The other end's.
+  bool close_sent_ = false;
+  std::optional<message::Close> peer_close_;  ///< The other end's.
   std::optional<Time> drained_by_;
 };
 

@@ -1,4 +1,4 @@
-// What stations say to each other over the control link, and what the core needs of that link.
+// What contexts say to each other over the control link, and what the core needs of that link.
 #pragma once
 
 #include <optional>
@@ -6,9 +6,9 @@
 #include <variant>
 #include <vector>
 
+#include "core/config.h"
 #include "core/session/handle.h"
 #include "core/transfer/ledger.h"
-#include "core/tuning.h"
 
 namespace braid {
 namespace message {
@@ -16,7 +16,7 @@ namespace message {
 /// Each end's first message.
 struct Hello {
   Identity identity;
-  std::vector<SocketAddress> addresses;  ///< Where it takes control links, for each of its doors.
+  std::vector<SocketAddress> addresses;  ///< Where it takes control links, for each of its control NICs.
 };
 
 /// Asks only to be acknowledged.
@@ -102,7 +102,7 @@ using Message = std::variant<message::Hello, message::Connect, message::Accept, 
                              message::Fence, message::Fenced, message::Resume, message::PathsLost, message::Ping>;
 
 /// What travels on a link: an acknowledgement, and perhaps a message.
-struct Letter {
+struct ControlPacket {
   uint64_t session = 0;   ///< The writer's.
   Sequence number = 0;    ///< Of the message.
   Sequence received = 0;  ///< The writer has all messages before this one.
@@ -113,11 +113,11 @@ using LinkId = uint64_t;
 
 class ControlEvents {
  public:
-  /// A link was dialled by someone who knows this station's id.
-  virtual void on_greeting(LinkId link, const Greeting& greeting) = 0;
+  /// A link was dialled by someone who knows this context's id.
+  virtual void on_handshake(LinkId link, const Handshake& handshake) = 0;
   /// A host has taken a link that was dialled here. Its process may not have.
   virtual void on_connected(LinkId link) = 0;
-  virtual void on_letter(LinkId link, const Letter& letter) = 0;
+  virtual void on_packet(LinkId link, const ControlPacket& packet) = 0;
   /// `refused` means that the other host ended it, not that it could not be reached.
   virtual void on_closed(LinkId link, const std::string& cause, bool refused) = 0;
 
@@ -125,16 +125,16 @@ class ControlEvents {
   ~ControlEvents() = default;
 };
 
-/// A station's control links. Nothing blocks, and letters on one link arrive in order.
+/// A context's control links. Nothing blocks, and packets on one link arrive in order.
 class Control {
  public:
   virtual ~Control() = default;
-  /// One for each of the station's doors.
+  /// One for each of the context's control NICs.
   virtual std::vector<SocketAddress> addresses() const = 0;
   /// With no source, the routing table picks one. A failure is reported by a later poll.
   virtual LinkId dial(const std::optional<IpAddress>& source, const SocketAddress& address,
-                      const Greeting& greeting) = 0;
-  virtual void send(LinkId link, const Letter& letter) = 0;
+                      const Handshake& handshake) = 0;
+  virtual void send(LinkId link, const ControlPacket& packet) = 0;
   virtual void close(LinkId link) = 0;
   /// The only call that reports events.
   virtual void poll(ControlEvents& events, Time now) = 0;

@@ -21,7 +21,7 @@ struct Handle {
   uint32_t magic = kMagic;
   uint16_t version = kWireVersion;
   uint16_t address_count = 0;
-  uint64_t station = 0;
+  uint64_t context = 0;
   uint64_t token = 0;  ///< Names the listener.
   std::array<SocketAddress, 4> addresses{};
   ShortName host;
@@ -35,17 +35,17 @@ struct Handle {
 static_assert(sizeof(Handle) == BRAID_NET_HANDLE_BYTES && std::has_unique_object_representations_v<Handle>);
 
 /// The first bytes on a control link.
-struct Greeting {
+struct Handshake {
   uint32_t magic = kMagic;
   uint32_t version = kWireVersion;
-  uint64_t to_station = 0;
-  uint64_t from_station = 0;
+  uint64_t to_context = 0;
+  uint64_t from_context = 0;
   uint64_t token = 0;
   uint64_t to_session = 0;  ///< 0 until the caller has heard from the other end.
   uint64_t from_session = 0;
   ShortName host;
   uint32_t round = 0;  ///< Grows each time that the caller dials.
 };
-static_assert(sizeof(Greeting) == 80 && std::has_unique_object_representations_v<Greeting>);
+static_assert(sizeof(Handshake) == 80 && std::has_unique_object_representations_v<Handshake>);
 
 }  // namespace braid

@@ -1,8 +1,8 @@
 #include "core/session/peer.h"
 
+#include "core/session/device_context.h"
 #include "core/transfer/receiver.h"
 #include "core/transfer/sender.h"
-#include "core/session/station.h"
 
 namespace braid {
 namespace {
@@ -15,31 +15,31 @@ constexpr Duration kRestTime = std::chrono::milliseconds(20);
 /// What an early message costs its sender, or 0 for any other note.
 size_t credit_of(NoteKind kind, Bytes note) {
   const auto eager = kind == NoteKind::eager ? take<EagerNote>(note) : std::nullopt;
-  return eager && eager->buffer == EagerNote::kEarly ? Stash::blocks_for(note.size()) : 0;
+  return eager && eager->buffer == EagerNote::kEarly ? UnexpectedQueue::blocks_for(note.size()) : 0;
 }
 
 }  // namespace
 
-Peer::Peer(Station& station, uint64_t id, std::string host)
-    : station_(station),
+Peer::Peer(DeviceContext& context, uint64_t id, std::string host)
+    : context_(context),
       identity_{.id = id, .host = std::move(host)},
-      number_(station.meter().peers++),
-      trace_(station.meter().trace),
-      courier_(*this),
-      notes_(station.tuning()),
-      stash_(station.tuning().stash_blocks),
+      number_(context.counters().peers++),
+      trace_(context.counters().trace),
+      channel_(*this),
+      notes_(context.config()),
+      unexpected_queue_(context.config().unexpected_blocks),
       rails_(*this, notes_),
       outbound_(*this),
       inbound_(*this),
-      watch_(*this) {
-  send(message::Hello{station.identity(), station.control().addresses()});
+      watchdog_(*this) {
+  send(message::Hello{context.identity(), context.control().addresses()});
 }
 
-bool Peer::leads() const { return station_.identity().id <= identity_.id; }
+bool Peer::leads() const { return context_.identity().id <= identity_.id; }
 
 void Peer::trace(stats::TraceEvent event) const {
   if (trace_ == nullptr) return;
-  event.at_ns = station_.now().time_since_epoch().count();
+  event.at_ns = context_.now().time_since_epoch().count();
   event.peer = identity_.alias;
   event.peer_rank = identity_.rank;
   trace_->push(event);
@@ -62,19 +62,19 @@ void Peer::detach(Connection& connection) {
 }
 
 Sequence Peer::promise_notes() {
-  station_.on_promise();
-  aborts_at_promise_ = station_.aborts();
+  context_.on_promise();
+  aborts_at_promise_ = context_.aborts();
   return promised_ = notes_.end();
 }
 
-bool Peer::forsaken() const { return aborts_at_promise_ != station_.aborts(); }
+bool Peer::forsaken() const { return aborts_at_promise_ != context_.aborts(); }
 
 void Peer::report_undelivered(std::string_view cause) const {
-  station_.report(formatted("{} -> {}: messages that were reported sent may not have arrived, as {}",
-                            station_.identity().name(), name(), cause));
+  context_.report(formatted("{} -> {}: messages that were reported sent may not have arrived, as {}",
+                            context_.identity().name(), name(), cause));
 }
 
-void Peer::wake() { station_.wake(*this); }
+void Peer::wake() { context_.wake(*this); }
 
 void Peer::wake(Connection& connection) {
   working_.add(connection);
@@ -105,11 +105,11 @@ void Peer::on_notes(Bytes notes) {
       const Bytes note = notes.first(header->length);
       notes = notes.subspan(header->length);
       // A note for a connection that has been closed here is dropped.
-      Connection* connection = station_.connection_at(header->connection % kMaxConnections);
+      Connection* connection = context_.connection_at(header->connection % kMaxConnections);
       const bool ours = connection != nullptr && connection->id() == header->connection && &connection->peer() == this;
-      stashed_ = false;
+      unexpected_ = false;
       sound = !ours || connection->on_note(header->kind, note);
-      if (!stashed_) notes_.return_credit(credit_of(header->kind, note));
+      if (!unexpected_) notes_.return_credit(credit_of(header->kind, note));
     }
     if (sound) continue;
     // Later notes would be matched against the wrong buffers. Paths cannot be closed from inside a poll.
@@ -119,26 +119,26 @@ void Peer::on_notes(Bytes notes) {
   }
 }
 
-bool Peer::stash_message(Stash::Queue& queue, int tag, Bytes message) {
-  return stashed_ = stash_.push(queue, tag, message);
+bool Peer::keep_unexpected(UnexpectedQueue::Queue& queue, int tag, Bytes message) {
+  return unexpected_ = unexpected_queue_.push(queue, tag, message);
 }
 
 void Peer::send(const Message& message) {
   if (closed_) return;
   hurry(message);
-  courier_.send(message);
+  channel_.send(message);
 }
 
 void Peer::hurry(const Message& message) {
-  if (!std::holds_alternative<message::Ping>(message)) hurry_until_ = station_.now() + kHurryTime;
+  if (!std::holds_alternative<message::Ping>(message)) hurry_until_ = context_.now() + kHurryTime;
 }
 
-void Peer::on_letter(LinkId link, const Letter& letter) {
+void Peer::on_packet(LinkId link, const ControlPacket& packet) {
   if (failure_) return;
   stirred_ = true;
   try {
-    if (!courier_.on_letter(link, letter)) return;
-    const Message& message = *letter.message;
+    if (!channel_.on_packet(link, packet)) return;
+    const Message& message = *packet.message;
     if (greeted_ == std::holds_alternative<message::Hello>(message)) throw Error(Fault::remote, "it spoke out of turn");
     hurry(message);
     std::visit([this](const auto& body) { handle(body); }, message);
@@ -150,22 +150,22 @@ void Peer::on_letter(LinkId link, const Letter& letter) {
 void Peer::on_link_closed(LinkId link, const std::string& cause, bool refused) {
   stirred_ = true;
   try {
-    courier_.on_closed(link, cause, refused);
+    channel_.on_closed(link, cause, refused);
   } catch (const Error& problem) {
     fail(error(problem.fault(), problem.what()));
   }
 }
 
 void Peer::handle(const message::Hello& hello) {
-  const Identity& here = station_.identity();
+  const Identity& here = context_.identity();
   const Identity& there = hello.identity;
   if (there.id != identity_.id || there.chunk_bytes == 0 || there.standbys >= there.nics.size() ||
-      there.nics.size() > kMaxNics || hello.addresses.size() != there.doors().size() ||
+      there.nics.size() > kMaxNics || hello.addresses.size() != there.control_nics().size() ||
       there.measured_bytes > there.chunk_bytes / 2)
     throw Error(Fault::remote, "it described a device that cannot exist");
   identity_ = there;
   greeted_ = true;
-  courier_.learn(hello.addresses, there.own_doors());
+  channel_.learn(hello.addresses, there.own_control_nics());
   if (there.backend != here.backend)
     throw Error(Fault::usage, "they use the back ends {} and {}; set BRAID_BACKEND alike on all ranks", here.backend,
                 there.backend);
@@ -191,7 +191,7 @@ void Peer::handle(const message::Hello& hello) {
 
 void Peer::handle(const message::Connect& connect) {
   try {
-    send(message::Accept{connect.sender, station_.admit(*this, connect).id()});
+    send(message::Accept{connect.sender, context_.admit(*this, connect).id()});
   } catch (const Error& refusal) {
     send(message::Close{connect.sender, refusal.what()});
   }
@@ -210,29 +210,29 @@ void Peer::handle(const message::Close& close) {
   if (auto* connection = find<Connection>(close.connection)) connection->on_close(close);
 }
 
-bool Peer::unsettled() const { return !closed_ && station_.now() < hurry_until_; }
+bool Peer::unsettled() const { return !closed_ && context_.now() < hurry_until_; }
 
 void Peer::tick() {
-  if (closed_ || !(std::exchange(stirred_, false) || unsettled() || station_.now() - ticked_ >= kRestTime)) return;
-  ticked_ = station_.now();
+  if (closed_ || !(std::exchange(stirred_, false) || unsettled() || context_.now() - ticked_ >= kRestTime)) return;
+  ticked_ = context_.now();
   if (failure_) {
-    if (station_.now() >= drained_by_) close();
+    if (context_.now() >= drained_by_) close();
     return;
   }
   try {
     for_each<Connection>([](Connection& connection) { connection.tick(); });
-    watch_.tick();
-    if (greeted_) rails_.tick(watch_);
+    watchdog_.tick();
+    if (greeted_) rails_.tick(watchdog_);
     inbound_.tick();
     outbound_.tick();
-    courier_.tick();
+    channel_.tick();
   } catch (const Error& problem) {
     fail(error(problem.fault(), problem.what()));
   }
 }
 
 Error Peer::error(Fault fault, std::string_view problem) const {
-  return {fault, "{} and {}: {}", station_.identity().name(), name(), problem};
+  return {fault, "{} and {}: {}", context_.identity().name(), name(), problem};
 }
 
 void Peer::fail(const Error& error) {
@@ -243,7 +243,7 @@ void Peer::fail(const Error& error) {
 void Peer::fail_after_draining(const Error& error) {
   if (failure_) return;
   failure_ = error;
-  drained_by_ = station_.now() + (ready() ? station_.tuning().drain_time : Duration());
+  drained_by_ = context_.now() + (ready() ? context_.config().drain_time : Duration());
 }
 
 void Peer::close() {
@@ -251,9 +251,9 @@ void Peer::close() {
   outbound_.close();
   inbound_.close();
   rails_.close();
-  courier_.close();
+  channel_.close();
   for_each<Connection>([&](Connection& connection) { connection.on_peer_closed(*failure_); });
-  station_.on_peer_closed(*this);
+  context_.on_peer_closed(*this);
 }
 
 }  // namespace braid

@@ -4,38 +4,38 @@
 #include <optional>
 #include <type_traits>
 
-#include "core/session/connection.h"
-#include "core/session/courier.h"
 #include "core/failover/inbound.h"
 #include "core/failover/outbound.h"
 #include "core/failover/rails.h"
-#include "core/transfer/stash.h"
-#include "core/failover/watch.h"
+#include "core/failover/watchdog.h"
+#include "core/session/connection.h"
+#include "core/session/control_channel.h"
+#include "core/transfer/unexpected_queue.h"
 #include "stats/snapshot.h"
 
 namespace braid {
 
 class Sender;
-class Station;
+class DeviceContext;
 
-/// All that a station shares with one other station: the control link, the rails, the note stream and the paths.
+/// All that a context shares with one other context: the control link, the rails, the note stream and the paths.
 /// Connections in both directions use them, which is why one more connection costs no descriptor.
 class Peer final : public Listed {
  public:
-  Peer(Station& station, uint64_t id, std::string host);
+  Peer(DeviceContext& context, uint64_t id, std::string host);
 
-  Station& station() const { return station_; }
+  DeviceContext& context() const { return context_; }
   const Identity& identity() const { return identity_; }
   std::string name() const { return greeted_ ? identity_.name() : identity_.host; }
   /// Where the two ends must act differently, this tells them apart.
   bool leads() const;
-  Courier& courier() { return courier_; }
+  ControlChannel& channel() { return channel_; }
   Rails& rails() { return rails_; }
   NoteStream& notes() { return notes_; }
-  Stash& stash() { return stash_; }
+  UnexpectedQueue& unexpected() { return unexpected_queue_; }
   Outbound& outbound() { return outbound_; }
   Inbound& inbound() { return inbound_; }
-  const Watch& watch() const { return watch_; }
+  const Watchdog& watchdog() const { return watchdog_; }
 
   // For those who watch.
   uint32_t number() const { return number_; }
@@ -63,12 +63,12 @@ class Peer final : public Listed {
   Sequence promise_notes();
   /// Whether a send that was reported done may not have arrived yet.
   bool has_undelivered() const { return !failure_ && std::max(notes_.acknowledged(), confirmed_) < promised_; }
-  /// Whether a connection of the station has been aborted since the last of them.
+  /// Whether a connection of the context has been aborted since the last of them.
   bool forsaken() const;
   /// Warns that they are dropped. `cause` ends with the next step.
   void report_undelivered(std::string_view cause) const;
   /// Whether the peer, if it is still there, has yet to acknowledge a control message.
-  bool awaits_receipt() const { return !failure_ && ready() && courier_.waiting() && !courier_.refused(); }
+  bool awaits_receipt() const { return !failure_ && ready() && channel_.waiting() && !channel_.refused(); }
 
   void attach(Connection& connection);
   void detach(Connection& connection);
@@ -90,10 +90,10 @@ class Peer final : public Listed {
   bool pump(bool flush);
   void on_notes(Bytes notes);
   /// Keeps an early message for later. Its credit goes back to the sender when it is taken out.
-  bool stash_message(Stash::Queue& queue, int tag, Bytes message);
+  bool keep_unexpected(UnexpectedQueue::Queue& queue, int tag, Bytes message);
 
   void send(const Message& message);
-  void on_letter(LinkId link, const Letter& letter);
+  void on_packet(LinkId link, const ControlPacket& packet);
   void on_link_closed(LinkId link, const std::string& cause, bool refused);
   void tick();
   /// Its connections fail with this error: at once, or after what is still on its way has had time to land.
@@ -120,21 +120,21 @@ class Peer final : public Listed {
   void hurry(const Message& message);
   void close();
 
-  Station& station_;
+  DeviceContext& context_;
   Identity identity_;
   uint32_t number_;
   stats::Traffic traffic_;
   stats::TraceQueue* trace_;
-  Courier courier_;
+  ControlChannel channel_;
   NoteStream notes_;
-  Stash stash_;
+  UnexpectedQueue unexpected_queue_;
   Rails rails_;
   Outbound outbound_;
   Inbound inbound_;
-  Watch watch_;
+  Watchdog watchdog_;
   std::map<ConnectionId, Connection*> connections_;
   WorkList<Connection> working_;
-  bool stashed_ = false;  ///< The note in hand went into the stash.
+  bool unexpected_ = false;  ///< The note in hand went into the unexpected queue.
   bool greeted_ = false;
   bool closed_ = false;
   std::optional<Error> failure_;

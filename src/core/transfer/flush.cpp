@@ -3,16 +3,16 @@
 #include <bit>
 
 #include "base/log.h"
-#include "core/session/station.h"
+#include "core/session/device_context.h"
 
 namespace braid {
 
 bool Flush::ask_nics(const Connection& connection) {
   if (abandoned()) return false;
-  Port& port = connection.peer().station().port();
+  Transport& transport = connection.peer().context().transport();
   for (NicSet left = writers.all(); left != 0; left &= (left - 1) & writers.all()) {
     const auto nic = static_cast<size_t>(std::countr_zero(left));
-    if (port.flush(nic, *region, byte, marks[nic]))
+    if (transport.flush(nic, *region, byte, marks[nic]))
       writers = writers.among(~(NicSet{1} << nic));
     else if (marks[nic].trouble != nullptr)
       on_trouble(connection, nic);
@@ -21,24 +21,24 @@ bool Flush::ask_nics(const Connection& connection) {
 }
 
 void Flush::on_trouble(const Connection& connection, size_t nic) {
-  Station& station = connection.peer().station();
+  DeviceContext& context = connection.peer().context();
   const NicSet bit = NicSet{1} << nic;
   const char* cause = marks[nic].trouble;
-  if (station.flush_by_runtime(byte)) {
+  if (context.flush_by_runtime(byte)) {
     writers = {};
-    return station.flush_troubles().add(nic, cause, true);
+    return context.flush_troubles().add(nic, cause, true);
   }
   if ((writers.counted & bit) == 0) {
     writers = writers.among(~bit);
     return;
   }
-  station.flush_troubles().add(nic, cause, false);
-  if (!troubled_since) troubled_since = station.awake();
-  if (station.awake() - *troubled_since < station.tuning().peer_timeout) return;
+  context.flush_troubles().add(nic, cause, false);
+  if (!troubled_since) troubled_since = context.awake();
+  if (context.awake() - *troubled_since < context.config().peer_timeout) return;
   throw Error(Fault::system,
               "{}: nothing proves that the GPU can see what {} wrote, as that NIC could not flush for {:.0f} s ({}); "
               "check it, and that it may read from itself, and restart the job",
-              connection.name(), station.identity().nics[nic].name, seconds(station.tuning().peer_timeout), cause);
+              connection.name(), context.identity().nics[nic].name, seconds(context.config().peer_timeout), cause);
 }
 
 void FlushTroubles::report(const Identity& here) {

@@ -60,7 +60,7 @@ class FlushTroubles {
 
 /// The flushes that NCCL asks of one connection.
 ///
-/// NCCL takes a null request for a flush that is done, so `start` cannot give way to whoever holds the station. It
+/// NCCL takes a null request for a flush that is done, so `start` cannot give way to whoever holds the context. It
 /// touches only what belongs to the thread that makes the connection's data calls.
 class Flushes {
  public:

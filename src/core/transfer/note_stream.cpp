@@ -13,28 +13,28 @@ constexpr size_t kUntoldShare = 4;
 
 }  // namespace
 
-NoteStream::NoteStream(const Tuning& tuning)
-    : tuning_(tuning),
-      ring_(std::make_unique_for_overwrite<std::byte[]>(tuning.note_ring_bytes)),
-      first_(tuning.first_sequence),
+NoteStream::NoteStream(const Config& config)
+    : config_(config),
+      ring_(std::make_unique_for_overwrite<std::byte[]>(config.note_ring_bytes)),
+      first_(config.first_sequence),
       posted_(first_),
       completed_(first_),
       handed_over_(first_),
       acknowledged_(first_),
       credit_spent_(first_),
       credit_limit_(first_),
-      mine_{0, first_, first_ + tuning.stash_blocks},
+      mine_{0, first_, first_ + config.unexpected_blocks},
       told_{0, first_, first_},
       receipt_{} {}
 
 size_t NoteStream::room_at(size_t offset) {
   const bool before_oldest = !frames_.empty() && offset <= frames_.front().offset;
-  return (before_oldest ? frames_.front().offset : tuning_.note_ring_bytes) - offset;
+  return (before_oldest ? frames_.front().offset : config_.note_ring_bytes) - offset;
 }
 
 std::byte* NoteStream::reserve(size_t bytes) {
   size_t at = frames_.empty() ? 0 : frames_.back().offset + frames_.back().length;
-  if (gathered_ == 0 || gathered_ + bytes > tuning_.frame_bytes || room_at(at) < bytes) {
+  if (gathered_ == 0 || gathered_ + bytes > config_.frame_bytes || room_at(at) < bytes) {
     const size_t needed = sizeof(Header) + bytes;
     if (room_at(at) < needed && !frames_.empty() && at > frames_.front().offset) at = 0;
     if (frames_.full() || room_at(at) < needed) return nullptr;
@@ -97,13 +97,13 @@ std::optional<Bytes> NoteStream::on_frame(Bytes frame) {
   ++mine_.received;
   untold_bytes_ += frame.size();
   receipt_due_ |= mine_.received - told_.received >= kMaxFrames / kUntoldShare ||
-                  untold_bytes_ >= tuning_.note_ring_bytes / kUntoldShare;
+                  untold_bytes_ >= config_.note_ring_bytes / kUntoldShare;
   return frame;
 }
 
 void NoteStream::return_credit(size_t blocks) {
   mine_.credit_limit += blocks;
-  receipt_due_ |= mine_.credit_limit - told_.credit_limit >= tuning_.stash_blocks / kUntoldShare;
+  receipt_due_ |= mine_.credit_limit - told_.credit_limit >= config_.unexpected_blocks / kUntoldShare;
 }
 
 void NoteStream::acknowledge() {

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "base/fixed_queue.h"
+#include "core/config.h"
 #include "core/transfer/notes.h"
-#include "core/tuning.h"
 
 namespace braid {
 
@@ -16,7 +16,7 @@ class NoteStream {
   static constexpr size_t kShortestFrame = 24;
   static constexpr uint32_t kForeignCookie = 2;
 
-  explicit NoteStream(const Tuning& tuning);
+  explicit NoteStream(const Config& config);
 
   /// Adds a note and returns the place for `extra` more bytes of it, or null if there is no room now.
   template <class Note>
@@ -43,7 +43,7 @@ class NoteStream {
   /// The path is gone: whatever is unacknowledged will be posted again.
   void rewind();
 
-  /// Early messages are paid for in blocks of the peer's stash.
+  /// Early messages are paid for in blocks of the peer's unexpected queue.
   bool has_credit(size_t blocks) const { return credit_limit_ - credit_spent_ >= blocks; }
   void spend_credit(size_t blocks) { credit_spent_ += blocks; }
   void return_credit(size_t blocks);
@@ -74,7 +74,7 @@ class NoteStream {
   void told_peer();
   void release();
 
-  const Tuning& tuning_;
+  const Config& config_;
   std::unique_ptr<std::byte[]> ring_;
   FixedQueue<Frame, kMaxFrames> frames_;
   size_t gathered_ = 0;  ///< Bytes in the last frame while it may still grow, else 0.

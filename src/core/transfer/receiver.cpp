@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "core/session/device_context.h"
 #include "core/session/peer.h"
-#include "core/session/station.h"
 
 namespace braid {
 
 Receiver::Receiver(Peer& peer, ConnectionId id, ConnectionId sender)
     : Connection(peer, id),
-      oldest_(peer.station().tuning().first_sequence),
+      oldest_(peer.context().config().first_sequence),
       next_grant_(oldest_),
       next_(oldest_),
       early_seen_(oldest_),
@@ -20,30 +20,30 @@ Receiver::Receiver(Peer& peer, ConnectionId id, ConnectionId sender)
 }
 
 Receiver::~Receiver() {
-  for (const Receive& receive : receives_) peer_.station().release_immediates(receive.immediates);
-  Stash& stash = peer_.stash();
-  while (stashed_.first != Stash::kNone) {
-    const Stash::Entry entry = stash.take(stashed_, {});
-    peer_.notes().return_credit(Stash::blocks_for(stash.size_of(entry)));
-    stash.release(entry, nullptr);
+  for (const Receive& receive : receives_) peer_.context().release_immediates(receive.immediates);
+  UnexpectedQueue& queue = peer_.unexpected();
+  while (unexpected_.first != UnexpectedQueue::kNone) {
+    const UnexpectedQueue::Entry entry = queue.take(unexpected_, {});
+    peer_.notes().return_credit(UnexpectedQueue::blocks_for(queue.size_of(entry)));
+    queue.release(entry, nullptr);
   }
 }
 
 Request* Receiver::receive(std::span<const Posted> group) {
   // What was stashed before the sender went away can still be received; `test` reports the failure for the rest.
-  if (stashed_.first == Stash::kNone) raise_failure();
+  if (unexpected_.first == UnexpectedQueue::kNone) raise_failure();
   for (const Posted& posted : group) check_buffer(posted.memory.data(), posted.memory.size(), posted.region);
   Receive& receive = at(next_);
   if (receive.taken) return nullptr;
 
   receive.taken = true;
-  receive.posted = peer_.station().now();
+  receive.posted = peer_.context().now();
   receive.number = next_++;
   receive.count = receive.open = static_cast<uint8_t>(group.size());
   for (size_t i = 0; i < group.size(); ++i) {
     Buffer& buffer = receive.buffers[i] = {.posted = group[i], .open = true};
     buffer.posted.memory = group[i].memory.first(std::min(group[i].memory.size(), kMaxMessageBytes));
-    if (stashed_.first != Stash::kNone) unstash(receive, buffer);
+    if (unexpected_.first != UnexpectedQueue::kNone) match_unexpected(receive, buffer);
   }
   if (granting_) peer_.wake(*this);
   return &receive;
@@ -76,7 +76,7 @@ bool Receiver::needs_only_flush(const Request& request) const {
 }
 
 std::optional<Pending> Receiver::oldest_request() const {
-  if (!busy() || bell_ != nullptr) return {};
+  if (!busy() || handler_ != nullptr) return {};
   for (const Buffer& buffer : at(oldest_).group())
     if (buffer.open) return Pending{this, at(oldest_).posted, buffer.posted.memory.size(), buffer.posted.tag};
   return {};
@@ -93,12 +93,12 @@ Connection::Step Receiver::step() {
 
 // The oldest receive is never held back: those of other connections that have the room may be waiting for it.
 bool Receiver::reserve_immediates(Receive& receive) {
-  Station& station = peer_.station();
-  if (station.tuning().immediates == 0 || receive.immediates > 0) return true;
+  DeviceContext& context = peer_.context();
+  if (context.config().immediates == 0 || receive.immediates > 0) return true;
   size_t count = 0;
   for (const Buffer& buffer : receive.group()) count += peer_.identity().cut(buffer.posted.memory.size()).count();
-  if (receive.number != oldest_ && !station.has_immediates(count)) return false;
-  station.reserve_immediates(count);
+  if (receive.number != oldest_ && !context.has_immediates(count)) return false;
+  context.reserve_immediates(count);
   receive.immediates = static_cast<uint16_t>(count);
   return true;
 }
@@ -110,14 +110,14 @@ bool Receiver::grant(Receive& receive) {
     if (!buffer.open || buffer.exposed) continue;
     if (peer_.identity().mover == Mover::tagged) {
       const auto path =
-          inbound.post({buffer.posted.memory, buffer.posted.region, make_ticket(id(), receive.number, i, 0, false)});
+          inbound.post({buffer.posted.memory, buffer.posted.region, make_immediate(id(), receive.number, i, 0, false)});
       if (!path) return false;
       buffer.path = static_cast<uint8_t>(*path);
     }
     buffer.exposed = true;
   }
 
-  const size_t nics = peer_.station().identity().nics.size();
+  const size_t nics = peer_.context().identity().nics.size();
   std::byte* room = peer_.notes().add(remote(), GrantNote{receive.number, early_seen_, inbound.epoch()},
                                       receive.open * (sizeof(GrantedBuffer) + nics * sizeof(uint64_t)));
   if (room == nullptr) return false;
@@ -136,7 +136,7 @@ bool Receiver::on_note(NoteKind kind, Bytes note) {
   if (failed()) return true;
   if (kind == NoteKind::eager) {
     const auto eager = take<EagerNote>(note);
-    return eager && (note.empty() || !peer_.station().identity().gpu_memory) && on_eager(*eager, note);
+    return eager && (note.empty() || !peer_.context().identity().gpu_memory) && on_eager(*eager, note);
   }
   if (kind == NoteKind::ask) {
     const auto ask = take<AskNote>(note);
@@ -181,17 +181,17 @@ bool Receiver::on_eager(const EagerNote& note, Bytes message) {
   for (Sequence number = std::max(note.receive, oldest_); number < next_; ++number)
     for (Buffer& buffer : at(number).group())
       if (buffer.open && buffer.posted.tag == note.tag) return fill(at(number), buffer);
-  return peer_.stash_message(stashed_, note.tag, message);
+  return peer_.keep_unexpected(unexpected_, note.tag, message);
 }
 
-void Receiver::unstash(Receive& receive, Buffer& buffer) {
-  Stash& stash = peer_.stash();
-  const Stash::Entry entry = stash.take(stashed_, buffer.posted.tag);
-  if (entry == Stash::kNone) return;
-  const size_t size = stash.size_of(entry);
+void Receiver::match_unexpected(Receive& receive, Buffer& buffer) {
+  UnexpectedQueue& queue = peer_.unexpected();
+  const UnexpectedQueue::Entry entry = queue.take(unexpected_, buffer.posted.tag);
+  if (entry == UnexpectedQueue::kNone) return;
+  const size_t size = queue.size_of(entry);
   const bool wanted = fits(buffer, size);
-  stash.release(entry, wanted ? buffer.posted.memory.data() : nullptr);
-  peer_.notes().return_credit(Stash::blocks_for(size));
+  queue.release(entry, wanted ? buffer.posted.memory.data() : nullptr);
+  peer_.notes().return_credit(UnexpectedQueue::blocks_for(size));
   if (wanted) complete(receive, buffer);
 }
 
@@ -204,40 +204,40 @@ bool Receiver::fits(Buffer& buffer, size_t size) {
   return fitting;
 }
 
-void Receiver::on_written(Ticket ticket, size_t nic, size_t length) {
-  Receive& receive = receives_[ticket.receive];
-  Buffer* buffer = open_buffer(receive.number, ticket.buffer);
+void Receiver::on_written(Immediate immediate, size_t nic, size_t length) {
+  Receive& receive = receives_[immediate.receive];
+  Buffer* buffer = open_buffer(receive.number, immediate.buffer);
   if (buffer == nullptr) return;
   note_writers(receive, *buffer, {.counted = NicSet{1} << nic});
   std::optional<size_t> size;
-  if (ticket.fills)
+  if (immediate.fills)
     size = buffer->posted.memory.size();
-  else if (ticket.chunk == 0 && peer_.identity().measures(length))
+  else if (immediate.chunk == 0 && peer_.identity().measures(length))
     size = length;
-  add_chunk(ticket, *buffer, nic, size);
+  add_chunk(immediate, *buffer, nic, size);
 }
 
-void Receiver::on_received(Ticket ticket, size_t length) {
-  Buffer* buffer = open_buffer(receives_[ticket.receive].number, ticket.buffer);
+void Receiver::on_received(Immediate immediate, size_t length) {
+  Buffer* buffer = open_buffer(receives_[immediate.receive].number, immediate.buffer);
   if (buffer == nullptr) return;
   const NicSet nics = peer_.inbound().on_received(buffer->path, buffer->posted.memory.size());
-  Receive& receive = receives_[ticket.receive];
+  Receive& receive = receives_[immediate.receive];
   note_writers(receive, *buffer, {.counted = nics != 0 ? nics : receive.fenced()});
-  add_chunk(ticket, *buffer, nics != 0 ? std::countr_zero(nics) : 0, length);
+  add_chunk(immediate, *buffer, nics != 0 ? std::countr_zero(nics) : 0, length);
 }
 
-void Receiver::add_chunk(Ticket ticket, Buffer& buffer, size_t nic, std::optional<size_t> size) {
+void Receiver::add_chunk(Immediate immediate, Buffer& buffer, size_t nic, std::optional<size_t> size) {
   if (size && !fits(buffer, *size)) return;
-  buffer.ledger.add(ticket.chunk);
-  buffer.shares.add(ticket.chunk, nic);
-  settle(receives_[ticket.receive], buffer);
+  buffer.ledger.add(immediate.chunk);
+  buffer.shares.add(immediate.chunk, nic);
+  settle(receives_[immediate.receive], buffer);
 }
 
 void Receiver::note_writers(Receive& receive, const Buffer& buffer, Writers writers) {
   const auto& [memory, tag, region] = buffer.posted;
   // With no fence, word of a write can come after an abort, when the region is gone.
   if (!buffer.exposed || memory.empty() || !region->on_gpu) return;
-  const NicSet own = (NicSet{1} << peer_.station().identity().own_nics().size()) - 1;
+  const NicSet own = (NicSet{1} << peer_.context().identity().own_nics().size()) - 1;
   receive.writers.add(writers.among(own));
   Writers standbys = writers.among(~own);
   if (standbys.all() == 0) return;
@@ -250,15 +250,15 @@ void Receiver::settle(Receive& receive, Buffer& buffer) {
   const Cut cut = peer_.identity().cut(*buffer.size);
   if (!buffer.ledger.covers(cut.count())) return;
   buffer.shares.divide(cut,
-                       [&](size_t nic, size_t bytes) { peer_.station().meter().nics[nic].received_bytes += bytes; });
+                       [&](size_t nic, size_t bytes) { peer_.context().counters().nics[nic].received_bytes += bytes; });
   complete(receive, buffer);
 }
 
 void Receiver::complete(Receive& receive, Buffer& buffer) {
   buffer.open = false;
-  if (--receive.open == 0) peer_.station().release_immediates(std::exchange(receive.immediates, 0));
+  if (--receive.open == 0) peer_.context().release_immediates(std::exchange(receive.immediates, 0));
   while (oldest_ < next_ && at(oldest_).open == 0) ++oldest_;
-  if (bell_ != nullptr) bell_->ring();
+  if (handler_ != nullptr) handler_->on_receive();
 }
 
 void Receiver::on_paths_closed(NicSet nics, bool doubtful) {
@@ -300,7 +300,7 @@ void Receiver::finish_by(const message::Close& close) {
   const auto is_open = [&](const message::BufferLedger& known) {
     return open_buffer(known.receive, known.buffer) != nullptr;
   };
-  if (peer_.identity().mover == Mover::tagged || !peer_.station().tuning().fences ||
+  if (peer_.identity().mover == Mover::tagged || !peer_.context().config().fences ||
       std::ranges::none_of(close.delivered, is_open))
     return;
   peer_.inbound().retire();
@@ -321,7 +321,7 @@ bool Receiver::exposed() const {
 
 void Receiver::on_unproved_fence() {
   if (!exposed()) return;
-  may_be_written_ = peer_.station().tuning().writes_outlive_regions;
+  may_be_written_ = peer_.context().config().writes_outlive_regions;
   if (peer_.failure()) return;
   fail(Error(Fault::remote,
              "{}: a message was cut off, and the NIC cannot show that it has stopped writing; see the log of {} and "
@@ -336,10 +336,10 @@ bool Receiver::uses(const Region& region) const {
 }
 
 void Receiver::abandon() {
-  if (exposed() && (peer_.station().tuning().fences || peer_.identity().mover == Mover::tagged))
+  if (exposed() && (peer_.context().config().fences || peer_.identity().mover == Mover::tagged))
     peer_.inbound().retire();
   else
-    draws_strays_ |= exposed();
+    expects_late_writes_ |= exposed();
   // The sender hears of the close before it gets new paths, so nothing can come for these buffers again.
   for (Receive& receive : receives_) {
     receive.standbys.abandon();

@@ -5,7 +5,7 @@
 #include "core/session/connection.h"
 #include "core/transfer/flush.h"
 #include "core/transfer/shares.h"
-#include "core/transfer/stash.h"
+#include "core/transfer/unexpected_queue.h"
 
 namespace braid {
 
@@ -18,13 +18,13 @@ class Receiver final : public Connection {
     const Region* region;
   };
 
-  class Bell {
+  class ReceiveHandler {
    public:
-    /// A receive is complete. Nothing of the station may be called from here.
-    virtual void ring() = 0;
+    /// A receive is complete. Nothing of the context may be called from here.
+    virtual void on_receive() = 0;
 
    protected:
-    ~Bell() = default;
+    ~ReceiveHandler() = default;
   };
 
   Receiver(Peer& peer, ConnectionId id, ConnectionId sender);
@@ -37,9 +37,9 @@ class Receiver final : public Connection {
 
   /// For receives that stay posted in case something comes: they need not be polled, and are not shown as waiting.
   /// The peer is still watched, so that its death is noticed.
-  void stand_by(Bell& bell) { bell_ = &bell; }
+  void stand_by(ReceiveHandler& handler) { handler_ = &handler; }
   /// Whether it has failed, and nothing that came before is left to receive.
-  bool spent() const { return failed() && stashed_.first == Stash::kNone; }
+  bool spent() const { return failed() && unexpected_.first == UnexpectedQueue::kNone; }
 
   bool sends() const override { return false; }
   bool finish(Request& request, int* sizes) override;
@@ -47,11 +47,11 @@ class Receiver final : public Connection {
   bool busy() const override { return oldest_ < next_; }
   std::optional<Pending> oldest_request() const override;
   bool on_note(NoteKind kind, Bytes note) override;
-  bool draws_strays() const override { return draws_strays_; }
+  bool expects_late_writes() const override { return expects_late_writes_; }
   bool may_be_written() const override { return may_be_written_; }
 
-  void on_written(Ticket ticket, size_t nic, size_t length);
-  void on_received(Ticket ticket, size_t length);
+  void on_written(Immediate immediate, size_t nic, size_t length);
+  void on_received(Immediate immediate, size_t length);
   /// The paths are fenced: receives posted on them are gone, and must be posted and granted again.
   void on_paths_closed(NicSet nics, bool doubtful);
   void on_unproved_fence();
@@ -97,13 +97,13 @@ class Receiver final : public Connection {
   template <class Predicate>
   bool any_open_buffer(Predicate matches) const;
   void note_writers(Receive& receive, const Buffer& buffer, Writers writers);
-  void add_chunk(Ticket ticket, Buffer& buffer, size_t nic, std::optional<size_t> size);
+  void add_chunk(Immediate immediate, Buffer& buffer, size_t nic, std::optional<size_t> size);
   bool exposed() const;
   bool reserve_immediates(Receive& receive);
   bool grant(Receive& receive);
   bool on_eager(const EagerNote& note, Bytes message);
   bool fits(Buffer& buffer, size_t size);
-  void unstash(Receive& receive, Buffer& buffer);
+  void match_unexpected(Receive& receive, Buffer& buffer);
   void settle(Receive& receive, Buffer& buffer);
   void complete(Receive& receive, Buffer& buffer);
 
@@ -113,10 +113,10 @@ class Receiver final : public Connection {
   Sequence next_;
   Sequence early_seen_;
   Flushes flushes_;
-  Stash::Queue stashed_;
-  Bell* bell_ = nullptr;
+  UnexpectedQueue::Queue unexpected_;
+  ReceiveHandler* handler_ = nullptr;
   bool granting_;
-  bool draws_strays_ = false;
+  bool expects_late_writes_ = false;
   bool may_be_written_ = false;
 };
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "core/session/device_context.h"
 #include "core/session/peer.h"
-#include "core/session/station.h"
 
 namespace braid {
 namespace {
@@ -15,7 +15,7 @@ constexpr uint32_t kQuietStreak = 32;
 
 Sender::Sender(Peer& peer, ConnectionId id)
     : Connection(peer, id),
-      next_grant_(peer.station().tuning().first_sequence),
+      next_grant_(peer.context().config().first_sequence),
       completed_(next_grant_),
       promised_(next_grant_),
       early_sent_(next_grant_),
@@ -35,12 +35,12 @@ Request* Sender::send(std::span<std::byte> message, int tag, const Region* regio
   if (free_.empty() || halted()) return nullptr;
 
   Send& send = sends_[free_.pop()];
-  send = {{this, peer_.station().now()}, Send::State::waiting};
+  send = {{this, peer_.context().now()}, Send::State::waiting};
   send.tag = tag;
   send.data = message.data();
   send.region = region;
   send.profiled = profiled;
-  send.cut = peer_.station().identity().cut(message.size());
+  send.cut = peer_.context().identity().cut(message.size());
   small_streak_ =
       is_small(send) && std::exchange(streak_tag_, tag) == tag ? std::min(small_streak_ + 1, kQuietStreak) : 0;
 
@@ -132,14 +132,14 @@ void Sender::match(Send& send, Index target) {
 }
 
 bool Sender::is_small(const Send& send) const {
-  const Station& station = peer_.station();
-  const size_t most = peer_.identity().gpu_memory ? 0 : station.tuning().eager_bytes;
-  return station.identity().mover == Mover::write && send.cut.size() <= most;
+  const DeviceContext& context = peer_.context();
+  const size_t most = peer_.identity().gpu_memory ? 0 : context.config().eager_bytes;
+  return context.identity().mover == Mover::write && send.cut.size() <= most;
 }
 
 bool Sender::may_go_early(const Send& send) const {
   return is_small(send) && (early_placed_ == early_sent_ || send.tag == early_tag_) &&
-         peer_.notes().has_credit(Stash::blocks_for(send.cut.size()));
+         peer_.notes().has_credit(UnexpectedQueue::blocks_for(send.cut.size()));
 }
 
 bool Sender::copy(Send& send, const EagerNote& note) {
@@ -167,7 +167,7 @@ Connection::Step Sender::step_waiting() {
     Send& send = sends_[waiting_.front()];
     if (!copy(send, {next_grant_, EagerNote::kEarly, send.tag})) return Step::blocked;
     waiting_.pop();
-    peer_.notes().spend_credit(Stash::blocks_for(send.cut.size()));
+    peer_.notes().spend_credit(UnexpectedQueue::blocks_for(send.cut.size()));
     early_tag_ = send.tag;
     ++early_sent_;
     return Step::advanced;
@@ -192,7 +192,7 @@ Connection::Step Sender::step_ready() {
       ready_.pop();
       return Step::advanced;
     }
-    const Identity& here = peer_.station().identity();
+    const Identity& here = peer_.context().identity();
     const bool needs_size = here.mover == Mover::write && size != target.buffer.capacity && !here.measures(size);
     if (needs_size && peer_.notes().add(remote(), SizeNote{send.number, target.buffer.index, size}) == nullptr)
       return Step::blocked;
@@ -215,7 +215,7 @@ bool Sender::post_chunk(Send& send) {
   const Target& target = targets_[send.target];
   const size_t offset = send.cut.offset(send.next_chunk);
   const size_t length = send.cut.length(send.next_chunk);
-  const bool tagged = peer_.station().identity().mover == Mover::tagged;
+  const bool tagged = peer_.context().identity().mover == Mover::tagged;
   const auto path = tagged ? outbound.named(target.epoch, target.buffer.path) : outbound.pick(length);
   if (!path) return false;
 
@@ -224,7 +224,7 @@ bool Sender::post_chunk(Send& send) {
   const Chunk chunk{
       .bytes = {send.data + offset, length},
       .region = send.region,
-      .ticket = make_ticket(remote(), send.number, target.buffer.index, send.next_chunk, fills),
+      .immediate = make_immediate(remote(), send.number, target.buffer.index, send.next_chunk, fills),
       .cookie = static_cast<uint32_t>(id() % kMaxConnections << 16 | index_of(send) << 8 | send.next_chunk),
       .address = target.buffer.address + offset,
       .key = keys_[send.target * peer_.identity().nics.size() + rail.nics().remote],
@@ -252,7 +252,7 @@ void Sender::report_chunks(braid_nccl_profiler profiler) {
     const NicPair nics = peer_.rails()[rail].nics();
     const Identity& there = peer_.identity();
     event.peer_rank = there.rank;
-    event.nic = peer_.station().identity().nics[nics.local].name.c_str();
+    event.nic = peer_.context().identity().nics[nics.local].name.c_str();
     event.peer_host = there.host.c_str();
     event.peer_nic = there.nics[nics.remote].name.c_str();
   });
@@ -280,7 +280,7 @@ void Sender::on_close(const message::Close& close) {
   Connection::on_close(close);
   completed_ = close.completed;
   if (!close.cause.empty() && close.received < promised_)
-    peer_.station().report(
+    peer_.context().report(
         formatted("{}: messages that were reported sent are dropped, as the receiver has aborted; see the log of {}",
                   name(), peer_.identity().host));
   for (Send& send : sends_) {
@@ -294,7 +294,7 @@ void Sender::describe_end(message::Close& close) const {
   for (size_t place = 0; place < targets_.size(); ++place) {
     const Target& target = targets_[place];
     if (!target.moved || target.send != nullptr) continue;
-    const size_t chunks = peer_.station().identity().cut(target.size).count();
+    const size_t chunks = peer_.context().identity().cut(target.size).count();
     close.delivered.push_back({target.receive, place % kMaxGroup, Ledger::full(chunks), target.size});
   }
 }
@@ -305,7 +305,7 @@ void Sender::on_chunks_lost(const std::string& path, const char* cause) {
       Error(Fault::remote,
             "{}: path {} failed ({}), and {} cannot fail over as it is set up; check both NICs and the network "
             "between them, and restart the job",
-            name(), path, cause, peer_.station().identity().backend));
+            name(), path, cause, peer_.context().identity().backend));
 }
 
 void Sender::on_paths_closed() {
@@ -324,7 +324,7 @@ message::ConnectionLedger Sender::recover(const message::ConnectionLedger& ledge
     if (target.receive != open.receive || !target.moved) continue;
     if (doubtful && target.send != nullptr) {
       target.send->delivered = {};
-    } else if (doubtful && !open.chunks.covers(peer_.station().identity().cut(target.size).count())) {
+    } else if (doubtful && !open.chunks.covers(peer_.context().identity().cut(target.size).count())) {
       fail_unstored();
       continue;
     }
@@ -355,7 +355,7 @@ bool Sender::misses_chunk(const message::ConnectionLedger& ledger, bool second_l
   for (const message::BufferLedger& open : ledger.buffers) {
     const Target& target = targets_[place_of(open.receive, open.buffer % kMaxGroup)];
     if (target.receive != open.receive || !target.moved) continue;
-    for (size_t chunk = 0; chunk < peer_.station().identity().cut(target.size).count(); ++chunk) {
+    for (size_t chunk = 0; chunk < peer_.context().identity().cut(target.size).count(); ++chunk) {
       if (open.chunks.has(chunk) || (target.send != nullptr && !target.send->delivered.has(chunk))) continue;
       const std::array<uint64_t, 3> hole{open.receive, open.buffer, chunk};
       if (std::exchange(missed_, hole) == hole && second_look) fail_unstored();

@@ -85,7 +85,7 @@ class Stranger {
     expect(::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL) > 0, "the control port takes no bytes");
   }
   void say(std::string_view text) const { say(std::as_bytes(std::span(text))); }
-  void say(const Greeting& greeting) const { say(std::as_bytes(std::span(&greeting, 1))); }
+  void say(const Handshake& handshake) const { say(std::as_bytes(std::span(&handshake, 1))); }
 
   /// Returns how many bytes the listener sent first.
   size_t await_hangup(Bystanders& bystanders) const {
@@ -133,7 +133,7 @@ TEST(garbage_handle_is_refused) {
     }
 
     real.addresses.fill(real.addresses[0]);
-    for (const size_t offset : {offsetof(Handle, version), offsetof(Handle, address_count), offsetof(Handle, station),
+    for (const size_t offset : {offsetof(Handle, version), offsetof(Handle, address_count), offsetof(Handle, context),
                                 offsetof(Handle, token), offsetof(Handle, host), offsetof(Handle, checksum)}) {
       cli::Handle damaged = resealed(real);
       damaged[offset] ^= std::byte{2};
@@ -156,7 +156,7 @@ TEST(handle_of_a_closed_listener_is_refused) {
 
 TEST(handle_whose_port_has_passed_to_another_process_is_refused) {
   run_with_handle([](Scene& scene, Handle handle) {
-    ++handle.station;
+    ++handle.context;
     ++handle.token;
     scene.expect_refusal(resealed(handle), BRAID_NCCL_REMOTE_ERROR, {"stale", to_text(handle.addresses[0])});
   });
@@ -171,15 +171,15 @@ TEST(handle_of_a_process_that_has_gone_is_refused) {
     const Descriptor held(::socket(storage.ss_family, SOCK_STREAM, 0));
     expect(::bind(held.get(), address, length) == 0 && ::getsockname(held.get(), address, &length) == 0, "no port");
     handle.addresses.fill(from_sockaddr(*address));
-    ++handle.station;
+    ++handle.context;
     scene.expect_refusal(resealed(handle), BRAID_NCCL_REMOTE_ERROR, {"stale", to_text(handle.addresses[0])});
   });
 }
 
 TEST(connecting_to_another_wire_version_names_both_versions) {
   run_with_handle([](Scene& scene, Handle handle) {
-    // The listener does not know this station, so it hangs up on the greeting, as another release would.
-    ++handle.station;
+    // The listener does not know this station, so it hangs up on the handshake, as another release would.
+    ++handle.context;
     ++handle.version;
     handle.host = ShortName::of("newer-host");
     scene.expect_refusal(resealed(handle), BRAID_NCCL_INVALID_USAGE,
@@ -192,11 +192,11 @@ TEST(accepting_another_wire_version_names_both_versions) {
     const cli::Listener listener(scene.rank.context, 0);
     const auto handle = std::bit_cast<Handle>(listener.handle);
     const Stranger newer(handle);
-    newer.say(Greeting{.version = kWireVersion + 1,
-                       .to_station = handle.station,
-                       .from_station = 1,
-                       .token = handle.token,
-                       .host = ShortName::of("newer-host")});
+    newer.say(Handshake{.version = kWireVersion + 1,
+                        .to_context = handle.context,
+                        .from_context = 1,
+                        .token = handle.token,
+                        .host = ShortName::of("newer-host")});
     int result = 0;
     scene.bystanders.run_until("accept to fail", [&] {
       void* comm = nullptr;
@@ -227,11 +227,11 @@ TEST(listener_ignores_strangers) {
     std::vector<std::byte> junk(32 << 10);
     cli::fill_pattern(junk, 1);
     expect_no_answer(junk);
-    expect_no_answer(Greeting{.to_station = handle.station + 1, .from_station = 1, .token = handle.token});
+    expect_no_answer(Handshake{.to_context = handle.context + 1, .from_context = 1, .token = handle.token});
 
     // One that knows the station, from another listener's handle, cannot fail this listener.
     const Stranger acquaintance(handle);
-    acquaintance.say(Greeting{.to_station = handle.station, .from_station = 1, .token = handle.token + 1});
+    acquaintance.say(Handshake{.to_context = handle.context, .from_context = 1, .token = handle.token + 1});
     acquaintance.say(junk);
     acquaintance.await_hangup(scene.bystanders);
 

@@ -113,7 +113,7 @@ bool Fabric::move_chunk(End& end, Transfer& transfer) {
   if (transfer.written < transfer.source.size()) return false;
 
   const bool tagged = to.site->mover == Mover::tagged;
-  report(to, tagged ? Event::Kind::received : Event::Kind::written, transfer.chunk.ticket, transfer.written);
+  report(to, tagged ? Event::Kind::received : Event::Kind::written, transfer.chunk.immediate, transfer.written);
   report(end, Event::Kind::chunk_sent, transfer.chunk.cookie);
   return true;
 }
@@ -123,7 +123,7 @@ std::optional<std::span<std::byte>> Fabric::find_destination(End& to, const Tran
   const Chunk& chunk = transfer.chunk;
   const size_t size = transfer.source.size();
   if (to.site->mover == Mover::tagged) {
-    const auto posted = std::ranges::find(to.receives, chunk.ticket, &Chunk::ticket);
+    const auto posted = std::ranges::find(to.receives, chunk.immediate, &Chunk::immediate);
     require(posted != to.receives.end(), "a tagged chunk met no receive on its path");
     const std::span<std::byte> buffer = posted->bytes;
     require(size <= buffer.size(), "a tagged chunk is longer than its receive");

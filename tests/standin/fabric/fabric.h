@@ -57,7 +57,7 @@ class Fabric {
   Fabric(Dice& dice, const Cuts& cuts) : dice_(dice), cuts_(cuts) {}
 
   /// Ports are numbered in the order opened.
-  std::unique_ptr<Port> open_port(const std::vector<Nic>& nics, Mover mover);
+  std::unique_ptr<Transport> open_transport(const std::vector<Nic>& nics, Mover mover);
   SimNic& nic(size_t port, size_t index) { return sites_[port].nics[index]; }
   /// Gives every transfer a chance to move.
   void step();
@@ -81,7 +81,7 @@ class Fabric {
 
  private:
   class SimPath;
-  class SimPort;
+  class SimTransport;
   class SimRegion;
   struct End;
 
@@ -99,7 +99,7 @@ class Fabric {
     enum class Kind { chunk_sent, frame_sent, written, received, frame, error };
     Kind kind;
     End* end;
-    uint32_t value = 0;  ///< The cookie or the ticket.
+    uint32_t value = 0;  ///< The cookie or the immediate.
     size_t length = 0;
     std::vector<std::byte> frame;
   };

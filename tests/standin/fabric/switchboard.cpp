@@ -6,13 +6,13 @@ namespace braid::sim {
 
 class Switchboard::SimControl final : public Control {
  public:
-  SimControl(Switchboard& board, uint64_t station, std::vector<Nic> nics)
-      : board_(board), station_(station), port_(++board.last_port_), nics_(std::move(nics)) {
-    board.stations_[port_] = station;
-    board.links_of_[station];
+  SimControl(Switchboard& board, uint64_t context, std::vector<Nic> nics)
+      : board_(board), context_(context), port_(++board.last_port_), nics_(std::move(nics)) {
+    board.contexts_[port_] = context;
+    board.links_of_[context];
   }
   ~SimControl() override {
-    board_.stations_.erase(port_);
+    board_.contexts_.erase(port_);
     while (!links().empty()) SimControl::close(*links().begin());
   }
 
@@ -23,37 +23,38 @@ class Switchboard::SimControl final : public Control {
     return addresses;
   }
 
-  LinkId dial(const std::optional<IpAddress>& source, const SocketAddress& address, const Greeting& greeting) override {
+  LinkId dial(const std::optional<IpAddress>& source, const SocketAddress& address,
+              const Handshake& handshake) override {
     const LinkId link = std::exchange(board_.next_link_, board_.next_link_ + 2);
     const Nic* from = nullptr;
     for (const Nic& nic : nics_)
       if (from == nullptr && same_subnet(nic.ip, address.ip, nic.prefix) && source.value_or(nic.ip) == nic.ip)
         from = &nic;
-    board_.add(link, {station_, (from != nullptr ? *from : nics_[0]).ip, address.ip});
+    board_.add(link, {context_, (from != nullptr ? *from : nics_[0]).ip, address.ip});
     if (from == nullptr) return link;
 
-    const auto callee = board_.stations_.find(address.port);
-    if (callee == board_.stations_.end() || callee->second != greeting.to_station ||
+    const auto callee = board_.contexts_.find(address.port);
+    if (callee == board_.contexts_.end() || callee->second != handshake.to_context ||
         board_.rejecting.contains(address.ip)) {
       board_.post(link, Closed{});
       return link;
     }
-    Greeting sent = greeting;
-    sent.version = board_.greeting_version;
+    Handshake sent = handshake;
+    sent.version = board_.handshake_version;
     board_.add(link ^ 1, {callee->second, address.ip, from->ip});
     board_.post(link, Connected{});
     board_.post(link ^ 1, sent);
     return link;
   }
 
-  void send(LinkId link, const Letter& letter) override {
-    ++board_.letters;
+  void send(LinkId link, const ControlPacket& packet) override {
+    ++board_.packets;
     if (!links().contains(link)) return;
     const auto other = board_.ends_.find(link ^ 1);
-    if (board_.chokes_on_fences && letter.message && std::holds_alternative<message::Fence>(*letter.message) &&
+    if (board_.chokes_on_fences && packet.message && std::holds_alternative<message::Fence>(*packet.message) &&
         other != board_.ends_.end())
       other->second.forgotten = true;
-    board_.post(link ^ 1, letter);
+    board_.post(link ^ 1, packet);
   }
 
   void close(LinkId link) override {
@@ -63,7 +64,7 @@ class Switchboard::SimControl final : public Control {
     if (other == board_.ends_.end()) return;
     // A call that is given up before its handshake never reaches the other process.
     if (link % 2 == 0 && !established && !other->second.established) {
-      board_.links_of_[other->second.station].erase(link ^ 1);
+      board_.links_of_[other->second.context].erase(link ^ 1);
       board_.ends_.erase(other);
       return;
     }
@@ -80,7 +81,7 @@ class Switchboard::SimControl final : public Control {
   }
 
  private:
-  std::set<LinkId>& links() { return board_.links_of_[station_]; }
+  std::set<LinkId>& links() { return board_.links_of_[context_]; }
 
   bool deliver(LinkId link, ControlEvents& events, Time now) {
     LinkEnd& end = board_.ends_.at(link);
@@ -88,10 +89,10 @@ class Switchboard::SimControl final : public Control {
     end.established = true;
     const Body body = std::move(end.inbox.front().body);
     end.inbox.pop_front();
-    if (const auto* greeting = std::get_if<Greeting>(&body)) {
-      events.on_greeting(link, *greeting);
-    } else if (const auto* letter = std::get_if<Letter>(&body)) {
-      events.on_letter(link, *letter);
+    if (const auto* handshake = std::get_if<Handshake>(&body)) {
+      events.on_handshake(link, *handshake);
+    } else if (const auto* packet = std::get_if<ControlPacket>(&body)) {
+      events.on_packet(link, *packet);
     } else if (std::holds_alternative<Connected>(body)) {
       events.on_connected(link);
     } else {
@@ -102,17 +103,17 @@ class Switchboard::SimControl final : public Control {
   }
 
   Switchboard& board_;
-  uint64_t station_;
+  uint64_t context_;
   uint16_t port_;
   std::vector<Nic> nics_;
 };
 
-std::unique_ptr<Control> Switchboard::open(uint64_t station, const std::vector<Nic>& nics) {
-  return std::make_unique<SimControl>(*this, station, nics);
+std::unique_ptr<Control> Switchboard::open(uint64_t context, const std::vector<Nic>& nics) {
+  return std::make_unique<SimControl>(*this, context, nics);
 }
 
 void Switchboard::add(LinkId link, LinkEnd end) {
-  links_of_[end.station].insert(link);
+  links_of_[end.context].insert(link);
   ends_.emplace(link, std::move(end));
 }
 
@@ -127,8 +128,8 @@ bool Switchboard::can_deliver(const LinkEnd& end) const {
          (end.established || cuts_.passes(end.here, end.there));
 }
 
-bool Switchboard::has_mail(uint64_t station) const {
-  return std::ranges::any_of(links_of_.at(station), [&](LinkId link) {
+bool Switchboard::has_mail(uint64_t context) const {
+  return std::ranges::any_of(links_of_.at(context), [&](LinkId link) {
     const LinkEnd& end = ends_.at(link);
     return can_deliver(end) && end.inbox.front().due <= now_;
   });

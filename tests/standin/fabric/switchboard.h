@@ -12,41 +12,41 @@
 
 namespace braid::sim {
 
-/// The control links between simulated stations. Each keeps its order, but takes its time, and runs between two NICs.
+/// The control links between simulated contexts. Each keeps its order, but takes its time, and runs between two NICs.
 class Switchboard {
  public:
   Switchboard(Dice& dice, const Time& now, const Cuts& cuts) : dice_(dice), now_(now), cuts_(cuts) {}
 
   /// Destroying the result closes its links, as the death of a process does.
-  std::unique_ptr<Control> open(uint64_t station, const std::vector<Nic>& nics);
-  /// Whether a poll by this station would find something.
-  bool has_mail(uint64_t station) const;
+  std::unique_ptr<Control> open(uint64_t context, const std::vector<Nic>& nics);
+  /// Whether a poll by this context would find something.
+  bool has_mail(uint64_t context) const;
   bool idle() const;
   /// Does to every link what a firewall that has forgotten it does: drops all it carries, and perhaps resets it.
   void forget_links(bool reset);
   size_t open_links() const { return ends_.size(); }
 
   Duration longest_delay{};
-  /// What dialling stations claim to speak.
-  uint32_t greeting_version = kWireVersion;
+  /// What dialling contexts claim to speak.
+  uint32_t handshake_version = kWireVersion;
   /// Addresses at which a firewall refuses new links.
   std::set<IpAddress> rejecting;
-  /// Has a link carry nothing from its first large letter on, as one with the wrong MTU does.
+  /// Has a link carry nothing from its first large packet on, as one with the wrong MTU does.
   bool chokes_on_fences = false;
-  size_t letters = 0;
+  size_t packets = 0;
 
  private:
   class SimControl;
   struct Connected {};
   struct Closed {};
-  using Body = std::variant<Greeting, Letter, Connected, Closed>;
+  using Body = std::variant<Handshake, ControlPacket, Connected, Closed>;
   struct Mail {
     Time due;
     Body body;
   };
   /// The two ends of a link have ids that differ in the last bit.
   struct LinkEnd {
-    uint64_t station;
+    uint64_t context;
     IpAddress here;
     IpAddress there;
     bool established = false;  ///< The handshake needs both directions.
@@ -61,7 +61,7 @@ class Switchboard {
   Dice& dice_;
   const Time& now_;
   const Cuts& cuts_;
-  std::map<uint16_t, uint64_t> stations_;  ///< By TCP port.
+  std::map<uint16_t, uint64_t> contexts_;  ///< By TCP port.
   std::map<LinkId, LinkEnd> ends_;
   std::map<uint64_t, std::set<LinkId>> links_of_;
   uint16_t last_port_ = 0;

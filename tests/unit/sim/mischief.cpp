@@ -35,13 +35,13 @@ NodeSpec random_node(Dice& dice, NodeSpec spec) {
   spec.standbys = dice.one_of({0, 1, 1, 2});
   spec.chunk_bytes = dice.one_of<uint32_t>({128, 500, 2048});
   spec.measured_bytes = dice.one_of<uint32_t>({0, 40, spec.chunk_bytes / 2});
-  Tuning& tuning = spec.tuning;
-  tuning.path_timeout = dice.one_of<Duration>({200ms, 1s});
-  tuning.paths_per_pair = dice.between(1, 2);
-  tuning.eager_bytes = dice.one_of({0, 100, 700, Stash::kBlockBytes + 100});
-  tuning.note_ring_bytes = tuning.eager_bytes + dice.one_of({600, 3000, 100'000});
-  tuning.stash_blocks = dice.one_of({1, 3, 16, 64});
-  tuning.path_queue_bytes = dice.one_of({1, 4096, 1 << 20});
+  Config& config = spec.config;
+  config.path_timeout = dice.one_of<Duration>({200ms, 1s});
+  config.paths_per_pair = dice.between(1, 2);
+  config.eager_bytes = dice.one_of({0, 100, 700, UnexpectedQueue::kBlockBytes + 100});
+  config.note_ring_bytes = config.eager_bytes + dice.one_of({600, 3000, 100'000});
+  config.unexpected_blocks = dice.one_of({1, 3, 16, 64});
+  config.path_queue_bytes = dice.one_of({1, 4096, 1 << 20});
   return spec;
 }
 
@@ -51,9 +51,9 @@ Mischief::Mischief(World& world, bool may_kill) : world_(world), mortal_(may_kil
   world_.fabric.hazards = random_hazards(dice_);
   world_.switchboard.longest_delay = dice_.one_of<Duration>({0ms, 1ms, 8ms});
   NodeSpec common{.mover = dice_.chance(65) ? Mover::write : Mover::tagged, .rails = dice_.chance(30)};
-  common.tuning.first_sequence = random_first_sequence(dice_);
+  common.config.first_sequence = random_first_sequence(dice_);
   // The slowest hazards here stretch what takes microseconds to hundreds of milliseconds.
-  common.tuning.drain_time = 1s;
+  common.config.drain_time = 1s;
   for (size_t node = 0, count = dice_.between(2, 3); node < count; ++node) {
     const NodeSpec spec = random_node(dice_, common);
     world_.add_node(spec);

@@ -66,8 +66,8 @@ void Scenario::start_job() {
   Node& to = world_.nodes[dice_.chance(5) ? first : (first + dice_.between(1, count - 1)) % count];
   --jobs_left_;
   if (!from.alive() || !to.alive()) return;
-  const Station& station = from.enter();
-  Plan plan = Plan::random(dice_, station.tuning().eager_bytes, station.identity().chunk_bytes);
+  const DeviceContext& context = from.enter();
+  Plan plan = Plan::random(dice_, context.config().eager_bytes, context.identity().chunk_bytes);
   const Habit sending = random_habit(plan.messages.size());
   const Habit receiving = random_habit(plan.starts.size() - 1);
   Job& job = running_.emplace_back(world_, from, to, std::move(plan));

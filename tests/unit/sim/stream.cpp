@@ -134,7 +134,7 @@ void Caller::step(size_t calls) {
     if (state_ == State::connecting) {
       connection_ = establish();
       if (connection_ == nullptr) return;
-      region_ = node_.enter().port().register_memory({memory_, !sends_});
+      region_ = node_.enter().transport().register_memory({memory_, !sends_});
       state_ = State::running;
     } else if (state_ == State::running) {
       for (size_t left = calls; left > 0 && next_ < requests_ && open_.size() < window_; --left) post_next();

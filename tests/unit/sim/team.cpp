@@ -8,23 +8,23 @@ namespace braid::sim {
 gin::Operation& Member::put(uint32_t rank, gin::Spot from, gin::Spot to, size_t size, gin::Spot signal, uint64_t add) {
   open.reserve(open.size() + 1);
   const InCore inside;
-  return *open.emplace_back(&poster->put(rank, from, to, size, signal, add));
+  return *open.emplace_back(&submitter->put(rank, from, to, size, signal, add));
 }
 
 gin::Operation& Member::get(uint32_t rank, gin::Spot from, gin::Spot to, size_t size) {
   open.reserve(open.size() + 1);
   const InCore inside;
-  return *open.emplace_back(&poster->get(rank, from, to, size));
+  return *open.emplace_back(&submitter->get(rank, from, to, size));
 }
 
 void Member::poll() {
   if (stopped || group == nullptr) return;
   const InCore inside;
   node.enter();
-  hub.progress();
+  proxy.progress();
   std::erase_if(open, [&](gin::Operation* operation) {
     if (operation->done() && on_done) on_done(*operation);
-    return gin::Poster::finish(*operation);
+    return gin::SubmitQueue::finish(*operation);
   });
 }
 
@@ -41,27 +41,27 @@ Team::Team(World& world, std::vector<size_t> nodes, LateGpu* gpu) : world_(world
     members_.emplace_back(world.nodes[node], gpu != nullptr ? *gpu : gpus.emplace_back(world.dice));
   }
   for (uint32_t rank = 0; rank < size(); ++rank)
-    members_[rank].group = &members_[rank].hub.open(*listeners[rank], handles, rank);
+    members_[rank].group = &members_[rank].proxy.open(*listeners[rank], handles, rank);
   run_until([&] {
-    return std::ranges::count_if(members_, [](Member& member) { return member.hub.meet(*member.group); }) ==
+    return std::ranges::count_if(members_, [](Member& member) { return member.proxy.meet(*member.group); }) ==
            std::ssize(members_);
   });
   for (uint32_t rank = 0; rank < size(); ++rank) {
     Member& member = members_[rank];
     member.node.enter().close(*listeners[rank]);
-    member.poster.emplace(member.hub, *member.group, 1);
+    member.submitter.emplace(member.proxy, *member.group, 1);
   }
 }
 
 Team::~Team() {
   for (Member& member : members_)
-    if (member.group != nullptr) member.hub.close(*member.group);
+    if (member.group != nullptr) member.proxy.close(*member.group);
 }
 
 Share* Team::add_share(size_t rank, size_t bytes, bool on_gpu) {
   Member& member = members_[rank];
   Share& share = member.shares.emplace_back(Share{std::vector<std::byte>(bytes)});
-  share.window = &member.group->windows().add(member.hub.make_window({.bytes = share.memory, .on_gpu = on_gpu}));
+  share.window = &member.group->windows().add(member.proxy.make_window({.bytes = share.memory, .on_gpu = on_gpu}));
   return &share;
 }
 

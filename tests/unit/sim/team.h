@@ -3,7 +3,7 @@
 #include <functional>
 #include <list>
 
-#include "gin/poster.h"
+#include "gin/submit_queue.h"
 #include "standin/gpu/late_copier.h"
 #include "unit/sim/world.h"
 
@@ -25,7 +25,7 @@ struct Share {
 /// A rank of a one-sided group, called in the same way as abi::GinDriver calls it.
 class Member {
  public:
-  Member(Node& its_node, LateGpu& gpu) : node(its_node), hub(node.enter(), gpu, false) {}
+  Member(Node& its_node, LateGpu& gpu) : node(its_node), proxy(node.enter(), gpu, false) {}
 
   gin::Operation& put(uint32_t rank, gin::Spot from, gin::Spot to, size_t size, gin::Spot signal = {},
                       uint64_t add = 0);
@@ -35,9 +35,9 @@ class Member {
 
   Node& node;
   std::list<Share> shares;
-  gin::Hub hub;
+  gin::Proxy proxy;
   gin::Group* group = nullptr;
-  std::optional<gin::Poster> poster;
+  std::optional<gin::SubmitQueue> submitter;
   std::vector<gin::Operation*> open;
   /// Is told of each operation that is done, before it is freed.
   std::function<void(const gin::Operation&)> on_done;

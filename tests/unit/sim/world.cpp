@@ -35,38 +35,38 @@ Node::Node(World& world, size_t index, const NodeSpec& spec) : world_(world) {
                           .nics = make_nics(index, spec),
                           .standbys = spec.standbys,
                           .measured_bytes = spec.measured_bytes};
-  station_.emplace(identity, spec.tuning, world.fabric.open_port(identity.nics, spec.mover),
+  context_.emplace(identity, spec.config, world.fabric.open_transport(identity.nics, spec.mover),
                    world.switchboard.open(identity.id, identity.nics));
 }
 
 bool Node::in_core() { return inside_core; }
 
-Station& Node::enter() {
-  station_->set_time(world_.now);
-  return *station_;
+DeviceContext& Node::enter() {
+  context_->set_time(world_.now);
+  return *context_;
 }
 
 Listener& Node::listen(Handle& handle) { return enter().listen(handle); }
 
 Sender* Node::connect(const Handle& handle) {
   enter().poll();
-  return station_->connect(handle);
+  return context_->connect(handle);
 }
 
 Receiver* Node::accept(Listener& listener) {
   enter().poll();
-  return station_->accept(listener);
+  return context_->accept(listener);
 }
 
 template <class Post>
 Request* Node::post(Post attempt) {
   const InCore inside;
-  Station& station = enter();
+  DeviceContext& context = enter();
   Request* request = attempt();
   if (request == nullptr)
-    station.poll();
+    context.poll();
   else
-    station.start();
+    context.start();
   return request;
 }
 
@@ -88,18 +88,18 @@ bool Node::test(Request& request, int* sizes) {
   return false;
 }
 
-void Node::attend() {
+void Node::run_timers() {
   if (!alive() || stopped) return;
-  if (world_.now < next_visit_ && !world_.switchboard.has_mail(station_->identity().id)) return;
+  if (world_.now < next_visit_ && !world_.switchboard.has_mail(context_->identity().id)) return;
   const InCore inside;
   enter().serve();
-  next_visit_ = world_.now + (station_->unsettled() ? 1ms : 40ms);
+  next_visit_ = world_.now + (context_->unsettled() ? 1ms : 40ms);
 }
 
 void World::step() {
   now += fabric.idle() && switchboard.idle() ? 4ms : 100us;
   fabric.step();
-  for (Node& node : nodes) node.attend();
+  for (Node& node : nodes) node.run_timers();
 }
 
 }  // namespace braid::sim

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "core/session/station.h"
+#include "core/session/device_context.h"
 #include "standin/fabric/fabric.h"
 #include "standin/fabric/switchboard.h"
 
@@ -18,8 +18,10 @@ struct NodeSpec {
   size_t standbys = 0;
   bool rails = false;  ///< Each NIC has a subnet of its own, and reaches only its like on other nodes.
   uint32_t chunk_bytes = 1024;
-  Tuning tuning{
-      .eager_bytes = 256, .note_ring_bytes = 16 << 10, .stash_blocks = 16, .peer_timeout = std::chrono::seconds(120)};
+  Config config{.eager_bytes = 256,
+                .note_ring_bytes = 16 << 10,
+                .unexpected_blocks = 16,
+                .peer_timeout = std::chrono::seconds(120)};
   uint32_t measured_bytes = 0;
 };
 
@@ -32,7 +34,7 @@ struct InCore {
   ~InCore();
 };
 
-/// One process: a station, called in the same way as abi::Engine calls it.
+/// One process: a context, called in the same way as abi::Engine calls it.
 class Node {
  public:
   Node(World& world, size_t index, const NodeSpec& spec);
@@ -43,24 +45,24 @@ class Node {
   Request* send(Sender& sender, std::span<std::byte> message, int tag, const Region* region);
   Request* receive(Receiver& receiver, std::span<const Receiver::Posted> group);
   bool test(Request& request, int* sizes);
-  /// The attendant's visit, if one is due.
-  void attend();
+  /// The control thread's visit, if one is due.
+  void run_timers();
 
-  /// The station, with its clock set.
-  Station& enter();
-  bool alive() const { return station_.has_value(); }
-  void kill() { station_.reset(); }
-  /// Whether a data call or the attendant is inside the core of some node.
+  /// The context, with its clock set.
+  DeviceContext& enter();
+  bool alive() const { return context_.has_value(); }
+  void kill() { context_.reset(); }
+  /// Whether a data call or the control thread is inside the core of some node.
   static bool in_core();
 
-  bool stopped = false;  ///< The attendant does not run.
+  bool stopped = false;  ///< The control thread does not run.
 
  private:
   template <class Post>
   Request* post(Post attempt);
 
   World& world_;
-  std::optional<Station> station_;
+  std::optional<DeviceContext> context_;
   Time next_visit_{};
 };
 
@@ -70,7 +72,7 @@ class World {
   explicit World(uint64_t seed = 1) : dice(seed) {}
 
   Node& add_node(const NodeSpec& spec) { return nodes.emplace_back(*this, nodes.size(), spec); }
-  /// Moves the clock, the fabric and the attendants. Time passes faster while nothing is on its way.
+  /// Moves the clock, the fabric and the control threads. Time passes faster while nothing is on its way.
   void step();
 
   Dice dice;

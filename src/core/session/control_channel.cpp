@@ -1,0 +1,188 @@
+#include "core/session/control_channel.h"
+
+#include <algorithm>
+
+#include "core/session/device_context.h"
+#include "core/session/peer.h"
+
+namespace braid {
+namespace {
+
+/// The longest pause between calls to a host that does not answer.
+constexpr Duration kLongestRedial = std::chrono::seconds(1);
+/// The longest pause between questions while a rail is in doubt. A verdict waits for a fresh answer.
+constexpr Duration kLongestAsk = std::chrono::milliseconds(80);
+
+}  // namespace
+
+ControlChannel::ControlChannel(Peer& peer)
+    : peer_(peer),
+      session_(peer.context().random_name()),
+      first_(peer.context().config().first_sequence),
+      received_(first_),
+      patience_(peer.context().config().ask_after()) {}
+
+void ControlChannel::call(const Handle& handle) {
+  token_ = handle.token;
+  learn({handle.control_addresses().begin(), handle.control_addresses().end()}, 1);
+  const Identity& here = peer_.context().identity();
+  const std::span<const Nic> nics = std::span(here.control_nics()).first(here.own_control_nics());
+  std::stable_partition(addresses_.begin(), addresses_.end(), [&](const SocketAddress& address) {
+    return std::ranges::any_of(nics, [&](const Nic& nic) { return same_subnet(nic.ip, address.ip, nic.prefix); });
+  });
+  dial(1);
+}
+
+void ControlChannel::learn(std::vector<SocketAddress> addresses, size_t own) {
+  addresses_ = std::move(addresses);
+  own_addresses_ = own;
+}
+
+void ControlChannel::dial(size_t count) {
+  DeviceContext& context = peer_.context();
+  const Handshake handshake{.to_context = peer_.identity().id,
+                            .from_context = context.identity().id,
+                            .token = token_,
+                            .to_session = their_session_,
+                            .from_session = session_,
+                            .host = ShortName::of(context.identity().host),
+                            .round = ++round_};
+  waiting_since_ = context.awake();
+  dial_due_ = reached_host_ = false;
+  const std::vector<Nic>& nics = context.identity().control_nics();
+  const auto ring = [&](const std::optional<IpAddress>& source, size_t to) {
+    const LinkId link = context.dial(peer_, source, addresses_[to], handshake);
+    const bool ours_too = to > 0 && std::ranges::count(nics, addresses_[to].ip, &Nic::ip) > 0;
+    links_[link] = {.round = round_, .dialled = true, .own_address = to < own_addresses_ && !ours_too};
+    catch_up(link);
+  };
+  for (size_t to = 0; to < count; ++to) ring({}, to);
+  if (round_ == 1 && !peer_.greeted()) return;
+  // Where one route leads to all those addresses, only a source address makes a call leave by another NIC.
+  const size_t sources = nics.size() > 1 ? std::min(context.identity().own_control_nics() + 1, nics.size()) : 0;
+  for (size_t from = 0; from < sources && count > 0; ++from)
+    if (const size_t to = std::min(from, count - 1); is_ipv4(nics[from].ip) == is_ipv4(addresses_[to].ip))
+      ring(nics[from].ip, to);
+}
+
+// Each call to a stopped process takes a place in its listener's queue, so those get rare.
+void ControlChannel::redial() {
+  const Duration longest = reached_host_ ? peer_.context().config().peer_timeout / 4 : kLongestRedial;
+  patience_ = std::min(2 * patience_, longest);
+  // The first call of all is left ringing: at the start of a large job it may only be slow.
+  close_links([](const Link& link) { return link.dialled && !link.answered && link.round > 1; });
+  dial(addresses_.size());
+}
+
+void ControlChannel::catch_up(LinkId link) {
+  Control& control = peer_.context().control();
+  Sequence number = first_;
+  for (const Message& message : unacknowledged_) control.send(link, {session_, number++, received_, message});
+  if (!waiting()) control.send(link, {session_, 0, received_});
+}
+
+template <class Predicate>
+void ControlChannel::close_links(Predicate matches) {
+  std::erase_if(links_, [&](const auto& entry) {
+    const bool closing = matches(entry.second);
+    if (closing) peer_.context().hang_up(entry.first);
+    return closing;
+  });
+}
+
+void ControlChannel::close() {
+  close_links([](const Link&) { return true; });
+}
+
+void ControlChannel::send(Message message) {
+  if (!waiting()) waiting_since_ = peer_.context().awake();
+  const ControlPacket packet{session_, first_ + unacknowledged_.size(), received_, message};
+  for (const auto& [link, state] : links_) peer_.context().control().send(link, packet);
+  unacknowledged_.push_back(std::move(message));
+  receipt_due_ = false;
+}
+
+void ControlChannel::ask() {
+  const DeviceContext& context = peer_.context();
+  if (waiting() || context.awake() - asked_ < std::min(context.config().ask_after() / 2, kLongestAsk)) return;
+  asked_ = context.awake();
+  send(message::Ping{});
+}
+
+void ControlChannel::tick() {
+  if (std::exchange(receipt_due_, false))
+    for (const auto& [link, state] : links_) peer_.context().control().send(link, {session_, 0, received_});
+  if (dial_due_ || (waiting() && peer_.context().awake() - waiting_since_ >= patience_)) redial();
+}
+
+void ControlChannel::on_handshake(LinkId link, const Handshake& handshake) {
+  their_session_ = handshake.from_session;
+  their_round_ = std::max(their_round_, handshake.round);
+  links_[link] = {.round = handshake.round, .answered = true};
+  catch_up(link);
+  close_links([&](const Link& other) { return !other.dialled && other.round < their_round_; });
+}
+
+void ControlChannel::on_connected(LinkId link) {
+  Link& state = links_.at(link);
+  state.connected = true;
+  reached_host_ |= state.own_address;
+}
+
+bool ControlChannel::on_packet(LinkId link, const ControlPacket& packet) {
+  if (their_session_ == 0) their_session_ = packet.session;
+  if (packet.session != their_session_) return false;
+  refused_at_.reset();
+  if (packet.received > first_ + unacknowledged_.size() || (packet.message && packet.number > received_))
+    throw Error(Fault::remote, "control messages were lost; report this as a bug");
+
+  if (Link& state = links_.at(link); !std::exchange(state.answered, true) && state.round == round_)
+    close_links([&](const Link& other) { return other.dialled && &other != &state; });
+  if (first_ < packet.received) {
+    for (; first_ < packet.received; ++first_) unacknowledged_.pop_front();
+    round_trip_ = peer_.context().awake() - std::exchange(waiting_since_, peer_.context().awake());
+    patience_ = peer_.context().config().ask_after();
+    reached_host_ = false;
+    trouble_.clear();
+  }
+  if (!packet.message || packet.number < received_) return false;
+  ++received_;
+  return receipt_due_ = true;
+}
+
+void ControlChannel::on_closed(LinkId link, const std::string& cause, bool refused) {
+  const Link state = links_.extract(link).mapped();
+  trouble_ = cause;
+  if (links_.empty() && addresses_.empty())
+    throw Error(Fault::remote, "it hung up before describing itself ({})", cause);
+  if (!state.answered && state.round == round_ && state.own_address && refused && !refused_at_) {
+    refused_at_ = peer_.context().awake();
+    refusal_ = cause;
+  }
+  // Whether the peer died or only the link did, a new call will tell.
+  const bool first_call = state.dialled && round_ == 1;
+  dial_due_ |= (state.answered || first_call) &&
+               std::ranges::none_of(links_, [](const auto& entry) { return entry.second.answered; });
+}
+
+// A firewall may refuse one address while another works, so a refusal counts only if nothing else is heard for a while.
+// That is also the time in which what a dead peer sent last can land.
+std::optional<std::string> ControlChannel::proof_of_death(std::optional<Time> last_answer) {
+  const DeviceContext& context = peer_.context();
+  const Duration wait = context.config().drain_time;
+  if (!refused_at_ || context.awake() - *refused_at_ < wait) return {};
+  const bool alive = last_answer > *std::exchange(refused_at_, std::nullopt) + wait / 3 ||
+                     std::ranges::any_of(links_, [&](const auto& entry) {
+                       return entry.second.connected && entry.second.own_address && entry.second.round == round_;
+                     });
+  return alive ? std::nullopt : std::optional(refusal_);
+}
+
+std::string ControlChannel::trouble() const {
+  const Nic& nic = peer_.context().identity().control_nics().front();
+  if (addresses_.empty()) return trouble_;
+  return formatted("from {} {} to {}; {}", nic.name, to_text(nic.ip), to_text(addresses_.front().ip),
+                   trouble_.empty() ? "the control link gets no answer" : trouble_);
+}
+
+}  // namespace braid

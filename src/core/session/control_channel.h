@@ -1,0 +1,94 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "core/session/control.h"
+
+namespace braid {
+
+class Peer;
+
+/// Carries control messages to and from one peer, in order and exactly once, over whatever link works.
+///
+/// A link may run over the very NIC that failed. So a message is kept until it is acknowledged, and if that takes
+/// long, all the peer's addresses are dialled. The first link to answer replaces those that this end dialled before.
+class ControlChannel {
+ public:
+  explicit ControlChannel(Peer& peer);
+
+  /// Random names for this Peer object and its counterpart. A context that has given a peer up makes a new one.
+  uint64_t session() const { return session_; }
+  uint64_t their_session() const { return their_session_; }
+
+  /// Makes first contact.
+  void call(const Handle& handle);
+  /// The first `own` addresses are those of the peer's device.
+  void learn(std::vector<SocketAddress> addresses, size_t own);
+  void send(Message message);
+  /// Gives the peer something to acknowledge.
+  void ask();
+  void tick();
+  void close();
+
+  void on_handshake(LinkId link, const Handshake& handshake);
+  void on_connected(LinkId link);
+  /// Returns whether the packet holds the next message.
+  bool on_packet(LinkId link, const ControlPacket& packet);
+  void on_closed(LinkId link, const std::string& cause, bool refused);
+  /// The refusal that shows the peer to be gone, if one does. `last_answer` is its last by any way.
+  std::optional<std::string> proof_of_death(std::optional<Time> last_answer);
+
+  bool waiting() const { return !unacknowledged_.empty(); }
+  /// Whether a call has been refused, and nothing has been heard since.
+  bool refused() const { return refused_at_.has_value(); }
+  uint64_t answers() const { return first_; }
+  /// How long the last answer took.
+  Duration round_trip() const { return round_trip_; }
+  /// Whether the peer's kernel has taken a call that its process has not answered.
+  bool only_host_answers() const { return waiting() && reached_host_; }
+  /// What is being dialled from where, and the last thing that went wrong with a link.
+  std::string trouble() const;
+
+ private:
+  struct Link {
+    uint32_t round;
+    bool dialled = false;
+    bool own_address = false;  ///< A standby's address may belong to another host here, so its refusal proves nothing.
+    bool connected = false;
+    bool answered = false;
+  };
+
+  void dial(size_t count);
+  void redial();
+  void catch_up(LinkId link);
+  template <class Predicate>
+  void close_links(Predicate matches);
+
+  Peer& peer_;
+  uint64_t session_;
+  uint64_t their_session_ = 0;
+  uint64_t token_ = 0;
+  std::vector<SocketAddress> addresses_;
+  size_t own_addresses_ = 0;
+  std::map<LinkId, Link> links_;
+  uint32_t round_ = 0;  ///< Counts the times that this end has dialled.
+  uint32_t their_round_ = 0;
+  std::string trouble_;
+  std::string refusal_;
+  std::optional<Time> refused_at_;
+
+  std::deque<Message> unacknowledged_;
+  Sequence first_;  ///< The number of unacknowledged_.front().
+  Sequence received_;
+  bool receipt_due_ = false;
+
+  Time waiting_since_{};
+  Time asked_{};
+  Duration patience_;
+  Duration round_trip_{};
+  bool dial_due_ = false;
+  bool reached_host_ = false;
+};
+
+}  // namespace braid

@@ -1,0 +1,90 @@
+#include "ofi/nic_endpoints.h"
+
+#include <sched.h>
+#include <sys/mman.h>
+
+namespace braid::ofi {
+
+void NicEndpoints::Unmap::operator()(std::byte* pages) const { ::munmap(pages, kBufferBytes); }
+
+NicEndpoints::NicEndpoints(const Offer& offer, const Interface& interface, uint32_t traffic_class, Duration patience)
+    : domain(offer, interface, traffic_class),
+      anchor(domain, kReceiveSlots + kSendSlots + Flusher::kMostReads),
+      sending(domain, domain.info().tx_attr->size, Duty::sending),
+      receiving(domain,
+                offer.mover == Mover::tagged ? std::max(offer.profile->most_receives, domain.info().rx_attr->size) : 0,
+                Duty::receiving) {
+  // Pages of their own, which a fork may hide from the child.
+  void* pages = ::mmap(nullptr, kBufferBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  checked(pages == MAP_FAILED ? -1 : 0, "map buffers for frames");
+  buffers_.reset(static_cast<std::byte*>(pages));
+  if (domain.has_mode(FI_MR_LOCAL)) {
+    const uint64_t access = FI_SEND | FI_RECV | (offer.gpu != nullptr ? FI_READ : 0);
+    registration_ = domain.register_memory({{buffers_.get(), kBufferBytes}}, access, nullptr);
+    descriptor_ = fi_mr_desc(registration_.get());
+  }
+  anchor.create();
+  anchor.enable();
+  if (offer.gpu != nullptr) flusher.emplace(anchor, nowhere(), patience);
+
+  const size_t receives = std::min({size_t{kReceiveSlots}, offer.profile->frame_receives, domain.info().rx_attr->size});
+  for (uint32_t number = 0; number < receives; ++number) unposted_.push_back(number);
+  for (uint32_t number = 0; number < kSendSlots; ++number) unsent_.push_back(kReceiveSlots + number);
+  receipts_.reserve(offer.profile->needs_receipts ? offer.profile->most_receives : 0);
+  post_receives();
+}
+
+void NicEndpoints::post_receives() {
+  const auto receive = [&](void* context) {
+    return fi_recv(anchor.get(), slot(unposted_.back()), kFrameBytes, descriptor_, FI_ADDR_UNSPEC, context);
+  };
+  while (!unposted_.empty() && anchor.post({Event::Kind::frame_received, 0, unposted_.back()}, receive))
+    unposted_.pop_back();
+  post_receipts();
+}
+
+void NicEndpoints::send_receipt(fi_addr_t peer, PathId reader, uint32_t cookie) {
+  receipts_.emplace_back(peer, Receipt{reader, cookie});
+  post_receipts();
+}
+
+// One that is lost leaves its path silent, and the fence then tells the sender.
+void NicEndpoints::post_receipts() {
+  while (!receipts_.empty() &&
+         send_frame(std::as_bytes(std::span(&receipts_.back().second, 1)), {}, receipts_.back().first, 0, 0))
+    receipts_.pop_back();
+}
+
+std::optional<uint32_t> NicEndpoints::cookie_in(Bytes frame) {
+  const auto receipt = take<Receipt>(frame);
+  return receipt && frame.empty() ? std::optional(static_cast<uint32_t>(receipt->cookie)) : std::nullopt;
+}
+
+// The provider takes no receive while it recovers, and starts to recover only when it is polled.
+bool NicEndpoints::bring_to_rest(const Endpoint& endpoint, Duration patience) const {
+  if (!domain.offer.profile->closes_only_at_rest || endpoint.duty() == Duty::sending) return true;
+  static fi_context2 context;
+  for (const Time deadline = read_clock() + patience; read_clock() < deadline; ::sched_yield()) {
+    if (fi_recv(endpoint.get(), nullptr, 0, nullptr, FI_ADDR_UNSPEC, &context) != -FI_EAGAIN) return true;
+    endpoint.nudge();
+  }
+  return false;
+}
+
+bool NicEndpoints::send_frame(Bytes header, Bytes body, fi_addr_t peer, PathId path, uint8_t sent) {
+  if (unsent_.empty()) return false;
+  std::byte* frame = slot(unsent_.back());
+  std::ranges::copy(body, std::ranges::copy(header, frame).out);
+  const bool posted = anchor.post({Event::Kind::frame_sent, path, unsent_.back() << 8 | sent}, [&](void* context) {
+    return fi_send(anchor.get(), frame, header.size() + body.size(), descriptor_, peer, context);
+  });
+  if (posted) unsent_.pop_back();
+  return posted;
+}
+
+uint8_t NicEndpoints::on_frame_sent(const Event& event) {
+  unsent_.push_back(event.value >> 8);
+  return static_cast<uint8_t>(event.value);
+}
+
+}  // namespace braid::ofi
