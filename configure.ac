@@ -21,7 +21,7 @@ AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
 AC_ARG_WITH([libfabric],
   [AS_HELP_STRING([--without-libfabric], [leave out the back ends on libfabric])], [], [with_libfabric=check])
-# Cray's systems have 1.15.2. It has no TCP provider that braid can use.
+# Cray's systems have 1.15.2.
 AS_CASE([$with_libfabric],
   [no], [have_fabric="no (--without-libfabric)"],
   [yes], [PKG_CHECK_MODULES([FABRIC], [libfabric >= 1.15], [have_fabric=yes])],
@@ -30,15 +30,15 @@ AS_CASE([$with_libfabric],
   [AC_MSG_ERROR([--with-libfabric takes no folder; set PKG_CONFIG_PATH=$with_libfabric/lib/pkgconfig])])
 # Its headers raise warnings unless they count as the system's.
 FABRIC_CFLAGS=$(echo " $FABRIC_CFLAGS " | sed 's| -I/usr/include | |g; s| -I| -isystem|g; s|^ *||; s| *$||')
-have_ofi=$have_fabric
-AS_IF([test "$have_fabric" = yes],
-  [PKG_CHECK_EXISTS([libfabric >= 1.17], [], [have_ofi="no (libfabric is older than 1.17)"])])
-AM_CONDITIONAL([HAVE_OFI], [test "$have_ofi" = yes])
 
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2], [have_hwloc=yes], [have_hwloc="no (hwloc 2 or later was not found)"])
 AM_CONDITIONAL([HAVE_HWLOC], [test "$have_hwloc" = yes])
 AS_IF([test "$have_fabric" = yes], [have_slingshot_efa=$have_hwloc], [have_slingshot_efa=$have_fabric])
-AM_CONDITIONAL([HAVE_RDM], [test "$have_slingshot_efa" = yes])
+AM_CONDITIONAL([HAVE_OFI], [test "$have_slingshot_efa" = yes])
+# The stand-in providers use the interface of 1.17.
+have_standins=$have_slingshot_efa
+AS_IF([test "$have_standins" = yes], [PKG_CHECK_EXISTS([libfabric >= 1.17], [], [have_standins=no])])
+AM_CONDITIONAL([HAVE_OFI_STANDINS], [test "$have_standins" = yes])
 
 AC_PATH_PROG([LOWDOWN], [lowdown])
 AS_IF([test -n "$LOWDOWN"], [have_man=yes], [have_man="no (lowdown was not found)"])
@@ -60,7 +60,7 @@ braid $PACKAGE_VERSION will be built as follows:
   net plugin           ABI v6 to v12, for NCCL and RCCL
   one-sided tables     GIN v11 to v13, RMA v13 and v14
   tuner plugin         ABI v2 to v6, for NCCL and RCCL
-  TCP back end         $have_ofi
+  TCP back end         yes
   Slingshot, EFA       $have_slingshot_efa
   verbs, MRC back ends $have_verbs
   MRC declarations     $mrc_checked

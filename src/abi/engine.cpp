@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/log.h"
+#include "base/random.h"
 #include "base/shortage.h"
 #include "host/gpu.h"
 #include "host/machine.h"
@@ -14,11 +15,41 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kSettlingPeriod = 1ms;
-constexpr Duration kSteadyPeriod = 40ms;
 constexpr Duration kLongestLockAtExit = 2s;
+/// The control thread has other contexts and its sockets to see to.
+constexpr Duration kLongestVisit = 1ms;
+
+uint64_t new_context_id() {
+  // A forked child must not pass for its parent.
+  static const uint64_t first = random_start() << 1;
+  static std::atomic<uint32_t> count = 0;
+  const uint32_t process = process_of(first) ^ static_cast<uint32_t>(::getpid());
+  return uint64_t{process} << 32 | static_cast<uint32_t>(first + ++count * 0x9e3779b1U);
+}
 
 }  // namespace
+
+void Engine::Exclusive::lock() {
+  engine_.lock_.exclusive.lock();
+  engine_.set_time(read_clock());
+}
+
+bool Engine::Exclusive::try_lock() {
+  if (!engine_.lock_.exclusive.try_lock()) return false;
+  engine_.set_time(read_clock());
+  return true;
+}
+
+bool Engine::Exclusive::try_lock_for(Duration patience) {
+  if (!engine_.lock_.exclusive.try_lock_for(patience)) return false;
+  engine_.set_time(read_clock());
+  return true;
+}
+
+void Engine::Exclusive::unlock() {
+  engine_.lock_.exclusive.unlock();
+  engine_.links().flush();
+}
 
 std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::Device& device, int traffic_class,
                                      Protocols protocols, std::string rules, const Observation& observation,
@@ -26,7 +57,7 @@ std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::D
   std::random_device random;
   const auto [config, chunk_bytes, measured_bytes] = network.backend->plan(device.nics);
   const std::vector<Nic> standbys = network.standbys_of(device, protocols);
-  Identity identity{.id = uint64_t{random()} << 32 | random(),
+  Identity identity{.id = new_context_id(),
                     .host = host::host_name(),
                     .device = device.name,
                     .backend = network.backend_name,
@@ -43,16 +74,21 @@ std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::D
                     .rank = observation.launch.rank,
                     .alias = random()};
   identity.nics.insert(identity.nics.end(), standbys.begin(), standbys.end());
-  auto links = std::make_unique<control::Links>(identity.id, identity.control_nics(), config.peer_timeout);
-  auto transport = network.backend->open_transport(identity, traffic_class);
-  return std::unique_ptr<Engine>(new Engine(std::move(identity), config, device.facts.direct, std::move(transport),
-                                            std::move(links), observation, std::move(control_thread)));
+  EngineResources resources{std::move(control_thread)};
+  control::Acceptor& acceptor = resources.control_thread->acceptor();
+  std::vector<SocketAddress> addresses;
+  for (const Nic& nic : identity.control_nics()) addresses.push_back(acceptor.address_on(nic.ip));
+  auto links = std::make_unique<control::ContextLinks>(resources.control_thread->multiplexer(), identity.id,
+                                                       std::move(addresses));
+  auto transport = network.backend->open_transport({identity, traffic_class, *resources.progress_lock, acceptor});
+  return std::unique_ptr<Engine>(new Engine(std::move(resources), std::move(identity), config, device.facts.direct,
+                                            std::move(transport), std::move(links), observation));
 }
 
-Engine::Engine(Identity identity, const Config& config, bool direct, std::unique_ptr<Transport> transport,
-               std::unique_ptr<control::Links> links, const Observation& observation,
-               std::shared_ptr<control::ControlThread> control_thread)
-    : DeviceContext(std::move(identity), config, std::move(transport), std::move(links)),
+Engine::Engine(EngineResources resources, Identity identity, const Config& config, bool direct,
+               std::unique_ptr<Transport> transport, std::unique_ptr<Control> links, const Observation& observation)
+    : EngineResources(std::move(resources)),
+      DeviceContext(std::move(identity), config, std::move(transport), std::move(links)),
       direct_(direct),
       destroyed_(Fault::usage, "{}: the communicator was destroyed", DeviceContext::identity().name()),
       broken_(Fault::system,
@@ -60,28 +96,30 @@ Engine::Engine(Identity identity, const Config& config, bool direct, std::unique
               "before this one",
               DeviceContext::identity().name()),
       profiler_(observation.profiler),
-      observers_(*this, observation),
-      control_fd_(static_cast<control::Links&>(control()).fd()),
-      control_thread_(std::move(control_thread)) {
-  control_thread_->add(*this, control_fd_);
+      observers_(*this, lock_, observation) {
+  this->links().attach([this] { control_thread->wake(*this); });
+  control_thread->add(*this);
 }
 
 Engine::~Engine() {
-  control_thread_->remove(control_fd_);
+  control_thread->remove(*this);
   observers_.close_board();
   shut_down(destroyed_);
+  links().detach();
 }
 
 Engine::Backlog Engine::backlog() {
   const auto lock = enter();
-  serve_or_give_up();
+  if (serve_or_give_up() == Duration()) control_thread->wake(*this);
   return {has_undelivered(), awaits_receipt(), aborted()};
 }
 
 Engine::Backlog Engine::backlog_at_exit() {
   if (stuck_at_exit_) return {};
-  const std::unique_lock lock(lock_, kLongestLockAtExit);
-  if (lock) return {has_undelivered(), awaits_receipt(), aborted()};
+  if (lock_.exclusive.try_lock_at_exit(kLongestLockAtExit)) {
+    const std::lock_guard lock(lock_.exclusive, std::adopt_lock);
+    return {has_undelivered(), awaits_receipt(), aborted()};
+  }
   stuck_at_exit_ = true;
   despite_no_memory([&] {
     log::warn(
@@ -118,45 +156,43 @@ bool Engine::flush_by_runtime(const std::byte* byte) {
   return gpu != nullptr && gpu->flush_writes(byte);
 }
 
-std::unique_lock<ProgressLock> Engine::enter() {
-  std::unique_lock lock(lock_);
-  set_time(read_clock());
-  return lock;
-}
-
 // A step that was cut short may have lost a message, for which both ends would wait for ever.
 void Engine::give_up() noexcept {
   shut_down(broken_);
   // Peers would take a host that accepts their calls for one whose process is only stopped.
-  static_cast<control::Links&>(control()).stop_listening();
+  links().detach();
 }
 
-void Engine::serve_or_give_up() noexcept {
+Duration Engine::serve_or_give_up() noexcept {
+  serve_until_ = now() + kLongestVisit;
   try {
-    serve();
+    return serve();
   } catch (const std::exception& error) {
     log::write(error);
     give_up();
+    return Timers::kSteadyPeriod;
   }
 }
 
-Duration Engine::run_timers() noexcept {
-  auto lock = enter();
-  serve_or_give_up();
-  const Duration period = unsettled() ? kSettlingPeriod : kSteadyPeriod;
+bool Engine::pause() {
+  lock_.pause();
+  return read_clock() < serve_until_ && !lock_.exclusive.has_waiters();
+}
+
+Duration Engine::visit() noexcept {
+  const std::unique_lock lock(exclusive_, kLongestVisit);
+  if (!lock) return Timers::kShortPeriod;
+  const Duration rest = serve_or_give_up();
   try {
-    if (!observers_.look()) return period;
-    lock.unlock();
-    observers_.post();
+    observers_.look();
   } catch (const std::exception& error) {
     log::write(error);
   }
-  return period;
+  return rest;
 }
 
 template <class Step>
-decltype(auto) Engine::locked(Step step) {
-  const auto lock = enter();
+decltype(auto) Engine::locked(std::unique_lock<Exclusive> /*lock*/, Step step) {
   try {
     return step();
   } catch (const std::bad_alloc&) {
@@ -167,33 +203,39 @@ decltype(auto) Engine::locked(Step step) {
 
 Listener& Engine::listen(void* handle) {
   Handle made;
-  Listener& listener = locked([&]() -> Listener& { return DeviceContext::listen(made); });
+  Listener& listener = locked(enter(), [&]() -> Listener& { return DeviceContext::listen(made); });
   made.write(handle);
   return listener;
 }
 
+// NCCL repeats these two calls without a pause, so they give way to the control thread.
 Sender* Engine::connect(const void* handle) {
   const Handle read = Handle::read(handle);
-  return locked([&] {
+  std::unique_lock lock(exclusive_, std::try_to_lock);
+  if (!lock) return nullptr;
+  return locked(std::move(lock), [&] {
     poll();
+    lock_.pause();
     return DeviceContext::connect(read);
   });
 }
 
 Receiver* Engine::accept(Listener& listener) {
-  return locked([&] {
+  std::unique_lock lock(exclusive_, std::try_to_lock);
+  if (!lock) return nullptr;
+  return locked(std::move(lock), [&] {
     poll();
     return DeviceContext::accept(listener);
   });
 }
 
 void Engine::close(Listener& listener) {
-  locked([&] { DeviceContext::close(listener); });
+  locked(enter(), [&] { DeviceContext::close(listener); });
 }
 
 void Engine::close(Connection& connection) {
   Regions left_registered;
-  locked([&] {
+  locked(enter(), [&] {
     if (auto entry = regions_.extract(&connection)) left_registered = std::move(entry.mapped());
     DeviceContext::close(connection);
   });
@@ -216,7 +258,7 @@ Region& Engine::register_memory(Connection& connection, const Memory& memory) {
 
 void Engine::deregister(Connection& connection, Region& region) {
   Regions::node_type released;
-  locked([&] {
+  locked(enter(), [&] {
     released = regions_[&connection].extract(&region);
     if (!released) throw Error(Fault::argument, "deregMr was given a handle that is not registered with this comm");
     connection.release(region);
@@ -231,18 +273,18 @@ Request* Engine::post(End& end, Post attempt) {
   just_posted_ = request != nullptr;
   // A refused post may be the only call that NCCL repeats.
   if (request == nullptr) {
-    end_burst();
+    end_burst(end);
     return nullptr;
   }
-  start();
+  start(end);
   if constexpr (std::is_same_v<End, Sender>) end.report_to(profiler_);
   if (!burst_began_) burst_began_ = now();
   return request;
 }
 
-void Engine::end_burst() {
+void Engine::end_burst(const Connection& connection) {
   burst_began_.reset();
-  poll();
+  poll(connection);
 }
 
 Request* Engine::send(Sender& sender, std::span<std::byte> message, int tag, const Region* region, void* profiled) {
@@ -269,7 +311,7 @@ bool Engine::advance(Request& request, int* sizes) {
   set_time(read_clock());
   // NCCL tests after each post. Until it tests twice running, more posts may follow, and can share a frame.
   if (std::exchange(just_posted_, false) && now() - *burst_began_ < config().gather_time) return false;
-  end_burst();
+  end_burst(connection);
   if (connection.finish(request, sizes)) return true;
   connection.raise_failure(request);
   return false;

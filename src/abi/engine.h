@@ -5,23 +5,41 @@
 #include "abi/observers.h"
 #include "base/progress_lock.h"
 #include "control/control_thread.h"
-#include "control/links.h"
 #include "core/session/device_context.h"
 #include "host/network.h"
 
 namespace braid::abi {
 
-/// A context on a real machine: it adds the lock, the clock and the control thread's visits that the core does without.
-/// Any thread may call it. The data calls never wait for the lock; they report "not yet".
-class Engine final : DeviceContext, control::ControlThread::Client {
+/// What an engine's transport and control links use. It is a base, so that it outlives them.
+struct EngineResources {
+  std::shared_ptr<control::ControlThread> control_thread;
+  std::unique_ptr<ProgressLock> progress_lock = std::make_unique<ProgressLock>();
+};
+
+/// A device context on a real machine: it adds the lock, the clock and the control thread's visits that the core does
+/// without. Any thread may call it. The data calls never wait for the lock; they report "not yet".
+class Engine final : EngineResources, DeviceContext, control::ControlThread::Client {
  public:
+  /// The engine's lock for all but data calls. Taking it sets the clock, and leaving it sends the control messages.
+  class Exclusive {
+   public:
+    explicit Exclusive(Engine& engine) : engine_(engine) {}
+    void lock();
+    bool try_lock();
+    bool try_lock_for(Duration patience);
+    void unlock();
+
+   private:
+    Engine& engine_;
+  };
+
   static std::unique_ptr<Engine> open(const host::Network& network, const host::Device& device, int traffic_class,
                                       Protocols protocols, std::string rules, const Observation& observation,
                                       std::shared_ptr<control::ControlThread> control_thread);
   ~Engine() override;
 
   static Engine& of(Listener& listener) { return static_cast<Engine&>(*listener.context); }
-  static Engine& of(Connection& connection) { return static_cast<Engine&>(connection.peer().context()); }
+  static Engine& of(Connection& connection) { return static_cast<Engine&>(DeviceContext::of(connection)); }
 
   Listener& listen(void* handle);
   Sender* connect(const void* handle);
@@ -36,7 +54,7 @@ class Engine final : DeviceContext, control::ControlThread::Client {
   /// What ending it now would lose.
   struct Backlog {
     bool messages = false;  ///< That were reported sent, and may not have arrived.
-    bool packets = false;   ///< Of the control link.
+    bool packets = false;   ///< Of the control channel.
     bool aborted = false;
   };
   /// Leaves progress to the control thread. An engine that stays locked is given up, with a warning.
@@ -55,7 +73,7 @@ class Engine final : DeviceContext, control::ControlThread::Client {
 
   /// For a layer above the context, which must hold the lock. The data path only tries for it.
   DeviceContext& context() { return *this; }
-  std::unique_lock<ProgressLock> enter();
+  std::unique_lock<Exclusive> enter() { return std::unique_lock(exclusive_); }
   std::unique_lock<ProgressLock> try_enter() {
     std::unique_lock lock(lock_, std::try_to_lock);
     if (lock) set_time(read_clock());
@@ -65,24 +83,27 @@ class Engine final : DeviceContext, control::ControlThread::Client {
  private:
   using Regions = std::map<const Region*, std::unique_ptr<Region>>;
 
-  Engine(Identity identity, const Config& config, bool direct, std::unique_ptr<Transport> transport,
-         std::unique_ptr<control::Links> links, const Observation& observation,
-         std::shared_ptr<control::ControlThread> control_thread);
-  Duration run_timers() noexcept override;
+  Engine(EngineResources resources, Identity identity, const Config& config, bool direct,
+         std::unique_ptr<Transport> transport, std::unique_ptr<Control> links, const Observation& observation);
+  Duration visit() noexcept override;
+  bool pause() override;
+  control::ContextLinks& links() const { return static_cast<control::ContextLinks&>(control()); }
   /// These need the lock.
-  void serve_or_give_up() noexcept;
+  Duration serve_or_give_up() noexcept;
   void give_up() noexcept;
   bool flush_by_runtime(const std::byte* byte) override;
   void raise_shortage() const override;
   /// Runs a step of set-up or closing under the lock.
   template <class Step>
-  decltype(auto) locked(Step step);
+  decltype(auto) locked(std::unique_lock<Exclusive> lock, Step step);
   template <class End, class Post>
   Request* post(End& end, Post attempt);
-  void end_burst();
+  void end_burst(const Connection& connection);
   [[gnu::always_inline]] inline bool advance(Request& request, int* sizes);
 
-  ProgressLock lock_;
+  ProgressLock& lock_ = *progress_lock;
+  Exclusive exclusive_{*this};
+  Time serve_until_{};
   bool just_posted_ = false;
   bool stuck_at_exit_ = false;
   std::optional<Time> burst_began_;  ///< The first post since the last poll.
@@ -92,8 +113,6 @@ class Engine final : DeviceContext, control::ControlThread::Client {
   Error broken_;
   braid_nccl_profiler profiler_;
   Observers observers_;
-  int control_fd_;
-  std::shared_ptr<control::ControlThread> control_thread_;
   std::map<const Connection*, Regions> regions_;
 };
 

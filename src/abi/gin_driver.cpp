@@ -46,32 +46,30 @@ GinDriver::~GinDriver() {
 }
 
 gin::Group& GinDriver::join(Listener& listener, std::vector<Handle> handles, uint32_t rank) {
-  auto lock = engine_.enter();
-  gin::Group& group = proxy().open(listener, std::move(handles), rank);
-  try {
-    while (!proxy().meet(group)) {
-      lock.unlock();
-      std::this_thread::sleep_for(kSetupNap);
-      lock = engine_.enter();
+  gin::Group* group = nullptr;
+  for (;; std::this_thread::sleep_for(kSetupNap)) {
+    const Locks locks = enter();
+    if (group == nullptr) group = &proxy().open(listener, std::move(handles), rank);
+    try {
+      if (proxy().meet(*group)) return *group;
+    } catch (...) {
+      proxy().close(*group);
+      throw;
     }
-  } catch (...) {
-    proxy().close(group);
-    throw;
   }
-  return group;
 }
 
 gin::Window& GinDriver::register_window(gin::Group& group, const Memory& memory) {
   const std::lock_guard alone(registering_);
   auto window = proxy().make_window(memory);
-  const auto lock = engine_.enter();
+  const auto lock = enter();
   return group.windows().add(std::move(window));
 }
 
 template <class Condition>
-std::unique_lock<ProgressLock> GinDriver::linger(Condition over) {
+GinDriver::Locks GinDriver::linger(Condition over) {
   for (const Time deadline = read_clock() + kLinger;; std::this_thread::sleep_for(kSetupNap)) {
-    auto lock = engine_.enter();
+    auto lock = enter();
     proxy().progress();
     if (proxy().failed() || over() || read_clock() >= deadline) return lock;
   }
@@ -79,7 +77,7 @@ std::unique_lock<ProgressLock> GinDriver::linger(Condition over) {
 
 void GinDriver::deregister(gin::Group& group, gin::Window& window) {
   std::unique_ptr<gin::Window> released;
-  if (const auto lock = engine_.enter(); !group.windows().has(&window))
+  if (const auto lock = enter(); !group.windows().has(&window))
     throw Error(Fault::argument, "deregMrSym was given a handle that is not registered with this comm");
   const auto lock = linger([&] { return window.users == 0; });
   released = proxy().deregister(group, window);
@@ -92,21 +90,30 @@ void GinDriver::release(gin::SubmitQueue& submitter) {
 
 void GinDriver::close(gin::Group& group) {
   gin::Windows left_registered;
-  if (const auto lock = linger([&] { return group.idle(); })) group.leave();
+  {
+    const auto lock = linger([&] { return group.idle(); });
+    group.leave();
+  }
   const auto lock = linger([&] { return group.has_left(); });
   left_registered = proxy().close(group);
 }
 
 bool GinDriver::advance() {
-  const auto lock = engine_.try_enter();
+  const std::unique_lock own(mutex_, std::try_to_lock);
+  auto lock = own ? engine_.try_enter() : std::unique_lock<ProgressLock>();
   if (!lock) return true;
-  const bool busy = proxy().progress();
+  const bool busy = proxy().advance();
+  if (proxy().must_halt()) {
+    lock.unlock();
+    const auto exclusive = engine_.enter();
+    proxy().halt();
+  }
   advanced_.store(read_clock(), std::memory_order_relaxed);
   return busy;
 }
 
 void GinDriver::progress() {
-  tended_.store(true, std::memory_order_relaxed);
+  called_.store(true, std::memory_order_relaxed);
   if (proxy().has_posts() || read_clock() - advanced_.load(std::memory_order_relaxed) >= kRest) advance();
 }
 
@@ -115,7 +122,7 @@ void GinDriver::help() noexcept {
   for (Time busy_at = read_clock(); !stopping_;) {
     Duration nap = kHelperNap;
     try {
-      if (!tended_.exchange(false, std::memory_order_relaxed)) {
+      if (!called_.exchange(false, std::memory_order_relaxed)) {
         if (advance()) busy_at = read_clock();
         const Duration idle = read_clock() - busy_at;
         nap = idle < kHelperSpin ? Duration() : std::min(idle / 8, kHelperNap);

@@ -35,17 +35,25 @@ class GinDriver {
     void operator()(Context* context) const { Plugin::get().finalize(context); }
   };
 
+  /// The engine lets data calls in while it blocks, so the proxy needs a lock of its own.
+  struct Locks {
+    std::unique_lock<PriorityMutex> proxy;
+    std::unique_lock<Engine::Exclusive> engine;
+  };
+
+  Locks enter() { return {std::unique_lock(mutex_), engine_.enter()}; }
   template <class Condition>
-  std::unique_lock<ProgressLock> linger(Condition over);
+  Locks linger(Condition over);
   bool advance();
   void help() noexcept;
 
   std::unique_ptr<Context, Finalizer> context_;
   Engine& engine_;
   std::optional<gin::Proxy> proxy_;
+  PriorityMutex mutex_;
   std::mutex registering_;
   std::atomic<Time> advanced_{};
-  std::atomic<bool> tended_ = false;
+  std::atomic<bool> called_ = false;
   std::atomic<bool> stopping_ = false;
   std::thread helper_;
 };

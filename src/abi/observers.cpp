@@ -22,12 +22,12 @@ bool profiler_may_listen() {
   });
 }
 
-Observers::Observers(DeviceContext& context, const Observation& observation)
-    : context_(context), origin_(origin_of(context)) {
+Observers::Observers(DeviceContext& context, ProgressLock& lock, const Observation& observation)
+    : context_(context), lock_(lock), origin_(origin_of(context)) {
   origin_.job = stats::Name::of(observation.launch.job);
   origin_.communicator = observation.communicator;
   origin_.station = observation.station;
-  if (!observation.trace.folder.empty()) context.counters().trace = &trace_.emplace(observation.trace, origin_).queue();
+  if (!observation.trace.folder.empty()) context.trace = &trace_.emplace(observation.trace, origin_).queue();
   try {
     if (observation.stats) board_.emplace();
   } catch (const Error& error) {
@@ -35,11 +35,21 @@ Observers::Observers(DeviceContext& context, const Observation& observation)
   }
 }
 
-bool Observers::look() {
-  if (!board_ || context_.now() < look_at_) return false;
+void Observers::look() {
+  if (!board_ || context_.now() < look_at_) return;
   look_at_ = context_.now() + kLookPeriod;
-  take_snapshot(context_, origin_, snapshot_);
-  return true;
+  const int64_t now = context_.now().time_since_epoch().count();
+  const bool same_peers = std::exchange(peer_changes_, context_.peer_changes()) == context_.peer_changes();
+  if (same_peers && context_.changed.empty()) return lock_.unlocked([&] { board_->renew(now); });
+
+  for (; !context_.changed.empty(); lock_.pause()) take_record(static_cast<Peer&>(context_.changed.pop()));
+  snapshot_.clear();
+  snapshot_.add(stats::StationRecord{origin_, now, context_.nic_counts});
+  // Data calls touch neither the list of peers nor their records.
+  lock_.unlocked([&] {
+    for (const Peer& peer : context_.peers()) snapshot_.append(peer.record);
+    board_->post(snapshot_, now);
+  });
 }
 
 void Observers::flush_trace() {

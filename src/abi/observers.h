@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "base/progress_lock.h"
+#include "core/session/counters.h"
 #include "core/session/device_context.h"
 #include "host/machine.h"
 #include "stats/board.h"
@@ -26,21 +28,21 @@ bool profiler_may_listen();
 /// What shows a context to the outside: its board for `braid stats`, and its trace.
 class Observers {
  public:
-  Observers(DeviceContext& context, const Observation& observation);
+  Observers(DeviceContext& context, ProgressLock& lock, const Observation& observation);
 
-  /// Under the context's lock: takes a snapshot if one is due, and returns whether it did.
-  bool look();
-  /// Needs no lock.
-  void post() const { board_->post(snapshot_); }
+  /// Posts a snapshot if one is due. It needs both levels of the context's lock.
+  void look();
   void close_board() { board_.reset(); }
   void flush_trace();
 
  private:
   DeviceContext& context_;
+  ProgressLock& lock_;
   stats::Origin origin_;
   std::optional<stats::Board> board_;
   stats::Snapshot snapshot_;
   Time look_at_{};
+  std::optional<uint64_t> peer_changes_;  ///< As last posted.
   std::optional<stats::TraceWriter> trace_;
 };
 

@@ -265,7 +265,9 @@ Engine& Plugin::engine(Context* context, int device, int traffic_class) {
   if (const auto found = engines.find(key); found != engines.end()) return *found->second;
 
   auto control_thread = control_thread_.lock();
-  if (!control_thread) control_thread_ = control_thread = std::make_shared<control::ControlThread>();
+  if (!control_thread)
+    control_thread_ = control_thread =
+        std::make_shared<control::ControlThread>(network_->usual_plan().config.peer_timeout);
   Observation observation = observation_;
   ++observation_.station;
   observation.communicator = owner.communicator;

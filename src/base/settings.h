@@ -21,6 +21,7 @@ struct Settings {
   bool mover_by_alias = false;
   std::string protocols;
   std::string provider;
+  std::string tcp_interface;
   std::string efa_fabric;
   std::string socket_ifname;
   bool socket_ifname_by_alias = false;

@@ -84,7 +84,7 @@ std::span<const Setting> setting_table() {
        {"4K", "64M"},
        "",
        "on TCP 256K with workers or several NICs, else 1M; 128K on verbs; 256K on Slingshot and EFA",
-       "The largest chunk, rounded up to 128 bytes. A message of more than 256 chunks gets larger ones."},
+       "The largest chunk, rounded up to 128 bytes. A message of more than 128 chunks gets larger ones."},
       {"BRAID_EAGER_SIZE",
        size,
        &Settings::eager_bytes,
@@ -159,8 +159,16 @@ std::span<const Setting> setting_table() {
        {},
        "",
        "every provider",
-       "libfabric's own setting. It limits which back ends are usable, and with BRAID_BACKEND=ofi names the provider. "
-       "If it leaves none, braid takes TCP with a warning."},
+       "libfabric's own setting. It limits which of its back ends are usable, and with BRAID_BACKEND=ofi names the "
+       "provider. If it names only providers that cannot be used, braid takes TCP with a warning."},
+      {"FI_TCP_IFACE",
+       text,
+       &Settings::tcp_interface,
+       {},
+       "",
+       "every interface",
+       "libfabric's own setting: the one interface for TCP. It counts if that interface is up and BRAID_NICS is "
+       "unset."},
       {"NCCL_SOCKET_IFNAME",
        text,
        &Settings::socket_ifname,

@@ -1,66 +1,97 @@
 #pragma once
 
-#include <cassert>
-#include <cstddef>
-
 namespace braid {
 
-/// Base of anything that a WorkList can hold.
+/// Base of anything that a WorkList can hold. An object has one such base for each kind of list that it can be on at
+/// the same time, told apart by `Kind`. It leaves its list when it is destroyed.
+template <class Kind = void>
 class Listed {
-  template <class T>
+ public:
+  Listed() = default;
+  Listed(const Listed&) = delete;
+  Listed& operator=(const Listed&) = delete;
+  ~Listed() { unlink(); }
+
+ private:
+  template <class T, class K>
   friend class WorkList;
-  Listed* next_ = nullptr;
-  bool listed_ = false;
+
+  bool linked() const { return next_ != this; }
+  void unlink() {
+    previous_->next_ = next_;
+    next_->previous_ = previous_;
+    next_ = previous_ = this;
+  }
+  void link_before(Listed& other) {
+    next_ = &other;
+    previous_ = other.previous_;
+    previous_->next_ = other.previous_ = this;
+  }
+
+  Listed* next_ = this;
+  Listed* previous_ = this;
 };
 
-/// The objects that have work to do, in order of arrival, so that idle ones cost a poll nothing. Never allocates.
-template <class T>
+/// The objects that have work to do, in order of arrival, so that idle ones cost nothing. Never allocates.
+template <class T, class Kind = void>
 class WorkList {
  public:
-  bool empty() const { return size_ == 0; }
+  WorkList() = default;
+  ~WorkList() {
+    while (!empty()) pop();
+  }
 
-  /// Does nothing for an item that is already here.
+  bool empty() const { return !head_.linked(); }
+  T& front() const { return static_cast<T&>(*head_.next_); }
+  /// Whether the item is on any list of this kind.
+  static bool listed(const T& item) { return static_cast<const Node&>(item).linked(); }
+
+  /// Does nothing for an item that is on a list of this kind.
   void add(T& item) {
-    Listed& node = item;
-    if (node.listed_) return;
-    node.listed_ = true;
-    node.next_ = nullptr;
-    (empty() ? first_ : last_->next_) = &node;
-    last_ = &node;
-    ++size_;
+    if (Node& node = item; !node.linked()) node.link_before(head_);
+  }
+  static void remove(T& item) { static_cast<Node&>(item).unlink(); }
+  T& pop() {
+    T& item = front();
+    remove(item);
+    return item;
   }
 
-  void remove(T& item) {
-    if (static_cast<Listed&>(item).listed_) visit([&](T& other) { return &other != &item; });
-  }
-
-  /// Visits each item once, and keeps those for which `work` returns true.
+  /// Visits each item once, and keeps those for which `work` returns true. `work` may add and remove any item.
   template <class Work>
   void visit(Work work) {
-    for (size_t left = size_; left > 0; --left) {
-      T& item = pop();
-      if (work(item)) add(item);
+    if (empty()) return;
+    // Most lists hold one item.
+    if (head_.next_ == head_.previous_) {
+      if (T& item = pop(); work(item)) add(item);
+      return;
     }
+    for (Unvisited rest(*this); !rest.list.empty();)
+      if (T& item = rest.list.pop(); work(item)) add(item);
   }
 
   /// Moves the first item to the back.
   void rotate() {
-    if (size_ > 1) add(pop());
+    if (head_.next_ != head_.previous_) add(pop());
   }
 
  private:
-  T& pop() {
-    Listed* node = first_;
-    assert(node != nullptr);
-    first_ = node->next_;
-    node->listed_ = false;
-    --size_;
-    return static_cast<T&>(*node);
-  }
+  using Node = Listed<Kind>;
 
-  Listed* first_ = nullptr;
-  Listed* last_ = nullptr;
-  size_t size_ = 0;
+  /// Holds the items during a visit, and gives back those that an exception leaves.
+  struct Unvisited {
+    explicit Unvisited(WorkList& all) : owner(all) {
+      list.head_.link_before(owner.head_);
+      owner.head_.unlink();
+    }
+    ~Unvisited() {
+      while (!list.empty()) owner.add(list.pop());
+    }
+    WorkList& owner;
+    WorkList list;
+  };
+
+  Node head_;
 };
 
 }  // namespace braid

@@ -127,7 +127,7 @@ std::string encode(const ControlPacket& packet) {
     std::visit([&](const auto& body) { write(line, body); }, *packet.message);
   }
   line.back() = ']';
-  return line + '\n';
+  return line;
 }
 
 std::optional<ControlPacket> decode(std::string_view line) {

@@ -8,7 +8,7 @@
 
 namespace braid::control {
 
-/// One line of JSON, with its newline.
+/// One line of JSON.
 std::string encode(const ControlPacket& packet);
 std::optional<ControlPacket> decode(std::string_view line);
 

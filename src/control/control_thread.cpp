@@ -1,12 +1,19 @@
 #include "control/control_thread.h"
 
-#include <algorithm>
-
+#include "base/log.h"
 #include "base/thread.h"
+#include "core/session/timers.h"
 
 namespace braid::control {
+namespace {
 
-ControlThread::ControlThread() : thread_(start_thread("braid-control", [this] { run(); })) {}
+/// The sockets are looked at again after this long, whatever else is due.
+constexpr Duration kLongestRound = std::chrono::milliseconds(1);
+
+}  // namespace
+
+ControlThread::ControlThread(Duration patience)
+    : acceptor_(poller_, multiplexer_, patience), thread_(start_thread("braid-control", [this] { run(); })) {}
 
 ControlThread::~ControlThread() {
   stopping_ = true;
@@ -14,40 +21,79 @@ ControlThread::~ControlThread() {
   thread_.join();
 }
 
-void ControlThread::add(Client& client, int fd) {
-  const std::lock_guard lock(mutex_);
-  // Edge-triggered, so that a link that cannot be accepted for want of descriptors does not keep this thread spinning.
-  poller_.watch(fd, EPOLLIN | EPOLLET, static_cast<uint64_t>(fd) + 1);
-  clients_[fd] = {&client, {}};
-  doorbell_.ring();
-}
-
-void ControlThread::remove(int fd) {
-  const std::lock_guard lock(mutex_);
-  poller_.forget(fd);
-  clients_.erase(fd);
-}
-
-void ControlThread::run() {
-  int milliseconds = 0;
-  while (!stopping_) {
-    const auto ready = poller_.wait(milliseconds);
+void ControlThread::add(Client& client) noexcept {
+  {
     const std::lock_guard lock(mutex_);
-    for (const epoll_event& event : ready)
-      if (const auto found = clients_.find(static_cast<int>(event.data.u64) - 1); found != clients_.end())
-        found->second.due = {};
-    const Time now = read_clock();
-    Time next = now + std::chrono::hours(1);
-    for (auto& [fd, entry] : clients_) {
-      if (entry.due <= now) {
-        // Due times fall on a common grid, so that many idle clients cost one wake-up.
-        const Duration period = entry.client->run_timers();
-        entry.due = now + period - now.time_since_epoch() % period;
-      }
-      next = std::min(next, entry.due);
-    }
-    milliseconds = static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(next - now).count());
+    clients_.add(client);
   }
+  wake(client);
+}
+
+void ControlThread::remove(Client& client) noexcept {
+  std::unique_lock lock(mutex_);
+  clients_.remove(client);
+  due_.remove(client);
+  visited_.wait(lock, [&] { return visiting_ != &client; });
+}
+
+void ControlThread::wake(Client& client) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (!clients_.listed(client)) return;
+  soon_.remove(client);
+  due_.add(client);
+  if (std::exchange(sleeping_, false) && std::this_thread::get_id() != runner_) doorbell_.ring();
+}
+
+void ControlThread::handle(const epoll_event& event) noexcept {
+  const uint64_t id = event.data.u64;
+  if ((id & Acceptor::kIdBit) == 0) return multiplexer_.on_ready(id);
+  try {
+    acceptor_.on_ready(id, read_clock());
+  } catch (const std::exception& error) {
+    // That caller is dropped, and calls again.
+    log::write(error);
+  }
+}
+
+int ControlThread::visit_due_clients() {
+  const Time began = read_clock();
+  if (began >= steady_at_) acceptor_.maintain(began);
+  std::unique_lock lock(mutex_);
+  sleeping_ = false;
+  if (began >= steady_at_) {
+    steady_at_ = began + Timers::kSteadyPeriod;
+    clients_.visit([&](Client& client) {
+      due_.add(client);
+      return true;
+    });
+  }
+  if (began >= soon_at_) {
+    soon_at_ = began + Timers::kShortPeriod;
+    while (!soon_.empty()) due_.add(soon_.pop());
+  }
+  while (!due_.empty()) {
+    Client& client = due_.pop();
+    visiting_ = &client;
+    lock.unlock();
+    const Duration rest = client.visit();
+    lock.lock();
+    if (rest < Timers::kSteadyPeriod && clients_.listed(client)) (rest == Duration() ? due_ : soon_).add(client);
+    visiting_ = nullptr;
+    visited_.notify_all();
+    if (read_clock() - began > kLongestRound) return 0;
+  }
+  sleeping_ = true;
+  const Duration nap = (soon_.empty() ? steady_at_ : soon_at_) - read_clock();
+  return static_cast<int>(std::max<int64_t>(std::chrono::ceil<std::chrono::milliseconds>(nap).count(), 0));
+}
+
+void ControlThread::run() noexcept {
+  {
+    const std::lock_guard lock(mutex_);
+    runner_ = std::this_thread::get_id();
+  }
+  for (int milliseconds = 0; !stopping_; milliseconds = visit_due_clients())
+    for (const epoll_event& event : poller_.wait(milliseconds)) handle(event);
 }
 
 }  // namespace braid::control

@@ -1,47 +1,61 @@
 #pragma once
 
-#include <atomic>
-#include <map>
-#include <memory>
-#include <mutex>
+#include <condition_variable>
 #include <thread>
 
-#include "base/clock.h"
-#include "base/poller.h"
+#include "control/multiplexer.h"
 
 namespace braid::control {
 
-/// The one thread that serves control links, runs deadlines, and makes progress while NCCL calls nothing.
+/// The one thread of the process that accepts connections, reads control links, runs deadlines, and makes progress
+/// while NCCL calls nothing.
 class ControlThread {
  public:
-  class Client {
+  struct Member;
+
+  class Client : public Listed<>, public Listed<Member> {
    public:
-    /// Returns how long it can be left alone, unless its descriptor becomes readable.
-    virtual Duration run_timers() noexcept = 0;
+    /// Returns how long it can be left alone unless it is woken: no time, a millisecond, or the steady period.
+    virtual Duration visit() noexcept = 0;
 
    protected:
     ~Client() = default;
   };
 
-  ControlThread();
+  /// A caller has `patience` to say who it is.
+  explicit ControlThread(Duration patience);
   ~ControlThread();
 
-  void add(Client& client, int fd);
-  /// On return the client is not being served, and will not be.
-  void remove(int fd);
+  Acceptor& acceptor() { return acceptor_; }
+  Multiplexer& multiplexer() { return multiplexer_; }
+
+  void add(Client& client) noexcept;
+  /// On return the client is not being visited, and will not be.
+  void remove(Client& client) noexcept;
+  void wake(Client& client) noexcept;
 
  private:
-  struct Entry {
-    Client* client;
-    Time due;
-  };
+  void run() noexcept;
+  void handle(const epoll_event& event) noexcept;
+  /// Returns how many milliseconds the thread may sleep.
+  int visit_due_clients();
 
-  void run();
-
-  std::mutex mutex_;
-  std::map<int, Entry> clients_;
   Poller poller_;
   Doorbell doorbell_{poller_};
+  Multiplexer multiplexer_{poller_};
+  Acceptor acceptor_;
+
+  std::mutex mutex_;
+  std::condition_variable visited_;
+  WorkList<Client, Member> clients_;
+  WorkList<Client> due_;
+  WorkList<Client> soon_;
+  const Client* visiting_ = nullptr;
+  std::thread::id runner_;
+  bool sleeping_ = false;
+  Time soon_at_{};
+  Time steady_at_{};
+
   std::atomic<bool> stopping_ = false;
   std::thread thread_;
 };

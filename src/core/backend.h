@@ -56,7 +56,7 @@ struct Chunk {
   const Region* region;
   uint32_t immediate;  ///< The immediate or the tag.
   uint32_t cookie;     ///< Comes back in on_sent.
-  uint64_t address;    ///< Of the destination; write mover only, like the key.
+  uint64_t address;    ///< Of the destination. A tagged send need not use it, or the key.
   uint64_t key;
 };
 
@@ -89,8 +89,8 @@ class Arrivals {
   ~Arrivals() = default;
 };
 
-/// One end of a reliable pipe. Nothing blocks: a post that returns false did nothing and may be tried again.
-/// No event of the path is reported once it is destroyed.
+/// One end of a reliable stream. A post never blocks: one that returns false did nothing and may be tried again.
+/// The core fences a path before it destroys it, and no event of the path is reported after that.
 class Path {
  public:
   enum class Role { notes, sending, receiving };
@@ -108,6 +108,8 @@ class Path {
   virtual bool send_chunk(const Chunk& chunk) = 0;
   /// Tagged mover only.
   virtual bool receive_chunk(const Chunk& chunk) = 0;
+  /// A request waits for this path. A back end that cannot afford to look at all its paths looks at this one now.
+  virtual void expect() {}
   /// Starts to take back a receiving path's posts, and says whether a fence can be proved now. Is repeated until then,
   /// except on abort.
   virtual bool wind_down() { return true; }
@@ -122,6 +124,9 @@ class Path {
 };
 
 /// A device's NICs and standbys, for one context. Only registering and deregistering may overlap other calls.
+///
+/// Data calls are the posts, `expect`, `progress` and `flush`. The other calls of a transport and its paths, but for
+/// destructors, may let those run meanwhile, and must do so around whatever can block: see ProgressLock.
 class Transport {
  public:
   virtual ~Transport() = default;
@@ -129,9 +134,12 @@ class Transport {
   /// Returns null while the NIC cannot be used.
   virtual std::unique_ptr<Path> open_path(Path::Role role, size_t nic, size_t index, PathEvents& events) = 0;
   virtual std::unique_ptr<Region> register_memory(const Memory& memory) = 0;
-  /// The only two calls that report events. A glance is for the data path, and may leave some for later.
+  /// Reports every completion that has come. It costs no more for peers that are idle.
   virtual void poll(Arrivals& arrivals) = 0;
+  /// The same for the data path, which may leave some for later.
   virtual void progress(Arrivals& arrivals) { poll(arrivals); }
+  /// The control thread's visit, which may report events of paths. Returns whether the next should come soon.
+  virtual bool maintain() { return false; }
   /// Makes what a NIC has written so far visible to the GPU that holds `byte`. Returns true only on proof, and is
   /// repeated until then. A NIC in trouble says so in the mark, and goes on trying.
   virtual bool flush(size_t /*nic*/, const Region& /*region*/, const std::byte* /*byte*/, FlushMark& /*mark*/) {

@@ -4,8 +4,11 @@
 #include <optional>
 
 #include "base/log.h"
+#include "base/progress_lock.h"
 #include "base/settings.h"
 #include "core/config.h"
+#include "core/identity.h"
+#include "core/stream_acceptor.h"
 
 namespace braid {
 
@@ -14,12 +17,15 @@ struct BackendOptions {
   std::string host;
   size_t cpus = 1;  ///< That this process can use.
   log::Sink log = nullptr;
-  std::string_view name;     ///< Of the back end, as a module may hold several.
-  bool last_resort = false;  ///< libfabric's settings leave no back end, so TCP is to ignore them.
+  std::vector<Nic> interfaces;  ///< Those of the host that are up.
+  std::string_view name;        ///< Of the back end, as a module may hold several.
 
   /// With all that does not depend on the back end.
   Config config() const {
-    return {.path_timeout = Duration(*settings.path_timeout_ns), .peer_timeout = Duration(*settings.peer_timeout_ns)};
+    constexpr size_t kWidePeers = 16;
+    return {.wide_peers = settings.paths ? SIZE_MAX : kWidePeers,
+            .path_timeout = Duration(*settings.path_timeout_ns),
+            .peer_timeout = Duration(*settings.peer_timeout_ns)};
   }
 };
 
@@ -58,6 +64,14 @@ inline Export export_one(const char* name, const char* value) {
   return {name, std::string(variable(name)), by_braid};
 }
 
+/// What a transport is opened with. The lock and the acceptor outlive it.
+struct TransportOptions {
+  const Identity& identity;
+  int traffic_class;  ///< NCCL's: an IP type-of-service byte or a service level, or -1.
+  ProgressLock& lock;
+  StreamAcceptor& acceptor;
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -77,8 +91,7 @@ class Backend {
   /// Nothing for a network interface, whose facts are the kernel's.
   virtual std::optional<NicFacts> facts(const Nic& /*nic*/) const { return {}; }
   virtual Plan plan(const std::vector<Nic>& device) const = 0;
-  /// `traffic_class` is NCCL's: an IP type-of-service byte or a service level, or -1.
-  virtual std::unique_ptr<Transport> open_transport(const Identity& identity, int traffic_class) = 0;
+  virtual std::unique_ptr<Transport> open_transport(const TransportOptions& options) = 0;
 };
 
 /// What a back end's library exports, as `braid_module`.

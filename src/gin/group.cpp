@@ -37,7 +37,7 @@ bool Group::report_losses() {
     const Receiver& commands = *bootstrap_->with(rank).receivers[Hello::commands];
     if (lost_[rank] || !commands.failed() || channels_[rank].peer_has_left()) continue;
     lost_[rank] = any = true;
-    commands.peer().context().report(
+    commands.local().report(
         formatted("no more puts or signals can come from rank {}, so a kernel that waits "
                   "for one will hang: {}",
                   rank, commands.failure()->what()));

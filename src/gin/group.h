@@ -10,7 +10,8 @@ namespace braid::gin {
 class Group {
  public:
   /// Four connections to each, and NCCL makes four groups.
-  static constexpr size_t kMaxRanks = kMaxConnections / 16;
+  static constexpr size_t kMaxRanks = 2048;
+  static_assert(kMaxRanks * 16 <= kMaxConnections);
 
   Group(Listener& listener, std::vector<Handle> handles, uint32_t rank, Signals& signals,
         WorkList<RankChannel>& working);

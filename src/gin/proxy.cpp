@@ -33,6 +33,7 @@ bool Proxy::meet(Group& group) {
 
 Windows Proxy::close(Group& group) {
   take_posts();
+  halt();
   if (!group.idle()) fail_aborted();
   Windows left = std::move(group.windows());
   groups_.remove_if([&](const Group& open) { return &open == &group; });
@@ -41,6 +42,7 @@ Windows Proxy::close(Group& group) {
 
 void Proxy::release(SubmitQueue& submitter) {
   take_posts();
+  halt();
   if (!submitter.idle()) fail_aborted();
 }
 
@@ -68,6 +70,7 @@ std::unique_ptr<Window> Proxy::make_window(Memory memory) {
 
 std::unique_ptr<Window> Proxy::deregister(Group& group, Window& window) {
   take_posts();
+  halt();
   if (window.users > 0) fail_aborted();
   return group.windows().remove(&window);
 }
@@ -91,7 +94,7 @@ void Proxy::take_posts() {
     try {
       operation.submitter->group().add(operation);
     } catch (const Error& error) {
-      return fail(error);
+      return note_failure(error);
     }
   }
 }
@@ -112,10 +115,17 @@ bool Proxy::work() {
 }
 
 bool Proxy::progress() {
+  const bool busy = advance();
+  halt();
+  return busy && !failed();
+}
+
+bool Proxy::advance() {
   if (failed()) return false;
   try {
     if (has_posts()) {
       take_posts();
+      if (failed()) return false;
       work();
     }
     context_.poll();
@@ -126,7 +136,7 @@ bool Proxy::progress() {
         if (group.report_losses()) bereft_ = true;
     }
   } catch (const Error& error) {
-    fail(error);
+    note_failure(error);
   }
   return !working_.empty() || !signals_.idle();
 }
@@ -140,12 +150,23 @@ void Proxy::fail_aborted() {
              context_.identity().host));
 }
 
-void Proxy::fail(const Error& error) {
+void Proxy::note_failure(const Error& error) {
   if (failed()) return;
+  unhalted_ = error;
   fault_ = static_cast<int>(error.fault());
   log::warn("one-sided transfers have ended, and a kernel that waits for one will hang: {}", error.what());
-  for (Group& group : groups_) group.halt(error);
+}
+
+void Proxy::halt() {
+  const auto error = std::exchange(unhalted_, std::nullopt);
+  if (!error) return;
+  for (Group& group : groups_) group.halt(*error);
   signals_.abandon();
+}
+
+void Proxy::fail(const Error& error) {
+  note_failure(error);
+  halt();
 }
 
 }  // namespace braid::gin

@@ -29,6 +29,10 @@ class Proxy {
 
   /// Polls the context, and does what can be done. Returns whether work is left.
   bool progress();
+  /// The same, but it is a data call: after a failure it leaves the closing of connections to `halt`.
+  bool advance();
+  bool must_halt() const { return unhalted_.has_value(); }
+  void halt();
 
   // Any thread may call these at any time, but only one at a time `make_window`, which is slow.
   std::unique_ptr<Window> make_window(Memory memory);
@@ -44,6 +48,7 @@ class Proxy {
  private:
   void take_posts();
   bool work();
+  void note_failure(const Error& error);
   void fail(const Error& error);
   void fail_aborted();
 
@@ -56,6 +61,7 @@ class Proxy {
   WorkList<RankChannel> working_;
   std::list<Group> groups_;
   Time looked_{};
+  std::optional<Error> unhalted_;
   std::atomic<Operation*> posted_ = nullptr;  ///< Newest first.
   std::atomic<int> fault_ = 0;
   std::atomic<bool> bereft_ = false;

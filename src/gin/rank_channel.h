@@ -33,7 +33,7 @@ struct Registered {
 };
 
 /// Both directions between this rank and another. It is on the work list unless it waits only for a command.
-class RankChannel final : public Listed, public Receiver::ReceiveHandler {
+class RankChannel final : public Listed<>, public Receiver::ReceiveHandler {
  public:
   RankChannel(const Ends& ends, size_t rank, Registered<Sent>& sent, Registered<Received>& received, Windows& windows,
               Signals& signals, WorkList<RankChannel>& working)

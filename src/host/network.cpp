@@ -19,30 +19,35 @@ using enum BackendName::Kind;
 bool wants_cxi(const Settings& settings) { return has_slingshot() || lower_case(settings.provider) == "cxi"; }
 bool wants_efa(const Settings& settings) { return has_efa() || lower_case(settings.provider) == "efa"; }
 
-/// These few are named for MPI's sake. They cannot leave the host, or are far slower than TCP.
+/// Whether FI_PROVIDER asks for something other than TCP. A few providers are named only for MPI's sake: they cannot
+/// leave the host, or are far slower than TCP.
 bool wants_other_provider(const Settings& settings) {
-  return std::ranges::any_of(split(lower_case(settings.provider), ','), [](const std::string& name) {
+  const std::vector<std::string> names = split(lower_case(settings.provider), ',');
+  const auto is_tcp = [](const std::string& name) { return name.starts_with("tcp") || name.starts_with("net"); };
+  const auto is_other = [](const std::string& name) {
     return !name.empty() && name != "shm" && name != "sm2" && name != "udp" && name != "sockets";
-  });
+  };
+  return !settings.provider.starts_with('^') && std::ranges::none_of(names, is_tcp) &&
+         std::ranges::any_of(names, is_other);
 }
 
 // The names are those of packaging/.
-constexpr std::string_view kTcpSource = "the package braid-libfabric, or build braid with libfabric";
-constexpr std::string_view kRdmSource = "the package braid-libfabric, or build braid with libfabric and hwloc";
+constexpr std::string_view kTcpSource = "braid again";
+constexpr std::string_view kOfiSource = "the package braid-libfabric, or build braid with libfabric and hwloc";
 constexpr std::string_view kVerbsSource = "the package braid-verbs, or build braid with rdma-core and xxHash";
 
 constexpr BackendName kBackends[] = {
-    {"cxi", "libbraid-ofi.so", kRdmSource, rdm, wants_cxi},
-    {"efa", "libbraid-ofi.so", kRdmSource, rdm, wants_efa},
+    {"cxi", "libbraid-ofi.so", kOfiSource, ofi, wants_cxi},
+    {"efa", "libbraid-ofi.so", kOfiSource, ofi, wants_efa},
     {"mrc", "libbraid-mrc.so", kVerbsSource, verbs, [](const Settings& settings) { return settings.names_mrc(); }},
     {"ib", "libbraid-ib.so", kVerbsSource, verbs, [](const Settings& settings) { return !settings.names_mrc(); }},
+    {"ofi", "libbraid-ofi.so", kOfiSource, ofi, wants_other_provider},
     {"tcp", "libbraid-tcp.so", kTcpSource, tcp, [](const Settings&) { return true; }},
-    {"ofi", "libbraid-ofi.so", kRdmSource, rdm, wants_other_provider},
 };
 
 /// Every buffer is registered with each of them. On libfabric each also costs an endpoint, of which a NIC has few.
 constexpr size_t kVerbsStandbys = 2;
-constexpr size_t kRdmStandbys = 1;
+constexpr size_t kOfiStandbys = 1;
 
 std::string mixture_of(const std::vector<Nic>& nics) {
   const auto other = std::ranges::find(nics, !nics.front().infiniband, &Nic::infiniband);
@@ -64,8 +69,7 @@ std::string_view root_port_of(std::string_view pci_path) {
 
 std::span<const BackendName> backend_names() { return kBackends; }
 
-std::unique_ptr<Backend> open_backend(const BackendName& backend, const std::string& folder, const Settings& settings,
-                                      bool last_resort) {
+std::unique_ptr<Backend> open_backend(const BackendName& backend, const std::string& folder, const Settings& settings) {
   if (backend.kind == verbs && *settings.ib_disable != 0) throw Error(Fault::system, "NCCL_IB_DISABLE turns it off");
   const std::string file = formatted("{}/{}", folder, backend.module);
   // Never unloaded: a fabric's libraries take long to start, and may have left handlers behind.
@@ -78,7 +82,8 @@ std::unique_ptr<Backend> open_backend(const BackendName& backend, const std::str
     throw Error(Fault::system, "{} is from braid {}, not {}; install braid again", file, module->version,
                 PACKAGE_VERSION);
 
-  return module->open({settings, host_name(), usable_cpus(), log::sink(), backend.name, last_resort});
+  return module->open({settings, host_name(), usable_cpus(), log::sink(),
+                       ip_interfaces(wants_ipv4(settings.socket_family)), backend.name});
 }
 
 Network::Network(const Settings& settings, const std::string& module_folder) : settings_(settings) {
@@ -117,7 +122,7 @@ std::vector<std::vector<Nic>> Network::choose_groups() {
   // On verbs NCCL joins the ports of a card itself.
   if (kind_ == verbs) return choose_ports(backend->nics(), settings_, warnings);
   if (!settings_.nics.empty()) return choose_nics(backend->nics(), settings_);
-  if (kind_ == rdm) return backend->groups();
+  if (kind_ == ofi) return backend->groups();
   return join_cards(choose_nics(backend->nics(), settings_), [&](const Nic& nic) { return facts_of(nic).pci_path; });
 }
 
@@ -140,19 +145,7 @@ void Network::choose_backend(const std::string& module_folder) {
       reasons += formatted(" ({}: {})", candidate.name, error.what());
     }
   }
-  if (!backend && automatic) {
-    try {
-      const BackendName& last = *std::ranges::find(kBackends, tcp, &BackendName::kind);
-      backend = open_backend(last, module_folder, settings_, true);
-      backend_name = last.name;
-    } catch (const Error&) {
-      throw Error(Fault::system, "{} has no usable back end{}", host_name(), reasons);
-    }
-    if (settings_.sign_of_rdma.empty())
-      warnings.push_back(formatted(
-          "libfabric's settings leave {} no usable back end{}, so braid uses TCP despite them; correct or unset them",
-          host_name(), reasons));
-  }
+  if (!backend && automatic) throw Error(Fault::system, "{} has no usable back end{}", host_name(), reasons);
   if (!backend)
     throw Error(Fault::usage, "BRAID_BACKEND={} is not usable on {}{}; `braid info` lists those that are",
                 settings_.backend, host_name(), reasons);
@@ -184,7 +177,12 @@ std::unique_ptr<Backend> Network::open(const BackendName& candidate, const std::
 void Network::warn_of_fallback(const std::string& reasons) {
   const bool verbs_present = *settings_.ib_disable == 0 && (settings_.names_mrc() || has_rdma_devices());
   const bool present = verbs_present || has_slingshot() || has_efa();
-  if (!present && settings_.sign_of_rdma.empty()) return;
+  if (!present && settings_.sign_of_rdma.empty()) {
+    if (wants_other_provider(settings_))
+      warnings.push_back(formatted("FI_PROVIDER leaves {} no usable provider{}, so braid uses TCP; correct or unset it",
+                                   host_name(), reasons));
+    return;
+  }
   const std::string why = present ? "because RDMA is not usable"
                                   : formatted("though {} is set, because it shows no RDMA NIC", settings_.sign_of_rdma);
   fallback = warnings.emplace_back(formatted(
@@ -259,7 +257,7 @@ std::vector<Nic> Network::standbys_of(const Device& device, Protocols protocols)
   std::vector<Nic> standbys = choose_standbys(all, device.nics, all.size());
   std::ranges::stable_sort(standbys, std::greater(), nearness);
   standbys.resize(
-      std::min({standbys.size(), kind_ == verbs ? kVerbsStandbys : kRdmStandbys, kMaxNics - device.nics.size()}));
+      std::min({standbys.size(), kind_ == verbs ? kVerbsStandbys : kOfiStandbys, kMaxNics - device.nics.size()}));
   return standbys;
 }
 

@@ -12,7 +12,7 @@ namespace braid::host {
 
 struct BackendName {
   /// Whether its NICs are network interfaces, ports of verbs devices or domains of libfabric.
-  enum class Kind { tcp, verbs, rdm };
+  enum class Kind { tcp, verbs, ofi };
 
   std::string_view name;
   std::string_view module;
@@ -25,8 +25,7 @@ struct BackendName {
 std::span<const BackendName> backend_names();
 
 /// Loads a back end's module from `folder` and opens it. Throws the reason if it cannot be used.
-std::unique_ptr<Backend> open_backend(const BackendName& backend, const std::string& folder, const Settings& settings,
-                                      bool last_resort = false);
+std::unique_ptr<Backend> open_backend(const BackendName& backend, const std::string& folder, const Settings& settings);
 
 struct Device {
   std::string name;

@@ -75,7 +75,9 @@ class VerbsBackend final : public Backend {
     return {config, static_cast<uint32_t>(chunk), static_cast<uint32_t>(measured)};
   }
 
-  std::unique_ptr<Transport> open_transport(const Identity& identity, int traffic_class) override {
+  std::unique_ptr<Transport> open_transport(const TransportOptions& opened) override {
+    const Identity& identity = opened.identity;
+    const int traffic_class = opened.traffic_class;
     constexpr int kHighestLevel = 15;
     if (identity.nics.front().infiniband && traffic_class > kHighestLevel && !options_.settings.ib_level)
       log::warn(
@@ -85,7 +87,7 @@ class VerbsBackend final : public Backend {
     std::vector<VerbsNic*> chosen;
     chosen.reserve(identity.nics.size());
     for (const Nic& nic : identity.nics) chosen.push_back(&find(nic));
-    return std::make_unique<VerbsTransport>(options_, dialect_.mrc, std::move(chosen), identity, traffic_class);
+    return std::make_unique<VerbsTransport>(options_, dialect_.mrc, std::move(chosen), opened);
   }
 
  private:

@@ -51,7 +51,7 @@ Flusher::Flusher(const NicResources& resources, const VerbsNic::State& state)
     : resources_{resources.options,       false,
                  resources.nic,           resources.index,
                  resources.traffic_class, resources.nic.adapter.plain_queues(),
-                 resources.tasks},
+                 resources.tasks,         resources.lock},
       state_(state) {
   maintain();
 }
@@ -100,13 +100,14 @@ void Flusher::keep_deadline() {
 
 void Flusher::maintain() {
   resources_.completions.poll(nullptr);
+  resources_.completions.maintain();
   keep_deadline();
   if ((loop_ && !broken_) || read_clock() < retry_at_) return;
   retry_at_ = read_clock() + kRetryPeriod;
-  loop_.reset();
+  if (const auto old = std::move(loop_)) old->fence();
   broken_ = false;
   lost_ = done_ = posted_;
-  state_ = resources_.nic.state().value_or(state_);
+  state_ = resources_.lock.unlocked([&] { return resources_.nic.state(); }).value_or(state_);
   try {
     loop_ = std::make_unique<Loop>(resources_, state_, static_cast<PathEvents&>(*this));
   } catch (const Error&) {

@@ -38,14 +38,15 @@ FrameRing::FrameRing(NicResources& resources, const VerbsNic::State& state, Path
                      .buffer_bytes = kTallyBytes + 2 * kRingBytes,
                      .inline_bytes = kInlineBytes},
                     events),
-      all_(all) {
-  all.senders_.reserve(std::bit_ceil(all.rings_.size() + 1));
+      all_(all),
+      place_(all.rings_.size()) {
   all.rings_.push_back(this);
 }
 
 FrameRing::~FrameRing() {
-  std::erase(all_.rings_, this);
-  std::erase(all_.senders_, this);
+  fence();
+  all_.swap(place_, all_.rings_.size() - 1);
+  all_.rings_.pop_back();
 }
 
 uint64_t FrameRing::end_of(uint64_t position, size_t length) {
@@ -81,7 +82,7 @@ bool FrameRing::send_frame(Bytes frame, uint32_t cookie) {
   written_ = end;
   posts_ = posts;
   read_told_ = read_;
-  if (copied_.empty()) all_.senders_.push_back(this);
+  all_.senders_.add(*this);
   copied_.push(cookie);
   return true;
 }
@@ -128,26 +129,44 @@ inline bool FrameRing::read_frames() {
   return true;
 }
 
+void FrameRing::expect() {
+  all_.named_ = true;
+  read_frames();
+}
+
+void FrameRings::swap(size_t a, size_t b) {
+  std::swap(rings_[a], rings_[b]);
+  rings_[a]->place_ = a;
+  rings_[b]->place_ = b;
+}
+
 void FrameRings::report_sent() {
-  for (FrameRing* ring : senders_) ring->report_sent();
-  senders_.clear();
+  while (!senders_.empty()) senders_.pop().report_sent();
 }
 
 void FrameRings::progress() {
   report_sent();
+  // A caller that tests only one of its requests must not starve the others.
+  if (std::exchange(named_, false)) {
+    if (rings_.size() > 1) rings_[next_old_ = next_old_ + 1 < rings_.size() ? next_old_ + 1 : 0]->read_frames();
+    return;
+  }
   const size_t recent = std::min(rings_.size(), kRecent);
   for (size_t i = 0; i < recent; ++i) rings_[i]->read_frames();
   const size_t old = rings_.size() - recent;
   for (size_t left = std::min(old, kRecent); left > 0; --left) {
     next_old_ = next_old_ + 1 < old ? next_old_ + 1 : 0;
-    if (FrameRing*& ring = rings_[recent + next_old_]; ring->read_frames())
-      std::swap(ring, rings_[next_recent_++ % kRecent]);
+    if (rings_[recent + next_old_]->read_frames()) swap(recent + next_old_, next_recent_++ % kRecent);
   }
 }
 
-void FrameRings::poll() {
-  report_sent();
-  for (FrameRing* ring : rings_) ring->read_frames();
+// A peer that waits longer than this takes to come round asks by the control link, and so gets its rings named.
+void FrameRings::sweep(ProgressLock& lock) {
+  constexpr size_t kMostSwept = 128;
+  for (size_t left = std::min(rings_.size(), kMostSwept); left > 0; --left) {
+    next_swept_ = next_swept_ + 1 < rings_.size() ? next_swept_ + 1 : 0;
+    if (rings_[next_swept_]->read_frames()) lock.pause();
+  }
 }
 
 }  // namespace braid::ib

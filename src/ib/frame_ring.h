@@ -9,7 +9,7 @@ namespace braid::ib {
 
 class FrameRings;
 
-class FrameRing final : public QueuePairPath {
+class FrameRing final : public QueuePairPath, public Listed<FrameRings> {
  public:
   static constexpr size_t kMostEagerBytes = 8 << 10;
   static constexpr size_t kFrameBytes = kMostEagerBytes + 4096;
@@ -18,6 +18,7 @@ class FrameRing final : public QueuePairPath {
   ~FrameRing() override;
 
   bool send_frame(Bytes frame, uint32_t cookie) override;
+  void expect() override;
 
  private:
   friend class FrameRings;
@@ -42,6 +43,7 @@ class FrameRing final : public QueuePairPath {
   void on_done(uint32_t cookie) override;
 
   FrameRings& all_;
+  size_t place_;                     ///< Among them.
   FixedQueue<uint32_t, 64> copied_;  ///< Cookies.
 
   // Positions count lines since the start.
@@ -57,23 +59,27 @@ class FrameRing final : public QueuePairPath {
   uint64_t posts_completed_ = 0;
 };
 
-/// All of one port's frame rings.
+/// All of one transport's frame rings. The core names the rings that a request waits for, and these calls look at a
+/// few of the others, so that no cost grows with their number.
 class FrameRings {
  public:
-  /// Looks at those that last had frames, and at a few of the rest in turn.
   void progress();
-  void poll();
+  void report_sent();
+  /// Finds the frames of peers that nothing here waits for.
+  void sweep(ProgressLock& lock);
 
  private:
   friend class FrameRing;
   static constexpr size_t kRecent = 8;
 
-  void report_sent();
+  void swap(size_t a, size_t b);
 
-  std::vector<FrameRing*> rings_;    ///< The recent ones come first.
-  std::vector<FrameRing*> senders_;  ///< Those with frames to report. It has room for all.
+  std::vector<FrameRing*> rings_;            ///< Those that last had frames come first.
+  WorkList<FrameRing, FrameRings> senders_;  ///< Those with frames to report.
+  bool named_ = false;                       ///< The core has named a ring since the last progress.
   size_t next_old_ = 0;
   size_t next_recent_ = 0;
+  size_t next_swept_ = 0;
 };
 
 }  // namespace braid::ib

@@ -70,14 +70,17 @@ QueuePairPath::QueuePairPath(NicResources& resources, const VerbsNic::State& sta
       receives_(shape.receives),
       device_failures_(resources.nic.adapter.failures(Adapter::kDevice)),
       objects_(std::make_shared<Objects>()) {
-  if (shape.buffer_bytes > 0)
-    objects_->buffer = buffer_ = std::make_shared<Buffer>(resources.nic.adapter, shape.buffer_bytes);
-  auto [id, queue] = resources.completions.add(*this, static_cast<int>(shape.sends + shape.receives + 1));
+  const auto [id, queue] = resources.completions.add(*this, static_cast<int>(shape.sends + shape.receives + 1));
   id_ = id;
-  objects_->queue = std::move(queue);
+  queue_ = queue;
+  objects_->queue = queue->queue;
   try {
-    make_pair(shape);
-    describe();
+    resources.tasks.beside_data_calls([&] {
+      if (shape.buffer_bytes > 0)
+        objects_->buffer = buffer_ = std::make_shared<Buffer>(resources.nic.adapter, shape.buffer_bytes);
+      make_pair(shape);
+      describe();
+    });
   } catch (...) {
     resources.completions.remove(id_);
     throw;
@@ -108,7 +111,8 @@ void QueuePairPath::make_pair(const Shape& shape) {
 void QueuePairPath::describe() {
   const Settings& settings = resources_.options.settings;
   const int traffic_class = resources_.traffic_class;
-  std::random_device random;
+  const std::lock_guard lock(resources_.nic.adapter.making);
+  std::random_device& random = resources_.nic.adapter.random;
   // With a new PSN, packets of an earlier queue pair with this number are refused.
   QueuePairInfo& mine = objects_->mine = {
       .gid = resources_.nic.gid.address,
@@ -196,22 +200,28 @@ void QueuePairPath::connect(const PathAddress& peer) {
 
 void QueuePairPath::fence() {
   if (!objects_) return;
+  // Data calls may run meanwhile, and must post nothing.
+  fenced_ = true;
   // One that is still connecting is left to its task. Neither end posts to it before it is ready.
   if (ready() && outstanding_ > 0) {
-    const int error = objects_->pair->halt();
+    const int error = resources_.tasks.beside_data_calls([&] { return objects_->pair->halt(); });
     doubtful_ = error != 0 && error != EOPNOTSUPP;
     bool drained = false;
     if (error == 0) despite_no_memory([&] { drained = resources_.completions.drain(id_, outstanding_); });
-    if (!drained) objects_->pair.reset();
+    if (!drained) destroy_pair();
   }
   // A drain that met no flushed receive would prove nothing about writes to come.
-  if (receives_ > 0 && ready()) objects_->pair.reset();
+  if (receives_ > 0 && ready()) destroy_pair();
   doubtful_ |= resources_.nic.adapter.failures(Adapter::kDevice) != device_failures_;
   resources_.tasks.discard(std::move(objects_));
 }
 
+void QueuePairPath::destroy_pair() {
+  resources_.tasks.beside_data_calls([&] { objects_->pair.reset(); });
+}
+
 void QueuePairPath::fail(const char* cause) {
-  if (failure_ != nullptr || !objects_) return;
+  if (failure_ != nullptr || fenced_) return;
   failure_ = cause;
   resources_.completions.watch(*this);
 }
@@ -248,7 +258,9 @@ bool QueuePairPath::post(ibv_send_wr& first, bool signalled) {
     fail("the NIC refused a request");
     return false;
   }
-  outstanding_ += signalled ? 1 : 0;
+  if (!signalled) return true;
+  ++outstanding_;
+  queue_->expect();
   return true;
 }
 

@@ -18,7 +18,8 @@ struct NicResources {
   int traffic_class;
   QueueFactory& factory;
   BackgroundTasks& tasks;
-  Completions completions{nic.adapter, factory};
+  ProgressLock& lock;
+  Completions completions{nic.adapter, factory, lock};
 };
 
 /// Payload memory, registered with each NIC of a port that could take it.
@@ -40,7 +41,7 @@ void widen(uint64_t& count, Wire wire) {
 }
 
 /// A queue pair's life: connecting off the caller's thread, errors and the fence.
-class QueuePairPath : public Path, public Listed {
+class QueuePairPath : public Path, public Listed<> {
  public:
   ~QueuePairPath() override;
   QueuePairPath(const QueuePairPath&) = delete;
@@ -53,6 +54,7 @@ class QueuePairPath : public Path, public Listed {
   bool send_frame(Bytes /*frame*/, uint32_t /*cookie*/) override { return false; }
   bool send_chunk(const Chunk& /*chunk*/) override { return false; }
   bool receive_chunk(const Chunk& /*chunk*/) final { return false; }
+  void expect() override { queue_->expect(); }
   void fence() final;
   bool doubtful() const final { return doubtful_; }
 
@@ -83,7 +85,7 @@ class QueuePairPath : public Path, public Listed {
   virtual void on_done(uint32_t /*cookie*/) {}
   virtual void on_arrival(const ibv_wc& /*completion*/, Arrivals& /*arrivals*/) {}
 
-  bool usable() const { return failure_ == nullptr && ready(); }
+  bool usable() const { return failure_ == nullptr && !fenced_ && ready(); }
   uint64_t work_id(WorkId::Kind kind, uint32_t cookie = 0) const {
     WorkId id = id_;
     id.kind = kind;
@@ -123,6 +125,7 @@ class QueuePairPath : public Path, public Listed {
 
   void make_pair(const Shape& shape);
   void describe();
+  void destroy_pair();
   ibv_qp_attr route() const;
   void report_mtu() const;
 
@@ -132,6 +135,8 @@ class QueuePairPath : public Path, public Listed {
   uint64_t device_failures_;
   uint32_t inline_bytes_ = 0;
   WorkId id_{};
+  Completions::Queue* queue_ = nullptr;
+  bool fenced_ = false;
   std::shared_ptr<Objects> objects_;  ///< Null once fenced.
   size_t outstanding_ = 0;            ///< Signalled requests.
   bool reported_ = false;

@@ -9,13 +9,14 @@
 namespace braid::ib {
 
 VerbsTransport::VerbsTransport(const BackendOptions& options, bool mrc, std::vector<VerbsNic*> nics,
-                               const Identity& identity, int traffic_class)
+                               const TransportOptions& opened)
     : options_(options),
       mrc_(mrc),
       nics_(std::move(nics)),
-      own_nics_(identity.own_nics().size()),
-      flushes_(identity.gpu_memory && *options.settings.ib_flush_disable == 0),
-      traffic_class_(traffic_class) {}
+      own_nics_(opened.identity.own_nics().size()),
+      flushes_(opened.identity.gpu_memory && *options.settings.ib_flush_disable == 0),
+      traffic_class_(opened.traffic_class),
+      lock_(opened.lock) {}
 
 VerbsTransport::Used* VerbsTransport::find(size_t nic) {
   const auto found = std::ranges::find(used_, nic, [](const auto& used) { return used->resources.index; });
@@ -26,10 +27,10 @@ std::unique_ptr<Path> VerbsTransport::open_path(Path::Role role, size_t nic, siz
   if (gaps_[nic] > 0) return nullptr;
   VerbsNic& chosen = *nics_[nic];
   if (find(nic) == nullptr) {
-    used_.emplace_back(new Used{{options_, mrc_, chosen, nic, traffic_class_, *chosen.adapter.factory(), tasks_},
+    used_.emplace_back(new Used{{options_, mrc_, chosen, nic, traffic_class_, *chosen.adapter.factory(), tasks_, lock_},
                                 chosen.adapter.failures(chosen.port)});
   }
-  const auto state = chosen.state();
+  const auto state = lock_.unlocked([&] { return chosen.state(); });
   try {
     return state ? make_path(role, *find(nic), *state, events) : nullptr;
   } catch (const Error&) {
@@ -79,17 +80,23 @@ void VerbsTransport::progress(Arrivals& arrivals) {
 }
 
 void VerbsTransport::poll(Arrivals& arrivals) {
+  for (const auto& used : used_) used->resources.completions.poll(&arrivals);
+  rings_.report_sent();
+}
+
+bool VerbsTransport::maintain() {
+  bool connecting = false;
   for (const auto& used : used_) {
-    auto& [resources, failures, flusher] = *used;
-    if (changed(failures, resources.nic.adapter.failures(resources.nic.port))) {
+    NicResources& resources = used->resources;
+    if (changed(used->failures, resources.nic.adapter.failures(resources.nic.port)))
       resources.completions.fail("the NIC reported that its port went down, or a fault of its own");
-    }
     if (gaps_[resources.index] > 0) resources.completions.fail("a buffer could not be registered with the NIC");
-    resources.completions.poll(&arrivals);
-    if (flusher) flusher->maintain();
+    connecting |= resources.completions.maintain();
+    if (used->flusher) used->flusher->maintain();
   }
-  rings_.poll();
+  rings_.sweep(lock_);
   tasks_.maintain();
+  return connecting;
 }
 
 bool VerbsTransport::flush(size_t nic, const Region& region, const std::byte* byte, FlushMark& mark) {

@@ -8,13 +8,13 @@ namespace braid::ib {
 class VerbsTransport final : public Transport {
  public:
   /// `nics` are those of the identity.
-  VerbsTransport(const BackendOptions& options, bool mrc, std::vector<VerbsNic*> nics, const Identity& identity,
-                 int traffic_class);
+  VerbsTransport(const BackendOptions& options, bool mrc, std::vector<VerbsNic*> nics, const TransportOptions& opened);
 
   std::unique_ptr<Path> open_path(Path::Role role, size_t nic, size_t index, PathEvents& events) override;
   std::unique_ptr<Region> register_memory(const Memory& memory) override;
   void poll(Arrivals& arrivals) override;
   void progress(Arrivals& arrivals) override;
+  bool maintain() override;
   bool flush(size_t nic, const Region& region, const std::byte* byte, FlushMark& mark) override;
 
  private:
@@ -37,7 +37,8 @@ class VerbsTransport final : public Transport {
   /// The regions that each NIC lacks. While there is one the NIC counts as down, so that another is chosen.
   std::array<std::atomic<uint32_t>, kMaxNics> gaps_{};
   std::atomic<bool> standby_reported_ = false;
-  BackgroundTasks tasks_{options_.settings};
+  ProgressLock& lock_;
+  BackgroundTasks tasks_{options_.settings, lock_};
   FrameRings rings_;
   std::vector<std::unique_ptr<Used>> used_;
 };

@@ -1,4 +1,4 @@
-if HAVE_RDM
+if HAVE_OFI
 lib_LTLIBRARIES += libbraid-ofi.la
 endif
 libbraid_ofi_la_SOURCES = \

@@ -118,11 +118,12 @@ class OfiBackend final : public Backend {
     return {config, static_cast<uint32_t>(settings.chunk_bytes.value_or(256 << 10))};
   }
 
-  std::unique_ptr<Transport> open_transport(const Identity& identity, int traffic_class) override {
+  std::unique_ptr<Transport> open_transport(const TransportOptions& opened) override {
+    const Identity& identity = opened.identity;
     std::vector<const Interface*> chosen;
     chosen.reserve(identity.nics.size());
     for (const Nic& nic : identity.nics) chosen.push_back(&find(nic));
-    return std::make_unique<OfiTransport>(offer_, chosen, class_of(traffic_class), options_.config());
+    return std::make_unique<OfiTransport>(offer_, chosen, class_of(opened.traffic_class), options_.config());
   }
 
  private:

@@ -8,7 +8,6 @@
 #include <thread>
 #include <tuple>
 
-#include "base/digest.h"
 #include "base/error.h"
 #include "base/number.h"
 #include "stats/board.h"
@@ -85,8 +84,12 @@ std::optional<StationView> read_board(const Descriptor& board) {
     if (header && header->version != Board::kVersion)
       throw Error(Fault::usage, "its counters have format {}, not {}; use the braid command of the job's release",
                   header->version, Board::kVersion);
-    if (header && header->length <= bytes.size() && fnv1a<uint64_t>(bytes.first(header->length)) == header->checksum)
-      if (auto station = parse_snapshot(bytes.first(header->length))) return station;
+    const bool whole =
+        header && header->length <= bytes.size() && Board::checksum_of(bytes.first(header->length)) == header->checksum;
+    if (auto station = whole ? parse_snapshot(bytes.first(header->length)) : std::nullopt) {
+      station->taken_ns = std::max(station->taken_ns, header->valid_ns);
+      return station;
+    }
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   throw Error(Fault::system, "its counters are damaged; check its `ulimit -f`");

@@ -72,10 +72,11 @@ class Snapshot {
   void clear() { bytes_.clear(); }
   template <class Record>
   void add(const Record& record) {
-    static_assert(std::has_unique_object_representations_v<Record>);
+    static_assert(std::has_unique_object_representations_v<Record> && sizeof(Record) % sizeof(uint64_t) == 0);
     bytes_.resize(bytes_.size() + sizeof record);
     put(&bytes_[bytes_.size() - sizeof record], record);
   }
+  void append(const Snapshot& part) { bytes_.insert(bytes_.end(), part.bytes_.begin(), part.bytes_.end()); }
   Bytes bytes() const { return bytes_; }
 
  private:

@@ -1,11 +1,10 @@
-// The libfabric module: its entry point, and the TCP back end.
+// The TCP back end, on the kernel's sockets.
 #include <algorithm>
+#include <fstream>
 
-#include "core/module.h"
-#include "ofi/fatal_settings.h"
-#include "tcp/port.h"
+#include "tcp/transport.h"
 
-namespace braid::ofi {
+namespace braid::tcp {
 namespace {
 
 /// Two CPUs are left for the application and NCCL's progress thread, and half the rest for other ranks.
@@ -14,25 +13,38 @@ size_t worker_count(const BackendOptions& options) {
   return options.settings.workers.value_or(std::min((std::max<size_t>(options.cpus, 2) - 2) / 2, kMostWorkers));
 }
 
+std::vector<Nic> usable_nics(const BackendOptions& options) {
+  std::vector<Nic> nics = options.interfaces;
+  if (nics.empty())
+    throw Error(Fault::system, "there is no network interface for TCP; bring one up, or check NCCL_SOCKET_FAMILY");
+  // libfabric ignores a name that matches nothing.
+  const std::string& named = options.settings.tcp_interface;
+  if (options.settings.nics.empty() && std::ranges::count(nics, named, &Nic::name) > 0)
+    std::erase_if(nics, [&](const Nic& nic) { return nic.name != named; });
+  std::ranges::sort(nics, {}, &Nic::name);
+  return nics;
+}
+
+/// Strict filtering drops what comes in by a NIC that the routing table would not have answered by.
+bool filters_strictly(const Nic& nic) {
+  const auto mode_of = [](const std::string& name) {
+    int mode = 0;
+    std::ifstream(formatted("/proc/sys/net/ipv4/conf/{}/rp_filter", name)) >> mode;
+    return mode;
+  };
+  return is_ipv4(nic.ip) && std::max(mode_of("all"), mode_of(nic.name.substr(0, nic.name.find(':')))) == 1;
+}
+
 class TcpBackend final : public Backend {
  public:
-  explicit TcpBackend(const BackendOptions& options)
-      : options_(options), interfaces_(discover_tcp(wants_ipv4(options.settings.socket_family), options.last_resort)) {}
-
-  std::string description() const override {
-    return formatted("libfabric {}.{}, provider {}", FI_MAJOR(fi_version()), FI_MINOR(fi_version()),
-                     interfaces_.front().info->fabric_attr->prov_name);
+  explicit TcpBackend(const BackendOptions& options) : options_(options), nics_(usable_nics(options)) {
+    for (const auto& [name, subnet] : interface_addresses()) own_addresses_.push_back(subnet.ip);
   }
 
+  std::string description() const override { return "kernel sockets"; }
   Mover mover() const override { return options_.settings.mover == "tagged" ? Mover::tagged : Mover::write; }
   size_t workers() const override { return worker_count(options_); }
-
-  std::vector<Nic> nics() const override {
-    std::vector<Nic> nics;
-    nics.reserve(interfaces_.size());
-    for (const Interface& interface : interfaces_) nics.push_back(interface.nic);
-    return nics;
-  }
+  std::vector<Nic> nics() const override { return nics_; }
 
   Plan plan(const std::vector<Nic>& device) const override {
     const Settings& settings = options_.settings;
@@ -42,21 +54,22 @@ class TcpBackend final : public Backend {
     // Eager messages all travel by one NIC and one thread.
     config.eager_bytes = settings.eager_bytes.value_or(joined || workers() > 1 ? 16 << 10 : kMaxEagerBytes);
     // Large chunks cost the least, but small ones can be spread over workers and NICs.
-    return {config,
-            static_cast<uint32_t>(settings.chunk_bytes.value_or(workers() > 0 || joined ? 256 << 10 : 1 << 20))};
+    const auto chunk =
+        static_cast<uint32_t>(settings.chunk_bytes.value_or(workers() > 0 || joined ? 256 << 10 : 1 << 20));
+    return {config, chunk, chunk / 2};
   }
 
-  std::unique_ptr<Transport> open_transport(const Identity& identity, int traffic_class) override {
-    const std::vector<Nic>& nics = identity.nics;
-    std::vector<const Interface*> chosen;
-    chosen.reserve(nics.size());
-    for (const Nic& nic : nics)
-      chosen.push_back(&*std::ranges::find_if(interfaces_, [&](const Interface& i) { return i.nic.name == nic.name; }));
-    return std::make_unique<OfiPort>(chosen, mover(), traffic_class, pool());
+  std::unique_ptr<Transport> open_transport(const TransportOptions& options) override {
+    std::vector<Route> routes;
+    routes.reserve(options.identity.nics.size());
+    for (const Nic& nic : options.identity.nics)
+      routes.push_back({nic, options.acceptor.address_on(nic.ip), options.traffic_class,
+                        filters_strictly(nic) ? nullptr : &own_addresses_});
+    return std::make_unique<TcpTransport>(options, std::move(routes), regions_, pool());
   }
 
  private:
-  /// The workers live as long as some port does.
+  /// The workers live as long as some transport does.
   std::shared_ptr<Workers> pool() {
     const std::lock_guard lock(mutex_);
     auto shared = workers_.lock();
@@ -67,18 +80,19 @@ class TcpBackend final : public Backend {
   }
 
   BackendOptions options_;
-  std::vector<Interface> interfaces_;
+  std::vector<Nic> nics_;
+  std::vector<IpAddress> own_addresses_;
+  Regions regions_;
   std::mutex mutex_;
   std::weak_ptr<Workers> workers_;
 };
 
 std::unique_ptr<Backend> open(const BackendOptions& options) {
   log::set_sink(options.log);
-  drop_fatal_settings();
   return std::make_unique<TcpBackend>(options);
 }
 
 }  // namespace
-}  // namespace braid::ofi
+}  // namespace braid::tcp
 
-extern "C" [[gnu::visibility("default")]] const braid::Module braid_module{PACKAGE_VERSION, braid::ofi::open};
+extern "C" [[gnu::visibility("default")]] const braid::Module braid_module{PACKAGE_VERSION, braid::tcp::open};

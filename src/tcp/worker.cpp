@@ -1,80 +1,50 @@
 #include "tcp/worker.h"
 
 #include "base/thread.h"
+#include "tcp/stream.h"
 
-namespace braid::ofi {
+namespace braid::tcp {
 namespace {
 
-constexpr int kRetryMilliseconds = 1;
-/// Waiting is edge-triggered. Should the provider ever leave work with no edge to follow, this bounds the delay.
-constexpr int kLongestSleepMilliseconds = 500;
-constexpr size_t kUsualRefused = 1024;
+/// Between two looks at the sockets.
+constexpr int kTurns = 8;
 
 }  // namespace
 
-Worker::Worker(Duration spin) : spin_(spin) {
-  refused_.reserve(kUsualRefused);
-  thread_ = start_thread("braid-worker", [this] { run(); });
-}
+Worker::Worker(Duration spin) : spin_(spin), thread_(start_thread("braid-worker", [this] { run(); })) {}
 
 Worker::~Worker() {
   stopping_ = true;
-  doorbell_.ring();
+  reactor_.wake();
   thread_.join();
 }
 
-void Worker::attach(Channel& channel) {
-  const std::lock_guard lock(lane_.lock());
-  channels_.push_back(&channel);
-}
-
-void Worker::detach(Channel& channel) {
-  const std::lock_guard lock(lane_.lock());
-  std::erase(channels_, &channel);
-}
-
-void Worker::wake() {
-  if (sleeping_ && sleeping_.exchange(false)) doorbell_.ring();
-}
-
-bool Worker::post_queued() {
-  bool any = std::erase_if(refused_, [&](const Post& post) { return lane_.post(post); }) > 0;
-  for (Channel* channel : channels_) {
-    any |= channel->posts.drain([&](const Post& post) {
-      if (!lane_.post(post)) refused_.push_back(post);
-    });
-  }
-  return any;
-}
-
 bool Worker::work() {
-  const std::unique_lock lock(lane_.lock(), std::try_to_lock);
+  const std::unique_lock lock(reactor_.mutex(), std::try_to_lock);
   if (!lock) {
     sched_yield();
     return true;
   }
-  bool any = post_queued();
-  any |= lane_.poll();
-  retrying_ = !refused_.empty();
-  for (Channel* channel : channels_) retrying_ |= channel->inbox.retry();
-  return any;
+  if (!reactor_.gather()) return false;
+  for (int left = kTurns; left > 0 && !reactor_.mutex().has_waiters(); --left)
+    if (!reactor_.run_one(Stream::kLongTurn)) break;
+  return true;
 }
 
 void Worker::run() noexcept {
-  Time idle_since = read_clock();
-  while (!stopping_) {
+  for (Time idle_since = read_clock();;) {
     const bool drowsy = read_clock() - idle_since > spin_;
-    if (drowsy) sleeping_ = true;
+    if (drowsy) reactor_.set_sleeping(true);
     const bool worked = work();
-    if (worked) {
+    // That look may have taken the doorbell's event.
+    if (stopping_) return;
+    if (drowsy && !worked) reactor_.sleep();
+    if (drowsy) reactor_.set_sleeping(false);
+    if (worked || drowsy)
       idle_since = read_clock();
-    } else if (drowsy) {
-      if (!poller_.wait(retrying_ ? kRetryMilliseconds : kLongestSleepMilliseconds).empty()) idle_since = read_clock();
-    }
-    if (drowsy) sleeping_ = false;
-    // When ranks share cores, a thread with work must not wait for one that only polls.
-    if (!worked && !drowsy) sched_yield();
+    else
+      sched_yield();  // When ranks share cores, a thread with work must not wait for one that only polls.
   }
 }
 
-}  // namespace braid::ofi
+}  // namespace braid::tcp

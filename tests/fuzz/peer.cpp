@@ -85,7 +85,10 @@ struct NullControl final : Control {
     if (link == kLink) outside.session = packet.session;
   }
   void close(LinkId link) override { outside.links.erase(link); }
-  void poll(ControlEvents& events, Time /*now*/) override { outside.control = &events; }
+  bool poll(ControlEvents& events, Time /*now*/) override {
+    outside.control = &events;
+    return false;
+  }
 
   Outside& outside;
 };

@@ -11,7 +11,6 @@ constexpr uint64_t kBig = UINT64_MAX - 2;
 template <class Body>
 Body round_trip(const Body& body) {
   const std::string line = control::encode({kBig, 2, 3, body});
-  ck_assert_uint_eq(line.find('\n'), line.size() - 1);
   const ControlPacket packet = control::decode(line).value_or(ControlPacket());
   ck_assert(packet.session == kBig && packet.number == 2 && packet.received == 3);
   const Body* got = packet.message ? std::get_if<Body>(&*packet.message) : nullptr;

@@ -1,8 +1,9 @@
+#include <optional>
 #include <thread>
 #include <vector>
 
 #include "base/fixed_queue.h"
-#include "base/handoff_queue.h"
+#include "base/signal_list.h"
 #include "base/work_list.h"
 #include "suite.h"
 
@@ -22,34 +23,41 @@ TEST(fixed_queue_keeps_order_around_a_take_at_any_rotation) {
   }
 }
 
-TEST(handoff_queue_is_bounded_and_ordered_across_its_wrap) {
-  HandoffQueue<int, 4> queue(UINT64_MAX - 5);
-  for (int round = 0; round < 3; ++round) {
-    for (const int item : {1, 2, 3, 4}) ck_assert(queue.push(item));
-    ck_assert(!queue.push(5));
-    std::vector<int> got;
-    ck_assert(queue.drain([&](int item) { got.push_back(item); }));
-    ck_assert(!queue.drain([&](int item) { got.push_back(item); }));
-    ck_assert((got == std::vector{1, 2, 3, 4}));
-  }
-}
+struct Job : Signalled<Job> {
+  std::atomic<int> given = 0;
+  int seen = 0;
+};
 
-TEST(handoff_queue_loses_nothing_between_two_threads) {
-  constexpr int kItems = 20'000;
-  HandoffQueue<int, 256> queue(UINT64_MAX - kItems / 2);
-  std::thread producer([&] {
-    for (int item = 0; item < kItems; ++item)
-      while (!queue.push(item)) std::this_thread::yield();
+TEST(signal_list_loses_no_signal_from_other_threads) {
+  constexpr int kRounds = 100'000;
+  std::array<Job, 4> jobs;
+  SignalList<Job, Job> list;
+  const auto give = [&] {
+    for (int i = 0; i < kRounds; ++i) {
+      ++jobs[i % jobs.size()].given;
+      list.signal(jobs[i % jobs.size()]);
+    }
+  };
+  const auto take = [&] {
+    for (list.gather(); !list.empty();) {
+      Job& job = list.pop();
+      job.seen = job.given;
+    }
+  };
+  std::atomic<bool> done = false;
+  std::thread taker([&] {
+    while (!done) take();
   });
-  int next = 0;
-  int wrong = 0;
-  while (next < kItems)
-    if (!queue.drain([&](int item) { wrong += item != next++; })) std::this_thread::yield();
-  producer.join();
-  ck_assert_int_eq(wrong, 0);
+  std::thread other(give);
+  give();
+  other.join();
+  done = true;
+  taker.join();
+  take();
+  for (const Job& job : jobs) ck_assert_int_eq(job.seen, 2 * kRounds / static_cast<int>(jobs.size()));
 }
 
-struct Item : Listed {
+struct Item : Listed<> {
   explicit Item(int number) : id(number) {}
   int id;
 };
@@ -73,6 +81,21 @@ TEST(work_list_holds_each_item_once_in_order_of_arrival) {
   list.remove(items[1]);
   list.remove(items[1]);
   ck_assert((contents(list) == std::vector{0, 2}));
+}
+
+TEST(item_that_is_removed_or_destroyed_during_a_visit_is_not_visited) {
+  Item first(0);
+  Item second(1);
+  std::optional<Item> third(2);
+  WorkList<Item> list;
+  for (Item* item : {&first, &second, &*third}) list.add(*item);
+  list.visit([&](const Item& item) {
+    ck_assert_int_eq(item.id, 0);
+    list.remove(second);
+    third.reset();
+    return true;
+  });
+  ck_assert((contents(list) == std::vector{0}));
 }
 
 TEST(item_woken_during_its_own_visit_stays_for_the_next) {

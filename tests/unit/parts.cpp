@@ -52,10 +52,10 @@ TEST(ledger_with_any_gap_is_not_full_whatever_is_repeated) {
   }
 }
 
-TEST(ticket_fields_wrap_without_touching_each_other) {
+TEST(immediate_fields_wrap_without_touching_each_other) {
   const auto last =
-      std::bit_cast<Immediate>(make_immediate(3 * kMaxConnections - 1, (Sequence{1} << 32) - 1, 0, 255, false));
-  ck_assert(last.connection == 32'767 && last.receive == 31 && last.buffer == 0 && last.chunk == 255 && !last.fills);
+      std::bit_cast<Immediate>(make_immediate(3 * kMaxConnections - 1, (Sequence{1} << 32) - 1, 0, 127, false));
+  ck_assert(last.connection == 65'535 && last.receive == 31 && last.buffer == 0 && last.chunk == 127 && !last.fills);
   const auto next = std::bit_cast<Immediate>(make_immediate(3 * kMaxConnections, Sequence{1} << 32, 7, 0, true));
   ck_assert(next.connection == 0 && next.receive == 0 && next.buffer == 7 && next.chunk == 0 && next.fills);
 }

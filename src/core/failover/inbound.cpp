@@ -2,26 +2,24 @@
 
 #include <algorithm>
 
-#include "core/session/device_context.h"
-#include "core/session/peer.h"
 #include "core/transfer/receiver.h"
 
 namespace braid {
 
 std::optional<size_t> Inbound::post(const Chunk& chunk) {
-  if (!resumed_ || paths_.empty()) return {};
+  if (!resumed_) return {};
   // A receive cannot wait for room: those before it may be for sends that come later.
   const size_t path = scheduler_.pick_anyway(chunk.bytes.size());
   if (!paths_[path]->receive_chunk(chunk)) return {};
-  scheduler_.on_posted(path, chunk.bytes.size(), peer_.context().now());
+  scheduler_.on_posted(path, chunk.bytes.size(), local_.now());
   return path;
 }
 
 NicSet Inbound::on_received(size_t path, size_t capacity) {
   // If the path is closed, on_paths_closed has named it.
   if (path >= paths_.size()) return 0;
-  if (!scheduler_.idle(path)) scheduler_.on_sent(path, capacity, peer_.context().now());
-  return NicSet{1} << rails_[path]->nics().local;
+  if (!scheduler_.idle(path)) scheduler_.on_sent(path, capacity, local_.now());
+  return NicSet{1} << rail_of_[path]->nics().local;
 }
 
 void Inbound::on_pace(const PaceNote& note) {
@@ -30,28 +28,30 @@ void Inbound::on_pace(const PaceNote& note) {
 
 uint64_t Inbound::bytes_moved(const Rail& rail) const {
   uint64_t sum = 0;
-  for (size_t i = 0; i < paths_.size(); ++i) sum += rails_[i] == &rail ? paths_[i]->bytes_moved() : 0;
+  for (size_t i = 0; i < paths_.size(); ++i) sum += rail_of_[i] == &rail ? paths_[i]->bytes_moved() : 0;
   return sum;
 }
 
 void Inbound::close() {
   if (paths_.empty()) return;
+  // Data calls may run during a fence, and must post nothing.
+  resumed_ = false;
   for (const auto& path : paths_) path->fence();
   doubtful_ |= std::ranges::any_of(paths_, &Path::doubtful);
   const bool proved = std::ranges::all_of(paths_, &Path::fence_proved);
-  peer_.context().collect();
-  if (!proved) peer_.for_each<Receiver>([](Receiver& receiver) { receiver.on_unproved_fence(); });
+  local_.collect();
+  if (!proved) connections_.for_each<Receiver>([](Receiver& receiver) { receiver.on_unproved_fence(); });
   paths_.clear();
-  resumed_ = failed_ = answer_due_ = false;
+  failed_ = answer_due_ = false;
   NicSet nics = 0;
-  for (const Rail* rail : rails_) nics |= NicSet{1} << rail->nics().local;
-  peer_.for_each<Receiver>([&](Receiver& receiver) { receiver.on_paths_closed(nics, doubtful_); });
+  for (const Rail* rail : rail_of_) nics |= NicSet{1} << rail->nics().local;
+  connections_.for_each<Receiver>([&](Receiver& receiver) { receiver.on_paths_closed(nics, doubtful_); });
 }
 
 void Inbound::retire() {
   if (paths_.empty()) return;
   close();
-  peer_.send(message::PathsLost{epoch_});
+  channel_.send(message::PathsLost{epoch_});
 }
 
 bool Inbound::wind_down() {
@@ -66,14 +66,13 @@ void Inbound::tick() {
   const bool was_in_use = resumed_;
   if (failed_ && wind_down()) retire();
   // A wind-down may never end. The sender then waits for new paths, which has a deadline.
-  if (failed_ && was_in_use) peer_.send(message::PathsLost{epoch_});
+  if (failed_ && was_in_use) channel_.send(message::PathsLost{epoch_});
   answer_when_ready();
 }
 
 void Inbound::on_fence(const message::Fence& fence) {
-  const Rails& rails = peer_.rails();
   if (fence.paths.size() > kMaxPaths || fence.paths_per_rail == 0 || fence.paths.size() % fence.paths_per_rail != 0 ||
-      std::ranges::any_of(fence.paths, [&](const message::PathEnd& end) { return end.rail >= rails.size(); }))
+      std::ranges::any_of(fence.paths, [&](const message::PathEnd& end) { return end.rail >= rails_.size(); }))
     throw Error(Fault::remote, "it asked for a path that cannot exist");
   asked_ = fence;
   answer_due_ = false;
@@ -81,18 +80,17 @@ void Inbound::on_fence(const message::Fence& fence) {
 }
 
 void Inbound::renew(const message::Fence& fence) {
-  Rails& rails = peer_.rails();
   close();
   epoch_ = fence.epoch;
-  rails_.clear();
+  rail_of_.clear();
   for (const message::PathEnd& end : fence.paths) {
-    auto path = rails[end.rail].open_path(Path::Role::receiving, paths_.size(), *this, worked_);
+    auto path = rails_[end.rail].open_path(Path::Role::receiving, paths_.size(), *this, worked_);
     if (!path) {
-      paths_.clear();
-      return peer_.send(message::PathsLost{epoch_});
+      close();
+      return channel_.send(message::PathsLost{epoch_});
     }
+    rail_of_.push_back(&rails_[end.rail]);
     paths_.push_back(std::move(path));
-    rails_.push_back(&rails[end.rail]);
     paths_.back()->connect(end.address);
   }
   scheduler_ = {paths_.size() / fence.paths_per_rail, fence.paths_per_rail, SIZE_MAX};
@@ -105,13 +103,13 @@ void Inbound::answer_when_ready() {
   answer_due_ = false;
   message::Fenced fenced{.epoch = epoch_, .doubtful = doubtful_};
   for (const auto& path : paths_) fenced.addresses.push_back(path->address());
-  peer_.for_each<Receiver>([&](Receiver& receiver) { fenced.ledgers.push_back(receiver.ledger()); });
-  peer_.send(fenced);
+  connections_.for_each<Receiver>([&](Receiver& receiver) { fenced.ledgers.push_back(receiver.ledger()); });
+  channel_.send(fenced);
 }
 
 void Inbound::on_resume(const message::Resume& resume) {
   for (const message::ConnectionLedger& delivered : resume.delivered)
-    if (auto* receiver = peer_.find<Receiver>(delivered.connection))
+    if (auto* receiver = connections_.find<Receiver>(delivered.connection))
       for (const message::BufferLedger& known : delivered.buffers) receiver->on_delivered(known);
   resumed_ = resume.epoch == epoch_ && !paths_.empty();
   doubtful_ &= !resumed_;

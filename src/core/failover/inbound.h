@@ -4,19 +4,17 @@
 #include <optional>
 #include <vector>
 
-#include "core/session/control.h"
-#include "core/transfer/notes.h"
+#include "core/failover/rails.h"
+#include "core/session/connection.h"
 #include "core/transfer/scheduler.h"
 
 namespace braid {
 
-class Peer;
-class Rail;
-
 /// The paths on which chunks come from one peer. The sender decides when they are built.
 class Inbound final : PathEvents {
  public:
-  explicit Inbound(Peer& peer) : peer_(peer) {}
+  Inbound(Remote& remote, ControlChannel& channel, Rails& rails, const Connections& connections)
+      : local_(remote.local()), remote_(remote), channel_(channel), rails_(rails), connections_(connections) {}
 
   Epoch epoch() const { return epoch_; }
   /// Posts a tagged receive, and returns the path that its grant must name; none for now.
@@ -32,18 +30,31 @@ class Inbound final : PathEvents {
   void on_fence(const message::Fence& fence);
   void on_resume(const message::Resume& resume);
   void tick();
+  /// Whether a tick would have nothing to do.
+  bool idle() const { return !asked_ && !failed_ && !answer_due_; }
+  /// A request waits for chunks.
+  void expect_chunks() {
+    if (resumed_) paths_.front()->expect();
+  }
 
  private:
-  void on_error(const char* /*cause*/) override { failed_ = true; }
+  void on_error(const char* /*cause*/) override {
+    failed_ = true;
+    remote_.alert();
+  }
   bool wind_down();
   void renew(const message::Fence& fence);
   void answer_when_ready();
 
-  Peer& peer_;
+  Local& local_;
+  Remote& remote_;
+  ControlChannel& channel_;
+  Rails& rails_;
+  const Connections& connections_;
   Epoch epoch_ = 0;
   std::vector<std::unique_ptr<Path>> paths_;
-  std::vector<const Rail*> rails_;  ///< Of each path.
-  Scheduler scheduler_;             ///< With the tagged mover it is this end that picks the path.
+  std::vector<const Rail*> rail_of_;  ///< By path.
+  Scheduler scheduler_;               ///< With the tagged mover it is this end that picks the path.
   bool resumed_ = false;  ///< Until then, a buffer may yet be announced, which would leave its tagged receive posted.
   std::optional<message::Fence> asked_;  ///< While the old paths wind down.
   bool failed_ = false;

@@ -4,8 +4,6 @@
 
 #include "base/changed.h"
 #include "base/log.h"
-#include "core/session/device_context.h"
-#include "core/session/peer.h"
 #include "core/transfer/sender.h"
 
 namespace braid {
@@ -18,15 +16,22 @@ constexpr int kFirstPatience = 8;
 constexpr int kMostTolerance = 64;
 constexpr Duration kLongestBackoff = 200ms;
 constexpr Duration kPacePeriod = 5ms;
+/// A peer with one path on each rail is judged by its share of the traffic each time that it has been sent this much.
+constexpr uint64_t kWideningBytes = 32 << 20;
 
 }  // namespace
 
-Outbound::Outbound(Peer& peer)
-    : peer_(peer),
-      epoch_(peer.context().config().first_sequence),
-      next_route_(static_cast<uint32_t>(peer.context().random_name())),
-      tolerance_(peer.context().config().path_timeout),
-      patience_(kFirstPatience * peer.context().config().path_timeout) {}
+Outbound::Outbound(Remote& remote, ControlChannel& channel, Rails& rails, const Connections& connections)
+    : local_(remote.local()),
+      remote_(remote),
+      channel_(channel),
+      rails_(rails),
+      connections_(connections),
+      epoch_(local_.config().first_sequence),
+      next_route_(static_cast<uint32_t>(local_.random_name())),
+      tolerance_(local_.config().path_timeout),
+      wide_(remote.number() < local_.config().wide_peers),
+      patience_(kFirstPatience * local_.config().path_timeout) {}
 
 void Outbound::open() {
   if (state_ == State::closed) state_ = State::failed;
@@ -51,19 +56,14 @@ bool Outbound::post(size_t path, const Chunk& chunk) {
   End& end = ends_[path];
   end.refused = !end.path->send_chunk(chunk);
   if (end.refused) return false;
-  scheduler_.on_posted(path, chunk.bytes.size(), peer_.context().now());
+  scheduler_.on_posted(path, chunk.bytes.size(), local_.now());
   ++in_flight_;
-  if (peer_.traced()) end.trace(stats::TraceEvent::Kind::chunk_posted, chunk.cookie, chunk.bytes.size());
+  if (remote_.traced()) end.trace(stats::TraceEvent::Kind::chunk_posted, chunk.cookie, chunk.bytes.size());
   return true;
 }
 
 Outbound::End::End(Outbound& outbound, size_t position, Rail& on, size_t place_on_rail)
-    : owner(outbound),
-      index(position),
-      rail(on),
-      place(place_on_rail),
-      rail_epoch(on.epoch()),
-      path(rail.open_path(Path::Role::sending, index, *this, owner.answers_ > 0)) {
+    : owner(outbound), index(position), rail(on), place(place_on_rail), rail_epoch(on.epoch()) {
   if (std::vector<uint64_t>& sent = rail.counts().paths; sent.size() <= place) sent.resize(place + 1);
 }
 
@@ -77,53 +77,53 @@ void Outbound::End::trace(stats::TraceEvent::Kind kind, uint32_t cookie, size_t 
 }
 
 void Outbound::End::on_sent(uint32_t cookie) {
-  DeviceContext& context = owner.peer_.context();
-  auto& sender = static_cast<Sender&>(*context.connection_at(Sender::connection_of(cookie)));
-  const size_t length = sender.on_sent(cookie);
-  owner.scheduler_.on_sent(index, length, context.now());
+  Local& local = owner.local_;
+  auto& sender = static_cast<Sender&>(*local.connections.at(Sender::connection_of(cookie)));
+  const size_t length = sender.length_of(cookie);
+  owner.scheduler_.on_sent(index, length, local.now());
+  sender.on_sent(cookie, index);
   rail.count_sent(length);
   rail.counts().paths[place] += length;
-  if (owner.peer_.traced()) trace(stats::TraceEvent::Kind::chunk_delivered, cookie, length);
-  if (context.identity().mover == Mover::tagged && owner.rails_.count() > 1 && context.now() >= tell_at) {
-    // It is only advice, so it may be dropped for want of room.
-    owner.peer_.notes().add(sender.remote(), PaceNote{owner.epoch_, index, owner.scheduler_.pace(index)});
-    owner.peer_.wake();
-    tell_at = context.now() + kPacePeriod;
-  }
+  owner.sent_bytes_ += length;
+  local.chunk_bytes_sent += length;
+  if (owner.remote_.traced()) trace(stats::TraceEvent::Kind::chunk_delivered, cookie, length);
   --owner.in_flight_;
   ++owner.answers_;
   owner.backoff_ = {};
   owner.last_error_ = nullptr;
-  if (const Duration timeout = context.config().path_timeout; std::exchange(silence, {}) < timeout)
+  if (const Duration timeout = local.config().path_timeout; std::exchange(silence, {}) < timeout)
     owner.patience_ = kFirstPatience * timeout;
   rail.confirm();
 }
 
 void Outbound::End::on_error(const char* cause) {
   if (error == nullptr) error = cause;
-  if (owner.state_ == State::failed) return;
+  if (owner.state_ == State::failed || owner.state_ == State::closed) return;
+  owner.remote_.alert();
   owner.state_ = State::failed;
   owner.cause_ = owner.last_error_ = cause;
   owner.routes_[index] = owner.next_route_++;
 }
 
 void Outbound::close() {
-  for (End& end : ends_) end.path->fence();
-  if (in_flight_ > 0) peer_.context().collect();
-  if (in_flight_ > 0 && !peer_.context().config().fences && !peer_.failure()) give_up_chunks();
-  if (in_flight_ > 0) peer_.trace({.kind = stats::TraceEvent::Kind::paths_closed});
+  // Data calls may run during a fence, and must post nothing.
+  state_ = State::closed;
+  for (End& end : ends_)
+    if (end.path) end.path->fence();
+  if (in_flight_ > 0) local_.collect();
+  if (in_flight_ > 0 && !local_.config().fences && !remote_.failure()) give_up_chunks();
+  if (in_flight_ > 0) remote_.trace({.kind = stats::TraceEvent::Kind::paths_closed});
   ends_.clear();
   in_flight_ = 0;
   draining_ = false;
-  state_ = State::closed;
-  peer_.for_each<Sender>([](Sender& sender) { sender.on_paths_closed(); });
+  connections_.for_each<Sender>([](Sender& sender) { sender.on_paths_closed(); });
 }
 
 void Outbound::give_up_chunks() {
   const auto lost = std::ranges::find_if(ends_, [&](const End& end) { return !scheduler_.idle(end.index); });
   const std::string path = lost->rail.name();
   const char* cause = lost->error != nullptr ? lost->error : "it was closed after another failed or was aborted";
-  peer_.for_each<Sender>([&](Sender& sender) { sender.on_chunks_lost(path, cause); });
+  connections_.for_each<Sender>([&](Sender& sender) { sender.on_chunks_lost(path, cause); });
 }
 
 void Outbound::retire(const char* cause) {
@@ -137,30 +137,31 @@ void Outbound::on_lost(const message::PathsLost& lost) {
 }
 
 void Outbound::tick() {
-  const bool fences = peer_.context().config().fences;
+  const bool fences = local_.config().fences;
   watch_paths();
   reroute_laggard();
-  const Rails& rails = peer_.rails();
+  measure_share();
   // A loss that is final must be told at once.
   if (!fences && state_ == State::failed && in_flight_ > 0) retire(cause_);
-  draining_ = !fences && state_ == State::up && rails.chosen().any() && outdated();
+  draining_ = !fences && state_ == State::up && rails_.chosen().any() && outdated();
   if (draining_ && in_flight_ > 0) return;
   // With no rail to move to, the old paths are left to recover if they can.
-  if (rails.chosen().none() || !rails.settled() || peer_.context().awake() < retry_at_) return;
+  if (rails_.chosen().none() || !rails_.settled() || local_.awake() < retry_at_) return;
   if ((state_ == State::up || state_ == State::fencing) && outdated())
-    cause_ = "the working NICs changed";
+    cause_ = used_rails_ == rails_.chosen() && paths_per_rail_ != paths_for(used_rails_.count())
+                 ? "the traffic needs more"
+                 : "the working NICs changed";
   else if (state_ != State::failed)
     return;
   if (cause_ != nullptr)
-    log::info("rebuilding the paths {} -> {} ({})", peer_.context().identity().name(), peer_.name(), cause_);
+    log::info("rebuilding the paths {} -> {} ({})", local_.identity().name(), remote_.name(), cause_);
   close();
   rebuild();
 }
 
 void Outbound::watch_paths() {
-  const DeviceContext& context = peer_.context();
-  const Duration elapsed = context.awake() - std::exchange(ticked_, context.awake());
-  const Duration timeout = context.config().path_timeout;
+  const Duration elapsed = local_.awake() - std::exchange(ticked_, local_.awake());
+  const Duration timeout = local_.config().path_timeout;
   for (End& end : ends_) {
     const bool owes = std::exchange(end.refused, false) || !scheduler_.idle(end.index);
     // A transport backs off during an outage, so a path may stay silent long after its rail is back. A delivery does
@@ -173,18 +174,34 @@ void Outbound::watch_paths() {
       end.silence = {};
     else if (end.rail.up() && end.rail.silence() < timeout / 2)
       end.silence += elapsed;
-    if (end.silence < (end.suspect ? timeout : patience_) || state_ != State::up || !context.config().fences) continue;
+    if (end.silence < (end.suspect ? timeout : patience_) || state_ != State::up || !local_.config().fences) continue;
     if (!end.suspect) patience_ *= 2;
     end.on_error("one was silent");
   }
 }
 
 void Outbound::reroute_laggard() {
-  const Config& config = peer_.context().config();
+  const Config& config = local_.config();
   const auto path = state_ == State::up && config.reroutes ? scheduler_.laggard(tolerance_) : std::nullopt;
   if (!path) return;
   tolerance_ = std::min(2 * tolerance_, kMostTolerance * config.path_timeout);
   ends_[*path].on_error("one was much slower than the others, and takes a new route");
+}
+
+void Outbound::measure_share() {
+  if (wide_ || sent_bytes_ < kWideningBytes) return;
+  const uint64_t all = local_.chunk_bytes_sent - std::exchange(context_bytes_, local_.chunk_bytes_sent);
+  wide_ = std::exchange(sent_bytes_, 0) * local_.config().wide_peers >= all;
+}
+
+size_t Outbound::paths_for(size_t rails) const {
+  return wide_ ? std::min(local_.config().paths_per_pair, kMaxPaths / rails) : 1;
+}
+
+std::optional<uint64_t> Outbound::take_pace(size_t path) {
+  if (used_rails_.count() < 2 || local_.now() < ends_[path].tell_at) return {};
+  ends_[path].tell_at = local_.now() + kPacePeriod;
+  return scheduler_.pace(path);
 }
 
 uint64_t Outbound::bytes_moved(const Rail& rail) const {
@@ -195,32 +212,33 @@ uint64_t Outbound::bytes_moved(const Rail& rail) const {
 
 // A rail that was lost and found again may have taken these paths with it.
 bool Outbound::outdated() const {
-  if (look_again_at_ && peer_.context().awake() >= *look_again_at_ && state_ == State::up) return true;
-  return rails_ != peer_.rails().chosen() ||
+  if (look_again_at_ && local_.awake() >= *look_again_at_ && state_ == State::up) return true;
+  return used_rails_ != rails_.chosen() || paths_per_rail_ != paths_for(used_rails_.count()) ||
          std::ranges::any_of(ends_, [](const End& end) { return end.rail_epoch != end.rail.epoch(); });
 }
 
 void Outbound::rebuild() {
-  DeviceContext& context = peer_.context();
-  retry_at_ = context.awake() + backoff_;
+  retry_at_ = local_.awake() + backoff_;
   backoff_ = std::min(2 * backoff_ + 1ms, kLongestBackoff);
-  rails_ = peer_.rails().chosen();
+  used_rails_ = rails_.chosen();
   state_ = State::failed;
 
-  const size_t each = std::min(context.config().paths_per_pair, kMaxPaths / rails_.count());
-  while (routes_.size() < each * rails_.count()) routes_.push_back(next_route_++);
+  const size_t each = paths_per_rail_ = paths_for(used_rails_.count());
+  while (routes_.size() < each * used_rails_.count()) routes_.push_back(next_route_++);
   message::Fence fence{++epoch_, each};
   for (size_t rail = 0; rail < kMaxRails; ++rail) {
-    for (size_t i = 0; rails_[rail] && i < each; ++i) {
-      const End& end = ends_.emplace_back(*this, ends_.size(), peer_.rails()[rail], i);
-      if (!end.path) return ends_.clear();
+    for (size_t i = 0; used_rails_[rail] && i < each; ++i) {
+      End& end = ends_.emplace_back(*this, ends_.size(), rails_[rail], i);
+      end.path = end.rail.open_path(Path::Role::sending, end.index, end, answers_ > 0);
+      if (!end.path) return retire(cause_);
       end.path->steer(routes_[end.index]);
       fence.paths.push_back({rail, end.path->address()});
     }
   }
-  scheduler_ = {rails_.count(), each, context.config().path_queue_bytes, context.config().reroutes};
+  scheduler_ = {used_rails_.count(), each, local_.config().path_queue_bytes, local_.config().reroutes};
+  if (std::ranges::any_of(ends_, [](const End& end) { return end.error != nullptr; })) return;
   state_ = State::fencing;
-  peer_.send(fence);
+  channel_.send(fence);
 }
 
 void Outbound::on_fenced(const message::Fenced& fenced) {
@@ -228,21 +246,21 @@ void Outbound::on_fenced(const message::Fenced& fenced) {
   if (fenced.addresses.size() != ends_.size()) throw Error(Fault::remote, "it opened the wrong number of paths");
   for (End& end : ends_) end.path->connect(fenced.addresses[end.index]);
   message::Resume resume{epoch_};
-  const DeviceContext& context = peer_.context();
   // Writes with no fence may still land. Whoever had lost one has failed, and the others only carry on.
-  const bool final = context.config().fences || context.identity().mover == Mover::tagged;
-  const bool second_look = look_again_at_ && context.awake() >= *look_again_at_;
+  const bool final = local_.config().fences || local_.identity().mover == Mover::tagged;
+  const bool second_look = look_again_at_ && local_.awake() >= *look_again_at_;
   if (second_look) look_again_at_.reset();
   for (const message::ConnectionLedger& ledger : fenced.ledgers) {
-    auto* sender = peer_.find<Sender>(ledger.connection);
+    auto* sender = connections_.find<Sender>(ledger.connection);
     if (sender == nullptr || !sender->accepted()) continue;
     if (final)
       resume.delivered.push_back(sender->recover(ledger, fenced.doubtful));
     else if (sender->misses_chunk(ledger, second_look) && !look_again_at_)
-      look_again_at_ = context.awake() + context.config().path_timeout;
+      look_again_at_ = local_.awake() + local_.config().path_timeout;
   }
-  state_ = State::up;
-  peer_.send(resume);
+  // A path may have failed while the others were being connected.
+  if (state_ == State::fencing) state_ = State::up;
+  channel_.send(resume);
 }
 
 }  // namespace braid

@@ -4,13 +4,11 @@
 #include <memory>
 #include <utility>
 
-#include "core/session/control.h"
 #include "core/failover/rails.h"
+#include "core/session/connection.h"
 #include "core/transfer/scheduler.h"
 
 namespace braid {
-
-class Peer;
 
 /// The paths on which chunks go to one peer. They follow the choice of rails, which is all there is to failing over.
 ///
@@ -18,7 +16,7 @@ class Peer;
 /// its way that could later be taken for a chunk of the next message in the same buffer.
 class Outbound {
  public:
-  explicit Outbound(Peer& peer);
+  Outbound(Remote& remote, ControlChannel& channel, Rails& rails, const Connections& connections);
 
   /// Has the paths built, if they are not there yet.
   void open();
@@ -34,7 +32,15 @@ class Outbound {
   void close();
   void on_fenced(const message::Fenced& fenced);
   void on_lost(const message::PathsLost& lost);
+  void resume(Time woke_at) { ticked_ = woke_at; }
   void tick();
+  /// Whether a tick would have nothing to do.
+  bool idle() const { return state_ == State::closed || (!waiting() && !look_again_at_ && !draining_); }
+
+  Epoch epoch() const { return epoch_; }
+  /// The measured speed of a path's rail, as Scheduler::pace gives it, if there are several rails and the receiver has
+  /// not been told lately.
+  std::optional<uint64_t> take_pace(size_t path);
 
   /// Whether the peer has owed an answer since the last tick, and how many it has given.
   bool waiting() const;
@@ -69,10 +75,16 @@ class Outbound {
   void give_up_chunks();
   void watch_paths();
   void reroute_laggard();
+  void measure_share();
+  size_t paths_for(size_t rails) const;
   bool outdated() const;
   void rebuild();
 
-  Peer& peer_;
+  Local& local_;
+  Remote& remote_;
+  ControlChannel& channel_;
+  Rails& rails_;
+  const Connections& connections_;
   State state_ = State::closed;
   bool draining_ = false;  ///< Paths that cannot be fenced are replaced only once they are empty.
   Epoch epoch_;
@@ -85,7 +97,11 @@ class Outbound {
   Scheduler scheduler_;
   size_t in_flight_ = 0;
   uint64_t answers_ = 0;
-  Rails::Set rails_;
+  Rails::Set used_rails_;
+  bool wide_;  ///< Whether it gets all paths; see Config::wide_peers.
+  size_t paths_per_rail_ = 0;
+  uint64_t sent_bytes_ = 0;     ///< Since the last look at its share of the traffic.
+  uint64_t context_bytes_ = 0;  ///< What the whole context had sent then.
   Time ticked_{};
   Duration patience_;   ///< With a silent path on a rail that works.
   Duration backoff_{};  ///< Grows with each rebuild after which nothing is delivered.

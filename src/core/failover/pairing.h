@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/config.h"
+#include "core/identity.h"
 
 namespace braid {
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "base/changed.h"
-#include "core/session/device_context.h"
-#include "core/session/peer.h"
 
 namespace braid {
 namespace {
@@ -14,102 +12,107 @@ using namespace std::chrono_literals;
 constexpr Duration kLongestRetry = 2s;
 constexpr int kRoundTripsToConnect = 8;
 constexpr Duration kLongestConnect = 16s;
-/// In path timeouts: how long a rail must stay up for its falls to be forgotten.
+/// In path timeouts: how long a rail must stay up for its falls to be forgotten, and its first path may take to make.
 constexpr int kForgivenAfter = 60;
+constexpr int kLongestSetUp = 16;
 /// The hold doubles with each fall from the second, up to 64 path timeouts.
 constexpr int kMostFalls = 7;
 
 }  // namespace
 
-Rail::Rail(Peer& peer, size_t number, NicPair nics, bool standby)
-    : peer_(peer),
+Rail::Rail(Remote& remote, ControlChannel& channel, RailEvents& events, size_t number, NicPair nics, bool standby)
+    : local_(remote.local()),
+      remote_(remote),
+      channel_(channel),
+      events_(events),
       number_(number),
       nics_(nics),
-      nic_counts_(peer.context().counters().nics[nics.local]),
+      nic_counts_(local_.nic_counts[nics.local]),
       standby_(standby),
-      epoch_(peer.context().config().first_sequence),
-      question_{peer.channel().their_session(), 0},
-      answer_{peer.channel().their_session(), 1} {}
+      epoch_(local_.config().first_sequence),
+      question_{channel.their_session(), 0},
+      answer_{channel.their_session(), 1},
+      may_wait_(standby) {}
 
 bool Rail::held() const {
-  const DeviceContext& context = peer_.context();
-  return falls_ > 1 && (!up_ || context.awake() - up_since_ < context.config().path_timeout * (1 << (falls_ - 1)));
+  return falls_ > 1 && (!up_ || local_.awake() - up_since_ < local_.config().path_timeout * (1 << (falls_ - 1)));
 }
 
-Duration Rail::silence() const { return peer_.context().awake() - silent_since_; }
+Duration Rail::silence() const { return local_.awake() - silent_since_; }
 
 std::string Rail::name() const {
-  const Identity& here = peer_.context().identity();
-  const Identity& there = peer_.identity();
+  const Identity& here = local_.identity();
+  const Identity& there = remote_.identity();
   return formatted("{}/{} -> {}/{}", here.host, here.nics[nics_.local].name, there.host, there.nics[nics_.remote].name);
 }
 
 void Rail::trace(stats::TraceEvent event) const {
   event.nic = static_cast<uint8_t>(nics_.local);
   event.remote_nic = static_cast<uint8_t>(nics_.remote);
-  peer_.trace(event);
+  remote_.trace(event);
 }
 
 void Rail::want(bool wanted) {
   if (!changed(wanted_, wanted)) return;
   backoff_ = {};
   if (wanted) {
-    silent_since_ = peer_.context().awake();
+    silent_since_ = wanted_at_ = local_.awake();
+    attempts_ = 0;
     if (!path_) open(epoch_ + 1);
     return;
   }
   close();
-  peer_.send(message::RailEnd{number_, ++epoch_});
+  channel_.send(message::RailEnd{number_, ++epoch_});
 }
 
 std::unique_ptr<Path> Rail::open_path(Path::Role role, size_t index, PathEvents& events, bool can_wait) {
-  DeviceContext& context = peer_.context();
   try {
-    auto path = context.transport().open_path(role, nics_.local, index, events);
+    auto path = local_.transport().open_path(role, nics_.local, index, events);
     if (!path) cause_ = "the NIC is down or has lost its address";
     return path;
   } catch (const Error& error) {
     if (!can_wait) throw;
-    if (changed(cause_, std::string(error.what())))
-      context.report(formatted("cannot open path {}: {}", name(), cause_));
+    if (changed(cause_, std::string(error.what()))) local_.report(formatted("cannot open path {}: {}", name(), cause_));
     return nullptr;
   }
 }
 
 void Rail::open(Epoch epoch) {
   close();
-  const DeviceContext& context = peer_.context();
-  const Duration timeout = context.config().path_timeout;
+  const Duration timeout = local_.config().path_timeout;
   epoch_ = epoch;
+  ++attempts_;
   // This is also how long the new path gets to connect.
   backoff_ = std::clamp(2 * backoff_, timeout / 2, std::max(kLongestRetry, timeout));
-  opened_at_ = context.awake();
+  opened_at_ = local_.awake();
   retry_at_ = opened_at_ + backoff_;
-  path_ = open_path(Path::Role::notes, 0, *this, peer_.ready() || standby_);
+  path_ = open_path(Path::Role::notes, 0, *this, may_wait_);
   offer();
 }
 
 void Rail::offer() {
   offered_ready_ = !path_ || path_->ready();
-  peer_.send(message::RailEnd{number_, epoch_, path_ ? path_->address() : PathAddress(), offered_ready_});
+  channel_.send(message::RailEnd{number_, epoch_, path_ ? path_->address() : PathAddress(), offered_ready_});
 }
 
 void Rail::close() {
+  // Data calls may run during the fence. They leave a failed path alone.
+  if (failure_ == nullptr) failure_ = "it is being closed";
+  if (path_) path_->fence();
   path_.reset();
   failure_ = nullptr;
   frames_posted_ = frames_received_ = 0;
   connected_ = peer_ready_ = heard_ = up_ = question_due_ = answer_due_ = asked_ = false;
-  peer_.rails().on_closed(*this);
+  events_.on_closed(*this);
 }
 
 void Rail::fall(const char* cause) {
-  const DeviceContext& context = peer_.context();
   if (up_ || failure_ != nullptr) cause_ = cause;
   if (up_) {
-    const bool forgiven = context.awake() - up_since_ > kForgivenAfter * context.config().path_timeout;
+    const bool forgiven = local_.awake() - up_since_ > kForgivenAfter * local_.config().path_timeout;
     falls_ = forgiven ? 1 : std::min(falls_ + 1, kMostFalls);
     backoff_ = {};
-    retry_at_ = context.awake();
+    retry_at_ = local_.awake();
   }
   close();
 }
@@ -128,32 +131,47 @@ void Rail::on_offer(const message::RailEnd& offer) {
   if (!std::exchange(connected_, true)) path_->connect(offer.address);
   peer_ready_ = offer.ready;
   // One end posts first, so that a provider that connects on first use is never asked to by both at once.
-  question_due_ |= peer_.leads();
+  question_due_ |= remote_.leads();
   post_probes();
+}
+
+// Until both ends have made their first path, nothing can be sent. With thousands of peers that may take long.
+bool Rail::setting_up() const {
+  return attempts_ == 1 && path_ && failure_ == nullptr && !(offered_ready_ && peer_ready_) &&
+         local_.awake() - wanted_at_ < kLongestSetUp * local_.config().path_timeout;
+}
+
+void Rail::resume(Time woke_at) {
+  if (up_) silent_since_ = woke_at;
 }
 
 // On a congested link a probe can be lost again and again while chunks inch along.
 bool Rail::crawls() {
-  if (!up_ || silence() < peer_.context().config().path_timeout / 2) return false;
-  return grew(moved_, peer_.outbound().bytes_moved(*this) + peer_.inbound().bytes_moved(*this));
+  if (!up_ || silence() < local_.config().path_timeout / 2) return false;
+  return grew(moved_, events_.bytes_moved(*this));
 }
 
 // Coming up takes several round trips, and on a saturated network each is long.
 bool Rail::retry_due() const {
-  const Time now = peer_.context().awake();
-  const Duration needed = std::min(kRoundTripsToConnect * peer_.channel().round_trip(), kLongestConnect);
+  const Time now = local_.awake();
+  const Duration needed = std::min(kRoundTripsToConnect * channel_.round_trip(), kLongestConnect);
   return now >= retry_at_ && (!path_ || now - opened_at_ >= needed);
 }
 
 void Rail::tick(const PeerStatus& status) {
-  DeviceContext& context = peer_.context();
-  const Time now = context.awake();
+  const Time now = local_.awake();
+  may_wait_ |= status.reached;
+  expect_frames();
+  if (setting_up()) {
+    silent_since_ = opened_at_ = now;
+    retry_at_ = now + backoff_;
+  }
   if (changed(answers_seen_, answers_) || (up_ && !status.waiting) || crawls()) silent_since_ = now;
   if (silent_since_ == now) moved_.reset();
   if (failure_ != nullptr) fall(failure_);
   if (path_ && !offered_ready_ && path_->ready()) offer();
 
-  const bool dead = status.polling && silence() >= context.config().path_timeout;
+  const bool dead = status.polling && silence() >= local_.config().path_timeout;
   if (dead && up_) fall("no answer");
   // An error alone is not reported: every peer that exits causes one. Nor is a standby that never reached the peer.
   if (dead && wanted_ && !reported_ && (!standby_ || falls_ > 0)) {
@@ -161,20 +179,20 @@ void Rail::tick(const PeerStatus& status) {
     reported_at_ = silent_since_;
     ++counts_.failovers;
     ++nic_counts_.failovers;
-    trace({.began_ns = (context.now() - silence()).time_since_epoch().count(),
+    trace({.began_ns = (local_.now() - silence()).time_since_epoch().count(),
            .kind = stats::TraceEvent::Kind::rail_down});
-    context.report(formatted("path {} is down ({}); {}. Check both NICs and the network between them", name(), cause_,
-                             peer_.rails().remedy()));
+    local_.report(formatted("path {} is down ({}); {}. Check both NICs and the network between them", name(), cause_,
+                            events_.remedy()));
   }
   if (up_ && std::exchange(reported_, false)) {
     trace({.kind = stats::TraceEvent::Kind::rail_back});
-    context.report(formatted("path {} is back after {:.1f} s{}", name(), seconds(now - reported_at_),
-                             held() ? ", but is held out for a while because it keeps failing" : ""));
+    local_.report(formatted("path {} is back after {:.1f} s{}", name(), seconds(now - reported_at_),
+                            held() ? ", but is held out for a while because it keeps failing" : ""));
   }
 
   const bool first_try = backoff_ == Duration();
   if (wanted_ && !up_ && retry_due() && (first_try || status.may_retry)) open(epoch_ + 1);
-  question_due_ |= up_ && !asked_ && silence() >= context.config().ask_after();
+  question_due_ |= up_ && !asked_ && silence() >= local_.config().ask_after();
   post_probes();
 }
 
@@ -199,7 +217,7 @@ bool Rail::carry(NoteStream& stream) {
 }
 
 void Rail::on_sent(uint32_t cookie) {
-  if (failure_ == nullptr && cookie != NoteStream::kForeignCookie) peer_.rails().on_frame_sent(cookie);
+  if (failure_ == nullptr && cookie != NoteStream::kForeignCookie) events_.on_frame_sent(cookie);
 }
 
 void Rail::on_frame(Bytes frame) {
@@ -207,25 +225,29 @@ void Rail::on_frame(Bytes frame) {
   if (frame.size() != sizeof(Probe)) {
     if (!heard_) return;
     ++frames_received_;
-    if (!peer_.rails().on_frame(frame, *this)) on_error("frames were lost");
+    if (!events_.on_frame(frame, *this)) on_error("frames were lost");
     return;
   }
   const Probe probe = *take<Probe>(frame);
-  if (probe.session != peer_.channel().session()) return;
+  if (probe.session != channel_.session()) return;
   if (probe.frames != frames_received_++) return on_error("frames were lost");
-  if (!std::exchange(heard_, true) && !peer_.leads()) question_due_ = true;
+  if (!std::exchange(heard_, true) && !remote_.leads()) question_due_ = true;
   if (probe.is_answer == 0) {
     answer_due_ = true;
   } else if (failure_ == nullptr) {
     asked_ = false;
     confirm();
-    if (!std::exchange(up_, true)) up_since_ = peer_.context().awake();
+    if (!std::exchange(up_, true)) {
+      up_since_ = local_.awake();
+      remote_.alert();
+    }
   }
-  peer_.rails().on_probe();
+  events_.on_probe();
 }
 
 void Rail::on_error(const char* cause) {
   if (failure_ == nullptr) failure_ = cause;
+  remote_.alert();
 }
 
 }  // namespace braid

@@ -4,14 +4,29 @@
 #include <optional>
 
 #include "core/failover/pairing.h"
-#include "core/session/control.h"
-#include "stats/snapshot.h"
-#include "stats/trace.h"
+#include "core/session/control_channel.h"
+#include "core/transfer/note_stream.h"
 
 namespace braid {
 
-class NoteStream;
-class Peer;
+class Rail;
+
+/// What a rail reports to the set that it belongs to, and asks of it.
+class RailEvents {
+ public:
+  /// Returns false if frames were lost.
+  virtual bool on_frame(Bytes frame, Rail& rail) = 0;
+  virtual void on_frame_sent(uint32_t cookie) = 0;
+  virtual void on_probe() = 0;
+  virtual void on_closed(const Rail& rail) = 0;
+  /// What happens to the traffic of a rail that is down, in words.
+  virtual std::string remedy() const = 0;
+  /// Changes while chunks cross the rail, even in part.
+  virtual uint64_t bytes_moved(const Rail& rail) const = 0;
+
+ protected:
+  ~RailEvents() = default;
+};
 
 /// A pair of NICs, one here and one at the peer, and its health.
 ///
@@ -23,21 +38,23 @@ class Rail final : PathEvents {
   struct PeerStatus {
     bool waiting;    ///< This end needs something of it.
     bool polling;    ///< It has been answering by other ways, so silence here is this rail's fault.
+    bool reached;    ///< It has been heard on some rail.
     bool may_retry;  ///< A new path is worth offering.
   };
 
-  /// For those who watch.
+  /// Only counters use these.
   struct Counts {
     uint64_t sent_bytes = 0;
     uint32_t failovers = 0;
     std::vector<uint64_t> paths;  ///< The bytes of chunks, by the path's place on the rail. They outlive a rebuild.
   };
 
-  Rail(Peer& peer, size_t number, NicPair nics, bool standby);
+  Rail(Remote& remote, ControlChannel& channel, RailEvents& events, size_t number, NicPair nics, bool standby);
 
   size_t number() const { return number_; }
   NicPair nics() const { return nics_; }
   bool standby() const { return standby_; }
+  bool is_open() const { return path_ != nullptr; }
   bool wanted() const { return wanted_; }
   Epoch epoch() const { return epoch_; }
   /// Whether a probe has been answered on its present path.
@@ -70,7 +87,15 @@ class Rail final : PathEvents {
   /// Something that went this way has been acknowledged.
   void confirm() { ++answers_; }
   void on_offer(const message::RailEnd& offer);
+  /// The peer was idle until this time, so its silence before that means nothing.
+  void resume(Time woke_at);
   void tick(const PeerStatus& status);
+  /// Whether it owes the peer nothing, and has no failure to act on.
+  bool quiet() const { return failure_ == nullptr && !answer_due_; }
+  /// A request waits for frames.
+  void expect_frames() {
+    if (peer_ready_ && failure_ == nullptr) path_->expect();
+  }
   void post_probes();
   /// Posts what the stream has waiting. Returns false if the path has failed.
   bool carry(NoteStream& stream);
@@ -86,6 +111,7 @@ class Rail final : PathEvents {
 
   void open(Epoch epoch);
   void offer();
+  bool setting_up() const;
   bool crawls();
   bool retry_due() const;
   void fall(const char* cause);
@@ -93,7 +119,10 @@ class Rail final : PathEvents {
   void on_frame(Bytes frame) override;
   void on_error(const char* cause) override;
 
-  Peer& peer_;
+  Local& local_;
+  Remote& remote_;
+  ControlChannel& channel_;
+  RailEvents& events_;
   size_t number_;
   NicPair nics_;
   stats::NicCounts& nic_counts_;
@@ -127,6 +156,9 @@ class Rail final : PathEvents {
   Time opened_at_{};
   Time retry_at_{};
   Duration backoff_{};
+  size_t attempts_ = 0;  ///< To open a path, since it has been wanted.
+  Time wanted_at_{};
+  bool may_wait_ = false;  ///< Whether the peer can do without it for a while.
   Time up_since_{};
   int falls_ = 0;  ///< In a row, each soon after a return.
 };

@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "base/changed.h"
-#include "core/session/device_context.h"
-#include "core/session/peer.h"
 
 namespace braid {
 namespace {
@@ -19,13 +17,15 @@ constexpr Duration kInUseFor = 10s;
 }  // namespace
 
 void Rails::open() {
-  const Identity& here = peer_.context().identity();
-  const Identity& there = peer_.identity();
-  const bool leads = peer_.leads();
+  const Identity& here = local_.identity();
+  const Identity& there = remote_.identity();
+  const bool leads = remote_.leads();
   const RailPlan plan = leads ? plan_rails(here, there) : plan_rails(there, here);
   own_ = plan.own;
   for (const NicPair pair : plan.pairs)
-    rails_.emplace_back(peer_, rails_.size(), leads ? pair : NicPair{pair.remote, pair.local}, rails_.size() >= own_);
+    rails_.emplace_back(remote_, channel_, static_cast<RailEvents&>(*this), rails_.size(),
+                        leads ? pair : NicPair{pair.remote, pair.local}, rails_.size() >= own_);
+  open_.reserve(rails_.size());
   acknowledged_ = stream_.acknowledged();
   for (size_t i = 0; i < own_; ++i) rails_[i].want(true);
 }
@@ -39,25 +39,39 @@ void Rails::on_offer(const message::RailEnd& offer) {
   rails_[offer.rail].on_offer(offer);
 }
 
-void Rails::tick(const Watchdog& watchdog) {
-  const bool waiting = watchdog.waiting();
-  const DeviceContext& context = peer_.context();
-  const Time now = context.awake();
+void Rails::resume(Time woke_at) {
+  for (Rail& rail : rails_) rail.resume(woke_at);
+}
+
+bool Rails::in_use() const { return local_.awake() - used_at_ < kInUseFor; }
+
+bool Rails::idle() const {
+  const auto is_steady = [](const Rail& rail) { return rail.standby() ? !rail.is_open() : !rail.reported(); };
+  const bool healthy = own_ > 0 && chosen_ == all_own() && !troubled_at_ && std::ranges::all_of(rails_, is_steady);
+  return std::ranges::all_of(rails_, &Rail::quiet) && !stream_.needs_flush() && (healthy || !in_use());
+}
+
+void Rails::tick(const Liveness& peer) {
+  const bool waiting = peer.waiting;
+  const Time now = local_.awake();
   if (changed(acknowledged_, stream_.acknowledged()) && carrier_ != nullptr) carrier_->confirm();
   if (changed(answers_seen_, answers()) || waiting) used_at_ = now;
 
-  const Rail::PeerStatus status{waiting, watchdog.polling(), now - used_at_ < kInUseFor && !peer_.channel().waiting()};
+  const Rail::PeerStatus status{waiting, peer.polling, reached_, in_use() && !channel_.waiting()};
   for (Rail& rail : rails_) rail.tick(status);
   if (changed(chosen_, choose())) chosen_at_ = now;
-  manage_standbys(watchdog.answering());
+  manage_standbys(peer.answering);
+  open_.clear();
+  for (Rail& rail : rails_)
+    if (rail.is_open()) open_.push_back(&rail);
 
   // Silence says nothing about a rail unless the peer is known to be polling, and the control link can tell.
-  const Duration overdue = context.config().ask_after() * 3 / 2;
+  const Duration overdue = local_.config().ask_after() * 3 / 2;
   const bool doubtful = std::ranges::any_of(rails_, [&](const Rail& r) { return r.up() && r.silence() >= overdue; });
-  if (waiting && (doubtful || chosen_.none())) peer_.channel().ask();
+  if (waiting && (doubtful || chosen_.none())) channel_.ask();
 
   stream_.acknowledge();
-  if (stream_.needs_flush()) peer_.wake();
+  if (stream_.needs_flush()) remote_.wake();
 }
 
 // The device's own rails, or else as many standbys. One that is held out is still better than none.
@@ -76,20 +90,16 @@ Rails::Set Rails::choose() const {
 // They are opened on suspicion, so that they are ready by the verdict, but not for a peer that is merely stopped.
 void Rails::manage_standbys(bool answering) {
   if (rails_.size() == own_) return;
-  const DeviceContext& context = peer_.context();
-  const Duration timeout = context.config().path_timeout;
+  const Duration timeout = local_.config().path_timeout;
   const bool fine = std::ranges::any_of(rails_, [&](const Rail& rail) {
     return !rail.standby() && !rail.held() && !rail.reported() && rail.silence() < timeout / 2;
   });
-  if (!fine && (answering || troubled_at_)) troubled_at_ = context.awake();
-  if (troubled_at_ && context.awake() - *troubled_at_ >= timeout) troubled_at_.reset();
+  if (!fine && (answering || troubled_at_)) troubled_at_ = local_.awake();
+  if (troubled_at_ && local_.awake() - *troubled_at_ >= timeout) troubled_at_.reset();
   for (size_t i = own_; i < rails_.size(); ++i) rails_[i].want(troubled_at_.has_value());
 }
 
-bool Rails::settled() const {
-  const bool all_own = chosen_ == ~Set() >> (kMaxRails - own_);
-  return all_own || peer_.context().awake() - chosen_at_ >= kSettleTime;
-}
+bool Rails::settled() const { return chosen_ == all_own() || local_.awake() - chosen_at_ >= kSettleTime; }
 
 uint64_t Rails::answers() const {
   uint64_t sum = 0;
@@ -114,26 +124,27 @@ bool Rails::on_frame(Bytes frame, Rail& rail) {
   reading_ = &rail;
   const auto notes = stream_.on_frame(frame);
   if (!notes) return false;
-  peer_.on_notes(*notes);
-  if (stream_.needs_flush()) peer_.wake();
+  user_.on_notes(*notes);
+  remote_.arm();
+  if (stream_.needs_flush()) remote_.wake();
   return true;
 }
 
 void Rails::on_frame_sent(uint32_t cookie) {
   stream_.on_sent(cookie);
-  if (stream_.needs_flush()) peer_.wake();
+  if (stream_.needs_flush()) remote_.wake();
 }
 
 void Rails::on_probe() {
   reached_ = probes_due_ = true;
-  peer_.wake();
+  remote_.wake();
 }
 
 void Rails::on_closed(const Rail& rail) {
   if (carrier_ != &rail) return;
   carrier_ = nullptr;
   stream_.rewind();
-  peer_.wake();
+  remote_.wake();
 }
 
 std::string Rails::remedy() const {
@@ -142,17 +153,16 @@ std::string Rails::remedy() const {
   for (size_t i = 0; i < rails_.size(); ++i)
     if (set[i]) names += (names.empty() ? "" : ", ") + rails_[i].name();
   if (set.none()) return "no other path works yet";
-  const DeviceContext& context = peer_.context();
-  if (context.config().fences) return "traffic moved to " + names;
+  if (local_.config().fences) return "traffic moved to " + names;
   return formatted("{} cannot fail over as it is set up, so a message that was under way may fail; later ones take {}",
-                   context.identity().backend, names);
+                   local_.identity().backend, names);
 }
 
 std::string Rails::describe() const {
   std::string text;
   for (size_t i = 0; i < own_; ++i) {
-    const Nic& here = peer_.context().identity().nics[rails_[i].nics().local];
-    const Nic& there = peer_.identity().nics[rails_[i].nics().remote];
+    const Nic& here = local_.identity().nics[rails_[i].nics().local];
+    const Nic& there = remote_.identity().nics[rails_[i].nics().remote];
     text +=
         formatted("{}{} {} to {} {}", i == 0 ? "" : ", ", here.name, to_text(here.ip), there.name, to_text(there.ip));
     if (!rails_[i].up()) text += ": " + rails_[i].cause();

@@ -4,28 +4,52 @@
 #include <deque>
 
 #include "core/failover/rail.h"
-#include "core/failover/watchdog.h"
-#include "core/transfer/note_stream.h"
 
 namespace braid {
 
 /// The rails to one peer. Decides which carry chunks, which one carries the notes, and when standbys are needed.
-class Rails {
+class Rails final : RailEvents {
  public:
   using Set = std::bitset<kMaxRails>;
 
-  Rails(Peer& peer, NoteStream& stream) : peer_(peer), stream_(stream) {}
+  /// What the rails need of the connections and chunk paths that run over them.
+  class User {
+   public:
+    virtual void on_notes(Bytes notes) = 0;
+    virtual uint64_t bytes_moved(const Rail& rail) const = 0;
+
+   protected:
+    ~User() = default;
+  };
+
+  /// What the watchdog knows about the peer.
+  struct Liveness {
+    bool waiting;    ///< This end needs something of it.
+    bool answering;  ///< It has answered lately, by any way.
+    /// It has just answered, and has been doing so for long enough to have seen what a working rail brought.
+    bool polling;
+  };
+
+  Rails(Remote& remote, ControlChannel& channel, NoteStream& stream, User& user)
+      : local_(remote.local()), remote_(remote), channel_(channel), stream_(stream), user_(user) {}
 
   /// Pairs the NICs once the peer has described itself, and opens the device's own rails.
   void open();
   void close();
   void on_offer(const message::RailEnd& offer);
-  void tick(const Watchdog& watchdog);
+  void resume(Time woke_at);
+  void tick(const Liveness& peer);
+  /// Whether a tick would have nothing to do until the peer is used again.
+  bool idle() const;
+  void expect_frames() {
+    for (Rail* rail : open_) rail->expect_frames();
+  }
   /// Posts probes and notes. Returns whether some notes are left.
   bool flush();
 
   size_t size() const { return rails_.size(); }
   Rail& operator[](size_t number) { return rails_[number]; }
+  const Rail& operator[](size_t number) const { return rails_[number]; }
   /// The rails that should carry chunks.
   Set chosen() const { return chosen_; }
   /// Whether the choice is unlikely to change in a moment. Each change costs a fence.
@@ -43,25 +67,29 @@ class Rails {
   /// Or the first, while there is none.
   size_t carrier() const { return carrier_ != nullptr ? carrier_->number() : 0; }
 
-  // For a rail.
-  /// Returns false if frames were lost.
-  bool on_frame(Bytes frame, Rail& rail);
-  void on_frame_sent(uint32_t cookie);
-  void on_probe();
-  void on_closed(const Rail& rail);
-  /// What happens to the traffic of a rail that is down, in words.
-  std::string remedy() const;
-
  private:
+  bool on_frame(Bytes frame, Rail& rail) override;
+  void on_frame_sent(uint32_t cookie) override;
+  void on_probe() override;
+  void on_closed(const Rail& rail) override;
+  std::string remedy() const override;
+  uint64_t bytes_moved(const Rail& rail) const override { return user_.bytes_moved(rail); }
+
+  Set all_own() const { return ~Set() >> (kMaxRails - own_); }
+  bool in_use() const;
   Set choose() const;
   void manage_standbys(bool answering);
 
-  Peer& peer_;
+  Local& local_;
+  Remote& remote_;
+  ControlChannel& channel_;
   NoteStream& stream_;
+  User& user_;
   std::deque<Rail> rails_;  ///< The device's own, then the standbys. Both ends number them alike.
   size_t own_ = 0;
-  Rail* carrier_ =
-      nullptr;  ///< Of the notes. It changes only when its path is closed, which may read frames till then.
+  std::vector<Rail*> open_;  ///< Those that had a path at the last tick.
+  /// The rail of the notes. It changes only when its path is closed, which may read frames until then.
+  Rail* carrier_ = nullptr;
   Rail* reading_ = nullptr;
   size_t copied_bytes_ = 0;  ///< Since the last flush.
   Sequence acknowledged_ = 0;

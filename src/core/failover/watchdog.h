@@ -3,28 +3,32 @@
 #include <optional>
 #include <string>
 
-#include "base/clock.h"
+#include "core/failover/outbound.h"
 
 namespace braid {
-
-class Peer;
 
 /// Times what one peer owes this end: tells whether the peer is polling, reports a stall, and keeps the deadline.
 class Watchdog {
  public:
-  explicit Watchdog(Peer& peer) : peer_(peer) {}
+  Watchdog(Remote& remote, ControlChannel& channel, const NoteStream& notes, const Rails& rails,
+           const Outbound& outbound, const Connections& connections)
+      : local_(remote.local()),
+        remote_(remote),
+        channel_(channel),
+        notes_(notes),
+        rails_(rails),
+        outbound_(outbound),
+        connections_(connections) {}
 
   /// Throws once the peer is known to be gone, or the deadline has passed.
   void tick();
+  /// The peer has accepted a connection.
+  void on_accept() { ++accepts_; }
+  Rails::Liveness liveness() const { return {waiting_, answering(), polling()}; }
   /// Whether this end needs something of the peer.
   bool waiting() const { return waiting_; }
   /// Whether a stall has been reported, and not yet its end.
   bool stalled() const { return reported_ > Duration(); }
-  /// Whether the peer has answered lately, by any way.
-  bool answering() const;
-  /// Whether the peer has just answered, and has been doing so for long enough to have seen what a working rail
-  /// brought.
-  bool polling() const;
 
  private:
   /// Tells how long a question has gone unanswered.
@@ -37,24 +41,33 @@ class Watchdog {
     std::optional<Time> since_;
   };
 
+  bool answering() const;
+  bool polling() const;
   void note_answers(Time now);
   void check_for_death();
   /// Throws if set-up stalls for want of something here.
   void report_stall(Duration silence, bool setting_up);
   std::string diagnosis() const;
 
-  Peer& peer_;
+  Local& local_;
+  const Remote& remote_;
+  ControlChannel& channel_;
+  const NoteStream& notes_;
+  const Rails& rails_;
+  const Outbound& outbound_;
+  const Connections& connections_;
   bool waiting_ = false;
+  uint64_t accepts_ = 0;
   uint64_t answers_ = 0;
   std::optional<Time> answered_at_;
   Time answering_since_{};
   Silence stall_;
   Duration reported_{};  ///< How long the present stall had lasted when it was last reported.
-  Silence rails_;
-  Silence connects_;
-  Silence chunks_;
-  Silence notes_;
-  Silence packets_;
+  Silence on_rails_;
+  Silence on_connects_;
+  Silence on_chunks_;
+  Silence on_notes_;
+  Silence on_packets_;
 };
 
 }  // namespace braid

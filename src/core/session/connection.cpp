@@ -1,8 +1,5 @@
 #include "core/session/connection.h"
 
-#include "core/session/device_context.h"
-#include "core/session/peer.h"
-
 namespace braid {
 namespace {
 
@@ -15,21 +12,22 @@ namespace {
 }  // namespace
 
 std::string Connection::name() const {
-  const std::string here = peer_.context().identity().name();
-  return sends() ? here + " -> " + peer_.name() : peer_.name() + " -> " + here;
+  const std::string here = local_.identity().name();
+  return sends() ? here + " -> " + remote_.name() : remote_.name() + " -> " + here;
 }
 
 void Connection::fail(const Error& error) {
   if (!failure_) failure_ = error;
+  remote_.arm();
 }
 
 void Connection::fail_on_suspicion(const Error& error) {
-  if (!failure_) suspected_until_ = peer_.context().now() + peer_.context().config().drain_time;
+  if (!failure_) suspected_until_ = local_.now() + local_.config().drain_time;
   fail(error);
 }
 
 void Connection::raise_failure() {
-  if (!failure_ || (suspected_until_ && peer_.context().now() < *suspected_until_)) return;
+  if (!failure_ || (suspected_until_ && local_.now() < *suspected_until_)) return;
   if (std::exchange(raised_, true)) throw Error(failure_->fault(), "");
   throw Error(*failure_);
 }
@@ -51,11 +49,11 @@ void Connection::check_buffer(const void* data, size_t size, const Region* regio
 }
 
 void Connection::trace_message(stats::TraceEvent::Kind kind, const Request& request, size_t bytes, int tag) const {
-  peer_.trace({.began_ns = request.posted.time_since_epoch().count(),
-               .bytes = static_cast<uint32_t>(bytes),
-               .tag = tag,
-               .connection = static_cast<uint16_t>(id_ % kMaxConnections),
-               .kind = kind});
+  remote_.trace({.began_ns = request.posted.time_since_epoch().count(),
+                 .bytes = static_cast<uint32_t>(bytes),
+                 .tag = tag,
+                 .connection = static_cast<uint16_t>(id_ % kMaxConnections),
+                 .kind = kind});
 }
 
 void Connection::on_close(const message::Close& close) {
@@ -69,9 +67,8 @@ void Connection::on_close(const message::Close& close) {
 
 void Connection::release(const Region& region) {
   if (uses(region)) {
-    note_abort();
-    fail(
-        Error(Fault::usage, "{}: {} aborted with requests open; see its log", name(), peer_.context().identity().host));
+    count_abort();
+    fail(Error(Fault::usage, "{}: {} aborted with requests open; see its log", name(), local_.identity().host));
     send_close();
     abandon();
   }
@@ -83,12 +80,12 @@ void Connection::release(const Region& region) {
                 name());
 }
 
-void Connection::note_abort() const {
-  if (raised_ || oldest_request()) peer_.context().on_abort();
+void Connection::count_abort() const {
+  if (raised_ || oldest_request()) ++local_.aborts;
 }
 
 void Connection::close() {
-  note_abort();
+  count_abort();
   send_close();
   abandon();
 }
@@ -97,12 +94,12 @@ void Connection::send_close() {
   if (!accepted() || std::exchange(close_sent_, true)) return;
   // Closing must go on. The other end learns of it when the control link ends.
   despite_no_memory([&] {
-    message::Close close{.connection = remote(),
+    message::Close close{.connection = remote_id(),
                          .cause = failed() ? failure_->what() : "",
-                         .frames = peer_.notes().end(),
-                         .received = peer_.notes().received()};
+                         .frames = notes_.end(),
+                         .received = notes_.received()};
     describe_end(close);
-    peer_.send(close);
+    channel_.send(close);
   });
 }
 
@@ -111,16 +108,26 @@ void Connection::on_peer_closed(const Error& error) {
   fail(error);
 }
 
-void Connection::tick() {
-  if (failed()) return send_close();
-  if (!peer_close_ || peer_.notes().received() < peer_close_->frames) return;
-  const Time now = peer_.context().now();
-  if (!drained_by_) drained_by_ = now + peer_.context().config().drain_time;
-  if (now < *drained_by_ || awaits_paths()) return;
-  finish_by(*peer_close_);
-  fail(peer_close_->cause.empty()
-           ? Error(Fault::remote, "{}: {} has closed the connection; see its log", name(), peer_.name())
-           : Error(Fault::remote, "{}", peer_close_->cause));
+bool Connection::tick() {
+  if (!failed() && peer_close_ && notes_.received() >= peer_close_->frames) {
+    if (!drained_by_) drained_by_ = local_.now() + local_.config().drain_time;
+    if (local_.now() < *drained_by_ || awaits_paths()) return true;
+    finish_by(*peer_close_);
+    fail(peer_close_->cause.empty()
+             ? Error(Fault::remote, "{}: {} has closed the connection; see its log", name(), remote_.name())
+             : Error(Fault::remote, "{}", peer_close_->cause));
+  }
+  if (failed()) send_close();
+  return false;
+}
+
+std::optional<Pending> Connections::oldest_request() const {
+  std::optional<Pending> oldest;
+  for (const auto& [id, connection] : all_) {
+    const auto request = connection->busy() && !connection->failed() ? connection->oldest_request() : std::nullopt;
+    if (request && (!oldest || request->posted < oldest->posted)) oldest = request;
+  }
+  return oldest;
 }
 
 }  // namespace braid

@@ -1,17 +1,17 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <type_traits>
 
-#include "base/error.h"
-#include "base/work_list.h"
-#include "core/session/control.h"
-#include "core/transfer/notes.h"
-#include "stats/trace.h"
+#include "core/remote.h"
+#include "core/session/control_channel.h"
+#include "core/transfer/note_stream.h"
 
 namespace braid {
 
 class Connection;
-class Peer;
+class Sender;
 
 /// What NCCL holds between a post and the `test` that reports it done.
 struct Request {
@@ -28,19 +28,27 @@ struct Pending {
 };
 
 /// What the two ends of a connection have in common: their names for each other, and how they end.
-class Connection : public Listed {
+class Connection : public Listed<> {
  public:
   /// The outcome of one step of the work that a connection owes.
   enum class Step { idle, advanced, blocked };
 
-  Connection(Peer& peer, ConnectionId id) : peer_(peer), id_(id) {}
+  /// What a connection uses of its peer.
+  struct Parts {
+    Remote& remote;
+    ControlChannel& channel;
+    NoteStream& notes;
+    WorkList<Connection>& working;
+  };
+
   virtual ~Connection() = default;
 
-  Peer& peer() const { return peer_; }
+  Local& local() const { return local_; }
+  Remote& remote() const { return remote_; }
   ConnectionId id() const { return id_; }
-  ConnectionId remote() const { return *remote_; }
-  bool accepted() const { return remote_.has_value(); }
-  void set_remote(ConnectionId remote) { remote_ = remote; }
+  ConnectionId remote_id() const { return *remote_id_; }
+  bool accepted() const { return remote_id_.has_value(); }
+  void set_remote_id(ConnectionId id) { remote_id_ = id; }
   /// "sender -> receiver".
   std::string name() const;
 
@@ -61,7 +69,8 @@ class Connection : public Listed {
   void release(const Region& region);
   /// Ends all access to memory, and tells the other end.
   void close();
-  void tick();
+  /// Returns whether it needs further ticks to end.
+  bool tick();
   /// The peer's paths are closed for good.
   void on_peer_closed(const Error& error);
 
@@ -77,6 +86,14 @@ class Connection : public Listed {
   }
 
  protected:
+  Connection(const Parts& parts, ConnectionId id)
+      : local_(parts.remote.local()),
+        remote_(parts.remote),
+        notes_(parts.notes),
+        channel_(parts.channel),
+        working_(parts.working),
+        id_(id) {}
+
   /// Whether an open request uses the region.
   virtual bool uses(const Region& region) const = 0;
   /// Fences the paths that could touch the memory of open requests.
@@ -92,6 +109,11 @@ class Connection : public Listed {
   /// Whether a request that the other end has completed still waits for word from a path, or for that path's end.
   virtual bool awaits_paths() const { return false; }
 
+  /// Has `step` called until it is idle.
+  void wake() {
+    working_.add(*this);
+    remote_.wake();
+  }
   /// Whether nothing new may be started.
   bool halted() const { return failed() || peer_close_.has_value(); }
   /// Fails now, but raises it only after the drain time. Word that the other end aborted may yet replace the cause.
@@ -101,20 +123,54 @@ class Connection : public Listed {
   void check_buffer(const void* data, size_t size, const Region* region) const;
   void trace_message(stats::TraceEvent::Kind kind, const Request& request, size_t bytes, int tag) const;
 
-  Peer& peer_;
+  Local& local_;
+  Remote& remote_;
+  NoteStream& notes_;
 
  private:
   void send_close();
-  void note_abort() const;
+  void count_abort() const;
 
+  ControlChannel& channel_;
+  WorkList<Connection>& working_;
   ConnectionId id_;
-  std::optional<ConnectionId> remote_;
+  std::optional<ConnectionId> remote_id_;
   std::optional<Error> failure_;
   std::optional<Time> suspected_until_;
   bool raised_ = false;
   bool close_sent_ = false;
-  std::optional<message::Close> peer_close_;  ///< The other end's.
+  std::optional<message::Close> peer_close_;
   std::optional<Time> drained_by_;
+};
+
+/// The connections to and from one peer. `End` is Sender, Receiver, or Connection for both.
+class Connections {
+ public:
+  bool empty() const { return all_.empty(); }
+  size_t size() const { return all_.size(); }
+  void add(Connection& connection) { all_.emplace(connection.id(), &connection); }
+  void remove(const Connection& connection) { all_.erase(connection.id()); }
+
+  template <class End>
+  End* find(ConnectionId id) const {
+    const auto found = all_.find(id);
+    return found != all_.end() && is<End>(*found->second) ? static_cast<End*>(found->second) : nullptr;
+  }
+  template <class End, class Visitor>
+  void for_each(Visitor visit) const {
+    for (const auto& [id, connection] : all_)
+      if (is<End>(*connection)) visit(static_cast<End&>(*connection));
+  }
+  /// Of the connections that have not failed.
+  std::optional<Pending> oldest_request() const;
+
+ private:
+  template <class End>
+  static bool is(const Connection& connection) {
+    return std::is_same_v<End, Connection> || connection.sends() == std::is_same_v<End, Sender>;
+  }
+
+  std::map<ConnectionId, Connection*> all_;
 };
 
 }  // namespace braid

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/config.h"
+#include "core/identity.h"
 #include "core/session/handle.h"
 #include "core/transfer/ledger.h"
 
@@ -111,6 +111,12 @@ struct ControlPacket {
 
 using LinkId = uint64_t;
 
+enum class LinkEnd {
+  lost,     ///< The other host could not be reached, or sent nonsense.
+  refused,  ///< The other host ended it.
+  stale,    ///< It was put on a socket that was already closing, which says nothing about the peer.
+};
+
 class ControlEvents {
  public:
   /// A link was dialled by someone who knows this context's id.
@@ -118,8 +124,7 @@ class ControlEvents {
   /// A host has taken a link that was dialled here. Its process may not have.
   virtual void on_connected(LinkId link) = 0;
   virtual void on_packet(LinkId link, const ControlPacket& packet) = 0;
-  /// `refused` means that the other host ended it, not that it could not be reached.
-  virtual void on_closed(LinkId link, const std::string& cause, bool refused) = 0;
+  virtual void on_closed(LinkId link, const std::string& cause, LinkEnd how) = 0;
 
  protected:
   ~ControlEvents() = default;
@@ -136,8 +141,8 @@ class Control {
                       const Handshake& handshake) = 0;
   virtual void send(LinkId link, const ControlPacket& packet) = 0;
   virtual void close(LinkId link) = 0;
-  /// The only call that reports events.
-  virtual void poll(ControlEvents& events, Time now) = 0;
+  /// The only call that reports events. Returns whether more are waiting.
+  virtual bool poll(ControlEvents& events, Time now) = 0;
 };
 
 }  // namespace braid

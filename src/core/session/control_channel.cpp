@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "core/session/device_context.h"
-#include "core/session/peer.h"
-
 namespace braid {
 namespace {
 
@@ -12,20 +9,23 @@ namespace {
 constexpr Duration kLongestRedial = std::chrono::seconds(1);
 /// The longest pause between questions while a rail is in doubt. A verdict waits for a fresh answer.
 constexpr Duration kLongestAsk = std::chrono::milliseconds(80);
+constexpr Duration kHurryTime = std::chrono::milliseconds(60);
 
 }  // namespace
 
-ControlChannel::ControlChannel(Peer& peer)
-    : peer_(peer),
-      session_(peer.context().random_name()),
-      first_(peer.context().config().first_sequence),
+ControlChannel::ControlChannel(Remote& remote, ControlLinks& links)
+    : local_(remote.local()),
+      remote_(remote),
+      all_(links),
+      session_(local_.random_name()),
+      first_(local_.config().first_sequence),
       received_(first_),
-      patience_(peer.context().config().ask_after()) {}
+      patience_(local_.config().ask_after()) {}
 
 void ControlChannel::call(const Handle& handle) {
   token_ = handle.token;
   learn({handle.control_addresses().begin(), handle.control_addresses().end()}, 1);
-  const Identity& here = peer_.context().identity();
+  const Identity& here = local_.identity();
   const std::span<const Nic> nics = std::span(here.control_nics()).first(here.own_control_nics());
   std::stable_partition(addresses_.begin(), addresses_.end(), [&](const SocketAddress& address) {
     return std::ranges::any_of(nics, [&](const Nic& nic) { return same_subnet(nic.ip, address.ip, nic.prefix); });
@@ -39,43 +39,46 @@ void ControlChannel::learn(std::vector<SocketAddress> addresses, size_t own) {
 }
 
 void ControlChannel::dial(size_t count) {
-  DeviceContext& context = peer_.context();
-  const Handshake handshake{.to_context = peer_.identity().id,
-                            .from_context = context.identity().id,
+  const Handshake handshake{.to_context = remote_.identity().id,
+                            .from_context = local_.identity().id,
                             .token = token_,
                             .to_session = their_session_,
                             .from_session = session_,
-                            .host = ShortName::of(context.identity().host),
+                            .host = ShortName::of(local_.identity().host),
                             .round = ++round_};
-  waiting_since_ = context.awake();
+  waiting_since_ = local_.awake();
   dial_due_ = reached_host_ = false;
-  const std::vector<Nic>& nics = context.identity().control_nics();
-  const auto ring = [&](const std::optional<IpAddress>& source, size_t to) {
-    const LinkId link = context.dial(peer_, source, addresses_[to], handshake);
+  const std::vector<Nic>& nics = local_.identity().control_nics();
+  const auto call_one = [&](const std::optional<IpAddress>& source, size_t to) {
+    const LinkId link = all_.control->dial(source, addresses_[to], handshake);
+    all_.owners[link] = &remote_;
     const bool ours_too = to > 0 && std::ranges::count(nics, addresses_[to].ip, &Nic::ip) > 0;
-    links_[link] = {.round = round_, .dialled = true, .own_address = to < own_addresses_ && !ours_too};
+    links_[link] = {.round = round_,
+
+                    .dialled = true,
+                    .own_address = to < own_addresses_ && !ours_too};
     catch_up(link);
   };
-  for (size_t to = 0; to < count; ++to) ring({}, to);
-  if (round_ == 1 && !peer_.greeted()) return;
+  for (size_t to = 0; to < count; ++to) call_one({}, to);
+  if (round_ == 1 && their_session_ == 0) return;
   // Where one route leads to all those addresses, only a source address makes a call leave by another NIC.
-  const size_t sources = nics.size() > 1 ? std::min(context.identity().own_control_nics() + 1, nics.size()) : 0;
+  const size_t sources = nics.size() > 1 ? std::min(local_.identity().own_control_nics() + 1, nics.size()) : 0;
   for (size_t from = 0; from < sources && count > 0; ++from)
     if (const size_t to = std::min(from, count - 1); is_ipv4(nics[from].ip) == is_ipv4(addresses_[to].ip))
-      ring(nics[from].ip, to);
+      call_one(nics[from].ip, to);
 }
 
 // Each call to a stopped process takes a place in its listener's queue, so those get rare.
 void ControlChannel::redial() {
-  const Duration longest = reached_host_ ? peer_.context().config().peer_timeout / 4 : kLongestRedial;
+  const Duration longest = reached_host_ ? local_.config().peer_timeout / 4 : kLongestRedial;
   patience_ = std::min(2 * patience_, longest);
   // The first call of all is left ringing: at the start of a large job it may only be slow.
-  close_links([](const Link& link) { return link.dialled && !link.answered && link.round > 1; });
+  close_links([](const LinkState& link) { return link.dialled && !link.answered && link.round > 1; });
   dial(addresses_.size());
 }
 
 void ControlChannel::catch_up(LinkId link) {
-  Control& control = peer_.context().control();
+  Control& control = *all_.control;
   Sequence number = first_;
   for (const Message& message : unacknowledged_) control.send(link, {session_, number++, received_, message});
   if (!waiting()) control.send(link, {session_, 0, received_});
@@ -84,47 +87,57 @@ void ControlChannel::catch_up(LinkId link) {
 template <class Predicate>
 void ControlChannel::close_links(Predicate matches) {
   std::erase_if(links_, [&](const auto& entry) {
-    const bool closing = matches(entry.second);
-    if (closing) peer_.context().hang_up(entry.first);
-    return closing;
+    if (!matches(entry.second)) return false;
+    all_.owners.erase(entry.first);
+    all_.control->close(entry.first);
+    return true;
   });
 }
 
+void ControlChannel::hurry(const Message& message) {
+  if (std::holds_alternative<message::Ping>(message)) return;
+  hurry_until_ = local_.awake() + kHurryTime;
+  remote_.alert();
+}
+
 void ControlChannel::close() {
-  close_links([](const Link&) { return true; });
+  closed_ = true;
+  close_links([](const LinkState&) { return true; });
 }
 
 void ControlChannel::send(Message message) {
-  if (!waiting()) waiting_since_ = peer_.context().awake();
+  if (closed_) return;
+  hurry(message);
+  if (!waiting()) waiting_since_ = local_.awake();
   const ControlPacket packet{session_, first_ + unacknowledged_.size(), received_, message};
-  for (const auto& [link, state] : links_) peer_.context().control().send(link, packet);
+  for (const auto& [link, state] : links_) all_.control->send(link, packet);
   unacknowledged_.push_back(std::move(message));
   receipt_due_ = false;
 }
 
 void ControlChannel::ask() {
-  const DeviceContext& context = peer_.context();
-  if (waiting() || context.awake() - asked_ < std::min(context.config().ask_after() / 2, kLongestAsk)) return;
-  asked_ = context.awake();
+  if (waiting() || local_.awake() - asked_ < std::min(local_.config().ask_after() / 2, kLongestAsk)) return;
+  asked_ = local_.awake();
   send(message::Ping{});
 }
 
 void ControlChannel::tick() {
   if (std::exchange(receipt_due_, false))
-    for (const auto& [link, state] : links_) peer_.context().control().send(link, {session_, 0, received_});
-  if (dial_due_ || (waiting() && peer_.context().awake() - waiting_since_ >= patience_)) redial();
+    for (const auto& [link, state] : links_) all_.control->send(link, {session_, 0, received_});
+  if (dial_due_ || (waiting() && local_.awake() - waiting_since_ >= patience_)) redial();
 }
 
 void ControlChannel::on_handshake(LinkId link, const Handshake& handshake) {
   their_session_ = handshake.from_session;
   their_round_ = std::max(their_round_, handshake.round);
+  all_.owners[link] = &remote_;
   links_[link] = {.round = handshake.round, .answered = true};
   catch_up(link);
-  close_links([&](const Link& other) { return !other.dialled && other.round < their_round_; });
+  close_links([&](const LinkState& other) { return !other.dialled && other.round < their_round_; });
 }
 
 void ControlChannel::on_connected(LinkId link) {
-  Link& state = links_.at(link);
+  LinkState& state = links_.at(link);
   state.connected = true;
   reached_host_ |= state.own_address;
 }
@@ -136,41 +149,45 @@ bool ControlChannel::on_packet(LinkId link, const ControlPacket& packet) {
   if (packet.received > first_ + unacknowledged_.size() || (packet.message && packet.number > received_))
     throw Error(Fault::remote, "control messages were lost; report this as a bug");
 
-  if (Link& state = links_.at(link); !std::exchange(state.answered, true) && state.round == round_)
-    close_links([&](const Link& other) { return other.dialled && &other != &state; });
+  if (LinkState& state = links_.at(link); !std::exchange(state.answered, true) && state.round == round_)
+    close_links([&](const LinkState& other) { return other.dialled && &other != &state; });
+  // Two ends that call each other at once have two links. The leader's stays, now that it is seen to work.
+  if (const LinkState& state = links_.at(link);
+      state.dialled && state.round == round_ && local_.identity().id < remote_.identity().id)
+    close_links([](const LinkState& other) { return !other.dialled; });
   if (first_ < packet.received) {
     for (; first_ < packet.received; ++first_) unacknowledged_.pop_front();
-    round_trip_ = peer_.context().awake() - std::exchange(waiting_since_, peer_.context().awake());
-    patience_ = peer_.context().config().ask_after();
+    round_trip_ = local_.awake() - std::exchange(waiting_since_, local_.awake());
+    patience_ = local_.config().ask_after();
     reached_host_ = false;
     trouble_.clear();
   }
   if (!packet.message || packet.number < received_) return false;
   ++received_;
+  hurry(*packet.message);
   return receipt_due_ = true;
 }
 
-void ControlChannel::on_closed(LinkId link, const std::string& cause, bool refused) {
-  const Link state = links_.extract(link).mapped();
+void ControlChannel::on_closed(LinkId link, const std::string& cause, LinkEnd how) {
+  const LinkState state = links_.extract(link).mapped();
   trouble_ = cause;
   if (links_.empty() && addresses_.empty())
     throw Error(Fault::remote, "it hung up before describing itself ({})", cause);
-  if (!state.answered && state.round == round_ && state.own_address && refused && !refused_at_) {
-    refused_at_ = peer_.context().awake();
+  if (!state.answered && state.round == round_ && state.own_address && how == LinkEnd::refused && !refused_at_) {
+    refused_at_ = local_.awake();
     refusal_ = cause;
   }
   // Whether the peer died or only the link did, a new call will tell.
   const bool first_call = state.dialled && round_ == 1;
-  dial_due_ |= (state.answered || first_call) &&
+  dial_due_ |= (state.answered || first_call || how == LinkEnd::stale) &&
                std::ranges::none_of(links_, [](const auto& entry) { return entry.second.answered; });
 }
 
 // A firewall may refuse one address while another works, so a refusal counts only if nothing else is heard for a while.
 // That is also the time in which what a dead peer sent last can land.
 std::optional<std::string> ControlChannel::proof_of_death(std::optional<Time> last_answer) {
-  const DeviceContext& context = peer_.context();
-  const Duration wait = context.config().drain_time;
-  if (!refused_at_ || context.awake() - *refused_at_ < wait) return {};
+  const Duration wait = local_.config().drain_time;
+  if (!refused_at_ || local_.awake() - *refused_at_ < wait) return {};
   const bool alive = last_answer > *std::exchange(refused_at_, std::nullopt) + wait / 3 ||
                      std::ranges::any_of(links_, [&](const auto& entry) {
                        return entry.second.connected && entry.second.own_address && entry.second.round == round_;
@@ -179,7 +196,7 @@ std::optional<std::string> ControlChannel::proof_of_death(std::optional<Time> la
 }
 
 std::string ControlChannel::trouble() const {
-  const Nic& nic = peer_.context().identity().control_nics().front();
+  const Nic& nic = local_.identity().control_nics().front();
   if (addresses_.empty()) return trouble_;
   return formatted("from {} {} to {}; {}", nic.name, to_text(nic.ip), to_text(addresses_.front().ip),
                    trouble_.empty() ? "the control link gets no answer" : trouble_);

@@ -3,11 +3,16 @@
 #include <deque>
 #include <map>
 
+#include "core/remote.h"
 #include "core/session/control.h"
 
 namespace braid {
 
-class Peer;
+/// A context's control links, and the peer that each belongs to.
+struct ControlLinks {
+  std::unique_ptr<Control> control;
+  std::map<LinkId, Remote*> owners;
+};
 
 /// Carries control messages to and from one peer, in order and exactly once, over whatever link works.
 ///
@@ -15,7 +20,7 @@ class Peer;
 /// long, all the peer's addresses are dialled. The first link to answer replaces those that this end dialled before.
 class ControlChannel {
  public:
-  explicit ControlChannel(Peer& peer);
+  ControlChannel(Remote& remote, ControlLinks& links);
 
   /// Random names for this Peer object and its counterpart. A context that has given a peer up makes a new one.
   uint64_t session() const { return session_; }
@@ -35,10 +40,15 @@ class ControlChannel {
   void on_connected(LinkId link);
   /// Returns whether the packet holds the next message.
   bool on_packet(LinkId link, const ControlPacket& packet);
-  void on_closed(LinkId link, const std::string& cause, bool refused);
+  void on_closed(LinkId link, const std::string& cause, LinkEnd how);
   /// The refusal that shows the peer to be gone, if one does. `last_answer` is its last by any way.
   std::optional<std::string> proof_of_death(std::optional<Time> last_answer);
 
+  /// Whether a message other than a ping has just been sent or received. It is usually one step of several, some of
+  /// which need polling.
+  bool hurried() const { return local_.awake() < hurry_until_; }
+  /// Whether a tick would have nothing to do.
+  bool idle() const { return !waiting() && !receipt_due_ && !dial_due_ && !refused(); }
   bool waiting() const { return !unacknowledged_.empty(); }
   /// Whether a call has been refused, and nothing has been heard since.
   bool refused() const { return refused_at_.has_value(); }
@@ -51,7 +61,7 @@ class ControlChannel {
   std::string trouble() const;
 
  private:
-  struct Link {
+  struct LinkState {
     uint32_t round;
     bool dialled = false;
     bool own_address = false;  ///< A standby's address may belong to another host here, so its refusal proves nothing.
@@ -62,16 +72,19 @@ class ControlChannel {
   void dial(size_t count);
   void redial();
   void catch_up(LinkId link);
+  void hurry(const Message& message);
   template <class Predicate>
   void close_links(Predicate matches);
 
-  Peer& peer_;
+  Local& local_;
+  Remote& remote_;
+  ControlLinks& all_;
   uint64_t session_;
   uint64_t their_session_ = 0;
   uint64_t token_ = 0;
   std::vector<SocketAddress> addresses_;
   size_t own_addresses_ = 0;
-  std::map<LinkId, Link> links_;
+  std::map<LinkId, LinkState> links_;
   uint32_t round_ = 0;  ///< Counts the times that this end has dialled.
   uint32_t their_round_ = 0;
   std::string trouble_;
@@ -87,6 +100,8 @@ class ControlChannel {
   Time asked_{};
   Duration patience_;
   Duration round_trip_{};
+  Time hurry_until_{};
+  bool closed_ = false;
   bool dial_due_ = false;
   bool reached_host_ = false;
 };

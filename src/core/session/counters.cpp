@@ -1,7 +1,5 @@
 #include "core/session/counters.h"
 
-#include "core/session/device_context.h"
-
 namespace braid {
 namespace {
 
@@ -14,7 +12,7 @@ stats::PeerState state_of(const Peer& peer) {
   using enum stats::PeerState;
   if (peer.failure()) return failed;
   if (!peer.ready()) return connecting;
-  return peer.watchdog().stalled() ? stalled : up;
+  return peer.stalled() ? stalled : up;
 }
 
 stats::RailState state_of(const Rail& rail, const Peer& peer) {
@@ -25,14 +23,15 @@ stats::RailState state_of(const Rail& rail, const Peer& peer) {
   return rail.reported() ? down : connecting;
 }
 
-stats::PeerRecord record_of(Peer& peer) {
-  stats::PeerRecord record{.who = who_is(peer.identity()),
-                           .traffic = peer.traffic(),
-                           .number = peer.number(),
-                           .rail_count = static_cast<uint8_t>(peer.rails().size()),
-                           .state = state_of(peer)};
-  peer.for_each<Connection>([&](const Connection& /*connection*/) { ++record.connections; });
-  if (const auto request = peer.oldest_request())
+stats::PeerRecord record_of(const Peer& peer) {
+  stats::PeerRecord record{
+      .who = who_is(peer.identity()),
+      .traffic = peer.traffic,
+      .number = peer.number(),
+      .connections = static_cast<uint16_t>(std::min<size_t>(peer.connections().size(), UINT16_MAX)),
+      .rail_count = static_cast<uint8_t>(peer.rails().size()),
+      .state = state_of(peer)};
+  if (const auto request = peer.connections().oldest_request())
     record.oldest = {request->posted.time_since_epoch().count(), request->bytes, request->tag,
                      request->connection->sends() ? stats::RequestKind::send : stats::RequestKind::receive};
   return record;
@@ -52,8 +51,8 @@ void add_rail(const Rail& rail, const Peer& peer, stats::Snapshot& snapshot) {
 
 }  // namespace
 
-stats::Origin origin_of(const DeviceContext& context) {
-  const Identity& identity = context.identity();
+stats::Origin origin_of(const Local& local) {
+  const Identity& identity = local.identity();
   stats::Origin origin{.who = who_is(identity),
                        .backend = decltype(origin.backend)::of(identity.backend),
                        .nic_count = static_cast<uint32_t>(identity.nics.size()),
@@ -63,13 +62,10 @@ stats::Origin origin_of(const DeviceContext& context) {
   return origin;
 }
 
-void take_snapshot(DeviceContext& context, const stats::Origin& origin, stats::Snapshot& snapshot) {
-  snapshot.clear();
-  snapshot.add(stats::StationRecord{origin, context.now().time_since_epoch().count(), context.counters().nics});
-  for (Peer& peer : context.peers()) {
-    snapshot.add(record_of(peer));
-    for (size_t i = 0; i < peer.rails().size(); ++i) add_rail(peer.rails()[i], peer, snapshot);
-  }
+void take_record(Peer& peer) {
+  peer.record.clear();
+  peer.record.add(record_of(peer));
+  for (size_t i = 0; i < peer.rails().size(); ++i) add_rail(peer.rails()[i], peer, peer.record);
 }
 
 }  // namespace braid

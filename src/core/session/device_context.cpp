@@ -10,26 +10,37 @@ namespace {
 /// A longer gap between visits than this is time in which the process did not run.
 constexpr Duration kLongestTick = std::chrono::milliseconds(100);
 constexpr Duration kShortageCheckPeriod = std::chrono::seconds(3);
+/// A poll posts for this many peers besides its own. The rest have polls of their own, or wait for the next.
+constexpr size_t kPeersInPoll = 4;
+
+/// Fails the peer, and says so, if it speaks another wire version.
+bool refuse_version(Peer& peer) {
+  if (peer.version() == kWireVersion) return false;
+  peer.fail(peer.error(Fault::usage, formatted("they speak wire versions {} and {}; install the same release of braid "
+                                               "on every host",
+                                               kWireVersion, peer.version())));
+  return true;
+}
 
 }  // namespace
 
 DeviceContext::DeviceContext(Identity identity, const Config& config, std::unique_ptr<Transport> transport,
                              std::unique_ptr<Control> control)
-    : identity_(std::move(identity)),
-      config_(config),
-      transport_(std::move(transport)),
-      control_(std::move(control)),
-      random_(identity_.id) {}
+    : Local(std::move(identity), config, std::move(transport)), links_{std::move(control)} {}
 
-DeviceContext::~DeviceContext() = default;
+// Connections refer to their peers.
+DeviceContext::~DeviceContext() {
+  for (size_t place = 0; place < connections.places(); ++place)
+    if (Connection* connection = connections.at(place)) connections.destroy(*connection);
+}
 
 Listener& DeviceContext::listen(Handle& handle) {
   raise_failure();
-  const std::vector<SocketAddress> addresses = control_->addresses();
+  const std::vector<SocketAddress> addresses = control().addresses();
   handle = {.address_count = static_cast<uint16_t>(std::min(addresses.size(), handle.addresses.size())),
-            .context = identity_.id,
-            .token = random_(),
-            .host = ShortName::of(identity_.host)};
+            .context = identity().id,
+            .token = random_name(),
+            .host = ShortName::of(identity().host)};
   std::copy_n(addresses.begin(), handle.address_count, handle.addresses.begin());
   return listeners_[handle.token] = {this, handle.token};
 }
@@ -39,13 +50,15 @@ Sender* DeviceContext::connect(const Handle& handle) {
   auto attempt = connecting_.find(handle.token);
   if (attempt == connecting_.end()) {
     Peer* known = handle.version == kWireVersion ? live_peer(handle.context) : nullptr;
-    Peer& peer = known != nullptr ? *known : add_peer(handle.context, handle.host, handle.version);
+    Peer& peer = known != nullptr
+                     ? *known
+                     : add_peer({.version = handle.version, .from_context = handle.context, .host = handle.host});
     if (known == nullptr) peer.channel().call(handle);
-    attempt = connecting_.emplace(handle.token, &add_connection<Sender>(peer)).first;
-    peer.send(message::Connect{handle.token, attempt->second->id()});
+    attempt = connecting_.emplace(handle.token, &peer.add_sender()).first;
+    peer.channel().send(message::Connect{handle.token, attempt->second->id()});
   }
   Sender& sender = *attempt->second;
-  if (sender.accepted() && sender.peer().ready()) {
+  if (sender.accepted() && peer_of(sender).ready()) {
     connecting_.erase(attempt);
     return &sender;
   }
@@ -65,7 +78,7 @@ Receiver* DeviceContext::accept(Listener& listener) {
     if (listener.failure) throw Error(*listener.failure);
     // No deadline: the rank that will connect may only be late.
     if (!listener.warn_at) {
-      listener.warn_at = now_ + config_.peer_timeout;
+      listener.warn_at = now_ + config().peer_timeout;
       listener.check_at = now_ + kShortageCheckPeriod;
     }
     // But with no descriptor, its call cannot even be taken.
@@ -75,13 +88,13 @@ Receiver* DeviceContext::accept(Listener& listener) {
     }
     if (now_ >= *listener.warn_at) {
       log::warn("{} has waited {:.0f} s for a rank to connect, and goes on waiting; see the other ranks' logs",
-                identity_.name(), seconds(config_.peer_timeout));
+                identity().name(), seconds(config().peer_timeout));
       listener.warn_at = Time::max();
     }
     return nullptr;
   }
   Receiver* receiver = listener.arrived.front();
-  if (!receiver->peer().ready()) {
+  if (!peer_of(*receiver).ready()) {
     receiver->raise_failure();
     return nullptr;
   }
@@ -93,28 +106,10 @@ Receiver& DeviceContext::admit(Peer& peer, const message::Connect& connect) {
   const auto listener = listeners_.find(connect.token);
   if (listener == listeners_.end())
     throw Error(Fault::remote, "the handle is stale, as its listener has been closed; see the log on {}",
-                identity_.host);
-  auto& receiver = add_connection<Receiver>(peer, connect.sender);
+                identity().host);
+  auto& receiver = peer.add_receiver(connect.sender);
   listener->second.arrived.push_back(&receiver);
   return receiver;
-}
-
-template <class End, class... Args>
-End& DeviceContext::add_connection(Peer& peer, Args... args) {
-  if (free_places_.empty()) {
-    if (table_.size() == kMaxConnections)
-      throw Error(Fault::system, "{} has {} connections open, which is the limit; use fewer channels", identity_.name(),
-                  kMaxConnections);
-    free_places_.push_back(table_.size());
-    table_.push_back({nullptr, config_.first_sequence / kMaxConnections * kMaxConnections + table_.size()});
-  }
-  Place& place = table_[free_places_.front()];
-  auto connection = std::make_unique<End>(peer, place.next_id, args...);
-  End& result = *connection;
-  peer.attach(result);
-  place = {std::move(connection), place.next_id + kMaxConnections};
-  free_places_.pop_front();
-  return result;
 }
 
 void DeviceContext::close(Listener& listener) {
@@ -122,26 +117,20 @@ void DeviceContext::close(Listener& listener) {
   listeners_.erase(listener.token);
 }
 
-void DeviceContext::close(Connection& connection) {
-  connection.close();
-  connection.peer().detach(connection);
-  const size_t place = connection.id() % kMaxConnections;
-  if (connection.expects_late_writes() || !despite_no_memory([&] { free_places_.push_back(place); })) ++barred_places_;
-  table_[place].connection.reset();
-}
+void DeviceContext::close(Connection& connection) { peer_of(connection).close(connection); }
 
 void DeviceContext::close_all() {
   listeners_.clear();
   connecting_.clear();
-  for (const Place& place : table_)
-    if (place.connection) close(*place.connection);
+  for (size_t place = 0; place < connections.places(); ++place)
+    if (Connection* connection = connections.at(place)) close(*connection);
 }
 
 void DeviceContext::shut_down(const Error& error) noexcept {
   if (!failure_) failure_ = error;
   for (Peer& peer : peers_) {
     despite_no_memory([&] { peer.fail(error); });
-    peer.for_each<Connection>([&](Connection& connection) { connection.fail(error); });
+    peer.connections().for_each<Connection>([&](Connection& connection) { connection.fail(error); });
   }
 }
 
@@ -149,56 +138,93 @@ void DeviceContext::raise_failure() const {
   if (failure_) throw Error(*failure_);
 }
 
-void DeviceContext::pump(bool flush) {
-  working_.visit([&](Peer& peer) { return peer.pump(flush); });
+void DeviceContext::pump(Peer& peer, bool flush) {
+  if (!decltype(posting)::listed(peer)) return;
+  decltype(posting)::remove(peer);
+  if (peer.pump(flush)) posting.add(peer);
+}
+
+void DeviceContext::pump_others() {
+  const Remote* blocked = nullptr;
+  for (size_t left = kPeersInPoll; left > 0 && !posting.empty() && &posting.front() != blocked; --left) {
+    auto& peer = static_cast<Peer&>(posting.front());
+    pump(peer, true);
+    if (blocked == nullptr && decltype(posting)::listed(peer)) blocked = &peer;
+  }
 }
 
 void DeviceContext::poll() {
-  pump(true);
-  transport_->progress(*this);
-  pump(true);
+  pump_others();
+  transport().progress(*this);
+  pump_others();
 }
 
-Receiver* DeviceContext::receiver_of(Immediate immediate) const {
-  Connection* connection = connection_at(immediate.connection);
-  return connection != nullptr && !connection->sends() ? static_cast<Receiver*>(connection) : nullptr;
+void DeviceContext::poll(const Connection& connection) {
+  Peer& peer = peer_of(connection);
+  pump(peer, true);
+  peer.expect();
+  transport().progress(*this);
+  if (posting.empty()) return;
+  // The peer that was just served goes to the back if it is blocked.
+  if (&posting.front() != &peer) pump(peer, true);
+  pump_others();
 }
 
-void DeviceContext::on_written(uint32_t immediate, size_t nic, size_t length) {
-  const auto chunk = std::bit_cast<Immediate>(immediate);
-  if (Receiver* receiver = receiver_of(chunk)) receiver->on_written(chunk, nic, length);
+bool DeviceContext::tick_one() {
+  Timer* due = timers.take_due(awake_);
+  if (due == nullptr) return false;
+  auto& peer = static_cast<Peer&>(*due);
+  const Timers::Pace pace = peer.tick();
+  pump(peer, true);
+  timers.schedule(peer, pace, awake_);
+  if (peer.finished()) {
+    peers_.erase(peer.place);
+    ++peer_changes_;
+  }
+  return true;
 }
 
-void DeviceContext::on_received(uint32_t immediate, size_t length) {
-  const auto chunk = std::bit_cast<Immediate>(immediate);
-  if (Receiver* receiver = receiver_of(chunk)) receiver->on_received(chunk, length);
-}
-
-void DeviceContext::serve() {
+Duration DeviceContext::serve() {
   // What shut it down may have left its records half changed.
-  if (failure_) return;
+  if (failure_) return Timers::kSteadyPeriod;
   awake_ += std::min(now_ - std::exchange(served_, now_), kLongestTick);
-  control_->poll(*this, now_);
+  // An error that the first poll finds is reported by the maintenance, whose own results the second takes in.
   collect();
-  for (Peer& peer : peers_) peer.tick();
-  pump(true);
-  flush_troubles_.report(identity_);
-  peers_.remove_if([&](Peer& peer) {
-    if (peer.finished()) working_.remove(peer);
-    return peer.finished();
+  const bool transport_is_busy = transport().maintain();
+  collect();
+  posting.visit([&](Remote& peer) {
+    pause();
+    return static_cast<Peer&>(peer).pump(true);
   });
+  report_flush_troubles();
+  // Messages come first, so that a tick does not take an answer that waits for silence. But they must not starve it.
+  constexpr int kBatch = 32;
+  for (bool more = true; std::exchange(more, false);) {
+    for (int left = kBatch; left > 0 && (more = control().poll(*this, now_)); --left)
+      if (!pause()) break;
+    for (int left = kBatch; left > 0 && tick_one(); --left) {
+      if (!pause()) return {};
+      more = true;
+    }
+    if (more && !pause()) return {};
+  }
+  return timers.hurried() || transport_is_busy ? Timers::kShortPeriod : Timers::kSteadyPeriod;
 }
-
-bool DeviceContext::unsettled() const { return std::ranges::any_of(peers_, &Peer::unsettled); }
 
 bool DeviceContext::has_undelivered() const { return std::ranges::any_of(peers_, &Peer::has_undelivered); }
 
 bool DeviceContext::awaits_receipt() const { return std::ranges::any_of(peers_, &Peer::awaits_receipt); }
 
 bool DeviceContext::aborted() const {
-  const auto waits = [](const Peer& peer) { return peer.oldest_request().has_value(); };
-  const auto is_owed = [](const Peer& peer) { return peer.has_undelivered() && !peer.forsaken(); };
-  return aborted_ || std::ranges::any_of(peers_, waits) || (has_undelivered() && std::ranges::none_of(peers_, is_owed));
+  const auto waits = [](const Peer& peer) { return peer.connections().oldest_request().has_value(); };
+  const auto is_owed = [](const Peer& peer) { return peer.has_undelivered() && !peer.aborted_since_promise(); };
+  return aborts != aborts_at_promise || std::ranges::any_of(peers_, waits) ||
+         (has_undelivered() && std::ranges::none_of(peers_, is_owed));
+}
+
+Peer* DeviceContext::owner_of(LinkId link) const {
+  const auto found = links_.owners.find(link);
+  return found != links_.owners.end() ? static_cast<Peer*>(found->second) : nullptr;
 }
 
 Peer* DeviceContext::live_peer(uint64_t id) {
@@ -206,64 +232,50 @@ Peer* DeviceContext::live_peer(uint64_t id) {
   return found == peers_by_id_.end() || found->second->failure() ? nullptr : found->second;
 }
 
-Peer& DeviceContext::add_peer(uint64_t id, const ShortName& host, uint32_t version) {
-  Peer& peer = peers_.emplace_back(*this, id, host.text());
-  contacts_[&peer] = {version};
-  if (version == kWireVersion) peers_by_id_[id] = &peer;
+Peer& DeviceContext::add_peer(const Handshake& from) {
+  Peer& peer = peers_.emplace_back(*this, links_, static_cast<PeerEvents&>(*this), from, peers_made_++);
+  peer.place = std::prev(peers_.end());
+  ++peer_changes_;
+  if (from.version == kWireVersion) peers_by_id_[from.from_context] = &peer;
   return peer;
 }
 
-bool DeviceContext::refuse_version(Peer& peer) {
-  const uint32_t version = contacts_.at(&peer).version;
-  if (version == kWireVersion) return false;
-  peer.fail(peer.error(Fault::usage, formatted("they speak wire versions {} and {}; install the same release of braid "
-                                               "on every host",
-                                               kWireVersion, version)));
-  return true;
-}
-
-LinkId DeviceContext::dial(Peer& peer, const std::optional<IpAddress>& source, const SocketAddress& address,
-                           const Handshake& handshake) {
-  const LinkId link = control_->dial(source, address, handshake);
-  links_[link] = &peer;
-  return link;
-}
-
-void DeviceContext::hang_up(LinkId link) {
-  links_.erase(link);
-  control_->close(link);
-}
-
 void DeviceContext::on_handshake(LinkId link, const Handshake& handshake) {
-  if (failure_) return control_->close(link);
+  if (failure_) return control().close(link);
   Peer* peer = handshake.version == kWireVersion ? live_peer(handshake.from_context) : nullptr;
   // The caller wants to go on with a peer that has been given up here.
   if (handshake.to_session != 0 && (peer == nullptr || handshake.to_session != peer->channel().session()))
-    return control_->close(link);
+    return control().close(link);
   if (const uint64_t known = peer != nullptr ? peer->channel().their_session() : 0;
       known != 0 && known != handshake.from_session) {
     peer->fail(peer->error(Fault::remote, formatted("{} has given this end up; see its log", peer->identity().host)));
     peer = nullptr;
   }
-  if (peer == nullptr) peer = &add_peer(handshake.from_context, handshake.host, handshake.version);
-  if (handshake.token != 0) contacts_.at(peer).token = handshake.token;
-  links_[link] = peer;
+  if (peer == nullptr) peer = &add_peer(handshake);
+  if (handshake.token != 0) peer->listener_token = handshake.token;
   peer->channel().on_handshake(link, handshake);
+  peer->alert();
   refuse_version(*peer);
 }
 
-void DeviceContext::on_packet(LinkId link, const ControlPacket& packet) {
-  if (Peer& peer = *links_.at(link); !refuse_version(peer)) peer.on_packet(link, packet);
+// An event may have been on its way when its link was closed here.
+void DeviceContext::on_connected(LinkId link) {
+  if (Peer* peer = owner_of(link)) peer->channel().on_connected(link);
 }
 
-void DeviceContext::on_closed(LinkId link, const std::string& cause, bool refused) {
-  if (Peer& peer = *links_.extract(link).mapped(); !refuse_version(peer)) peer.on_link_closed(link, cause, refused);
+void DeviceContext::on_packet(LinkId link, const ControlPacket& packet) {
+  if (Peer* peer = owner_of(link); peer != nullptr && !refuse_version(*peer)) peer->on_packet(link, packet);
+}
+
+void DeviceContext::on_closed(LinkId link, const std::string& cause, LinkEnd how) {
+  Peer* peer = owner_of(link);
+  if (peer == nullptr || refuse_version(*peer)) return;
+  links_.owners.erase(link);
+  peer->on_link_closed(link, cause, how);
 }
 
 void DeviceContext::on_peer_closed(Peer& peer) {
-  const auto contact = contacts_.extract(&peer);
-  const uint64_t token = contact ? contact.mapped().token : 0;
-  if (const auto listener = listeners_.find(token); listener != listeners_.end() && !peer.ready())
+  if (const auto listener = listeners_.find(peer.listener_token); listener != listeners_.end() && !peer.ready())
     listener->second.failure = peer.failure();
   if (const auto named = peers_by_id_.find(peer.identity().id); named != peers_by_id_.end() && named->second == &peer)
     peers_by_id_.erase(named);

@@ -1,84 +1,54 @@
 #include "core/session/peer.h"
 
-#include "core/session/device_context.h"
-#include "core/transfer/receiver.h"
-#include "core/transfer/sender.h"
+#include "core/transfer/tagged_protocol.h"
+#include "core/transfer/write_protocol.h"
 
 namespace braid {
-namespace {
 
-/// A control message is usually one step of several, some of which need polling.
-constexpr Duration kHurryTime = std::chrono::milliseconds(60);
-/// While one peer needs many ticks, thousands of others must not get them too.
-constexpr Duration kRestTime = std::chrono::milliseconds(20);
-
-/// What an early message costs its sender, or 0 for any other note.
-size_t credit_of(NoteKind kind, Bytes note) {
-  const auto eager = kind == NoteKind::eager ? take<EagerNote>(note) : std::nullopt;
-  return eager && eager->buffer == EagerNote::kEarly ? UnexpectedQueue::blocks_for(note.size()) : 0;
+Peer::Peer(Local& local, ControlLinks& links, PeerEvents& events, const Handshake& from, uint32_t number)
+    : Remote(local, from.from_context, from.host.text(), number),
+      events_(events),
+      version_(from.version),
+      channel_(*this, links),
+      notes_(local.config()),
+      unexpected_(local.config().unexpected_blocks),
+      rails_(*this, channel_, notes_, *this),
+      outbound_(*this, channel_, rails_, connections_),
+      inbound_(*this, channel_, rails_, connections_),
+      watchdog_(*this, channel_, notes_, rails_, outbound_, connections_) {
+  channel_.send(message::Hello{local.identity(), links.control->addresses()});
 }
 
-}  // namespace
-
-Peer::Peer(DeviceContext& context, uint64_t id, std::string host)
-    : context_(context),
-      identity_{.id = id, .host = std::move(host)},
-      number_(context.counters().peers++),
-      trace_(context.counters().trace),
-      channel_(*this),
-      notes_(context.config()),
-      unexpected_queue_(context.config().unexpected_blocks),
-      rails_(*this, notes_),
-      outbound_(*this),
-      inbound_(*this),
-      watchdog_(*this) {
-  send(message::Hello{context.identity(), context.control().addresses()});
+template <class End, class Parts, class... Args>
+End& Peer::add(const Parts& parts, Args... args) {
+  ConnectionTable& table = local_.connections;
+  if (table.full())
+    throw Error(Fault::system, "{} has {} connections open, which is the limit; use fewer channels",
+                local_.identity().name(), kMaxConnections);
+  auto connection = std::make_unique<End>(parts, table.next_id(), args...);
+  End& added = *connection;
+  connections_.add(added);
+  table.add(std::move(connection));
+  return added;
 }
 
-bool Peer::leads() const { return context_.identity().id <= identity_.id; }
-
-void Peer::trace(stats::TraceEvent event) const {
-  if (trace_ == nullptr) return;
-  event.at_ns = context_.now().time_since_epoch().count();
-  event.peer = identity_.alias;
-  event.peer_rank = identity_.rank;
-  trace_->push(event);
+Sender& Peer::add_sender() {
+  const Sender::Parts parts{shared_parts(), rails_, outbound_};
+  if (local_.identity().mover == Mover::write) return add<WriteSender>(parts);
+  return add<TaggedSender>(parts);
 }
 
-std::optional<Pending> Peer::oldest_request() const {
-  std::optional<Pending> oldest;
-  for (const auto& [id, connection] : connections_) {
-    const auto request = connection->busy() && !connection->failed() ? connection->oldest_request() : std::nullopt;
-    if (request && (!oldest || request->posted < oldest->posted)) oldest = request;
-  }
-  return oldest;
+Receiver& Peer::add_receiver(ConnectionId sender) {
+  const Receiver::Parts parts{shared_parts(), rails_, inbound_, unexpected_};
+  if (local_.identity().mover == Mover::write) return add<WriteReceiver>(parts, sender);
+  return add<TaggedReceiver>(parts, sender);
 }
 
-void Peer::attach(Connection& connection) { connections_.emplace(connection.id(), &connection); }
-
-void Peer::detach(Connection& connection) {
-  working_.remove(connection);
-  connections_.erase(connection.id());
-}
-
-Sequence Peer::promise_notes() {
-  context_.on_promise();
-  aborts_at_promise_ = context_.aborts();
-  return promised_ = notes_.end();
-}
-
-bool Peer::forsaken() const { return aborts_at_promise_ != context_.aborts(); }
-
-void Peer::report_undelivered(std::string_view cause) const {
-  context_.report(formatted("{} -> {}: messages that were reported sent may not have arrived, as {}",
-                            context_.identity().name(), name(), cause));
-}
-
-void Peer::wake() { context_.wake(*this); }
-
-void Peer::wake(Connection& connection) {
-  working_.add(connection);
-  wake();
+void Peer::close(Connection& connection) {
+  connection.close();
+  connections_.remove(connection);
+  local_.connections.destroy(connection);
+  arm();
 }
 
 // One step for each connection in turn, so that a huge message does not hold up the other connections.
@@ -105,59 +75,50 @@ void Peer::on_notes(Bytes notes) {
       const Bytes note = notes.first(header->length);
       notes = notes.subspan(header->length);
       // A note for a connection that has been closed here is dropped.
-      Connection* connection = context_.connection_at(header->connection % kMaxConnections);
-      const bool ours = connection != nullptr && connection->id() == header->connection && &connection->peer() == this;
-      unexpected_ = false;
+      Connection* connection = local_.connections.at(header->connection % kMaxConnections);
+      const bool ours =
+          connection != nullptr && connection->id() == header->connection && &connection->remote() == this;
+      const size_t room = unexpected_.free_blocks();
       sound = !ours || connection->on_note(header->kind, note);
-      if (!unexpected_) notes_.return_credit(credit_of(header->kind, note));
+      if (unexpected_.free_blocks() == room) notes_.return_credit(credit_of(header->kind, note));
     }
     if (sound) continue;
     // Later notes would be matched against the wrong buffers. Paths cannot be closed from inside a poll.
     const Error broken = error(Fault::remote, "a note breaks the protocol; report this as a bug");
-    for_each<Connection>([&](Connection& connection) { connection.fail(broken); });
-    return fail_after_draining(broken);
+    connections_.for_each<Connection>([&](Connection& connection) { connection.fail(broken); });
+    if (failure_) return;
+    failure_ = broken;
+    drained_by_ = local_.now() + (ready() ? local_.config().drain_time : Duration());
+    return;
   }
 }
 
-bool Peer::keep_unexpected(UnexpectedQueue::Queue& queue, int tag, Bytes message) {
-  return unexpected_ = unexpected_queue_.push(queue, tag, message);
-}
-
-void Peer::send(const Message& message) {
-  if (closed_) return;
-  hurry(message);
-  channel_.send(message);
-}
-
-void Peer::hurry(const Message& message) {
-  if (!std::holds_alternative<message::Ping>(message)) hurry_until_ = context_.now() + kHurryTime;
-}
+uint64_t Peer::bytes_moved(const Rail& rail) const { return outbound_.bytes_moved(rail) + inbound_.bytes_moved(rail); }
 
 void Peer::on_packet(LinkId link, const ControlPacket& packet) {
   if (failure_) return;
-  stirred_ = true;
+  alert();
   try {
     if (!channel_.on_packet(link, packet)) return;
     const Message& message = *packet.message;
     if (greeted_ == std::holds_alternative<message::Hello>(message)) throw Error(Fault::remote, "it spoke out of turn");
-    hurry(message);
     std::visit([this](const auto& body) { handle(body); }, message);
   } catch (const Error& problem) {
     fail(error(problem.fault(), problem.what()));
   }
 }
 
-void Peer::on_link_closed(LinkId link, const std::string& cause, bool refused) {
-  stirred_ = true;
+void Peer::on_link_closed(LinkId link, const std::string& cause, LinkEnd how) {
+  alert();
   try {
-    channel_.on_closed(link, cause, refused);
+    channel_.on_closed(link, cause, how);
   } catch (const Error& problem) {
     fail(error(problem.fault(), problem.what()));
   }
 }
 
 void Peer::handle(const message::Hello& hello) {
-  const Identity& here = context_.identity();
+  const Identity& here = local_.identity();
   const Identity& there = hello.identity;
   if (there.id != identity_.id || there.chunk_bytes == 0 || there.standbys >= there.nics.size() ||
       there.nics.size() > kMaxNics || hello.addresses.size() != there.control_nics().size() ||
@@ -191,59 +152,59 @@ void Peer::handle(const message::Hello& hello) {
 
 void Peer::handle(const message::Connect& connect) {
   try {
-    send(message::Accept{connect.sender, context_.admit(*this, connect).id()});
+    channel_.send(message::Accept{connect.sender, events_.admit(*this, connect).id()});
   } catch (const Error& refusal) {
-    send(message::Close{connect.sender, refusal.what()});
+    channel_.send(message::Close{connect.sender, refusal.what()});
   }
 }
 
 void Peer::handle(const message::Accept& accept) {
-  auto* sender = find<Sender>(accept.sender);
-  if (sender == nullptr) return send(message::Close{accept.receiver});
-  sender->set_remote(accept.receiver);
-  ++accepts_;
+  auto* sender = connections_.find<Sender>(accept.sender);
+  if (sender == nullptr) return channel_.send(message::Close{accept.receiver});
+  sender->set_remote_id(accept.receiver);
+  watchdog_.on_accept();
   outbound_.open();
 }
 
 void Peer::handle(const message::Close& close) {
-  confirmed_ = std::max(confirmed_, close.received);
-  if (auto* connection = find<Connection>(close.connection)) connection->on_close(close);
+  notes_.confirm(close.received);
+  if (auto* connection = connections_.find<Connection>(close.connection)) connection->on_close(close);
 }
 
-bool Peer::unsettled() const { return !closed_ && context_.now() < hurry_until_; }
-
-void Peer::tick() {
-  if (closed_ || !(std::exchange(stirred_, false) || unsettled() || context_.now() - ticked_ >= kRestTime)) return;
-  ticked_ = context_.now();
-  if (failure_) {
-    if (context_.now() >= drained_by_) close();
-    return;
-  }
+Timers::Pace Peer::tick() {
+  local_.changed.add(*this);
+  if (failure_ && local_.now() >= drained_by_) close();
+  if (failure_) return closed_ ? Timers::Pace::idle : Timers::Pace::slow;
   try {
-    for_each<Connection>([](Connection& connection) { connection.tick(); });
-    watchdog_.tick();
-    if (greeted_) rails_.tick(watchdog_);
-    inbound_.tick();
-    outbound_.tick();
-    channel_.tick();
+    return tick_parts();
   } catch (const Error& problem) {
     fail(error(problem.fault(), problem.what()));
+    return Timers::Pace::idle;
   }
 }
 
-Error Peer::error(Fault fault, std::string_view problem) const {
-  return {fault, "{} and {}: {}", context_.identity().name(), name(), problem};
+Timers::Pace Peer::tick_parts() {
+  if (const auto woke_at = take_wake_up()) {
+    rails_.resume(*woke_at);
+    outbound_.resume(*woke_at);
+  }
+  expect();
+  bool closing = false;
+  connections_.for_each<Connection>([&](Connection& connection) { closing |= connection.tick(); });
+  watchdog_.tick();
+  if (greeted_) rails_.tick(watchdog_.liveness());
+  inbound_.tick();
+  outbound_.tick();
+  channel_.tick();
+  if (channel_.hurried()) return Timers::Pace::fast;
+  const bool idle =
+      !closing && !watchdog_.waiting() && channel_.idle() && rails_.idle() && inbound_.idle() && outbound_.idle();
+  return idle ? Timers::Pace::idle : Timers::Pace::slow;
 }
 
 void Peer::fail(const Error& error) {
   if (!failure_) failure_ = error;
   close();
-}
-
-void Peer::fail_after_draining(const Error& error) {
-  if (failure_) return;
-  failure_ = error;
-  drained_by_ = context_.now() + (ready() ? context_.config().drain_time : Duration());
 }
 
 void Peer::close() {
@@ -252,8 +213,9 @@ void Peer::close() {
   inbound_.close();
   rails_.close();
   channel_.close();
-  for_each<Connection>([&](Connection& connection) { connection.on_peer_closed(*failure_); });
-  context_.on_peer_closed(*this);
+  connections_.for_each<Connection>([&](Connection& connection) { connection.on_peer_closed(*failure_); });
+  arm();
+  events_.on_peer_closed(*this);
 }
 
 }  // namespace braid

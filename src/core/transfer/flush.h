@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
-#include <functional>
+#include <vector>
 
 #include "core/session/connection.h"
 
@@ -42,29 +42,13 @@ struct Flush {
   void on_trouble(const Connection& connection, size_t nic);
 };
 
-/// Carries word of NICs that cannot flush from the data path, which may not log, to the control thread.
-class FlushTroubles {
- public:
-  void add(size_t nic, const char* cause, bool bypassed) { troubles_[nic][bypassed ? 1 : 0].cause = cause; }
-  /// Tells each kind once for each NIC.
-  void report(const Identity& here);
-
- private:
-  struct Trouble {
-    const char* cause = nullptr;
-    bool reported = false;
-  };
-
-  std::array<std::array<Trouble, 2>, kMaxNics> troubles_{};
-};
-
 /// The flushes that NCCL asks of one connection.
 ///
 /// NCCL takes a null request for a flush that is done, so `start` cannot give way to whoever holds the context. It
 /// touches only what belongs to the thread that makes the connection's data calls.
 class Flushes {
  public:
-  explicit Flushes(Connection& connection) {
+  explicit Flushes(Connection& connection) : slots_(connection.local().identity().gpu_memory ? kMaxReceives : 0) {
     for (Slot& slot : slots_) slot.connection = &connection;
   }
 
@@ -72,7 +56,7 @@ class Flushes {
   void owe(Writers writers) { owed_.add(writers); }
 
   Request& start(const Region& region, const std::byte* byte) {
-    auto* const slot = std::ranges::find_if(slots_, [](const Slot& each) { return !each.taken; });
+    const auto slot = std::ranges::find_if(slots_, [](const Slot& each) { return !each.taken; });
     if (slot == slots_.end())
       throw Error(Fault::usage, "{} flushes are open on one connection; test them before starting more", slots_.size());
     // With nothing owed, the last flush was for this receive too, and it may not be done yet.
@@ -83,9 +67,8 @@ class Flushes {
   }
 
   bool owns(const Request& request) const {
-    const Request* first = &slots_.front();
-    const Request* last = &slots_.back();
-    return std::less_equal<>()(first, &request) && std::less_equal<>()(&request, last);
+    const auto address = reinterpret_cast<uintptr_t>(&request);
+    return address - reinterpret_cast<uintptr_t>(slots_.data()) < slots_.size() * sizeof(Slot);
   }
   static const Flush& of(const Request& request) { return static_cast<const Slot&>(request).flush; }
   static bool finish(Request& request) {
@@ -108,7 +91,7 @@ class Flushes {
     Flush flush;
   };
 
-  std::array<Slot, kMaxReceives> slots_;
+  std::vector<Slot> slots_;  ///< Host memory needs none.
   Writers owed_;
   Writers last_;
 };

@@ -56,17 +56,17 @@ struct Ledger {
 
 /// Names a chunk in the 32 bits of an immediate.
 struct Immediate {
-  uint32_t connection : 15;  ///< The place in the receiving context's table.
+  uint32_t connection : 16;  ///< The place in the receiving context's table.
   uint32_t receive : 5;      ///< The receive's number, modulo kMaxReceives.
   uint32_t buffer : 3;
-  uint32_t chunk : 8;
+  uint32_t chunk : 7;
   uint32_t fills : 1;  ///< The message is as long as the buffer. Otherwise the fabric or a SizeNote tells its size.
 };
-static_assert(sizeof(Immediate) == 4 && kMaxConnections == 1 << 15 && kMaxReceives == 1 << 5 && kMaxGroup == 1 << 3 &&
-              kMaxChunks == 1 << 8);
+static_assert(sizeof(Immediate) == 4 && kMaxConnections == 1 << 16 && kMaxReceives == 1 << 5 && kMaxGroup == 1 << 3 &&
+              kMaxChunks == 1 << 7);
 
 /// A tagged message is one chunk, so its immediate has only the first three fields.
-constexpr unsigned kTagBits = 23;
+constexpr unsigned kTagBits = 24;
 
 inline uint32_t make_immediate(ConnectionId connection, Sequence receive, size_t buffer, size_t chunk, bool fills) {
   return std::bit_cast<uint32_t>(Immediate{static_cast<uint32_t>(connection % kMaxConnections),

@@ -36,7 +36,10 @@ std::byte* NoteStream::reserve(size_t bytes) {
   size_t at = frames_.empty() ? 0 : frames_.back().offset + frames_.back().length;
   if (gathered_ == 0 || gathered_ + bytes > config_.frame_bytes || room_at(at) < bytes) {
     const size_t needed = sizeof(Header) + bytes;
-    if (room_at(at) < needed && !frames_.empty() && at > frames_.front().offset) at = 0;
+    // Wrapping as soon as the start has room for any frame keeps a light stream on few pages.
+    if (!frames_.empty() && at > frames_.front().offset &&
+        (room_at(at) < needed || room_at(0) >= config_.frame_bytes + sizeof(Header)))
+      at = 0;
     if (frames_.full() || room_at(at) < needed) return nullptr;
     frames_.push({static_cast<uint32_t>(at), sizeof(Header)});
     at += sizeof(Header);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "base/fixed_queue.h"
@@ -54,6 +55,14 @@ class NoteStream {
   Sequence acknowledged() const { return acknowledged_; }
   Sequence received() const { return mine_.received; }
 
+  /// Notes that sends will be reported done on the strength of the frames so far, and returns their end.
+  Sequence promise() { return promised_ = end(); }
+  /// The peer has said by another way that it has the frames before this one.
+  void confirm(Sequence received) { confirmed_ = std::max(confirmed_, received); }
+  /// Whether a send that was reported done may not have arrived yet.
+  bool has_undelivered() const { return std::max(acknowledged_, confirmed_) < promised_; }
+  bool has_unacknowledged() const { return acknowledged_ < end(); }
+
  private:
   struct Header {
     Sequence number;
@@ -83,6 +92,8 @@ class NoteStream {
   Sequence completed_;
   Sequence handed_over_;
   Sequence acknowledged_;
+  Sequence promised_ = 0;
+  Sequence confirmed_ = 0;
   uint64_t credit_spent_;
   uint64_t credit_limit_;
 

@@ -1,17 +1,25 @@
 #pragma once
 
 #include <array>
+#include <vector>
 
-#include "core/session/connection.h"
+#include "core/failover/inbound.h"
 #include "core/transfer/flush.h"
 #include "core/transfer/shares.h"
 #include "core/transfer/unexpected_queue.h"
 
 namespace braid {
 
-/// The receiving end of a connection: grants posted buffers and keeps their ledgers.
-class Receiver final : public Connection {
+/// The receiving end of a connection: grants posted buffers and keeps their ledgers. A subclass for each wire protocol
+/// says how a message reaches its buffer.
+class Receiver : public Connection {
  public:
+  struct Parts : Connection::Parts {
+    Rails& rails;
+    Inbound& inbound;
+    UnexpectedQueue& unexpected;
+  };
+
   struct Posted {
     std::span<std::byte> memory;
     int tag;
@@ -27,7 +35,6 @@ class Receiver final : public Connection {
     ~ReceiveHandler() = default;
   };
 
-  Receiver(Peer& peer, ConnectionId id, ConnectionId sender);
   ~Receiver() override;
 
   /// Returns null if there is no room now.
@@ -39,26 +46,25 @@ class Receiver final : public Connection {
   /// The peer is still watched, so that its death is noticed.
   void stand_by(ReceiveHandler& handler) { handler_ = &handler; }
   /// Whether it has failed, and nothing that came before is left to receive.
-  bool spent() const { return failed() && unexpected_.first == UnexpectedQueue::kNone; }
+  bool spent() const { return failed() && !has_unexpected(); }
 
-  bool sends() const override { return false; }
-  bool finish(Request& request, int* sizes) override;
-  Step step() override;
-  bool busy() const override { return oldest_ < next_; }
-  std::optional<Pending> oldest_request() const override;
-  bool on_note(NoteKind kind, Bytes note) override;
-  bool expects_late_writes() const override { return expects_late_writes_; }
-  bool may_be_written() const override { return may_be_written_; }
+  bool sends() const final { return false; }
+  bool finish(Request& request, int* sizes) final;
+  Step step() final;
+  bool busy() const final { return oldest_ < next_; }
+  std::optional<Pending> oldest_request() const final;
+  bool expects_late_writes() const final { return expects_late_writes_; }
+  bool may_be_written() const final { return may_be_written_; }
 
-  void on_written(Immediate immediate, size_t nic, size_t length);
-  void on_received(Immediate immediate, size_t length);
-  /// The paths are fenced: receives posted on them are gone, and must be posted and granted again.
-  void on_paths_closed(NicSet nics, bool doubtful);
+  virtual void on_written(Immediate /*immediate*/, size_t /*nic*/, size_t /*length*/) {}
+  virtual void on_received(Immediate /*immediate*/, size_t /*length*/) {}
+  /// The paths through these NICs are fenced.
+  virtual void on_paths_closed(NicSet nics, bool doubtful);
   void on_unproved_fence();
   message::ConnectionLedger ledger() const;
   void on_delivered(const message::BufferLedger& known);
 
- private:
+ protected:
   struct Buffer {
     Posted posted{};
     bool open = false;
@@ -71,7 +77,6 @@ class Receiver final : public Connection {
   };
 
   struct Receive : Request {
-    bool taken = false;
     uint8_t count = 0;
     uint8_t open = 0;         ///< Buffers.
     uint16_t immediates = 0;  ///< Reserved for it.
@@ -85,37 +90,52 @@ class Receiver final : public Connection {
     std::span<const Buffer> group() const { return {buffers.data(), count}; }
   };
 
-  bool uses(const Region& region) const override;
-  void abandon() override;
-  bool needs_only_flush(const Request& request) const override;
-  void describe_end(message::Close& close) const override { close.completed = oldest_; }
-  void finish_by(const message::Close& close) override;
+  Receiver(const Parts& parts, ConnectionId id, ConnectionId sender, bool granting);
 
-  Receive& at(Sequence number) { return receives_[number % kMaxReceives]; }
-  const Receive& at(Sequence number) const { return receives_[number % kMaxReceives]; }
+  virtual bool has_unexpected() const { return false; }
+  /// A receive has just been posted.
+  virtual void on_posted(Receive& /*receive*/) {}
+  /// Lets the paths write to a buffer that is about to be granted. Returns false if they cannot yet.
+  virtual bool expose(Receive& /*receive*/, size_t /*buffer*/) { return true; }
+  /// Whether fencing the paths ends all writes to exposed buffers.
+  virtual bool can_fence() const = 0;
+
+  /// The receive with this number modulo kMaxReceives. If there is none, one with no buffers.
+  Receive& at(Sequence number) const { return *slots_[number % kMaxReceives]; }
   Buffer* open_buffer(Sequence number, size_t index);
-  template <class Predicate>
-  bool any_open_buffer(Predicate matches) const;
   void note_writers(Receive& receive, const Buffer& buffer, Writers writers);
   void add_chunk(Immediate immediate, Buffer& buffer, size_t nic, std::optional<size_t> size);
-  bool exposed() const;
-  bool reserve_immediates(Receive& receive);
-  bool grant(Receive& receive);
-  bool on_eager(const EagerNote& note, Bytes message);
+  /// Records the size of a buffer's message, or fails the connection if it is too long.
   bool fits(Buffer& buffer, size_t size);
-  void match_unexpected(Receive& receive, Buffer& buffer);
   void settle(Receive& receive, Buffer& buffer);
   void complete(Receive& receive, Buffer& buffer);
 
-  std::array<Receive, kMaxReceives> receives_;
+  Inbound& inbound_;
+  /// It grows within the room that it has reserved, so a connection touches only the memory that it needs. The first
+  /// is the one with no buffers.
+  std::vector<Receive> receives_;
   Sequence oldest_;      ///< Earlier receives are complete.
   Sequence next_grant_;  ///< Earlier receives have been granted, or needed no grant.
   Sequence next_;
-  Sequence early_seen_;
-  Flushes flushes_;
-  UnexpectedQueue::Queue unexpected_;
-  ReceiveHandler* handler_ = nullptr;
+  Sequence early_seen_;  ///< Counts the messages that came before their grants.
   bool granting_;
+
+ private:
+  bool uses(const Region& region) const final;
+  void abandon() final;
+  bool needs_only_flush(const Request& request) const final;
+  void describe_end(message::Close& close) const final { close.completed = oldest_; }
+
+  template <class Predicate>
+  bool any_open_buffer(Predicate matches) const;
+  bool exposed() const;
+  bool reserve_immediates(Receive& receive);
+  bool grant(Receive& receive);
+
+  std::array<Receive*, kMaxReceives> slots_{};
+  FixedQueue<Receive*, kMaxReceives> free_;
+  Flushes flushes_;
+  ReceiveHandler* handler_ = nullptr;
   bool expects_late_writes_ = false;
   bool may_be_written_ = false;
 };

@@ -47,16 +47,16 @@ void Scheduler::Load::add(size_t length, Duration now) {
   if (chunks++ == 0) since = now;
 }
 
-void Scheduler::Load::remove(size_t length, Duration now, bool telling) {
+void Scheduler::Load::remove(size_t length, Duration now, bool representative) {
   queued -= length;
   --chunks;
-  if (!telling) return;
+  if (!representative) return;
   const double kept = kKept * std::exp(-seconds(since - std::exchange(measured, now)) / seconds(kMemory));
   bytes = bytes * kept + static_cast<double>(std::max<size_t>(length, 1));
   busy = busy * kept + static_cast<double>(std::max(now - std::exchange(since, now), Duration(1)).count());
 }
 
-bool Scheduler::telling(size_t length) const { return !dwarfs(usual_length_, length); }
+bool Scheduler::representative(size_t length) const { return !dwarfs(usual_length_, length); }
 
 std::optional<size_t> Scheduler::best(std::span<const Load> loads, size_t length, bool even) const {
   const auto rated = [](const Load& load) { return load.bytes > 0 ? load.time_for(1) : HUGE_VAL; };
@@ -70,7 +70,7 @@ std::optional<size_t> Scheduler::best(std::span<const Load> loads, size_t length
       if (load.chunks == 0 || dwarfs(length, load.queued)) return i;
       continue;
     }
-    const Duration idle = load.queued < length && telling(length) ? work_clock_ - load.measured : Duration();
+    const Duration idle = load.queued < length && representative(length) ? work_clock_ - load.measured : Duration();
     if (idle > kSoonestRetry &&
         (idle > kLatestRetry || static_cast<double>(idle.count()) > kRetryCost * load.time_for(length)))
       return i;
@@ -88,6 +88,15 @@ std::span<const Scheduler::Load> Scheduler::paths_of(size_t rail) const {
   return std::span(paths_).subspan(rail * paths_per_rail_, paths_per_rail_);
 }
 
+// A further path is started only while all before it are busy, as it may cost a socket.
+std::span<const Scheduler::Load> Scheduler::paths_in_use(size_t rail) const {
+  const std::span<const Load> all = paths_of(rail);
+  if (all.back().used) return all;
+  const auto fresh = std::ranges::find_if(all, [](const Load& load) { return !load.used && load.chunks == 0; });
+  const bool all_busy = std::none_of(all.begin(), fresh, [](const Load& load) { return load.chunks == 0; });
+  return {all.begin(), all_busy && fresh != all.end() ? fresh + 1 : fresh};
+}
+
 bool Scheduler::has_room(size_t path) const {
   const Load& load = paths_[path];
   return load.chunks < kMaxQueuedChunks && load.queued < queue_limit_;
@@ -99,7 +108,7 @@ std::optional<size_t> Scheduler::pick(size_t length) const {
   // A buffer on the way makes the first bytes look fast, so a rail is trusted with only a few times what it has moved.
   const Load& load = rails_[*rail];
   if (rails_.size() > 1 && static_cast<double>(load.queued) > 2 * load.bytes) return {};
-  const auto own = best(paths_of(*rail), length, even_);
+  const auto own = best(paths_in_use(*rail), length, even_);
   if (!own) return {};
   const size_t path = *rail * paths_per_rail_ + *own;
   return has_room(path) ? std::optional(path) : std::nullopt;
@@ -110,7 +119,7 @@ size_t Scheduler::pick_anyway(size_t length) const {
     return best(loads, length).value_or(std::ranges::min_element(loads, {}, &Load::chunks) - loads.begin());
   };
   const size_t rail = choose(rails_);
-  return rail * paths_per_rail_ + choose(paths_of(rail));
+  return rail * paths_per_rail_ + choose(paths_in_use(rail));
 }
 
 void Scheduler::advance(Time now) {
@@ -131,7 +140,7 @@ void Scheduler::on_sent(size_t path, size_t length, Time now) {
   --chunks_;
   // A path's first chunk may also pay for a handshake and the provider's buffers, and take a hundred times as long.
   const bool first = !std::exchange(paths_[path].used, true);
-  const bool counts = !first && telling(length);
+  const bool counts = !first && representative(length);
   for (Load* load : {&paths_[path], &rails_[path / paths_per_rail_]}) {
     load->remove(length, work_clock_, counts);
     if (first) load->since = work_clock_;

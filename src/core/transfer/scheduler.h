@@ -53,12 +53,13 @@ class Scheduler {
 
     double time_for(size_t length) const;
     void add(size_t length, Duration now);
-    void remove(size_t length, Duration now, bool telling);
+    void remove(size_t length, Duration now, bool representative);
   };
 
   std::optional<size_t> best(std::span<const Load> loads, size_t length, bool even = false) const;
   std::span<const Load> paths_of(size_t rail) const;
-  bool telling(size_t length) const;
+  std::span<const Load> paths_in_use(size_t rail) const;
+  bool representative(size_t length) const;
   void advance(Time now);
   void compare_with_siblings(size_t path);
 

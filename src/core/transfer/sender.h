@@ -4,15 +4,19 @@
 #include <vector>
 
 #include "base/fixed_queue.h"
-#include "core/session/connection.h"
+#include "core/failover/outbound.h"
 #include "stats/chunk_profile.h"
 
 namespace braid {
 
-/// The sending end of a connection: matches sends to grants, and feeds their chunks to the peer's paths.
-class Sender final : public Connection {
+/// The sending end of a connection: matches sends to grants, feeds their chunks to the peer's paths, and sends again
+/// what a fence shows to be lost. A subclass for each wire protocol says how a send travels.
+class Sender : public Connection {
  public:
-  Sender(Peer& peer, ConnectionId id);
+  struct Parts : Connection::Parts {
+    Rails& rails;
+    Outbound& outbound;
+  };
 
   /// Returns null if there is no room now. `profiled` is NCCL's handle for its profiler, if it wants events.
   Request* send(std::span<std::byte> message, int tag, const Region* region, void* profiled = nullptr);
@@ -21,21 +25,21 @@ class Sender final : public Connection {
     if (profile_.due()) report_chunks(profiler);
   }
 
-  bool sends() const override { return true; }
-  bool finish(Request& request, int* sizes) override;
-  Step step() override;
-  bool busy() const override { return !free_.full(); }
-  std::optional<Pending> oldest_request() const override;
-  bool on_note(NoteKind kind, Bytes note) override;
-  void on_close(const message::Close& close) override;
+  bool sends() const final { return true; }
+  bool finish(Request& request, int* sizes) final;
+  bool busy() const final { return free_.size() < sends_.size(); }
+  std::optional<Pending> oldest_request() const final;
+  bool on_note(NoteKind kind, Bytes note) final;
+  void on_close(const message::Close& close) final;
 
   bool has_chunks_to_post() {
     return !halted() && !ready_.empty() && sends_[ready_.front()].state == Send::State::moving;
   }
-  /// Returns the chunk's length.
-  size_t on_sent(uint32_t cookie);
+  // A chunk's cookie holds its connection's place, its send and its number.
   static size_t connection_of(uint32_t cookie) { return cookie >> 16; }
   static uint8_t chunk_of(uint32_t cookie) { return cookie & 0xff; }
+  size_t length_of(uint32_t cookie) const { return sends_[cookie >> 8 & 0xff].cut.length(chunk_of(cookie)); }
+  virtual void on_sent(uint32_t cookie, size_t path);
   /// Its chunks in flight, if any, will not complete and cannot be sent again.
   void on_chunks_lost(const std::string& path, const char* cause);
   /// The paths are closed at this end: chunks in flight will not complete.
@@ -46,14 +50,14 @@ class Sender final : public Connection {
   /// connection fails.
   bool misses_chunk(const message::ConnectionLedger& ledger, bool second_look);
 
- private:
+ protected:
   using Index = uint8_t;
 
   struct Send : Request {
     enum class State : uint8_t {
       free,
       waiting,  ///< For a grant, or for credit to go early.
-      matched,  ///< Its eager or size note is still to be added.
+      matched,  ///< It has its buffer, and nothing of it has left.
       moving,   ///< As chunks.
       copied,   ///< Into a frame.
       done,
@@ -82,51 +86,55 @@ class Sender final : public Connection {
     bool moved = false;  ///< Chunks were or are being sent to it.
   };
 
-  void fail_unstored();
-  bool uses(const Region& region) const override;
-  void abandon() override;
-  bool awaits_paths() const override;
-  void describe_end(message::Close& close) const override;
+  Sender(const Parts& parts, ConnectionId id);
 
-  bool on_grant(const GrantNote& grant, Bytes buffers);
+  virtual void on_posted(const Send& /*send*/) {}
+  /// Returns false if the grant makes no sense.
+  virtual bool on_grant(const GrantNote& /*grant*/) { return true; }
+  /// Whether a message that left before its grant is going to fill a buffer with this tag.
+  virtual bool claims_buffer(int /*tag*/) { return false; }
+
+  void begin_chunks(Send& send);
+  /// Posts the next chunk of the first send in `ready_`. `fills` goes into its immediate.
+  Step post_chunk(Send& send, std::optional<size_t> path, bool fills);
+  /// Notes that sends will be reported done on the strength of the frames so far, and returns their end.
+  Sequence promise();
+  void profile(const Send& send, braid_profiler_type type, size_t rail, size_t path);
+
+  Rails& rails_;
+  Outbound& outbound_;
+  // These three grow within the room that they have reserved, so a connection touches only the memory that it needs.
+  std::vector<Send> sends_;
+  std::vector<Target> targets_;
+  std::vector<uint64_t> keys_;  ///< For each target and each of the peer's NICs.
+  FixedQueue<Index, kMaxSends> waiting_;
+  FixedQueue<Index, kMaxSends> ready_;  ///< Matched or moving, with something left to post.
+  Sequence next_grant_;                 ///< Grants for earlier receives have come, or never will.
+
+ private:
+  void fail_unstored();
+  bool uses(const Region& region) const final;
+  void abandon() final;
+  bool awaits_paths() const final;
+  void describe_end(message::Close& close) const final;
+
+  bool take_grant(const GrantNote& grant, Bytes buffers);
   void offer(Index target);
   void match(Send& send, Index target);
-  bool is_small(const Send& send) const;
-  bool may_go_early(const Send& send) const;
-  bool copy(Send& send, const EagerNote& note);
-  Step step_waiting();
-  Step step_ready();
-  bool post_chunk(Send& send);
   void settle(Send& send);
-  void profile(const Send& send, braid_profiler_type type, size_t rail, size_t path);
   void report_chunks(braid_nccl_profiler profiler);
   void record_end(const Send& send);
+  /// Null unless chunks have been sent to this buffer.
+  const Target* moved_to(const message::BufferLedger& buffer) const;
   Index index_of(const Send& send) const { return static_cast<Index>(&send - sends_.data()); }
-  static Index place_of(Sequence receive, size_t buffer) { return receive % kMaxReceives * kMaxGroup + buffer; }
+  /// Most receives have one buffer, so those come first.
+  static Index place_of(Sequence receive, size_t buffer) { return buffer * kMaxReceives + receive % kMaxReceives; }
 
-  std::array<Send, kMaxSends> sends_;
-  std::array<Target, kMaxSends> targets_;
-  std::vector<uint64_t> keys_;  ///< For each target and each of the peer's NICs.
   FixedQueue<Index, kMaxSends> free_;
-  FixedQueue<Index, kMaxSends> waiting_;
-  FixedQueue<Index, kMaxSends> ready_;    ///< Matched or moving, with something left to post.
-  FixedQueue<Index, kMaxSends> offered_;  ///< Targets with no send yet.
-
-  Sequence next_grant_;                            ///< Grants for earlier receives have come, or never will.
+  FixedQueue<Index, kMaxSends> offered_;           ///< Targets with no send yet.
   Sequence completed_;                             ///< From the receiver's last ledger.
   Sequence promised_;                              ///< Its small messages and sizes are in frames before this one.
   std::optional<std::array<uint64_t, 3>> missed_;  ///< A receive, its buffer and its chunk.
-
-  // Early messages race with grants for the same buffers. All that the receiver may not have seen have one tag, so
-  // two counters tell which granted buffers they are going to fill.
-  int early_tag_ = 0;
-  Sequence early_sent_;
-  Sequence early_placed_;
-
-  bool asked_ = false;
-  int streak_tag_ = 0;
-  uint32_t small_streak_ = 0;
-
   stats::ChunkProfile profile_;
 };
 

@@ -34,6 +34,7 @@ class UnexpectedQueue {
   bool push(Queue& queue, int tag, Bytes message);
   /// Unlinks the oldest message with this tag, or with any. Returns kNone if there is none.
   Entry take(Queue& queue, std::optional<int> tag);
+  size_t free_blocks() const { return free_.size(); }
   size_t size_of(Entry entry) const { return blocks_[entry].size; }
   /// Frees a taken message, after copying it to `to` unless that is null.
   void release(Entry entry, std::byte* to);

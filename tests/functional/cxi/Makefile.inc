@@ -1,7 +1,7 @@
 # The installed plugin on libfabric's real cxi provider, over the emulated NIC of tests/standin/cxi.
 EXTRA_DIST += tests/functional/cxi/common.bash tests/functional/cxi/conformance.sh tests/functional/cxi/cray_libfabric.sh tests/functional/cxi/failures.sh
 
-if HAVE_RDM
+if HAVE_OFI
 TESTS += tests/functional/cxi/conformance.sh tests/functional/cxi/cray_libfabric.sh
 if HAVE_CHECK
 TESTS += tests/functional/cxi/failures.sh

@@ -3,13 +3,11 @@ DOCTOR_TESTS = tests/functional/doctor/hardware.sh tests/functional/doctor/loadi
 TESTS += $(DOCTOR_TESTS)
 EXTRA_DIST += $(DOCTOR_TESTS) tests/functional/doctor/common.bash tests/functional/doctor/slingshot.sh tests/functional/doctor/verbs.sh
 
-if HAVE_OFI
 if HAVE_VERBS
 TESTS += tests/functional/doctor/verbs.sh
 endif
-if HAVE_HWLOC
+if HAVE_OFI_STANDINS
 TESTS += tests/functional/doctor/slingshot.sh
-endif
 endif
 
 check_LTLIBRARIES += tests/functional/doctor/libodd.la

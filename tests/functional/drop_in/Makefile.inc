@@ -1,8 +1,6 @@
 EXTRA_DIST += tests/functional/drop_in/job_script.sh tests/functional/drop_in/unsafe_backend.sh
 
-if HAVE_OFI
 TESTS += tests/functional/drop_in/job_script.sh
-endif
 if HAVE_VERBS
 TESTS += tests/functional/drop_in/unsafe_backend.sh
 endif

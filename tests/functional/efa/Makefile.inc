@@ -2,7 +2,7 @@
 EFA_TESTS = tests/functional/efa/conformance.sh tests/functional/efa/surroundings.sh
 EXTRA_DIST += $(EFA_TESTS) tests/functional/efa/common.bash tests/functional/efa/failures.sh tests/functional/efa/traffic.h
 
-if HAVE_RDM
+if HAVE_OFI
 if HAVE_VERBS
 TESTS += $(EFA_TESTS)
 if HAVE_CHECK

@@ -12,12 +12,10 @@ FAILOVER_TESTS = \
   tests/functional/failover/soak.test \
   tests/functional/failover/surroundings.test
 
-if HAVE_OFI
 if HAVE_CHECK
 TESTS += $(FAILOVER_TESTS)
 check_PROGRAMS += $(FAILOVER_TESTS)
 check_LTLIBRARIES += tests/functional/failover/libtestbed.la
-endif
 endif
 
 tests_functional_failover_libtestbed_la_SOURCES = \

@@ -2,13 +2,11 @@
 RDM_SCRIPT_TESTS = tests/functional/ofi/conformance.sh tests/functional/ofi/devices.sh
 EXTRA_DIST += $(RDM_SCRIPT_TESTS)
 
-if HAVE_OFI
-if HAVE_HWLOC
+if HAVE_OFI_STANDINS
 TESTS += $(RDM_SCRIPT_TESTS)
 if HAVE_CHECK
 TESTS += tests/functional/ofi/rdm.test
 check_PROGRAMS += tests/functional/ofi/rdm.test
-endif
 endif
 endif
 

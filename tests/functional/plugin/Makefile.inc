@@ -12,13 +12,11 @@ PLUGIN_CHECK_TESTS = \
   tests/functional/plugin/joined.test
 EXTRA_DIST += $(PLUGIN_SH_TESTS)
 
-if HAVE_OFI
 TESTS += $(PLUGIN_SH_TESTS)
 if HAVE_CHECK
 TESTS += $(PLUGIN_CHECK_TESTS)
 check_PROGRAMS += $(PLUGIN_CHECK_TESTS)
 check_LTLIBRARIES += tests/functional/harness/libharness.la
-endif
 endif
 
 tests_functional_harness_libharness_la_SOURCES = \

@@ -2,11 +2,9 @@
 WATCHING_SH_TESTS = tests/functional/watching/stats.sh tests/functional/watching/trace.sh
 EXTRA_DIST += $(WATCHING_SH_TESTS) tests/functional/watching/job.bash tests/functional/watching/format1
 
-if HAVE_OFI
 if HAVE_CHECK
 TESTS += $(WATCHING_SH_TESTS) tests/functional/watching/watching.test
 check_PROGRAMS += tests/functional/watching/stalling-job tests/functional/watching/watching.test
-endif
 endif
 
 tests_functional_watching_stalling_job_SOURCES = tests/functional/watching/stalling_job.cpp

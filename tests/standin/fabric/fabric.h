@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -74,6 +75,8 @@ class Fabric {
   bool fences_hold = true;
   /// For one-sided transfers, which may touch any registered memory at any time.
   bool lends_regions = false;
+  /// Called wherever a real transport may block, and so lets data calls run.
+  std::function<void()> meanwhile = [] {};
   Hazards hazards;
   Tally tally;
   Loans sources;

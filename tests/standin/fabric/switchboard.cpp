@@ -72,19 +72,20 @@ class Switchboard::SimControl final : public Control {
   }
 
   // Any event may close any link, so each is looked up again.
-  void poll(ControlEvents& events, Time now) override {
+  bool poll(ControlEvents& events, Time now) override {
     for (auto next = links().begin(); next != links().end();) {
       const LinkId link = *next;
       while (links().contains(link) && deliver(link, events, now)) continue;
       next = links().upper_bound(link);
     }
+    return false;
   }
 
  private:
   std::set<LinkId>& links() { return board_.links_of_[context_]; }
 
   bool deliver(LinkId link, ControlEvents& events, Time now) {
-    LinkEnd& end = board_.ends_.at(link);
+    Socket& end = board_.ends_.at(link);
     if (!board_.can_deliver(end) || end.inbox.front().due > now) return false;
     end.established = true;
     const Body body = std::move(end.inbox.front().body);
@@ -97,7 +98,7 @@ class Switchboard::SimControl final : public Control {
       events.on_connected(link);
     } else {
       close(link);
-      events.on_closed(link, "control link: closed", true);
+      events.on_closed(link, "control link: closed", LinkEnd::refused);
     }
     return true;
   }
@@ -112,7 +113,7 @@ std::unique_ptr<Control> Switchboard::open(uint64_t context, const std::vector<N
   return std::make_unique<SimControl>(*this, context, nics);
 }
 
-void Switchboard::add(LinkId link, LinkEnd end) {
+void Switchboard::add(LinkId link, Socket end) {
   links_of_[end.context].insert(link);
   ends_.emplace(link, std::move(end));
 }
@@ -123,14 +124,14 @@ void Switchboard::post(LinkId to, Body body) {
     end->second.inbox.push_back({now_ + delay, std::move(body)});
 }
 
-bool Switchboard::can_deliver(const LinkEnd& end) const {
+bool Switchboard::can_deliver(const Socket& end) const {
   return !end.inbox.empty() && cuts_.passes(end.there, end.here) &&
          (end.established || cuts_.passes(end.here, end.there));
 }
 
 bool Switchboard::has_mail(uint64_t context) const {
   return std::ranges::any_of(links_of_.at(context), [&](LinkId link) {
-    const LinkEnd& end = ends_.at(link);
+    const Socket& end = ends_.at(link);
     return can_deliver(end) && end.inbox.front().due <= now_;
   });
 }

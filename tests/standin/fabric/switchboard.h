@@ -45,7 +45,7 @@ class Switchboard {
     Body body;
   };
   /// The two ends of a link have ids that differ in the last bit.
-  struct LinkEnd {
+  struct Socket {
     uint64_t context;
     IpAddress here;
     IpAddress there;
@@ -54,15 +54,15 @@ class Switchboard {
     std::deque<Mail> inbox;
   };
 
-  void add(LinkId link, LinkEnd end);
+  void add(LinkId link, Socket end);
   void post(LinkId to, Body body);
-  bool can_deliver(const LinkEnd& end) const;
+  bool can_deliver(const Socket& end) const;
 
   Dice& dice_;
   const Time& now_;
   const Cuts& cuts_;
   std::map<uint16_t, uint64_t> contexts_;  ///< By TCP port.
-  std::map<LinkId, LinkEnd> ends_;
+  std::map<LinkId, Socket> ends_;
   std::map<uint64_t, std::set<LinkId>> links_of_;
   uint16_t last_port_ = 0;
   LinkId next_link_ = 0;

@@ -45,6 +45,7 @@ class Fabric::SimPath final : public Path {
     require(same_subnet(here.ip, other.site->nics[other.nic].nic.ip, here.prefix),
             "NICs that cannot reach each other were connected");
     end_.peer = &other;
+    fabric_.meanwhile();
   }
 
   bool ready() const override { return end_.ready; }
@@ -80,8 +81,10 @@ class Fabric::SimPath final : public Path {
 
   void fence() override {
     require(!end_.site->polling, "a path was fenced from inside a poll");
-    if (std::exchange(end_.fenced, true)) return;
-    ++fabric_.tally.fences;
+    if (end_.fenced) return;
+    fabric_.meanwhile();
+    end_.fenced = true;
+    fabric_.tally.fences += end_.role != Role::notes ? 1 : 0;
     std::erase_if(end_.site->events, [&](const Event& event) {
       if (event.end == &end_ && fabric_.held_back(event)) return true;
       if (event.end != &end_ || !fabric_.dice_.chance(fabric_.hazards.swallow)) return false;
@@ -133,6 +136,7 @@ class Fabric::SimTransport final : public Transport {
 
   std::unique_ptr<Path> open_path(Path::Role role, size_t nic, size_t /*index*/, PathEvents& events) override {
     require(nic < site_.nics.size(), "a path was opened on a NIC that the port lacks");
+    fabric_.meanwhile();
     if (role != Path::Role::notes && fabric_.hazards.refuse_open > 0 &&
         fabric_.dice_.chance(fabric_.hazards.refuse_open))
       throw Error(Fault::system, "there is no room for a path");

@@ -3,7 +3,7 @@
 STANDIN_PROVIDER = tests/standin/ofi/libprovider.la
 STANDIN_PROVIDERS = tests/standin/ofi/libcxi-fi.la tests/standin/ofi/libefa-fi.la
 
-if HAVE_OFI
+if HAVE_OFI_STANDINS
 check_LTLIBRARIES += $(STANDIN_PROVIDER) $(STANDIN_PROVIDERS)
 if HAVE_CHECK
 TESTS += tests/standin/ofi/rules.test

@@ -38,6 +38,7 @@ NodeSpec random_node(Dice& dice, NodeSpec spec) {
   Config& config = spec.config;
   config.path_timeout = dice.one_of<Duration>({200ms, 1s});
   config.paths_per_pair = dice.between(1, 2);
+  config.wide_peers = dice.one_of({1, 16});
   config.eager_bytes = dice.one_of({0, 100, 700, UnexpectedQueue::kBlockBytes + 100});
   config.note_ring_bytes = config.eager_bytes + dice.one_of({600, 3000, 100'000});
   config.unexpected_blocks = dice.one_of({1, 3, 16, 64});

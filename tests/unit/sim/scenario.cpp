@@ -35,6 +35,7 @@ class Scenario {
   };
 
   Habit random_habit(size_t requests);
+  void interleave();
   void start_job();
   void drive(Caller& caller, const Habit& habit, const Caller& other);
   void judge(const Job& job);
@@ -49,9 +50,23 @@ class Scenario {
   size_t abort_chance_ = dice_.one_of({0, 0, 25});
   Mischief mischief_{world_};
   Outcome outcome_;
+  const Caller* driven_ = nullptr;  ///< NCCL makes no data call on a connection while it ends it.
 };
 
-Scenario::Scenario(uint64_t seed, bool fences_hold) : world_(seed) { world_.fabric.fences_hold = fences_hold; }
+Scenario::Scenario(uint64_t seed, bool fences_hold) : world_(seed) {
+  world_.fabric.fences_hold = fences_hold;
+  if (dice_.chance(50)) world_.fabric.meanwhile = [this] { interleave(); };
+}
+
+// Another thread makes data calls while a context is in the middle of opening, fencing or serving.
+void Scenario::interleave() {
+  if (running_.empty() || !dice_.chance(25)) return;
+  world_.fabric.step();
+  const Stream& stream = std::next(running_.begin(), static_cast<ptrdiff_t>(dice_.below(running_.size())))->stream;
+  for (Caller* caller : {&stream.sender(), &stream.receiver()})
+    if (caller != driven_ && !caller->closed() && caller->state() == State::running && caller->node().alive())
+      caller->step(dice_.one_of({1, 4}));
+}
 
 Scenario::Habit Scenario::random_habit(size_t requests) {
   Habit habit{dice_.one_of({100, 50, 10}), dice_.chance(40)};
@@ -86,8 +101,10 @@ void Scenario::drive(Caller& caller, const Habit& habit, const Caller& other) {
   const bool aborts = habit.abort_after && caller.done() >= *habit.abort_after;
   const bool waits = caller.active() || (caller.state() == State::finished && !habit.hasty && other.active());
   if (waits && !aborts) return;
+  driven_ = &caller;
   if (dice_.chance(30)) caller.deregister();
   if (dice_.chance(20)) caller.close();
+  driven_ = nullptr;
 }
 
 void Scenario::judge(const Job& job) {

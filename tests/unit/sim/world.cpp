@@ -35,8 +35,17 @@ Node::Node(World& world, size_t index, const NodeSpec& spec) : world_(world) {
                           .nics = make_nics(index, spec),
                           .standbys = spec.standbys,
                           .measured_bytes = spec.measured_bytes};
-  context_.emplace(identity, spec.config, world.fabric.open_transport(identity.nics, spec.mover),
-                   world.switchboard.open(identity.id, identity.nics));
+  context_.emplace(world, identity, spec);
+}
+
+Node::Context::Context(World& world, const Identity& identity, const NodeSpec& spec)
+    : DeviceContext(identity, spec.config, world.fabric.open_transport(identity.nics, spec.mover),
+                    world.switchboard.open(identity.id, identity.nics)),
+      fabric(world.fabric) {}
+
+bool Node::Context::pause() {
+  fabric.meanwhile();
+  return true;
 }
 
 bool Node::in_core() { return inside_core; }
@@ -59,47 +68,46 @@ Receiver* Node::accept(Listener& listener) {
 }
 
 template <class Post>
-Request* Node::post(Post attempt) {
+Request* Node::post(const Connection& connection, Post attempt) {
   const InCore inside;
   DeviceContext& context = enter();
   Request* request = attempt();
   if (request == nullptr)
-    context.poll();
+    context.poll(connection);
   else
-    context.start();
+    context.start(connection);
   return request;
 }
 
 Request* Node::send(Sender& sender, std::span<std::byte> message, int tag, const Region* region) {
-  return post([&] { return sender.send(message, tag, region); });
+  return post(sender, [&] { return sender.send(message, tag, region); });
 }
 
 Request* Node::receive(Receiver& receiver, std::span<const Receiver::Posted> group) {
-  return post([&] { return receiver.receive(group); });
+  return post(receiver, [&] { return receiver.receive(group); });
 }
 
 bool Node::test(Request& request, int* sizes) {
   const InCore inside;
   Connection& connection = *request.connection;
   if (connection.finish(request, sizes)) return true;
-  enter().poll();
+  enter().poll(connection);
   if (connection.finish(request, sizes)) return true;
   connection.raise_failure(request);
   return false;
 }
 
-void Node::run_timers() {
+void Node::visit() {
   if (!alive() || stopped) return;
   if (world_.now < next_visit_ && !world_.switchboard.has_mail(context_->identity().id)) return;
   const InCore inside;
-  enter().serve();
-  next_visit_ = world_.now + (context_->unsettled() ? 1ms : 40ms);
+  next_visit_ = world_.now + enter().serve();
 }
 
 void World::step() {
   now += fabric.idle() && switchboard.idle() ? 4ms : 100us;
   fabric.step();
-  for (Node& node : nodes) node.run_timers();
+  for (Node& node : nodes) node.visit();
 }
 
 }  // namespace braid::sim

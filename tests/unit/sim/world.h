@@ -46,7 +46,7 @@ class Node {
   Request* receive(Receiver& receiver, std::span<const Receiver::Posted> group);
   bool test(Request& request, int* sizes);
   /// The control thread's visit, if one is due.
-  void run_timers();
+  void visit();
 
   /// The context, with its clock set.
   DeviceContext& enter();
@@ -59,10 +59,16 @@ class Node {
 
  private:
   template <class Post>
-  Request* post(Post attempt);
+  Request* post(const Connection& connection, Post attempt);
+
+  struct Context final : DeviceContext {
+    Context(World& world, const Identity& identity, const NodeSpec& spec);
+    bool pause() override;
+    Fabric& fabric;
+  };
 
   World& world_;
-  std::optional<DeviceContext> context_;
+  std::optional<Context> context_;
   Time next_visit_{};
 };
 

@@ -1,4 +1,4 @@
-#include "control/own_socket.h"
+#include "base/own_socket.h"
 
 #include <pthread.h>
 
@@ -7,7 +7,7 @@
 #include <bit>
 #include <cstdint>
 
-namespace braid::control {
+namespace braid {
 namespace {
 
 /// A bit for each descriptor up to the kernel's usual ceiling. It needs no lock, which a fork might find held.
@@ -33,8 +33,9 @@ OwnSocket::OwnSocket(int fd) : fd_(fd) {
   owned[fd / kBits] |= uint64_t{1} << fd % kBits;
 }
 
-OwnSocket::~OwnSocket() {
+Descriptor OwnSocket::release() noexcept {
   if (const int fd = get(); tracked(fd)) owned[fd / kBits] &= ~(uint64_t{1} << fd % kBits);
+  return std::move(fd_);
 }
 
-}  // namespace braid::control
+}  // namespace braid

@@ -1,0 +1,66 @@
+#include "base/socket.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include <climits>
+
+#include "base/descriptor_limit.h"
+#include "base/error.h"
+
+namespace braid {
+namespace {
+
+constexpr int kFlags = SOCK_NONBLOCK | SOCK_CLOEXEC;
+
+// There are no keep-alives: the core asks when it needs to know.
+OwnSocket without_delay(int fd) {
+  if (fd >= 0) set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+  return OwnSocket(fd);
+}
+
+int bind_to(int socket, const SocketAddress& address) {
+  sockaddr_storage storage{};
+  const socklen_t length = to_sockaddr(address, storage);
+  return ::bind(socket, reinterpret_cast<sockaddr*>(&storage), length);
+}
+
+}  // namespace
+
+OwnSocket open_socket(const IpAddress& kind) {
+  return without_delay(
+      with_headroom([&] { return ::socket(is_ipv4(kind) ? AF_INET : AF_INET6, SOCK_STREAM | kFlags, 0); }));
+}
+
+OwnSocket accept_from(const OwnSocket& listener) {
+  return without_delay(with_headroom([&] { return ::accept4(listener.get(), nullptr, nullptr, kFlags); }));
+}
+
+OwnSocket listen_on(SocketAddress& address) {
+  const std::string doing = "listen on " + to_text(address.ip);
+  OwnSocket socket = open_socket(address.ip);
+  checked(socket.get(), doing.c_str());
+  // A NIC that is down may have lost its address for now.
+  set_option(socket.get(), IPPROTO_IP, IP_FREEBIND, 1);
+  if (bind_to(socket.get(), address) != 0) checked(bind_to(socket.get(), {address.ip}), doing.c_str());
+  // The kernel cuts this down to net.core.somaxconn.
+  checked(::listen(socket.get(), INT_MAX), doing.c_str());
+  sockaddr_storage storage{};
+  socklen_t length = sizeof storage;
+  checked(::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&storage), &length), doing.c_str());
+  address = from_sockaddr(reinterpret_cast<sockaddr&>(storage));
+  return socket;
+}
+
+int start_connecting(int socket, const std::optional<IpAddress>& source, const SocketAddress& address) {
+  if (source) {
+    // The port is then chosen for each destination, so that a host does not run out of them.
+    set_option(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+    if (bind_to(socket, {*source}) != 0) return errno;
+  }
+  sockaddr_storage storage{};
+  const socklen_t length = to_sockaddr(address, storage);
+  return ::connect(socket, reinterpret_cast<sockaddr*>(&storage), length) == 0 || errno == EINPROGRESS ? 0 : errno;
+}
+
+}  // namespace braid

@@ -1,0 +1,85 @@
+#include "tcp/transport.h"
+
+#include "tcp/chunk_streams.h"
+#include "tcp/frame_stream.h"
+
+namespace braid::tcp {
+namespace {
+
+/// A data call gives this many streams a turn.
+constexpr int kTurnsInProgress = 8;
+constexpr Duration kLongestMaintenance = std::chrono::milliseconds(1);
+
+struct TcpRegion final : Region {
+  ~TcpRegion() override {
+    if (regions != nullptr) regions->remove(keys[0]);
+  }
+  Regions* regions = nullptr;
+};
+
+}  // namespace
+
+TcpTransport::TcpTransport(const TransportOptions& options, std::vector<Route> routes, Regions& regions,
+                           std::shared_ptr<Workers> workers)
+    : mover_(options.identity.mover),
+      routes_(std::move(routes)),
+      regions_(regions),
+      workers_(std::move(workers)),
+      shared_{options.lock, options.acceptor},
+      frame_buffer_(std::make_unique_for_overwrite<std::byte[]>(FrameStream::kBufferBytes)) {}
+
+// Each peer's first path starts at another worker, and its two directions start far apart.
+Reactor& TcpTransport::reactor_for(Path::Role role, size_t index) {
+  if (workers_->empty()) return reactor_;
+  const bool receives = role == Path::Role::receiving;
+  size_t& first = first_workers_[receives ? 1 : 0];
+  if (index == 0) ++first;
+  return (*workers_)[(first + index + (receives ? workers_->size() / 2 : 0)) % workers_->size()].reactor();
+}
+
+std::unique_ptr<Path> TcpTransport::open_path(Path::Role role, size_t nic, size_t index, PathEvents& events) {
+  shared_.lock.pause();
+  const Route& route = routes_[nic];
+  if (role == Path::Role::notes)
+    return std::make_unique<FrameStream>(shared_, route, reactor_, events, frame_buffer_.get());
+  Reactor& reactor = reactor_for(role, index);
+  if (role == Path::Role::sending) return std::make_unique<SendingStream>(shared_, route, reactor, events);
+  return std::make_unique<ReceivingStream>(shared_, route, reactor, events, regions_, mover_, nic);
+}
+
+std::unique_ptr<Region> TcpTransport::register_memory(const Memory& memory) {
+  auto region = std::make_unique<TcpRegion>();
+  region->memory = memory.bytes;
+  if (!memory.written_by_peer || memory.bytes.empty()) return region;
+  region->keys.fill(regions_.add(memory.bytes));
+  region->regions = &regions_;
+  return region;
+}
+
+void TcpTransport::poll(Arrivals& arrivals) {
+  for (shared_.reporting.gather(); !shared_.reporting.empty(); shared_.lock.pause())
+    shared_.reporting.pop().report(arrivals);
+}
+
+void TcpTransport::progress(Arrivals& arrivals) {
+  // A result that is already there must not wait for a system call.
+  shared_.reporting.gather();
+  if (!shared_.reporting.empty()) poll(arrivals);
+  if (!reactor_.gather()) return;
+  const size_t turn = shared_.lock.held_exclusively() ? Stream::kShortTurn : Stream::kLongTurn;
+  for (int left = kTurnsInProgress; left > 0 && reactor_.run_one(turn); --left) shared_.lock.pause();
+  poll(arrivals);
+}
+
+// This moves the bytes while NCCL calls nothing.
+bool TcpTransport::maintain() {
+  const Time deadline = read_clock() + kLongestMaintenance;
+  bool worked = false;
+  while (reactor_.gather() && read_clock() < deadline) {
+    worked = true;
+    for (shared_.lock.pause(); reactor_.run_one(Stream::kShortTurn) && read_clock() < deadline;) shared_.lock.pause();
+  }
+  return worked;
+}
+
+}  // namespace braid::tcp
