@@ -55,7 +55,7 @@ std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::D
                                      Protocols protocols, std::string rules, const Observation& observation,
                                      std::shared_ptr<control::ControlThread> control_thread) {
   std::random_device random;
-  const auto [config, chunk_bytes, measured_bytes] = network.backend->plan(device.nics);
+  const auto [config, chunk_bytes, measured_bytes, most_transports] = network.backend->plan(device.nics);
   const std::vector<Nic> standbys = network.standbys_of(device, protocols);
   Identity identity{.id = new_context_id(),
                     .host = host::host_name(),
@@ -108,6 +108,16 @@ Engine::~Engine() {
   links().detach();
 }
 
+template <class Step>
+decltype(auto) Engine::locked(std::unique_lock<Exclusive> /*lock*/, Step step) {
+  try {
+    return step();
+  } catch (const std::bad_alloc&) {
+    give_up();
+    throw;
+  }
+}
+
 Engine::Backlog Engine::backlog() {
   const auto lock = enter();
   if (serve_or_give_up() == Duration()) control_thread->wake(*this);
@@ -137,11 +147,14 @@ void Engine::report_undelivered(const char* cause) {
     if (peer.has_undelivered()) peer.report_undelivered(cause);
 }
 
-void Engine::close_all() {
+void Engine::close_all(const void* owner) {
   decltype(regions_) left_registered;
-  const auto lock = enter();
-  left_registered.swap(regions_);
-  DeviceContext::close_all();
+  locked(enter(), [&] {
+    for (auto next = regions_.begin(); next != regions_.end();)
+      if (const auto one = next++; owner == nullptr || one->first->owner == owner)
+        left_registered.insert(regions_.extract(one));
+    DeviceContext::close_all(owner);
+  });
 }
 
 void Engine::raise_shortage() const {
@@ -191,32 +204,22 @@ Duration Engine::visit() noexcept {
   return rest;
 }
 
-template <class Step>
-decltype(auto) Engine::locked(std::unique_lock<Exclusive> /*lock*/, Step step) {
-  try {
-    return step();
-  } catch (const std::bad_alloc&) {
-    give_up();
-    throw;
-  }
-}
-
-Listener& Engine::listen(void* handle) {
+Listener& Engine::listen(void* handle, const void* owner) {
   Handle made;
-  Listener& listener = locked(enter(), [&]() -> Listener& { return DeviceContext::listen(made); });
+  Listener& listener = locked(enter(), [&]() -> Listener& { return DeviceContext::listen(made, owner); });
   made.write(handle);
   return listener;
 }
 
 // NCCL repeats these two calls without a pause, so they give way to the control thread.
-Sender* Engine::connect(const void* handle) {
+Sender* Engine::connect(const void* handle, const void* owner) {
   const Handle read = Handle::read(handle);
   std::unique_lock lock(exclusive_, std::try_to_lock);
   if (!lock) return nullptr;
   return locked(std::move(lock), [&] {
     poll();
     lock_.pause();
-    return DeviceContext::connect(read);
+    return DeviceContext::connect(read, owner);
   });
 }
 

@@ -41,15 +41,16 @@ class Engine final : EngineResources, DeviceContext, control::ControlThread::Cli
   static Engine& of(Listener& listener) { return static_cast<Engine&>(*listener.context); }
   static Engine& of(Connection& connection) { return static_cast<Engine&>(DeviceContext::of(connection)); }
 
-  Listener& listen(void* handle);
-  Sender* connect(const void* handle);
+  Listener& listen(void* handle, const void* owner = nullptr);
+  Sender* connect(const void* handle, const void* owner);
   Receiver* accept(Listener& listener);
   void close(Listener& listener);
   void close(Connection& connection);
   /// Whether no listener or connection is open, or being made.
   bool unused();
   /// Closes whatever is still open, and ends its registrations. What was sent stays on its way.
-  void close_all();
+  /// With an owner, only what is its own.
+  void close_all(const void* owner = nullptr);
 
   /// What ending it now would lose.
   struct Backlog {

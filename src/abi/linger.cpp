@@ -48,7 +48,7 @@ void linger(Engines& engines) {
   if (left.messages && left.aborted) report_dropped(engines, "their communicator was aborted; see this rank's log");
   if (!left.messages || left.aborted) return engines.clear();
   end_delivered(engines);
-  for (const auto& [key, engine] : engines) engine->close_all();
+  for (const auto& entry : engines) despite_no_memory([&] { entry.second->close_all(); });
 }
 
 void end_delivered(Engines& engines) {

@@ -39,6 +39,7 @@ template <class Visitor>
 void Plugin::for_each_group(Visitor visit) {
   visit(shared_.engines);
   for (const Context& context : contexts_) visit(context.engines);
+  for (const Context& pool : pools_) visit(pool.engines);
   visit(lingering_);
 }
 
@@ -150,6 +151,7 @@ void Plugin::take_default_name(const Caller& caller) {
 Context& Plugin::init(braid_nccl_logger logger, Context fresh) {
   const std::lock_guard lock(mutex_);
   start(logger, fresh);
+  fresh.may_pool = true;
   fresh.traffic_class = usable_class(fresh.traffic_class);
   end_delivered(lingering_);
   Context& context = contexts_.emplace_back(std::move(fresh));
@@ -199,7 +201,8 @@ void Plugin::finalize(Context* context) {
 
 // No thread may outlive the library, and on abort NCCL unloads it without closing everything.
 void Plugin::update_pin() {
-  const bool in_use = !contexts_.empty() || !shared_.engines.empty() || !lingering_.empty() || closers_ > 0;
+  const bool in_use =
+      !contexts_.empty() || !shared_.engines.empty() || !pools_.empty() || !lingering_.empty() || closers_ > 0;
   if (in_use && pin_ == nullptr) pin_ = ::dlopen(own_library(), RTLD_NOW | RTLD_NOLOAD);
   if (!in_use && pin_ != nullptr) ::dlclose(std::exchange(pin_, nullptr));
 }
@@ -257,10 +260,34 @@ int Plugin::join_devices(std::span<const int> members) {
   return static_cast<int>(devices_.size()) - 1;
 }
 
+Context& Plugin::owner_of_new_engine(Context& context, int device) {
+  if (context.pool != nullptr) return *context.pool;
+  const auto uses_device = [&](const Context& other) {
+    return std::ranges::any_of(other.engines, [&](const auto& entry) { return entry.first.first == device; });
+  };
+  const size_t most = network_->backend->plan(devices_[device]->device.nics).most_transports;
+  if (!context.may_pool || most == SIZE_MAX ||
+      static_cast<size_t>(std::ranges::count_if(contexts_, uses_device)) < most)
+    return context;
+  auto pool = std::ranges::find_if(pools_, [&](const Context& other) {
+    return other.protocols == context.protocols && other.tuning.rules() == context.tuning.rules();
+  });
+  if (pool == pools_.end()) {
+    log::info("{} communicators have endpoints of their own on {}, so further ones share theirs", most,
+              devices_[device]->name);
+    pool =
+        pools_.insert(pool, {.profiler = context.profiler, .protocols = context.protocols, .tuning = context.tuning});
+  }
+  return *(context.pool = &*pool);
+}
+
 Engine& Plugin::engine(Context* context, int device, int traffic_class) {
   const host::Device& chosen = checked_device(device).device;
   const std::pair key{device, context != nullptr ? context->traffic_class : traffic_class};
-  Context& owner = context != nullptr ? *context : shared_;
+  Context& caller = context != nullptr ? *context : shared_;
+  Context& owner = caller.engines.contains(key) ? caller : owner_of_new_engine(caller, device);
+  // Of an unknown caller, only what a borrower usually does is expected: that it leaves its own context unused.
+  caller.may_borrow &= called_by_nccl_;
   auto& engines = owner.engines;
   if (const auto found = engines.find(key); found != engines.end()) return *found->second;
 
@@ -276,8 +303,6 @@ Engine& Plugin::engine(Context* context, int device, int traffic_class) {
       Engine::open(*network_, chosen, key.second, owner.protocols, owner.tuning.rules(), observation, control_thread);
   Engine& engine = *engines.emplace(key, std::move(opened))->second;
   process_ = ::getpid();
-  // Of an unknown caller, only what a borrower usually does is expected: that it leaves its own context unused.
-  owner.may_borrow &= called_by_nccl_;
   update_pin();
   return engine;
 }
@@ -300,6 +325,9 @@ void Plugin::end_finalized_contexts(std::unique_lock<std::timed_mutex>& lock) {
     if (!context.finalized && context.may_borrow) break;
     if (!context.finalized) continue;
     ended.merge(context.engines);
+    if (context.pool != nullptr)
+      for (const auto& [key, engine] : context.pool->engines)
+        despite_no_memory([&, &shared = *engine] { shared.close_all(&context); });
     next = contexts_.erase(next);
   }
   end_engines(std::move(ended), lock);
@@ -312,6 +340,10 @@ void Plugin::end_unused_engines(std::unique_lock<std::timed_mutex>& lock) {
       if (const auto one = next++; one->second->unused()) unused.insert(engines.extract(one));
   };
   take_from(shared_.engines);
+  pools_.remove_if([&](Context& pool) {
+    take_from(pool.engines);
+    return pool.engines.empty() && std::ranges::count(contexts_, &pool, &Context::pool) == 0;
+  });
   for (Context& context : contexts_)
     if (context.finalized) take_from(context.engines);
   if (!unused.empty()) end_engines(std::move(unused), lock);
@@ -319,13 +351,13 @@ void Plugin::end_unused_engines(std::unique_lock<std::timed_mutex>& lock) {
 
 Listener& Plugin::listen(Context* context, int device, void* handle) {
   const std::lock_guard lock(mutex_);
-  return engine(context, device, BRAID_NET_UNSET).listen(handle);
+  return engine(context, device, BRAID_NET_UNSET).listen(handle, context);
 }
 
 Sender* Plugin::connect(Context* context, int device, int traffic_class, const void* handle) {
   std::unique_lock lock(mutex_);
   try {
-    return engine(context, device, traffic_class).connect(handle);
+    return engine(context, device, traffic_class).connect(handle, context);
   } catch (...) {
     end_unused_engines(lock);
     throw;

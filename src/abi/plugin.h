@@ -23,6 +23,8 @@ struct Context {
   Engines engines;
   bool may_borrow = false;  ///< Its communicator may be using an older context, whether or not that is finalized.
   bool finalized = false;
+  bool may_pool = false;
+  Context* pool = nullptr;  ///< Has its engines on the devices where it has none of its own.
 };
 
 struct DeviceEntry {
@@ -75,6 +77,7 @@ class Plugin {
   void take_default_name(const Caller& caller);
   const DeviceEntry& checked_device(int number) const;
   Engine& engine(Context* context, int device, int traffic_class);
+  Context& owner_of_new_engine(Context& context, int device);
   /// These three let go of the lock for a while.
   void end_finalized_contexts(std::unique_lock<std::timed_mutex>& lock);
   void end_unused_engines(std::unique_lock<std::timed_mutex>& lock);
@@ -92,6 +95,9 @@ class Plugin {
   std::weak_ptr<control::ControlThread> control_thread_;
   std::list<Context> contexts_;  ///< The oldest first.
   Context shared_;
+  /// For communicators that came when a device had no room for another transport. Ranks must agree on protocols and
+  /// rules, so there is one for each pair of those.
+  std::list<Context> pools_;
   Engines lingering_;               ///< Their communicators are gone, but their last messages have not arrived.
   int closers_ = 0;                 ///< Threads that are ending engines without the lock.
   std::atomic<pid_t> process_ = 0;  ///< That made the last engine. A child of it has none of their threads.

@@ -50,6 +50,8 @@ struct Plan {
   Config config;
   uint32_t chunk_bytes = 0;
   uint32_t measured_bytes = 0;
+  /// How many contexts of a process may each have a transport, where NICs have few endpoints. The rest share one.
+  size_t most_transports = SIZE_MAX;
 };
 
 struct Export {

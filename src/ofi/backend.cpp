@@ -1,13 +1,12 @@
 // The module for Slingshot, EFA and any other provider of RDM endpoints.
 #include <atomic>
-#include <cstdlib>
 
 #include "host/topology.h"
-#include "ofi/discovery.h"
-#include "ofi/efa/topology.h"
-#include "ofi/exports.h"
-#include "ofi/fatal_settings.h"
+#include "ofi/cxi/provider.h"
+#include "ofi/efa/provider.h"
+#include "ofi/efa/settings.h"
 #include "ofi/note_path.h"
+#include "ofi/other/provider.h"
 
 namespace braid::ofi {
 namespace {
@@ -23,54 +22,35 @@ std::string bus_id_of(const fi_info& info) {
 
 class OfiBackend final : public Backend {
  public:
-  OfiBackend(const Profile& profile, const BackendOptions& options)
-      : options_(options),
-        exports_(export_defaults(profile.name, options.settings.mover == "write")),
-        offer_(discover(profile, options)) {
+  OfiBackend(std::unique_ptr<Provider> provider, const BackendOptions& options)
+      : options_(options), provider_(std::move(provider)), offer_(provider_->discover(options)) {
     if (options.settings.eager_bytes > kMostEagerBytes)
       throw Error(Fault::usage, "BRAID_EAGER_SIZE is above {}, the limit on {}; lower it", kMostEagerBytes,
-                  profile.name);
-    if (offer_.mover == Mover::tagged)
-      immediates_ = receives_ahead();
-    else
-      immediates_ = std::min(&profile == &kCxi ? cxi_immediates() : SIZE_MAX, profile.completions) / 2;
-    for (const Export& one : export_for_nccl(profile.name)) exports_.list.push_back(one);
-    if (const auto topology = &profile == &kEfa ? efa::export_topology() : std::nullopt)
-      exports_.list.push_back(*topology);
+                  offer_.profile->name);
+    immediates_ = provider_->most_arrivals(offer_);
+    exports_ = provider_->exports.list;
+    for (const Export& one : provider_->export_for_nccl()) exports_.push_back(one);
   }
 
   std::string description() const override {
-    const fi_fabric_attr& fabric = *offer_.interfaces.front().info->fabric_attr;
-    const bool direct = std::string_view(fabric.name) == "efa-direct";
     return formatted("libfabric {}.{}, provider {}, {} mover, {}, {}{}", FI_MAJOR(fi_version()), FI_MINOR(fi_version()),
-                     direct ? fabric.name : fabric.prov_name, name_of(offer_.mover),
-                     plan({}).config.fences ? "failover" : "no failover",
+                     offer_.provider_name, name_of(offer_.mover), plan({}).config.fences ? "failover" : "no failover",
                      offer_.gpu != nullptr ? offer_.gpu->description() : "host memory only",
                      offer_.dmabuf ? " with DMA-BUF" : "");
   }
 
   std::vector<std::string> warnings() const override {
-    std::vector<std::string> lines;
-    if (!exports_.too_late.empty())
-      lines.push_back(formatted("another library started libfabric on {} before braid could set it up; export{}",
-                                options_.host, exports_.too_late));
-    if (exports_.lacks_monitor && offer_.gpu != nullptr)
-      lines.push_back(formatted(
-          "{} forbids userfaultfd, and libfabric's usual monitor of registered memory can deadlock with the GPU's "
-          "runtime; allow that system call, or export FI_MR_CACHE_MONITOR=kdreg2 if /dev/kdreg2 exists",
-          options_.host));
-    if (host::Gpu::find() != nullptr && offer_.gpu == nullptr && offer_.profile != &kAnyProvider)
-      lines.push_back(formatted(
-          "{} cannot reach GPU memory by {}, so data goes through the host, which is far slower; that needs a "
-          "NIC with RDMA read, and a libfabric built for this GPU and, on Slingshot with CUDA, of 2.0 or later and "
-          "with GDRCopy",
-          options_.host, offer_.profile->name));
+    std::vector<std::string> lines = provider_->warnings(offer_);
+    if (const std::string& unset = provider_->exports.too_late; !unset.empty())
+      lines.insert(lines.begin(),
+                   formatted("another library started libfabric on {} before braid could set it up; export{}",
+                             options_.host, unset));
     return lines;
   }
 
   Mover mover() const override { return offer_.mover; }
   Protocols protocols() const override { return offer_.protocols; }
-  std::vector<Export> exports() const override { return exports_.list; }
+  std::vector<Export> exports() const override { return exports_; }
 
   std::vector<Nic> nics() const override {
     std::vector<Nic> nics;
@@ -115,7 +95,8 @@ class OfiBackend final : public Backend {
     config.writes_outlive_regions = config.fences && offer_.profile->fills_after_close;
     config.immediates = immediates_;
     config.note_ring_bytes = 128 << 10;
-    return {config, static_cast<uint32_t>(settings.chunk_bytes.value_or(256 << 10))};
+    return {config, static_cast<uint32_t>(settings.chunk_bytes.value_or(256 << 10)), 0,
+            config.fences ? offer_.profile->most_transports : SIZE_MAX};
   }
 
   std::unique_ptr<Transport> open_transport(const TransportOptions& opened) override {
@@ -123,7 +104,8 @@ class OfiBackend final : public Backend {
     std::vector<const Interface*> chosen;
     chosen.reserve(identity.nics.size());
     for (const Nic& nic : identity.nics) chosen.push_back(&find(nic));
-    return std::make_unique<OfiTransport>(offer_, chosen, class_of(opened.traffic_class), options_.config());
+    return std::make_unique<OfiTransport>(offer_, chosen, class_of(opened.traffic_class), options_.config(),
+                                          opened.lock);
   }
 
  private:
@@ -143,37 +125,22 @@ class OfiBackend final : public Backend {
     return FI_TC_BEST_EFFORT;
   }
 
-  /// Slingshot ends the process if the NIC runs out of entries and software may not take over, as when MPI was first.
-  size_t receives_ahead() const {
-    constexpr size_t kShareOfEntries = 512;
-    if (offer_.profile == &kCxi && !exports_.software_may_match) return kShareOfEntries;
-    return std::max(offer_.profile->most_receives, offer_.interfaces.front().info->rx_attr->size) / 2;
-  }
-
-  /// How many the provider can hold. Only closing a region ends an aborted write, so that must work too.
-  size_t cxi_immediates() const {
-    const size_t count = std::strtoul(std::string(exports_.value_of("FI_UNIVERSE_SIZE")).c_str(), nullptr, 0);
-    if (count < 1024 || !parse_switch(exports_.value_of("FI_CXI_MR_MATCH_EVENTS")).value_or(false))
-      throw Error(Fault::usage,
-                  "BRAID_MOVER=write on cxi needs FI_CXI_MR_MATCH_EVENTS=1 and FI_UNIVERSE_SIZE of 1024 or more; "
-                  "export those, or unset it");
-    return count;
-  }
-
   BackendOptions options_;
-  Exports exports_;
+  std::unique_ptr<Provider> provider_;
   Offer offer_;
+  std::vector<Export> exports_;
   size_t immediates_ = 0;
   std::atomic<bool> odd_class_told_ = false;
 };
 
 std::unique_ptr<Backend> open(const BackendOptions& options) {
   log::set_sink(options.log);
-  if (options.name == kAnyProvider.name && options.settings.provider.empty())
-    throw Error(Fault::usage, "FI_PROVIDER names no provider; set it");
-  for (const Profile* profile : {&kCxi, &kEfa})
-    if (options.name == profile->name) return std::make_unique<OfiBackend>(*profile, options);
-  return std::make_unique<OfiBackend>(kAnyProvider, options);
+  const Settings& settings = options.settings;
+  auto provider = options.name == cxi::kName   ? cxi::make_provider(settings)
+                  : options.name == efa::kName ? efa::make_provider(settings)
+                                               : other::make_provider(settings, {cxi::kName, efa::kName});
+  efa::drop_fatal_settings();
+  return std::make_unique<OfiBackend>(std::move(provider), options);
 }
 
 }  // namespace

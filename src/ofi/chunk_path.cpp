@@ -2,27 +2,25 @@
 
 #include <rdma/fi_tagged.h>
 
-#include "ofi/efa/releases.h"
-
 namespace braid::ofi {
 
 ChunkPath::Buffer ChunkPath::buffer_of(const Chunk& chunk) const {
-  if (chunk.bytes.empty()) return {{site_.nowhere().byte, 0}, site_.nowhere().descriptor};
+  if (chunk.bytes.empty()) return {{nic_endpoints_.nowhere().byte, 0}, nic_endpoints_.nowhere().descriptor};
   return {{chunk.bytes.data(), chunk.bytes.size()}, static_cast<const OfiRegion*>(chunk.region)->descriptors[nic_]};
 }
 
 PathAddress ChunkPath::address() const {
   PathAddress address = address_;
-  if (site_.domain.offer.profile->needs_receipts)
-    address.insert(address.end(), site_.anchor.name().begin(), site_.anchor.name().end());
+  if (nic_endpoints_.domain.offer.profile->needs_receipts)
+    address.insert(address.end(), nic_endpoints_.anchor.name().begin(), nic_endpoints_.anchor.name().end());
   return address;
 }
 
 void ChunkPath::connect(const PathAddress& peer) {
-  if (!site_.domain.offer.profile->needs_receipts) return OfiPath::connect(peer);
-  const auto anchor = peer.end() - std::min(std::ssize(peer), std::ssize(site_.anchor.name()));
+  if (!nic_endpoints_.domain.offer.profile->needs_receipts) return OfiPath::connect(peer);
+  const auto anchor = peer.end() - std::min(std::ssize(peer), std::ssize(nic_endpoints_.anchor.name()));
   OfiPath::connect({peer.begin(), anchor});
-  peer_anchor_ = site_.anchor.insert({anchor, peer.end()});
+  peer_anchor_ = nic_endpoints_.anchor.insert({anchor, peer.end()});
 }
 
 void ChunkPath::on_frame(Bytes frame) {
@@ -30,13 +28,13 @@ void ChunkPath::on_frame(Bytes frame) {
 }
 
 bool ChunkPath::send_chunk(const Chunk& chunk) {
-  if (endpoint == nullptr) return false;
-  const Offer& offer = site_.domain.offer;
+  if (endpoint == nullptr || endpoint->closing) return false;
+  const Offer& offer = nic_endpoints_.domain.offer;
   Buffer source = buffer_of(chunk);
-  const bool by_receipt = offer.mover == Mover::tagged && site_.domain.needs_receipt(chunk.bytes.size());
+  const bool by_receipt = offer.mover == Mover::tagged && offer.provider->needs_receipt(chunk.bytes.size());
   return endpoint->post(
       {by_receipt ? Event::Kind::chunk_left : Event::Kind::chunk_sent, id_, chunk.cookie}, [&](void* context) {
-        // Slingshot takes no immediate in fi_writemsg.
+        // Not every provider takes an immediate in fi_writemsg.
         if (offer.mover == Mover::write)
           return fi_writedata(endpoint->get(), source.bytes.iov_base, source.bytes.iov_len, source.descriptor,
                               chunk.immediate, peer_, chunk.address, chunk.key, context);
@@ -48,7 +46,7 @@ bool ChunkPath::send_chunk(const Chunk& chunk) {
 }
 
 bool ChunkPath::receive_chunk(const Chunk& chunk) {
-  if (endpoint == nullptr) return false;
+  if (endpoint == nullptr || endpoint->closing) return false;
   const Buffer sink = buffer_of(chunk);
   return endpoint->post({Event::Kind::chunk_received, id_, chunk.immediate}, [&](void* context) {
     return fi_trecv(endpoint->get(), sink.bytes.iov_base, sink.bytes.iov_len, sink.descriptor, FI_ADDR_UNSPEC,
@@ -60,12 +58,12 @@ bool ChunkPath::wind_down() {
   if (endpoint == nullptr) return doubt != Doubt::until_closed;
   endpoint->cancel_receives(id_);
   if (!endpoint->has_posts(id_)) return true;
-  const Offer& offer = site_.domain.offer;
-  if (!offer.profile->close_fences) return false;
+  const Offer& offer = nic_endpoints_.domain.offer;
+  if (!offer.close_fences) return false;
   if (offer.nic_reads == false) return true;
   // A close would wait for the NIC to end its reads, with the whole NIC out of use. This waits with it in use.
-  if (efa::close_waits_for_all_packets() && probe_ != Probe::ended) {
-    const Flusher::Sink nowhere = site_.nowhere();
+  if (transport_.teardown(nic_).waits_for_reads() && probe_ != Probe::ended) {
+    const Flusher::Sink nowhere = nic_endpoints_.nowhere();
     if (probe_ == Probe::unsent && endpoint->probe(peer_, id_, nowhere.byte, nowhere.descriptor)) probe_ = Probe::sent;
     return false;
   }
@@ -80,11 +78,11 @@ void ChunkPath::on_probed(bool answered) {
 
 void ChunkPath::take_back_posts() {
   Endpoint* const on = std::exchange(endpoint, nullptr);
-  if (on == nullptr || on == &site_.anchor) return;
-  const bool drained = transport_.drain(*on, id_);
-  // EFA holds back whatever follows a lost message from the same endpoint, and goes on filling a receive that failed.
-  const Offer& offer = site_.domain.offer;
-  const bool spoilt = on == &site_.sending ? failed_ : offer.close_may_block && on->has_failed();
+  if (on == nullptr || on == &nic_endpoints_.anchor) return;
+  const bool drained = transport_.drain().run(*on, id_);
+  // After an error, the provider may have state for that peer which only a close ends.
+  const Offer& offer = nic_endpoints_.domain.offer;
+  const bool spoilt = on == &nic_endpoints_.sending ? failed_ : offer.outlasts_errors && on->has_failed();
   if (drained && (!spoilt || offer.mover == Mover::write)) return;
   endpoint = on;
   transport_.retire(nic_, *on);

@@ -10,8 +10,8 @@ namespace braid::ofi {
 /// memory. That is the fence. Writes have none.
 class ChunkPath final : public OfiPath {
  public:
-  ChunkPath(OfiTransport& transport, NicEndpoints& site, size_t nic, Endpoint& on, PathEvents& events)
-      : OfiPath(transport, site, on, events), nic_(nic) {}
+  ChunkPath(OfiTransport& transport, NicEndpoints& endpoints, size_t nic, Endpoint& on, PathEvents& events)
+      : OfiPath(transport, endpoints, on, events), nic_(nic) {}
   ~ChunkPath() override { ChunkPath::fence(); }
 
   /// Where there are receipts, an address ends with the name of the anchor that takes them.
@@ -25,7 +25,7 @@ class ChunkPath final : public OfiPath {
   void on_probed(bool answered) override;
   /// A send completes once the peer's NIC has all of it, which may die before its receive is reported.
   bool doubtful() const override { return true; }
-  void send_receipt(uint32_t cookie) override { site_.send_receipt(peer_anchor_, peer_id_, cookie); }
+  void send_receipt(uint32_t cookie) override { nic_endpoints_.send_receipt(peer_anchor_, peer_id_, cookie); }
   void on_frame(Bytes frame) override;
 
  private:

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "ofi/offer.h"
+#include "ofi/provider.h"
 
 namespace braid::ofi {
 
 /// Finds a provider's NICs, and tries what they can do. Throws the reason if they cannot be used.
-Offer discover(const Profile& profile, const BackendOptions& options);
+Offer best_offer(const Provider& provider, const BackendOptions& options);
 
 }  // namespace braid::ofi

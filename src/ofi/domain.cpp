@@ -21,21 +21,14 @@ Dmabuf dmabuf_of(const Memory& memory) {
 }  // namespace
 
 Domain::Domain(const Offer& offered, const Interface& interface, uint32_t traffic_class)
-    : offer(offered),
-      exports_(export_defaults(offer.profile->name, offer.mover == Mover::write)),
-      where_(offer.host + "/" + interface.nic.name),
-      info_(fi_dupinfo(interface.info.get())) {
+    : offer(offered), where_(offer.host + "/" + interface.nic.name), info_(fi_dupinfo(interface.info.get())) {
   if (!info_) throw std::bad_alloc();
   if (traffic_class != FI_TC_UNSPEC) info_->domain_attr->tclass = info_->tx_attr->tclass = traffic_class;
   fabric_ = make<fid_fabric>("fi_fabric", [&](auto out) { return fi_fabric(info_->fabric_attr, out, nullptr); });
   domain_ = make<fid_domain>("fi_domain", [&](auto out) {
     const int result = fi_domain(fabric_.get(), info_.get(), out, nullptr);
     if (result != 0 && offer.profile->failed_domain_lingers) std::ignore = fabric_.release();
-    if (result == -FI_ENOSYS && offer.profile == &kCxi)
-      throw Error(Fault::system,
-                  "{} has no VNI, as SLINGSHOT_VNIS does not give it one; start the job with `srun --network=job_vni`, "
-                  "on one node `--network=single_node_vni`, or under PBS `mpiexec --single-node-vni`",
-                  where_);
+    offer.provider->explain_domain_error(-result, where_);
     return result;
   });
 }
@@ -51,9 +44,7 @@ Owned<fi_info> Domain::info_for(Duty duty) const {
     info->caps &= ~(FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE);
     info->rx_attr->caps = 0;
   }
-  // Slingshot registers its overflow buffers with the GPU's runtime, which can deadlock with a running kernel. This
-  // capability of the receiving side does nothing else: it is the domain's that lets a receive be in GPU memory.
-  if (exports_.host_register_is_on) info->rx_attr->caps &= ~FI_HMEM;
+  offer.provider->amend(*info);
   return info;
 }
 

@@ -3,9 +3,8 @@
 #include <tuple>
 
 #include "core/registrations.h"
-#include "ofi/exports.h"
 #include "ofi/newer.h"
-#include "ofi/offer.h"
+#include "ofi/provider.h"
 
 namespace braid::ofi {
 
@@ -21,10 +20,6 @@ class Domain {
   Owned<fi_info> info_for(Duty duty) const;
   size_t completions_for(Duty duty) const;
   bool has_mode(int memory_mode) const { return (info_->domain_attr->mr_mode & memory_mode) != 0; }
-  /// Whether the receiver of a tagged message of this length must say that it has it. See Profile::needs_receipts.
-  bool needs_receipt(size_t length) const {
-    return offer.profile->needs_receipts && length <= exports_.most_eager_bytes;
-  }
   /// "host/NIC".
   const std::string& where() const { return where_; }
 
@@ -42,7 +37,6 @@ class Domain {
  private:
   bool by_dmabuf(const Memory& memory) const { return offer.dmabuf && memory.dmabuf >= 0; }
 
-  const Exports& exports_;
   std::string where_;
   Owned<fi_info> info_;
   Owned<fid_fabric> fabric_;

@@ -5,8 +5,6 @@
 
 #include <functional>
 
-#include "ofi/cxi/matcher.h"
-
 namespace braid::ofi {
 namespace {
 
@@ -15,6 +13,14 @@ constexpr size_t kBatch = 32;
 constexpr size_t kLongestName = 256;
 /// A chunk's tag is shorter.
 constexpr uint64_t kProbeTag = UINT64_MAX;
+/// The CQ data of a message that displaces a receive. A peer's has only 32 bits.
+constexpr uint64_t kDisplacing = UINT64_MAX;
+
+/// Uses up a receive with an empty message from its own endpoint. If a peer's came first, that one runs its course.
+/// False means no room.
+bool displace(fid_ep* endpoint, fi_addr_t self, uint64_t tag) {
+  return fi_tinjectdata(endpoint, nullptr, 0, kDisplacing, self, tag) != -FI_EAGAIN;
+}
 
 }  // namespace
 
@@ -69,7 +75,7 @@ Endpoint::Handles Endpoint::detach() {
   peers_.clear();
   operations_.clear();
   free_.clear();
-  matches_in_software_ = has_failed_ = false;
+  matches_in_software_ = has_failed_ = closing = false;
   return std::move(handles_);
 }
 
@@ -116,23 +122,24 @@ void Endpoint::cancel_receives(PathId path) {
   const auto due = [&](const Operation& each) {
     return meant(each) && !(matches_in_software_ ? each.displaced : each.cancelled);
   };
+  const auto find_matcher = domain_.offer.profile->find_matcher;
   // A cancel is lost if its receive moves to software just then.
   const auto asks = [&] {
     constexpr Duration kPause = std::chrono::milliseconds(100);
     return std::ranges::any_of(operations_, due) ||
            (read_clock() - asked_at_ > kPause && std::ranges::any_of(operations_, meant));
   };
-  if (domain_.offer.profile->cancels_only_in_nic && !matches_in_software_ && asks()) {
+  if (find_matcher != nullptr && !matches_in_software_ && asks()) {
     asked_at_ = read_clock();
     while (reap()) continue;
-    const cxi::Matcher matcher = cxi::find_matcher(get(), handles_.queue.get());
-    if (matcher == cxi::Matcher::unknown) return;
-    matches_in_software_ = matcher == cxi::Matcher::software;
+    const Matcher matcher = find_matcher(get(), handles_.queue.get());
+    if (matcher == Matcher::unknown) return;
+    matches_in_software_ = matcher == Matcher::software;
   }
   for (Operation& each : operations_) {
     if (!due(each)) continue;
     if (matches_in_software_)
-      each.cancelled = each.displaced = cxi::displace(get(), insert(name_), tag_of(each.event.path, each.event.value));
+      each.cancelled = each.displaced = displace(get(), insert(name_), tag_of(each.event.path, each.event.value));
     else
       each.cancelled = fi_cancel(&handles_.endpoint->fid, &each) != -FI_EAGAIN;
   }
@@ -146,6 +153,7 @@ Endpoint::Operation* Endpoint::operation_of(void* context) {
 }
 
 void Endpoint::finish(Operation& operation, size_t length, int error) {
+  ++completions_;
   operation.posted = operation.displaced = false;
   free_.push_back(&operation);
   if (std::exchange(operation.cancelled, false) && error == FI_ECANCELED) return;
@@ -170,7 +178,7 @@ bool Endpoint::reap() {
     const bool is_chunk = operation != nullptr && operation->event.kind == Event::Kind::chunk_received;
     if (is_chunk && (entry.flags & FI_REMOTE_CQ_DATA) != 0) {
       operation->event.receipt = static_cast<uint32_t>(entry.data);
-      finish(*operation, entry.len, entry.data == cxi::kDisplacing ? FI_ECANCELED : 0);
+      finish(*operation, entry.len, entry.data == kDisplacing ? FI_ECANCELED : 0);
       continue;
     }
     // No frame has data. On some NICs an immediate uses up a receive, which then counts as empty.

@@ -12,7 +12,7 @@ namespace braid::ofi {
 /// Names a path end within the process. 0 is none.
 using PathId = uint64_t;
 
-/// Of the receive for a chunk. Slingshot matches no more than 48 bits.
+/// Of the receive for a chunk. A provider may match no more than 48 bits.
 inline uint64_t tag_of(PathId receiver, uint32_t immediate) {
   return (receiver << kTagBits | immediate) & ((uint64_t{1} << 48) - 1);
 }
@@ -89,6 +89,8 @@ class Endpoint {
   bool probe(fi_addr_t peer, PathId path, void* byte, void* descriptor);
   bool probe_all_peers(void* byte, void* descriptor);
   bool has_probes() const;
+  /// How many posts have ended.
+  uint64_t completions() const { return completions_; }
   /// Whether any post has ended in an error.
   bool has_failed() const { return has_failed_; }
   bool idle() const { return free_.size() == operations_.size() && events_.empty(); }
@@ -110,6 +112,8 @@ class Endpoint {
     for (size_t next = 0; next < events_.size();) handle(Event(events_[next++]));
     events_.clear();
   }
+
+  bool closing = false;  ///< It is being emptied, and paths must post nothing.
 
  private:
   struct Operation {
@@ -133,6 +137,7 @@ class Endpoint {
   std::vector<Event> events_;
   PathAddress name_;
   std::map<PathAddress, fi_addr_t> peers_;
+  uint64_t completions_ = 0;
   bool has_failed_ = false;
   bool frozen_ = false;
   Handles handles_;

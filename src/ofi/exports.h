@@ -5,18 +5,17 @@
 
 namespace braid::ofi {
 
+struct Default {
+  const char* name;
+  const char* value;
+  bool only_for_writes = false;
+  bool (*applies)() = nullptr;
+};
+
 struct Exports {
+  bool late = false;  ///< Another library had started libfabric.
   std::vector<Export> list;
-  /// Those that braid could not set, as libfabric had started: " NAME=VALUE" for each.
-  std::string too_late;
-  /// Slingshot sends no longer message without a rendezvous.
-  size_t most_eager_bytes = 0;
-  /// Whether Slingshot may register its own buffers with the GPU's runtime, although the user has not asked for that.
-  bool host_register_is_on = false;
-  /// Whether Slingshot is known to match in software when the NIC runs out of entries.
-  bool software_may_match = false;
-  /// Whether the provider needs a monitor of its registrations, and the process may not have the one that is safe.
-  bool lacks_monitor = false;
+  std::string too_late;  ///< Those that braid could not set for that reason: " NAME=VALUE" for each.
 
   /// The value in force, or empty.
   std::string_view value_of(std::string_view name) const;
@@ -26,8 +25,6 @@ struct Exports {
 int linux_version();
 
 /// Sets those of this back end that the user has not. Only the first call for a back end does anything.
-const Exports& export_defaults(std::string_view backend, bool writes);
-/// The same for NCCL's, which would harm another back end, and so wait until this one is known to work.
-std::vector<Export> export_for_nccl(std::string_view backend);
+const Exports& export_defaults(std::string_view backend, std::span<const Default> defaults, bool writes);
 
 }  // namespace braid::ofi

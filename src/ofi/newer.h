@@ -3,7 +3,6 @@
 
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
-#include <rdma/fi_ext.h>
 
 #include <algorithm>
 #include <array>
@@ -16,9 +15,6 @@ inline uint32_t api_version() { return std::min(fi_version(), kDmabufVersion); }
 
 constexpr int kOptCudaApiPermitted = 10;
 constexpr int kOptSharedMemoryPermitted = 11;
-constexpr int kOptEmulatedRead = FI_OPT_EFA_RNR_RETRY + 1;
-constexpr int kOptEmulatedWrite = FI_OPT_EFA_RNR_RETRY + 2;
-constexpr int kOptWriteLinesInOrder = FI_OPT_EFA_RNR_RETRY + 6;
 
 constexpr uint64_t kMrDmabuf = uint64_t{1} << 40;
 
@@ -39,9 +35,7 @@ struct Padded {
 
 #if FI_MAJOR_VERSION >= 2
 static_assert(kOptCudaApiPermitted == FI_OPT_CUDA_API_PERMITTED &&
-              kOptSharedMemoryPermitted == FI_OPT_SHARED_MEMORY_PERMITTED &&
-              kOptEmulatedRead == FI_OPT_EFA_EMULATED_READ && kOptEmulatedWrite == FI_OPT_EFA_EMULATED_WRITE &&
-              kOptWriteLinesInOrder == FI_OPT_EFA_WRITE_IN_ORDER_ALIGNED_128_BYTES && kMrDmabuf == FI_MR_DMABUF);
+              kOptSharedMemoryPermitted == FI_OPT_SHARED_MEMORY_PERMITTED && kMrDmabuf == FI_MR_DMABUF);
 static_assert(sizeof(Dmabuf) == sizeof(fi_mr_dmabuf) && offsetof(Dmabuf, offset) == offsetof(fi_mr_dmabuf, offset) &&
               offsetof(Dmabuf, base) == offsetof(fi_mr_dmabuf, base_addr));
 #endif

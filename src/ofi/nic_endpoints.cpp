@@ -1,6 +1,5 @@
 #include "ofi/nic_endpoints.h"
 
-#include <sched.h>
 #include <sys/mman.h>
 
 namespace braid::ofi {
@@ -58,17 +57,6 @@ void NicEndpoints::post_receipts() {
 std::optional<uint32_t> NicEndpoints::cookie_in(Bytes frame) {
   const auto receipt = take<Receipt>(frame);
   return receipt && frame.empty() ? std::optional(static_cast<uint32_t>(receipt->cookie)) : std::nullopt;
-}
-
-// The provider takes no receive while it recovers, and starts to recover only when it is polled.
-bool NicEndpoints::bring_to_rest(const Endpoint& endpoint, Duration patience) const {
-  if (!domain.offer.profile->closes_only_at_rest || endpoint.duty() == Duty::sending) return true;
-  static fi_context2 context;
-  for (const Time deadline = read_clock() + patience; read_clock() < deadline; ::sched_yield()) {
-    if (fi_recv(endpoint.get(), nullptr, 0, nullptr, FI_ADDR_UNSPEC, &context) != -FI_EAGAIN) return true;
-    endpoint.nudge();
-  }
-  return false;
 }
 
 bool NicEndpoints::send_frame(Bytes header, Bytes body, fi_addr_t peer, PathId path, uint8_t sent) {

@@ -30,17 +30,16 @@ class NicEndpoints {
   /// Posts the buffers that have been released, and the receipts that wait.
   void post_receives();
 
-  /// Waits until an endpoint can be closed, and returns whether it can. Nothing else may call it before the close.
-  bool bring_to_rest(const Endpoint& endpoint, Duration patience) const;
-
   /// Where an empty message claims to be, as some providers want registered memory even then.
   Flusher::Sink nowhere() const { return {slot(kReceiveSlots + kSendSlots), descriptor_}; }
+
+  std::array<Endpoint*, 3> all() { return {&anchor, &sending, &receiving}; }
 
   Domain domain;
 
  private:
   static constexpr uint32_t kReceiveSlots = 512;
-  /// Slingshot has 256 ids for untagged sends.
+  /// A provider may have only 256 ids for untagged sends.
   static constexpr uint32_t kSendSlots = 256;
   static constexpr size_t kBufferBytes = (kReceiveSlots + kSendSlots + 2) * kFrameBytes;
 

@@ -4,8 +4,8 @@ namespace braid::ofi {
 
 void NotePath::connect(const PathAddress& peer) {
   OfiPath::connect(peer);
-  if (endpoint == nullptr || !site_.domain.offer.holds_back) return;
-  redial_ = &transport_.redial(site_, peer_);
+  if (endpoint == nullptr || !nic_endpoints_.domain.offer.outlasts_errors) return;
+  redial_ = &transport_.redial(nic_endpoints_, peer_);
   may_begin_ = redial_->allow();
 }
 
@@ -14,7 +14,7 @@ bool NotePath::send_frame(Bytes frame, uint32_t cookie) {
   const Header header{peer_id_, posted_};
   const auto place = static_cast<uint8_t>(posted_ % kWindow);
   if (posted_ - reported_ == kWindow ||
-      !site_.send_frame(std::as_bytes(std::span(&header, 1)), frame, peer_, id_, place))
+      !nic_endpoints_.send_frame(std::as_bytes(std::span(&header, 1)), frame, peer_, id_, place))
     return false;
   sent_[place] = {cookie, false};
   ++posted_;

@@ -15,8 +15,8 @@ class NotePath final : public OfiPath {
   };
   static constexpr size_t kFrameBytes = NicEndpoints::kFrameBytes - sizeof(Header);
 
-  NotePath(OfiTransport& transport, NicEndpoints& site, PathEvents& events)
-      : OfiPath(transport, site, site.anchor, events) {}
+  NotePath(OfiTransport& transport, NicEndpoints& endpoints, PathEvents& events)
+      : OfiPath(transport, endpoints, endpoints.anchor, events) {}
 
   void connect(const PathAddress& peer) override;
   bool send_frame(Bytes frame, uint32_t cookie) override;
@@ -33,7 +33,7 @@ class NotePath final : public OfiPath {
     bool done;
   };
 
-  efa::Redial* redial_ = nullptr;
+  Redial* redial_ = nullptr;
   bool may_begin_ = true;  ///< Otherwise it only answers.
 
   std::array<Sent, kWindow> sent_{};

@@ -9,6 +9,7 @@
 
 namespace braid::ofi {
 
+class Provider;
 
 struct Interface {
   Nic nic;
@@ -22,13 +23,18 @@ struct Offer {
     bool value;
   };
 
+  const Provider* provider;
   const Profile* profile;
   std::string host;
   Mover mover = Mover::tagged;
   const host::Gpu* gpu = nullptr;  ///< If the NICs can reach its memory.
   bool dmabuf = false;
-  bool close_may_block = false;   ///< An endpoint's, for as long as a NIC hangs.
-  bool holds_back = false;        ///< Whatever follows a lost message from the same endpoint.
+  std::string provider_name;  ///< For logs.
+  /// Whether closing an endpoint stops a receive that has been matched.
+  bool close_fences = false;
+  /// Whether the provider holds back whatever follows a lost message from the same endpoint, and goes on filling a
+  /// receive that has failed.
+  bool outlasts_errors = false;
   std::optional<bool> nic_reads;  ///< Whether the provider has the NIC read, if it tells.
   Protocols protocols = profile->protocols;
   std::vector<Option> options;  ///< For every endpoint.

@@ -8,17 +8,17 @@ namespace braid::ofi {
 /// A path end is only a name on a shared endpoint.
 class OfiPath : public Path {
  public:
-  OfiPath(OfiTransport& transport, NicEndpoints& site, Endpoint& on, PathEvents& events)
+  OfiPath(OfiTransport& transport, NicEndpoints& endpoints, Endpoint& on, PathEvents& events)
       : endpoint(&on),
         transport_(transport),
-        site_(site),
+        nic_endpoints_(endpoints),
         events_(events),
-        id_(transport.enrol(*this, site)),
+        id_(transport.add_path(*this, endpoints)),
         address_(sizeof id_) {
     put(reinterpret_cast<std::byte*>(address_.data()), id_);
     address_.insert(address_.end(), on.name().begin(), on.name().end());
   }
-  ~OfiPath() override { transport_.strike(id_, site_); }
+  ~OfiPath() override { transport_.remove_path(id_, nic_endpoints_); }
 
   PathAddress address() const override { return address_; }
   void connect(const PathAddress& peer) override {
@@ -28,7 +28,8 @@ class OfiPath : public Path {
     peer_id_ = *id;
     if (endpoint == nullptr) return;
     if (!endpoint->frozen()) {
-      peer_ = endpoint->insert({peer.begin() + sizeof(PathId), peer.end()});
+      const PathAddress name(peer.begin() + sizeof(PathId), peer.end());
+      peer_ = transport_.drain().lock().unlocked([&] { return endpoint->insert(name); });
       return;
     }
     std::exchange(endpoint, nullptr)
@@ -40,7 +41,7 @@ class OfiPath : public Path {
   void fence() override {}
   bool fence_proved() const override { return doubt == Doubt::none; }
 
-  bool is_on(const NicEndpoints& site) const { return &site == &site_; }
+  bool is_on(const NicEndpoints& endpoints) const { return &endpoints == &nic_endpoints_; }
 
   /// For a frame or a chunk that this end has sent.
   virtual void on_sent(uint32_t value) { events_.on_sent(value); }
@@ -57,7 +58,7 @@ class OfiPath : public Path {
 
  protected:
   OfiTransport& transport_;
-  NicEndpoints& site_;
+  NicEndpoints& nic_endpoints_;
   PathEvents& events_;
   PathId id_;
   PathAddress address_;

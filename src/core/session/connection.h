@@ -52,6 +52,9 @@ class Connection : public Listed<> {
   /// "sender -> receiver".
   std::string name() const;
 
+  /// The communicator that it belongs to, where several share a context.
+  const void* owner = nullptr;
+
   virtual bool sends() const = 0;
   /// If the request is done, reports its sizes, frees it and returns true.
   virtual bool finish(Request& request, int* sizes) = 0;

@@ -34,7 +34,7 @@ DeviceContext::~DeviceContext() {
     if (Connection* connection = connections.at(place)) connections.destroy(*connection);
 }
 
-Listener& DeviceContext::listen(Handle& handle) {
+Listener& DeviceContext::listen(Handle& handle, const void* owner) {
   raise_failure();
   const std::vector<SocketAddress> addresses = control().addresses();
   handle = {.address_count = static_cast<uint16_t>(std::min(addresses.size(), handle.addresses.size())),
@@ -42,10 +42,10 @@ Listener& DeviceContext::listen(Handle& handle) {
             .token = random_name(),
             .host = ShortName::of(identity().host)};
   std::copy_n(addresses.begin(), handle.address_count, handle.addresses.begin());
-  return listeners_[handle.token] = {this, handle.token};
+  return listeners_[handle.token] = {this, handle.token, owner};
 }
 
-Sender* DeviceContext::connect(const Handle& handle) {
+Sender* DeviceContext::connect(const Handle& handle, const void* owner) {
   raise_failure();
   auto attempt = connecting_.find(handle.token);
   if (attempt == connecting_.end()) {
@@ -55,6 +55,7 @@ Sender* DeviceContext::connect(const Handle& handle) {
                      : add_peer({.version = handle.version, .from_context = handle.context, .host = handle.host});
     if (known == nullptr) peer.channel().call(handle);
     attempt = connecting_.emplace(handle.token, &peer.add_sender()).first;
+    attempt->second->owner = owner;
     peer.channel().send(message::Connect{handle.token, attempt->second->id()});
   }
   Sender& sender = *attempt->second;
@@ -108,6 +109,7 @@ Receiver& DeviceContext::admit(Peer& peer, const message::Connect& connect) {
     throw Error(Fault::remote, "the handle is stale, as its listener has been closed; see the log on {}",
                 identity().host);
   auto& receiver = peer.add_receiver(connect.sender);
+  receiver.owner = listener->second.owner;
   listener->second.arrived.push_back(&receiver);
   return receiver;
 }
@@ -119,11 +121,14 @@ void DeviceContext::close(Listener& listener) {
 
 void DeviceContext::close(Connection& connection) { peer_of(connection).close(connection); }
 
-void DeviceContext::close_all() {
-  listeners_.clear();
-  connecting_.clear();
-  for (size_t place = 0; place < connections.places(); ++place)
-    if (Connection* connection = connections.at(place)) close(*connection);
+void DeviceContext::close_all(const void* owner) {
+  const auto meant = [&](const auto& thing) { return owner == nullptr || thing.owner == owner; };
+  std::erase_if(listeners_, [&](const auto& entry) { return meant(entry.second); });
+  std::erase_if(connecting_, [&](const auto& entry) { return meant(*entry.second); });
+  for (size_t place = 0; place < connections.places(); ++place) {
+    if (Connection* connection = connections.at(place); connection != nullptr && meant(*connection)) close(*connection);
+    pause();
+  }
 }
 
 void DeviceContext::shut_down(const Error& error) noexcept {

@@ -15,6 +15,7 @@ class DeviceContext;
 struct Listener {
   DeviceContext* context = nullptr;
   uint64_t token = 0;
+  const void* owner = nullptr;  ///< See Connection::owner.
   std::deque<Receiver*> arrived;
   std::optional<Error> failure;
   std::optional<Time> warn_at;
@@ -35,13 +36,14 @@ class DeviceContext : public Local, ControlEvents, PeerEvents {
   static DeviceContext& of(const Connection& connection) { return static_cast<DeviceContext&>(connection.local()); }
 
   // Setting up and closing.
-  Listener& listen(Handle& handle);
+  Listener& listen(Handle& handle, const void* owner = nullptr);
   /// These two return null until the connection is ready, and throw if it never will be.
-  Sender* connect(const Handle& handle);
+  Sender* connect(const Handle& handle, const void* owner = nullptr);
   Receiver* accept(Listener& listener);
   void close(Listener& listener);
   void close(Connection& connection);
-  void close_all();
+  /// With an owner, only what is its own.
+  void close_all(const void* owner = nullptr);
   /// Closes every path, so that no memory is touched any more. Whatever is open, or is opened later, gets the error.
   void shut_down(const Error& error) noexcept;
   /// Whether no listener or connection is open, or being made.

@@ -9,14 +9,12 @@
 #include <rdma/fi_tagged.h>
 
 #include "ofi/newer.h"
+#include "ofi/profile.h"
 
 namespace braid::ofi::cxi {
 
-/// `nic` also stands for a provider whose cancel is truthful in software.
-enum class Matcher { nic, software, unknown };
-
 /// Cancels a receive that nothing can match. Software reports that at once, and the NIC only when the queue is next
-/// read. The queue must be empty, and the answer holds until that read. The endpoint must get no untagged message.
+/// read. The endpoint must get no untagged message. `nic` also stands for a cancel that is truthful in software.
 inline Matcher find_matcher(fid_ep* endpoint, fid_cq* queue) {
   if (fi_version() >= FI_VERSION(2, 6)) return Matcher::nic;
   static fi_context2 context;
@@ -24,15 +22,6 @@ inline Matcher find_matcher(fid_ep* endpoint, fid_cq* queue) {
   fi_cancel(&endpoint->fid, &context);
   Padded<fi_cq_err_entry> entry;
   return fi_cq_readerr(queue, &entry.known, 0) == 1 ? Matcher::software : Matcher::nic;
-}
-
-/// The CQ data of a message that displaces a receive. A peer's has only 32 bits.
-constexpr uint64_t kDisplacing = UINT64_MAX;
-
-/// Uses up a receive with an empty message from its own endpoint. If a peer's came first, that one runs its course.
-/// False means no room.
-inline bool displace(fid_ep* endpoint, fi_addr_t self, uint64_t tag) {
-  return fi_tinjectdata(endpoint, nullptr, 0, kDisplacing, self, tag) != -FI_EAGAIN;
 }
 
 }  // namespace braid::ofi::cxi

@@ -25,19 +25,14 @@ struct Closer::Shared {
     done.notify_all();
   }
 
-  std::shared_ptr<void> site;
+  std::shared_ptr<void> nic;
   std::mutex mutex;
   std::condition_variable done;
   std::list<Endpoint::Handles> waiting;
   std::atomic<bool> busy = false;
-
-  // Those with an abandoned endpoint own themselves, and form a list, by which a leak checker finds them.
-  std::list<Endpoint::Handles> abandoned;
-  std::shared_ptr<Shared> self;
-  Shared* abandoned_before = nullptr;
 };
 
-Closer::Closer(std::shared_ptr<void> site) : shared_(std::make_shared<Shared>()) { shared_->site = std::move(site); }
+Closer::Closer(std::shared_ptr<void> nic) : shared_(std::make_shared<Shared>()) { shared_->nic = std::move(nic); }
 
 Closer::~Closer() {
   if (!thread_.joinable()) return;
@@ -64,12 +59,6 @@ void Closer::close(Endpoint::Handles endpoint) noexcept {
   } catch (const std::exception&) {
     shared_->close_all();
   }
-}
-
-void Closer::abandon(Endpoint::Handles endpoint) noexcept {
-  static std::atomic<Shared*> last_abandoned = nullptr;
-  if (!despite_no_memory([&] { shared_->abandoned.push_back(std::move(endpoint)); })) endpoint.release();
-  if (!std::exchange(shared_->self, shared_)) shared_->abandoned_before = last_abandoned.exchange(shared_.get());
 }
 
 bool Closer::busy() const { return shared_->busy; }

@@ -13,8 +13,8 @@ namespace braid::ofi::efa {
 /// it holds the lock of the domain, so no other endpoint there may be called.
 class Closer {
  public:
-  /// `site` owns the domain, and is kept for as long as any endpoint that was handed over is open.
-  explicit Closer(std::shared_ptr<void> site);
+  /// `nic` owns the domain, and is kept for as long as any endpoint that was handed over is open.
+  explicit Closer(std::shared_ptr<void> nic);
   Closer(const Closer&) = delete;
   Closer& operator=(const Closer&) = delete;
   /// A close that is under way goes on.
@@ -22,8 +22,6 @@ class Closer {
 
   /// Without a thread or memory to be had, this does the closing itself.
   void close(Endpoint::Handles endpoint) noexcept;
-  /// For an endpoint that is not safe to close. It and its domain last as long as the process.
-  void abandon(Endpoint::Handles endpoint) noexcept;
 
   bool busy() const;
   /// Waits until `patience` has passed since it became busy. Returns whether all is closed.

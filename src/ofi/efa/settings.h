@@ -6,7 +6,10 @@
 
 namespace braid::ofi::efa {
 
-/// Precedes the start of libfabric.
+/// libfabric starts this provider on every host, whichever is wanted, and it aborts the process on some settings. The
+/// job would start without braid, so they are dropped. This must precede the start of libfabric.
+void drop_fatal_settings();
+/// The same for those that do harm only if this provider is used. It comes first.
 void tame_settings();
 
 /// FI_EFA_USE_DEVICE_RDMA=1 aborts the process on a NIC without RDMA, and elsewhere asks for the default. So it is

@@ -3,7 +3,7 @@
 
 #include "functional/efa/device.h"
 #include "functional/efa/traffic.h"
-#include "ofi/efa/redial.h"
+#include "ofi/redial.h"
 
 namespace braid::test {
 namespace {
@@ -123,7 +123,7 @@ TEST(a_year_of_attempts_on_a_stuck_path_does_not_fill_the_peers_window) {
   constexpr int kWindow = 16384;
   constexpr int64_t kFramesOfAttempt = 2;
   constexpr auto kPeriod = 2s;
-  ofi::efa::Redial redial;
+  ofi::Redial redial;
   const auto allowed_in = [&](std::chrono::seconds time) {
     int allowed = 0;
     for (; time > 0s; time -= kPeriod) allowed += redial.allow() ? 1 : 0;

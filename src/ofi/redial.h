@@ -2,12 +2,12 @@
 
 #include <cstdint>
 
-namespace braid::ofi::efa {
+namespace braid::ofi {
 
 /// Thins out the attempts to bring up a path to one peer, once many in a row have failed.
 ///
-/// The fabric `efa` keeps every message that follows a lost one, in 9 KiB each, and libfabric 1.22 aborts the receiver
-/// at 16,384. An attempt every 2 s would get there in hours.
+/// It is for a provider that keeps every message that follows a lost one. On EFA each takes 9 KiB, and libfabric 1.22
+/// aborts the receiver at 16,384. An attempt every 2 s would get there in hours.
 class Redial {
  public:
   /// Whether this attempt may send anything.
@@ -29,4 +29,4 @@ class Redial {
   uint64_t skipped_ = 0;
 };
 
-}  // namespace braid::ofi::efa
+}  // namespace braid::ofi

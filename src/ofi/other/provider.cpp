@@ -1,0 +1,61 @@
+#include "ofi/other/provider.h"
+
+#include <algorithm>
+
+namespace braid::ofi::other {
+namespace {
+
+constexpr Profile kProfile{
+    .name = "ofi",
+    .is_provider_name = false,
+    .memory_modes = kUsualMemoryModes,
+    .completions = 16384,
+    .matched = FI_DELIVERY_COMPLETE,
+    .needed_for_writes = "another back end than ofi",
+};
+
+/// 1.17 has RDM endpoints of its own only in `net`, which later became `tcp`.
+bool is_tcp(std::string_view name) { return name == "tcp" || name == "net"; }
+
+class Other final : public Provider {
+ public:
+  explicit Other(std::vector<std::string_view> taken)
+      : Provider(kProfile, export_defaults(kProfile.name, {}, false)), taken_(std::move(taken)) {}
+
+  // TCP under ofi_rxm crashes when an endpoint is closed in mid-transfer.
+  bool takes(const fi_info& info) const override {
+    const std::string_view name = info.fabric_attr->prov_name;
+    const bool link_local = info.src_addr != nullptr &&
+                            (info.addr_format == FI_SOCKADDR || info.addr_format == FI_SOCKADDR_IN ||
+                             info.addr_format == FI_SOCKADDR_IN6) &&
+                            is_link_local(from_sockaddr(*static_cast<const sockaddr*>(info.src_addr)).ip);
+    return std::ranges::count(taken_, name) == 0 && name != "tcp;ofi_rxm" && name != "net;ofi_rxm" && !link_local;
+  }
+
+  // On TCP the CPU fills a receive, from a socket that closes with the endpoint.
+  bool qualify(Trial& /*trial*/, const Usage& /*usage*/, Offer& offer) const override {
+    offer.close_fences = is_tcp(offer.provider_name);
+    if (offer.close_fences) offer.nic_reads = false;
+    return true;
+  }
+
+  [[noreturn]] void explain_absence(const Settings& settings, bool has_nics) const override {
+    if (has_nics) Provider::explain_absence(settings, has_nics);
+    throw Error(Fault::system, "FI_PROVIDER={:.80} offers no NIC that braid can use; see `fi_info -t FI_EP_RDM`",
+                settings.provider);
+  }
+
+  std::vector<std::string> warnings(const Offer& /*offer*/) const override { return {}; }
+
+ private:
+  std::vector<std::string_view> taken_;
+};
+
+}  // namespace
+
+std::unique_ptr<Provider> make_provider(const Settings& settings, std::vector<std::string_view> taken) {
+  if (settings.provider.empty()) throw Error(Fault::usage, "FI_PROVIDER names no provider; set it");
+  return std::make_unique<Other>(std::move(taken));
+}
+
+}  // namespace braid::ofi::other
