@@ -63,6 +63,6 @@ dist-hook:
 # walk again in every file.
 .PHONY: list-tidy-flags
 list-tidy-flags:
-	@printf '%s\n' $(DEFS) $(braid_CPPFLAGS) -I$(srcdir)/tests -I$(srcdir)/bench $(CHECK_CFLAGS) $(FABRIC_CFLAGS) \
+	@printf '%s\n' $(DEFS) $(src_cli_libcommand_la_CPPFLAGS) -I$(srcdir)/tests -I$(srcdir)/bench $(CHECK_CFLAGS) $(FABRIC_CFLAGS) \
 	  $(VERBS_CFLAGS) $(MPI_CFLAGS:-I%=-isystem%) $(NCCL_CPPFLAGS) $(CPPFLAGS) $(BRAID_CXXFLAGS) \
 	  -DTABLE_VERSION=12 -UFMT_HEADER_ONLY

@@ -1,10 +1,26 @@
 EXTRA_DIST += bench/compare.py bench/instructions.py bench/isolate.sh bench/launch.py bench/mps.py bench/own_sysfs.sh \
-  bench/overhead.py bench/plot.py bench/rails.py bench/report.py bench/softroce.py bench/transports.py \
+  bench/overhead.py bench/plot.py bench/rails.py bench/report.py bench/scale.py bench/softroce.py bench/transports.py \
   bench/harness/exchange.cu bench/tuned.py bench/uneven.py
 
 check_PROGRAMS += bench/time-decisions
 bench_time_decisions_SOURCES = bench/time_decisions.cpp
 bench_time_decisions_LDADD = src/base/libbase.la -ldl
+
+# The functional tests link it too.
+check_LTLIBRARIES += bench/libscale.la
+bench_libscale_la_SOURCES = \
+  bench/scale/job.cpp bench/scale/job.h \
+  bench/scale/link.h \
+  bench/scale/lock_probe.cpp bench/scale/lock_probe.h \
+  bench/scale/usage.cpp bench/scale/usage.h
+bench_libscale_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/bench
+
+if !BORROWS_COMMAND
+check_PROGRAMS += bench/many-peers
+endif
+bench_many_peers_SOURCES = bench/many_peers.cpp
+bench_many_peers_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/bench $(CLI11_CFLAGS) $(JSON_CFLAGS)
+bench_many_peers_LDADD = bench/libscale.la src/cli/libdriver.la src/base/libbase.la
 
 if HAVE_NCCL
 HARNESS_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/bench $(NCCL_CPPFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS)

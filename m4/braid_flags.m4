@@ -7,6 +7,10 @@ AC_DEFUN([BRAID_COMPILER_FLAGS], [
     [], [enable_sanitizer=no])
   AC_ARG_ENABLE([precompiled],
     [AS_HELP_STRING([--enable-precompiled], [build faster with GCC, by precompiling common headers])])
+  AC_ARG_WITH([command-from],
+    [AS_HELP_STRING([--with-command-from=DIR], [link the subcommands that another build folder has compiled])])
+  AC_SUBST([COMMAND_FROM], [$with_command_from])
+  AM_CONDITIONAL([BORROWS_COMMAND], [test -n "$with_command_from"])
   AM_CONDITIONAL([PRECOMPILED], [test "$enable_precompiled" = yes])
 
   BRAID_CXXFLAGS="-std=c++20 -pthread -Wall -Wextra -Wshadow -Wno-missing-field-initializers"

@@ -27,7 +27,9 @@ stage.stamp: $(bin_PROGRAMS) $(lib_LTLIBRARIES) $(man_MANS) $(pkgconfig_DATA) $(
 clean-local:
 	rm -rf stage stage.log
 
-.PHONY: list-tests
+.PHONY: list-tests list-test-programs
+list-test-programs:
+	@printf '%s\n' $(check_PROGRAMS)
 list-tests:
 	@printf '%s\n' $(TESTS)
 
@@ -37,6 +39,8 @@ include tests/functional/tuner/Makefile.inc
 include tests/functional/plugin/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/functional/failover/Makefile.inc
+include tests/functional/tcp/Makefile.inc
+include tests/functional/scale/Makefile.inc
 include tests/functional/softroce/Makefile.inc
 include tests/standin/Makefile.inc
 include tests/standin/verbs/Makefile.inc

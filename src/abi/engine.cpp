@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <random>
-
 #include "base/log.h"
 #include "base/random.h"
 #include "base/shortage.h"
@@ -21,7 +19,7 @@ constexpr Duration kLongestVisit = 1ms;
 
 uint64_t new_context_id() {
   // A forked child must not pass for its parent.
-  static const uint64_t first = random_start() << 1;
+  static const uint64_t first = random_number();
   static std::atomic<uint32_t> count = 0;
   const uint32_t process = process_of(first) ^ static_cast<uint32_t>(::getpid());
   return uint64_t{process} << 32 | static_cast<uint32_t>(first + ++count * 0x9e3779b1U);
@@ -54,7 +52,6 @@ void Engine::Exclusive::unlock() {
 std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::Device& device, int traffic_class,
                                      Protocols protocols, std::string rules, const Observation& observation,
                                      std::shared_ptr<control::ControlThread> control_thread) {
-  std::random_device random;
   const auto [config, chunk_bytes, measured_bytes, most_transports] = network.backend->plan(device.nics);
   const std::vector<Nic> standbys = network.standbys_of(device, protocols);
   Identity identity{.id = new_context_id(),
@@ -72,7 +69,7 @@ std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::D
                     .rules = std::move(rules),
                     .pid = ::getpid(),
                     .rank = observation.launch.rank,
-                    .alias = random()};
+                    .alias = static_cast<uint32_t>(random_number())};
   identity.nics.insert(identity.nics.end(), standbys.begin(), standbys.end());
   EngineResources resources{std::move(control_thread)};
   control::Acceptor& acceptor = resources.control_thread->acceptor();

@@ -17,7 +17,7 @@ src_cli_libdriver_la_SOURCES = \
 src_cli_libdriver_la_LIBADD = -ldl
 
 # Reads the output of nccl-tests, and judges measurements. The tests link it too.
-noinst_LTLIBRARIES += src/cli/libtune.la
+COMMAND_LIBS = src/cli/libtune.la
 src_cli_libtune_la_SOURCES = \
   src/cli/median.h \
   src/cli/tune/judge.cpp src/cli/tune/judge.h \
@@ -29,8 +29,9 @@ src_cli_libtune_la_SOURCES = \
   src/cli/tune/saved.cpp
 src_cli_libtune_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 
-bin_PROGRAMS += braid
-braid_SOURCES = \
+# The subcommands. A build with a sanitizer saves most of its time by borrowing them.
+COMMAND_LIBS += src/cli/libcommand.la
+src_cli_libcommand_la_SOURCES = \
   src/cli/bench/bench.cpp src/cli/bench/bench.h \
   src/cli/bench/json.cpp \
   src/cli/bench/measure.cpp src/cli/bench/measure.h \
@@ -72,9 +73,22 @@ braid_SOURCES = \
   src/cli/tune/sweep.cpp \
   src/cli/tune/sweep_state.cpp src/cli/tune/sweep_state.h \
   src/cli/who.h
-braid_CPPFLAGS = $(AM_CPPFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS) -DBRAID_BINDIR='"$(bindir)"' -DBRAID_LIBDIR='"$(libdir)"'
-braid_LDADD = src/cli/libdriver.la src/cli/libtune.la src/host/libconf.la src/host/libhost.la src/tuner/librules.la \
+src_cli_libcommand_la_CPPFLAGS = $(AM_CPPFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS) -DBRAID_BINDIR='"$(bindir)"' -DBRAID_LIBDIR='"$(libdir)"'
+
+bin_PROGRAMS += braid
+braid_SOURCES =
+# This file is never looked for. It makes Automake link as for C++.
+nodist_EXTRA_braid_SOURCES = unused.cpp
+BRAID_LIBS = src/cli/libdriver.la src/host/libconf.la src/host/libhost.la src/host/libgpu.la src/tuner/librules.la \
   src/stats/libreaders.la src/base/libbase.la
+if BORROWS_COMMAND
+EXTRA_LTLIBRARIES = $(COMMAND_LIBS)
+braid_LDADD = $(COMMAND_FROM)/src/cli/libcommand.la $(COMMAND_FROM)/src/cli/libtune.la \
+  $(COMMAND_FROM)/src/cli/libsurvey.la $(BRAID_LIBS)
+else
+noinst_LTLIBRARIES += $(COMMAND_LIBS)
+braid_LDADD = src/cli/libcommand.la src/cli/libtune.la src/cli/libsurvey.la $(BRAID_LIBS)
+endif
 
 check_PROGRAMS += src/cli/settings-page
 src_cli_settings_page_SOURCES = src/cli/settings_page.cpp

@@ -41,7 +41,7 @@ class ContextLinks final : public Control {
   void attach(std::function<void()> wake);
   /// Carries out what has been queued. If memory runs out, the next poll throws.
   void flush() noexcept;
-  /// Flushes, closes every link and refuses callers.
+  /// Flushes, tells every peer that the context ends, and refuses callers.
   void detach() noexcept;
 
   std::vector<SocketAddress> addresses() const override { return addresses_; }

@@ -47,7 +47,7 @@ bool FramedSocket::read() {
 std::optional<FramedSocket::Frame> FramedSocket::next() {
   Bytes rest = std::as_bytes(std::span(unread_)).subspan(taken_);
   const auto header = take<Header>(rest);
-  if (header && (header->kind > Kind::close || header->length > kLongestFrame)) {
+  if (header && (header->kind > Kind::leave || header->length > kLongestFrame)) {
     fail("a message cannot be read");
     return {};
   }

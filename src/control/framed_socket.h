@@ -14,7 +14,8 @@ namespace braid::control {
 /// It starts with the bare Handshake of its link 0, as that is all that other wire versions understand.
 class FramedSocket {
  public:
-  enum class Kind : uint32_t { open, packet, close };
+  /// `leave` closes a link whose context ends.
+  enum class Kind : uint32_t { open, packet, close, leave };
   struct Frame {
     Kind kind;
     uint32_t link;

@@ -25,21 +25,21 @@ void Multiplexer::attach(ContextLinks& context) {
 
 void Multiplexer::flush(ContextLinks& context) noexcept {
   const std::lock_guard lock(mutex_);
-  run_commands(context);
+  run_commands(context, Kind::close);
   settle();
 }
 
 void Multiplexer::detach(ContextLinks& context) noexcept {
   const std::lock_guard lock(mutex_);
-  run_commands(context);
+  run_commands(context, Kind::leave);
   if (const auto found = contexts_.find(context.context()); found != contexts_.end()) {
-    while (!found->second.links.empty()) close_link(found->second.links.front());
+    while (!found->second.links.empty()) close_link(found->second.links.front(), Kind::leave);
     contexts_.erase(found);
   }
   settle();
 }
 
-void Multiplexer::run_commands(ContextLinks& context) noexcept {
+void Multiplexer::run_commands(ContextLinks& context, Kind closing) noexcept {
   const std::vector<ContextLinks::Command> commands = context.take_commands();
   if (!contexts_.contains(context.context())) return;
   const auto run = [&](const ContextLinks::Command& command) {
@@ -48,7 +48,7 @@ void Multiplexer::run_commands(ContextLinks& context) noexcept {
     if (found == links_.end()) return;
     Link& link = found->second;
     const auto* packet = std::get_if<ControlPacket>(&command.body);
-    if (packet == nullptr) return close_link(link);
+    if (packet == nullptr) return close_link(link, closing);
     link.socket->stream.add({Kind::packet, link.number, encode(*packet)});
     touched_.add(*link.socket);
   };
@@ -127,12 +127,10 @@ Multiplexer::Link& Multiplexer::add_link(ContextLinks& context, LinkId id, uint6
   return link;
 }
 
-void Multiplexer::close_link(Link& link) noexcept {
+void Multiplexer::close_link(Link& link, Kind kind) noexcept {
   Socket& socket = *link.socket;
   socket.suspect |= !link.answered;
-  // The end of the socket says as much.
-  if (socket.links.size() > 1 && !despite_no_memory([&] { socket.stream.add({Kind::close, link.number}); }))
-    ::shutdown(socket.stream.fd(), SHUT_RDWR);
+  if (!despite_no_memory([&] { socket.stream.add({kind, link.number}); })) ::shutdown(socket.stream.fd(), SHUT_RDWR);
   remove_link(link);
 }
 
@@ -205,7 +203,8 @@ void Multiplexer::handle(Socket& socket, const FramedSocket::Frame& frame) {
   }
   if (found == socket.links.end()) return;
   Link& link = *found->second;
-  if (frame.kind == Kind::close) return report_end(link, "closed", LinkEnd::refused);
+  if (frame.kind != Kind::packet)
+    return report_end(link, "closed", frame.kind == Kind::leave ? LinkEnd::gone : LinkEnd::refused);
   auto packet = decode(frame.body);
   if (!packet) {
     socket.stream.add({Kind::close, link.number});
@@ -229,9 +228,9 @@ void Multiplexer::settle() noexcept {
     while (!stream.failure().empty() && !socket.links.empty()) {
       Link& link = *socket.links.begin()->second;
       // The other end closes a socket with its last link, and may have done so while this one was being opened.
-      const LinkEnd how = !stream.refused()                   ? LinkEnd::lost
-                          : link.answered || link.number == 0 ? LinkEnd::refused
-                                                              : LinkEnd::stale;
+      const LinkEnd how = !stream.refused()                                        ? LinkEnd::lost
+                          : link.answered || link.number == 0 || socket.connecting ? LinkEnd::refused
+                                                                                   : LinkEnd::stale;
       if (despite_no_memory([&] { report_end(link, stream.failure(), how); })) continue;
       link.context->on_no_memory();
       remove_link(link);

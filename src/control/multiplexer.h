@@ -63,13 +63,13 @@ class Multiplexer final : public Acceptor::Callers {
     WorkList<Link> links;
   };
 
-  void run_commands(ContextLinks& context) noexcept;
+  void run_commands(ContextLinks& context, FramedSocket::Kind closing) noexcept;
   void dial(ContextLinks& context, LinkId id, const ContextLinks::Dial& call);
   Socket* find_socket(const ContextLinks::Dial& call);
   Socket& add_socket(OwnSocket fd, uint32_t process);
   Link& add_link(ContextLinks& context, LinkId id, uint64_t peer, Socket& socket, uint32_t number);
   void accept_link(Socket& socket, uint32_t number, const Handshake& handshake);
-  void close_link(Link& link) noexcept;
+  void close_link(Link& link, FramedSocket::Kind kind) noexcept;
   void remove_link(Link& link) noexcept;
   void receive(Socket& socket);
   void handle(Socket& socket, const FramedSocket::Frame& frame);

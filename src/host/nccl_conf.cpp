@@ -27,7 +27,7 @@ std::string_view flaw_in_name(std::string_view name) {
   if (trimmed(name) != name) return "takes the blanks around the name as part of it; remove them";
   const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
   if (name.empty() || !std::ranges::all_of(name, plain))
-    return "takes all before `=` as the name; leave only packets, digits and `_` there";
+    return "takes all before `=` as the name; leave only letters, digits and `_` there";
   return {};
 }
 

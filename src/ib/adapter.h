@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <filesystem>
-#include <random>
 #include <tuple>
 
 #include "core/registrations.h"
@@ -59,7 +58,6 @@ class Adapter {
 
   /// A shim keeps tables of its own without a lock.
   std::mutex making;
-  std::random_device random;  ///< It needs `making` too.
 
  private:
   /// Only the very same range matches. Part of a larger one may have been unmapped since, and mapped anew.

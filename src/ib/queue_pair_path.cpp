@@ -1,9 +1,9 @@
 #include "ib/queue_pair_path.h"
 
 #include <cstring>
-#include <random>
 
 #include "base/log.h"
+#include "base/random.h"
 
 namespace braid::ib {
 namespace {
@@ -111,14 +111,13 @@ void QueuePairPath::make_pair(const Shape& shape) {
 void QueuePairPath::describe() {
   const Settings& settings = resources_.options.settings;
   const int traffic_class = resources_.traffic_class;
-  const std::lock_guard lock(resources_.nic.adapter.making);
-  std::random_device& random = resources_.nic.adapter.random;
+  const uint64_t random = random_number();
   // With a new PSN, packets of an earlier queue pair with this number are refused.
   QueuePairInfo& mine = objects_->mine = {
       .gid = resources_.nic.gid.address,
       .buffer = buffer_ ? reinterpret_cast<uintptr_t>(buffer_->data()) : 0,
       .key = buffer_ ? buffer_->remote_key() : 0,
-      .psn = random() % kPsns,
+      .psn = static_cast<uint32_t>(random % kPsns),
       .mtu = state_.port.active_mtu,
       .lid = state_.port.lid,
       .level = first_set(value_of(settings.ib_level), traffic_class < 0 ? traffic_class : traffic_class % kLevels),
@@ -127,7 +126,7 @@ void QueuePairPath::describe() {
       .host = ShortName::of(resources_.options.host),
       .nic = ShortName::of(resources_.nic.nic.name)};
   if (part_ == Part::alone) mine.traffic_class = first_set(value_of(settings.ib_grant_class), mine.traffic_class);
-  steer(random());
+  steer(random >> 32);
   objects_->pair->describe(mine);
 }
 

@@ -1,6 +1,6 @@
-lib_LTLIBRARIES += libbraid-tcp.la
-libbraid_tcp_la_SOURCES = \
-  src/tcp/backend.cpp \
+# The tests link it too.
+noinst_LTLIBRARIES += src/tcp/libtcp.la
+src_tcp_libtcp_la_SOURCES = \
   src/tcp/chunk_streams.cpp src/tcp/chunk_streams.h \
   src/tcp/frame_stream.cpp src/tcp/frame_stream.h \
   src/tcp/reactor.cpp src/tcp/reactor.h \
@@ -8,5 +8,8 @@ libbraid_tcp_la_SOURCES = \
   src/tcp/stream.cpp src/tcp/stream.h \
   src/tcp/transport.cpp src/tcp/transport.h \
   src/tcp/worker.cpp src/tcp/worker.h
-libbraid_tcp_la_LIBADD = src/base/libbase.la
+
+lib_LTLIBRARIES += libbraid-tcp.la
+libbraid_tcp_la_SOURCES = src/tcp/backend.cpp
+libbraid_tcp_la_LIBADD = src/tcp/libtcp.la src/base/libbase.la
 libbraid_tcp_la_LDFLAGS = $(BACKEND_LINK)

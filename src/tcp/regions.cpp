@@ -1,6 +1,6 @@
 #include "tcp/regions.h"
 
-#include "base/error.h"
+#include "base/random.h"
 
 namespace braid::tcp {
 
@@ -10,6 +10,7 @@ Regions::Slot* Regions::slot_of(uint64_t key) const {
 }
 
 uint64_t Regions::add(std::span<std::byte> memory) {
+  const uint64_t secret = random_number();
   const std::lock_guard lock(mutex_);
   size_t place = first_free_;
   if (place < kSlots) {
@@ -23,7 +24,7 @@ uint64_t Regions::add(std::span<std::byte> memory) {
   Slot& slot = *slot_of(place);
   slot.start = memory.data();
   slot.size = memory.size();
-  return slot.key = (uint64_t{random_()} << 32 | random_() | kSlots) / kSlots * kSlots + place;
+  return slot.key = (secret | kSlots) / kSlots * kSlots + place;
 }
 
 void Regions::remove(uint64_t key) noexcept {

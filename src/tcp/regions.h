@@ -5,7 +5,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <random>
 #include <span>
 #include <vector>
 
@@ -34,7 +33,6 @@ class Regions {
   Slot* slot_of(uint64_t key) const;
 
   std::mutex mutex_;
-  std::random_device random_;
   std::vector<std::unique_ptr<Block>> owned_;
   std::array<std::atomic<Block*>, kSlots / kBlockSlots> blocks_{};
   size_t used_ = 0;

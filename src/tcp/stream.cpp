@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/random.h"
 #include "base/socket.h"
 
 namespace braid::tcp {
@@ -28,11 +29,7 @@ std::span<iovec> trimmed(std::span<iovec> parts, size_t skipped, size_t most) {
 }
 
 Stream::Stream(Shared& shared, const Route& route, Reactor& reactor, PathEvents& events)
-    : reactor_(reactor),
-      events_(events),
-      mine_{uint64_t{shared.random()} << 32 | shared.random(), route.listener},
-      shared_(shared),
-      route_(route) {}
+    : reactor_(reactor), events_(events), mine_{random_number(), route.listener}, shared_(shared), route_(route) {}
 
 Stream::~Stream() { shared_.reporting.forget(*this); }
 

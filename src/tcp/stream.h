@@ -2,8 +2,6 @@
 
 #include <sys/uio.h>
 
-#include <random>
-
 #include "base/own_socket.h"
 #include "base/progress_lock.h"
 #include "core/backend.h"
@@ -27,7 +25,6 @@ struct Reporting;
 struct Shared {
   ProgressLock& lock;
   StreamAcceptor& acceptor;
-  std::random_device random;
   SignalList<Stream, Reporting> reporting;  ///< Those with events for the core.
 };
 

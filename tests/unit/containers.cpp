@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/fixed_queue.h"
+#include "base/progress_lock.h"
 #include "base/signal_list.h"
 #include "base/work_list.h"
 #include "suite.h"
@@ -55,6 +56,28 @@ TEST(signal_list_loses_no_signal_from_other_threads) {
   taker.join();
   take();
   for (const Job& job : jobs) ck_assert_int_eq(job.seen, 2 * kRounds / static_cast<int>(jobs.size()));
+}
+
+TEST(data_calls_run_only_while_the_exclusive_holder_blocks) {
+  ProgressLock lock;
+  const auto data_call_runs = [&] {
+    bool ran = false;
+    std::thread([&] { ran = std::unique_lock(lock, std::try_to_lock).owns_lock(); }).join();
+    return ran;
+  };
+  const auto set_up_runs = [&] {
+    bool ran = false;
+    std::thread([&] { ran = std::unique_lock(lock.exclusive, std::try_to_lock).owns_lock(); }).join();
+    return ran;
+  };
+  {
+    const std::lock_guard held(lock.exclusive);
+    ck_assert(!data_call_runs());
+    lock.unlocked([&] { ck_assert(data_call_runs() && !set_up_runs()); });
+    ck_assert(!data_call_runs());
+  }
+  const std::unique_lock in_data_call(lock, std::try_to_lock);
+  lock.unlocked([&] { ck_assert(in_data_call.owns_lock() && !data_call_runs()); });
 }
 
 struct Item : Listed<> {

@@ -1,5 +1,5 @@
 # src/ib/gid.cpp needs no verbs library, so the doctor chooses a GID as the back end does.
-braid_SOURCES += \
+src_cli_libcommand_la_SOURCES += \
   src/cli/doctor/backend.cpp \
   src/cli/doctor/checks.h \
   src/cli/doctor/doctor.cpp \
@@ -22,4 +22,3 @@ braid_SOURCES += \
   src/cli/doctor/transfer.cpp \
   src/cli/doctor/tuner.cpp \
   src/ib/gid.cpp
-braid_LDADD += src/host/libgpu.la

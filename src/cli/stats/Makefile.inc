@@ -1,4 +1,4 @@
-braid_SOURCES += \
+src_cli_libcommand_la_SOURCES += \
   src/cli/stats/json.cpp \
   src/cli/stats/metrics.cpp \
   src/cli/stats/options.h \

@@ -1,5 +1,5 @@
 # Plans the rounds, judges them and reports. The tests link it too.
-noinst_LTLIBRARIES += src/cli/libsurvey.la
+COMMAND_LIBS += src/cli/libsurvey.la
 src_cli_libsurvey_la_SOURCES = \
   src/cli/markup.cpp src/cli/markup.h \
   src/cli/survey/course.cpp src/cli/survey/course.h \
@@ -16,7 +16,7 @@ src_cli_libsurvey_la_SOURCES = \
   src/cli/survey/verdict.cpp src/cli/survey/verdict.h
 src_cli_libsurvey_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 
-braid_SOURCES += \
+src_cli_libcommand_la_SOURCES += \
   src/cli/survey/command.cpp src/cli/survey/command.h \
   src/cli/survey/agent.cpp src/cli/survey/agent.h \
   src/cli/survey/inventory.cpp src/cli/survey/inventory.h \
@@ -25,7 +25,6 @@ braid_SOURCES += \
   src/cli/survey/orders.h \
   src/cli/survey/probe.cpp src/cli/survey/probe.h \
   src/cli/survey/team.cpp src/cli/survey/team.h
-braid_LDADD += src/cli/libsurvey.la src/base/libbase.la
 
 if HAVE_MPI
 lib_LTLIBRARIES += libbraid-mpi.la

@@ -114,6 +114,7 @@ using LinkId = uint64_t;
 enum class LinkEnd {
   lost,     ///< The other host could not be reached, or sent nonsense.
   refused,  ///< The other host ended it.
+  gone,     ///< The context at the other end has said that it ends.
   stale,    ///< It was put on a socket that was already closing, which says nothing about the peer.
 };
 

@@ -124,6 +124,7 @@ void ControlChannel::ask() {
 void ControlChannel::tick() {
   if (std::exchange(receipt_due_, false))
     for (const auto& [link, state] : links_) all_.control->send(link, {session_, 0, received_});
+  if (gone_ && refused()) return;
   if (dial_due_ || (waiting() && local_.awake() - waiting_since_ >= patience_)) redial();
 }
 
@@ -173,6 +174,12 @@ void ControlChannel::on_closed(LinkId link, const std::string& cause, LinkEnd ho
   trouble_ = cause;
   if (links_.empty() && addresses_.empty())
     throw Error(Fault::remote, "it hung up before describing itself ({})", cause);
+  if (how == LinkEnd::gone) {
+    gone_ = true;
+    refused_at_ = refused_at_.value_or(local_.awake());
+    refusal_ = cause;
+    return;
+  }
   if (!state.answered && state.round == round_ && state.own_address && how == LinkEnd::refused && !refused_at_) {
     refused_at_ = local_.awake();
     refusal_ = cause;

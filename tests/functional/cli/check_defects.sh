@@ -4,7 +4,7 @@
 source "$TEST_SRCDIR/tests/functional/harness/common.bash"
 
 while read -r defect abi name cause; do
-  [[ $name == largest && -n $TEST_SANITIZER ]] && continue
+  [[ $name == largest && -n $TEST_SANITIZER ]] && echo "SKIP: the largest message is too slow under a sanitizer" && continue
   timeout=20
   [[ $cause =~ ^(hung|made\ no) ]] && timeout=2
   STANDIN_DEFECT=$defect expect 1 "$braid" check --plugin "$standin" --abi "$abi" --case "$name" --timeout "$timeout"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# configure takes the libfabric of Cray's systems for Slingshot, and leaves out only the TCP back end.
+# configure takes the libfabric of Cray's systems for Slingshot.
 # shellcheck source-path=SCRIPTDIR source=../harness/common.bash
 source "$TEST_SRCDIR/tests/functional/harness/common.bash"
 if [[ -n $TEST_SANITIZER || -e $TEST_SRCDIR/config.status ]]; then
@@ -12,4 +12,4 @@ cd "$work"
 expect 0 env "PKG_CONFIG_PATH=$work:${PKG_CONFIG_PATH:-}" "$TEST_SRCDIR/configure" --with-libfabric --without-verbs \
   --without-mpi --without-cuda
 says out '^  Slingshot, EFA +yes$'
-says out '^  TCP back end +no \(libfabric is older than 1.17\)$'
+says out '^  TCP back end +yes$'

@@ -37,7 +37,6 @@ tests_functional_failover_deadlines_test_LDADD = $(FAILOVER_TEST_LIBS)
 
 tests_functional_failover_soak_test_SOURCES = \
   tests/functional/failover/soak/churn.cpp tests/functional/failover/soak/churn.h \
-  tests/functional/failover/soak/heap.cpp tests/functional/failover/soak/heap.h \
   tests/functional/failover/soak/soak.cpp \
   tests/functional/failover/soak/talk.cpp tests/functional/failover/soak/talk.h
 tests_functional_failover_soak_test_CPPFLAGS = $(TEST_CPPFLAGS)

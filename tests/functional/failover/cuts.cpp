@@ -139,7 +139,7 @@ TEST(transfer_resumes_after_its_only_rail_was_out_for_30_s) {
 }
 
 TEST(rail_returns_after_minutes) {
-  if (std::getenv("TEST_LONG_OUTAGE") == nullptr) return;
+  if (std::getenv("TEST_LONG_OUTAGE") == nullptr) return skip_part("the outage of 200 s runs with TEST_LONG_OUTAGE=1");
   Trials trials;
   for (int mode = 0; mode < kModes; ++mode) {
     const Cut cut = kCuts[mode];
@@ -167,7 +167,7 @@ TEST(flapping_rail_is_held_out_unless_it_is_the_last) {
     // Its hold is 4 s by now, of which a little had passed before the repair.
     report(formatted("the fifth return took {:.2f} s", seconds(out)));
     // With so short a path timeout a busy machine can fail the other rail, which ends the hold.
-    if (out <= 2500ms && !sanitized()) try_again("the rail was not held out");
+    if (out <= 2500ms && !sanitized()) fail_unless_held_up("the rail was not held out");
 
     bed.wiring.cut(1, Cut::loses_all);
     bed.pass_time(500ms);

@@ -49,7 +49,7 @@ void lose_everything(const Load& load, Cut cut, bool only_receives, bool vanishe
     // The peer was last heard a little before the cut, unless it was starved just then.
     const Duration first = gauges.first_error.load() - cutting;
     if (first <= kImpatient.peer_timeout - 1s)
-      try_again(formatted("the {} gave up after {:.2f} s", name_of(side), seconds(first)));
+      fail_unless_held_up(formatted("the {} gave up after {:.2f} s", name_of(side), seconds(first)));
     expect_within(kImpatient.peer_timeout + kImpatient.path_timeout + 500ms, gauges.last_error.load() - cut_off,
                   formatted("the {}'s error", name_of(side)));
     expect_warning(bed, side, {"BRAID_PEER_TIMEOUT", "east/", "west/"});
@@ -103,13 +103,13 @@ void finish_with_no_failover(Testbed& bed) {
 void stop_and_continue(Side stopped) {
   Testbed bed(kImpatient);
   bed.start(kWestward);
-  if (bed.count_warnings("stalled") > 0) try_again("there was a stall before the peer was stopped");
+  if (bed.count_warnings("stalled") > 0) fail_unless_held_up("there was a stall before the peer was stopped");
   const Time began = read_clock();
   bed.host(stopped).signal(SIGSTOP);
   bed.pass_time(kBeyondTheDeadline);
   // The plugin does not count time in which it did not run, and a third report is due after 6 s.
-  if (bed.count_warnings("stalled") == 0) try_again("the stall was not reported");
-  if (read_clock() - began > kBeyondTheDeadline + 1s) try_again("the test itself was held up");
+  if (bed.count_warnings("stalled") == 0) fail_unless_held_up("the stall was not reported");
+  if (read_clock() - began > kBeyondTheDeadline + 1s) fail_unless_held_up("the test itself was held up");
   const char* waiting = stopped == kWest ? "oldest send has waited" : "oldest receive has waited";
   expect_warning(bed, other(stopped), {"stalled", "east/rail0+rail1", "west/rail0+rail1", waiting});
   expect(bed.count_warnings("stalled") <= 2, "the stall was reported more often than its age doubled");
@@ -202,7 +202,7 @@ void crawl(double first_megabits, double second_megabits, int queue_ms) {
   bed.wiring.shape(1, second_megabits, queue_ms);
   bed.pass_time(5s);
   // These rails drop packets, and now and then TCP backs off on all streams at once, for a whole path timeout.
-  if (bed.count_warnings("is down") > 0) try_again("a slow rail was taken for dead");
+  if (bed.count_warnings("is down") > 0) fail_unless_held_up("a slow rail was taken for dead");
   // A new queue drops all that the old one held, so from here on a silence is real.
   for (const int rail : {0, 1}) bed.wiring.shape(rail, kDefaults.megabits);
   bed.await_traffic();

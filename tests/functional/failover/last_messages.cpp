@@ -12,7 +12,7 @@ namespace {
 /// The write mover's, in which a small send needs nothing of its receiver.
 constexpr int kWrites = 0;
 constexpr int kWritesWithWorkers = 2;
-/// They fit the receiver's stash, and far more than fill its posted receives.
+/// They fit the receiver's unexpected queue, and far more than fill its posted receives.
 constexpr uint64_t kLastMessages = 40;
 /// Beyond the time for which a close waits.
 constexpr Duration kLongStop = 4s;
@@ -72,7 +72,10 @@ TEST(last_messages_reach_a_receiver_that_was_stopped) {
 
 void end_just_after_a_cut(const Ending& ending) {
   Testbed bed({});
-  send_one_way(bed, [&] { bed.wiring.cut(0, Cut::loses_all); });
+  send_one_way(bed, [&] {
+    // Small messages take whichever rail came up first.
+    bed.wiring.cut(bed.wiring.bytes_received(kWest, 0) > bed.wiring.bytes_received(kWest, 1) ? 0 : 1, Cut::loses_all);
+  });
   expect(!bed.host(kWest).gauges().settled, "the messages did not travel by the rail that was cut");
   bed.host(kEast).order([end = ending.end](Job& job) { end(job); });
   expect_arrival(bed);

@@ -121,15 +121,12 @@ std::vector<Descriptor> call_in_silence(const Wiring& wiring) {
     if (remote_port != 0) continue;
     const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {ip}};
     const int call = calls.emplace_back(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)).get();
-    // A path may have been rebuilt since the ports were listed.
-    if (::connect(call, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
-      try_again("a port refused a call");
+    expect(::connect(call, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0, "a port refused a call");
   }
   return calls;
 }
 
-// libfabric keeps such a socket when its endpoint is closed, and uses the freed endpoint when the socket next stirs.
-TEST(half_made_connection_may_outlive_its_path) {
+TEST(caller_that_says_nothing_does_not_disturb_a_failover) {
   Trials trials;
   trials.add_in_each_mode("", [] {
     mallopt(M_PERTURB, 0x5A);

@@ -61,7 +61,7 @@ TEST(failover_shows_in_the_counters_and_on_the_timeline) {
     bed.await("the rail to show as down",
               [&] { return rail_of(view_of(bed, kEast), 1).state == stats::RailState::down; });
     const stats::StationView east = view_of(bed, kEast);
-    if (east.nics[0].failovers > 0) try_again("the other rail fell too");
+    if (east.nics[0].failovers > 0) fail_unless_held_up("the other rail fell too");
     expect(east.nics[1].failovers == 1 && rail_of(east, 1).failovers == 1, "the failover was not counted once");
     bed.await_traffic();
     bed.wiring.repair(1, Cut::loses_all);

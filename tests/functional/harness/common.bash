@@ -56,3 +56,10 @@ promised_keys() {
   jq -r "${2:-.}"' | paths | select(last | strings) | map(if type == "number" then "[]" else ".\(.)" end) | add' \
     "$work/out" | promised "$1-keys"
 }
+
+# For a script whose further cases run the same code again.
+end_here_under_a_sanitizer() {
+  [[ -n $TEST_SANITIZER ]] || return 0
+  echo "SKIP: under a sanitizer, only the first cases run"
+  exit 0
+}

@@ -1,6 +1,5 @@
 #include "functional/harness/rank.h"
 
-#include <dlfcn.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -83,19 +82,13 @@ bool sanitized() noexcept {
 
 bool brief() { return sanitized() || variable("TEST_BRIEF") == "1"; }
 
-bool libfabric_leaks() {
-  void* libfabric = dlopen("libfabric.so.1", RTLD_NOW | RTLD_NOLOAD);
-  expect(libfabric != nullptr, "libfabric is not loaded");
-  const uint32_t major = reinterpret_cast<uint32_t (*)()>(dlsym(libfabric, "fi_version"))() >> 16U;
-  dlclose(libfabric);
-  return major < 2;
-}
-
 bool skip_unless(bool able, const char* why) noexcept {
   if (able) return true;
   std::fprintf(stderr, "SKIP: %s\n", why);
   std::_Exit(kAutomakeSkip);
 }
+
+void skip_part(const std::string& why) { std::fprintf(stderr, "SKIP: %s\n", why.c_str()); }
 
 void fail_test(const std::string& why) { cli::conclude({cli::Status::fail, why}); }
 

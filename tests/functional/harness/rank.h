@@ -23,10 +23,11 @@ bool sanitized() noexcept;
 /// Whether this repeats a whole run in other surroundings, so that a sample will do: under a sanitizer, or
 /// TEST_BRIEF=1.
 bool brief();
-/// libfabric 1.17 never frees the fi_info of an endpoint, or of a stream that it accepts. It must have been loaded.
-bool libfabric_leaks();
 /// Ends the whole program as skipped unless `able`. Call it from the initialiser of a global.
 bool skip_unless(bool able, const char* why) noexcept;
+
+/// Says that a part of the test does not run.
+void skip_part(const std::string& why);
 
 /// Ends this rank, and fails the test.
 [[noreturn]] void fail_test(const std::string& why);

@@ -7,7 +7,6 @@ skip() {
   echo "SKIP: $*"
   exit 77
 }
-[[ -e $TEST_PREFIX/lib/libbraid-tcp.so ]] || skip "braid was built without libfabric"
 ! grep -Eqs '^(BRAID_|FI_|OFI_|NCCL_SOCKET_)' /etc/nccl.conf || skip "/etc/nccl.conf would change the results"
 
 unset "${!BRAID_@}" "${!NCCL_@}" "${!FI_@}" "${!OFI_NCCL_@}"
@@ -18,7 +17,7 @@ export BRAID_NICS=lo NCCL_CONF_FILE=$conf
 printf '%s\n' '# Ours' BRAID_PATHS=3 BRAID_NICS=absent0 BRAID_WORKER=1 'BRAID_MOVER = tagged' >"$conf"
 expect 0 "$braid" info
 says out "^braid $(cat "$TEST_SRCDIR/VERSION") on "
-says out '^  tcp +in use +libfabric [12]\.'
+says out '^  tcp +in use +kernel sockets'
 says out '^  0 +lo +127.0.0.1/[0-9]+ +10 Gb/s'
 says out "^  BRAID_PATHS +3 +$conf:2$"
 says out '^  BRAID_NICS +lo +environment$'
@@ -51,13 +50,13 @@ json '.network == null and (.settings.BRAID_NICS.valid | not) and any(.backends[
 expect 2 env BRAID_BACKEND=cxi "$braid" info
 says out '^  tcp +usable'
 
-# The file's lines reach libfabric too. TCP is the last resort, unless it is named: then it is a fault.
+# The file's lines reach libfabric too. TCP needs no provider, and is the last resort.
 echo FI_PROVIDER=absent >"$conf"
 expect 0 "$braid" info
 says out '^  tcp +in use'
-says err 'warning: .*no usable back end.*uses TCP despite them'
-expect 1 env BRAID_BACKEND=tcp "$braid" info
-says out '^  tcp +unusable .*FI_PROVIDER'
+says err 'warning: FI_PROVIDER leaves .* no usable provider.*uses TCP'
+expect 0 env BRAID_BACKEND=tcp "$braid" info
+says out '^  tcp +in use'
 
 mkdir "$work/bin"
 cp "$braid" "$work/bin/"

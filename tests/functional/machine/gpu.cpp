@@ -27,7 +27,7 @@ constexpr const char* kCuda = "cuda/.libs/libcuda.so.1";
 constexpr const char* kHip = "hip/.libs/libamdhip64.so";
 
 std::filesystem::path standin(const char* name) {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../standin/gpu" / name;
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../../standin/gpu" / name;
 }
 
 void* load(const std::filesystem::path& file, const char* words = "") {

@@ -17,7 +17,7 @@ passes() {
 
 passes cxi profile=1.22
 passes efa 'profile=write direct=1'
-[[ -z $TEST_SANITIZER ]] || exit 0
+end_here_under_a_sanitizer
 passes cxi 'profile=2.5 entries=4'
 passes cxi profile=2.5 BRAID_MOVER=write
 # libfabric 1.17 calls its native TCP provider net.

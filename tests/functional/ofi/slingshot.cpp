@@ -4,6 +4,9 @@
 #include <linux/capability.h>
 #include <sys/syscall.h>
 
+#include <deque>
+
+#include "cli/driver/outcome.h"
 #include "functional/ofi/host.h"
 
 namespace braid::test {
@@ -135,6 +138,43 @@ TEST(communicator_takes_little_of_a_nic) {
       expect(endpoint.posted <= 64, "an endpoint holds {} of the NIC's entries", endpoint.posted);
     }
     expect(pinned <= 48 << 20, "it pins {} MiB", pinned >> 20);
+  });
+}
+
+// Eight ranks share the 511 endpoints of a NIC.
+TEST(fifty_communicators_fit_an_eighth_of_a_nic_and_abort_alone) {
+  run_alone_with(on_fabric(kCxi, "a endpoints=63; b endpoints=63"), [] {
+    constexpr size_t kCount = 50;
+    const Rank rank("");
+    std::deque<cli::Context> contexts;
+    std::deque<Link> links;
+    while (links.size() < kCount) links.emplace_back(contexts.emplace_back(*rank.net)).move(100'000, 2);
+    uint64_t pinned = 0;
+    for (const EndpointRecord& endpoint : fake::endpoints())
+      pinned += !endpoint.closed && endpoint.nic == "a" ? endpoint.pinned : 0;
+    report(formatted("{} communicators pin {} MiB on a NIC", kCount, pinned >> 20));
+    expect(pinned <= kCount * (16 << 20), "they pin {} MiB", pinned >> 20);
+
+    // The last ones share their endpoints. NCCL may finalize an aborted one with all that it has still open.
+    Stream out(links.back().out, kGpuBytes, 40);
+    Stream in(links.back().in, kGpuBytes, 40);
+    cli::Context& aborted = contexts.emplace_back(*rank.net);
+    cli::Listener listener(aborted, 1);
+    cli::Dialer dialer(contexts.front(), 0, listener.handle);
+    const cli::CommPair left_open = cli::establish(dialer, listener);
+    const cli::Buffer target(*left_open.receive, kGpuBytes);
+    const cli::Part part = target.registration.part(target.bytes());
+    cli::poll_until("irecv", [&] { return left_open.receive->irecv({&part, 1}) != nullptr; });
+    cli::poll_until("some traffic", [&] { return out.step(), in.step(), in.done() > 4; });
+    cli::require_success(rank.net->finalize(aborted.raw), "finalize");
+    cli::poison(target.bytes());
+
+    Stream late({std::shared_ptr<cli::Comm>(left_open.send.get(), [](cli::Comm*) {}), true}, kGpuBytes, 1);
+    late.may_fail = true;
+    finish(out, in, late);
+    expect(late.error() != 0 && !cli::first_written(target.bytes()), "the aborted communicator still receives");
+    for (const Link& link : links) link.move(100'000, 1);
+    cli::conclude({});
   });
 }
 

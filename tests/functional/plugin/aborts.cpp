@@ -69,46 +69,6 @@ TEST_EACH(small_messages_outlive_the_endpoint_that_acknowledged_them, kModes) {
   });
 }
 
-/// Connects to each listener of this process, and leaves it as a lost request does: accepted, with nothing to read.
-std::vector<Descriptor> call_and_say_nothing() {
-  std::vector<Descriptor> callers;
-  for (int socket = 0; socket < 1024; ++socket) {
-    int deferred = 0;  // Only the provider's listeners have this.
-    sockaddr_storage storage{};
-    auto* address = reinterpret_cast<sockaddr*>(&storage);
-    socklen_t length = sizeof deferred;
-    if (getsockopt(socket, IPPROTO_TCP, TCP_DEFER_ACCEPT, &deferred, &length) != 0 || deferred == 0) continue;
-    length = sizeof storage;
-    getsockname(socket, address, &length);
-    const int caller = callers.emplace_back(::socket(storage.ss_family, SOCK_STREAM, 0)).get();
-    expect(::connect(caller, address, length) == 0 && ::send(caller, "!", 1, MSG_OOB) == 1, "cannot call a listener");
-  }
-  return callers;
-}
-
-// One that stayed open would crash the provider when it next stirred.
-TEST_EACH(half_made_connections_end_with_their_endpoint, 2) {
-  use_mode(2 * _i);  // With the write mover, small messages leave the paths for chunks unconnected.
-  run_pair([&](const cli::Channel& peer, bool leads) {
-    const Rank rank;
-    std::vector<Descriptor> callers;
-    {
-      cli::Context context(*rank.net);
-      const End end = connect(context, peer, leads);
-      finish(Stream(end, 8, 100));
-      callers = call_and_say_nothing();
-      peer.meet();
-      finish(Stream(end, 8, 100));
-      peer.meet();
-    }
-    expect(!callers.empty(), "no listener was found");
-    for (const Descriptor& caller : callers) {
-      pollfd hung_up{.fd = caller.get(), .events = POLLRDHUP};
-      expect(::poll(&hung_up, 1, 5000) == 1, "a half-made connection outlived its endpoint");
-    }
-  });
-}
-
 struct Death {
   std::atomic<Clock::time_point> happened;
   Clock::time_point noticed;

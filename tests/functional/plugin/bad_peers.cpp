@@ -171,14 +171,14 @@ TEST(handle_of_a_process_that_has_gone_is_refused) {
     const Descriptor held(::socket(storage.ss_family, SOCK_STREAM, 0));
     expect(::bind(held.get(), address, length) == 0 && ::getsockname(held.get(), address, &length) == 0, "no port");
     handle.addresses.fill(from_sockaddr(*address));
-    ++handle.context;
+    handle.context = ~handle.context;
     scene.expect_refusal(resealed(handle), BRAID_NCCL_REMOTE_ERROR, {"stale", to_text(handle.addresses[0])});
   });
 }
 
 TEST(connecting_to_another_wire_version_names_both_versions) {
   run_with_handle([](Scene& scene, Handle handle) {
-    // The listener does not know this station, so it hangs up on the handshake, as another release would.
+    // The listener does not know this context, so it hangs up on the handshake, as another release would.
     ++handle.context;
     ++handle.version;
     handle.host = ShortName::of("newer-host");
@@ -229,7 +229,7 @@ TEST(listener_ignores_strangers) {
     expect_no_answer(junk);
     expect_no_answer(Handshake{.to_context = handle.context + 1, .from_context = 1, .token = handle.token});
 
-    // One that knows the station, from another listener's handle, cannot fail this listener.
+    // One that knows the context, from another listener's handle, cannot fail this listener.
     const Stranger acquaintance(handle);
     acquaintance.say(Handshake{.to_context = handle.context, .from_context = 1, .token = handle.token + 1});
     acquaintance.say(junk);

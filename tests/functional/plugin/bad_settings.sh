@@ -50,8 +50,7 @@ OFI_NCCL_PROTOCOL=write      OFI_NCCL_PROTOCOL=write is not valid, .* one of RDM
 NCCL_IB_HCA=mlx5_0           uses TCP, which is far slower, though NCCL_IB_HCA is set
 FI_CXI_RX_MATCH_MODE=hybrid  uses TCP, which is far slower, though FI_CXI_RX_MATCH_MODE is set
 FI_PROVIDER=efa              uses TCP, which is far slower, though FI_PROVIDER is set
-FI_PROVIDER=shm              libfabric's settings leave .* so braid uses TCP despite them
-FI_PROVIDER=pigeon           libfabric's settings leave .* so braid uses TCP despite them
+FI_PROVIDER=pigeon           FI_PROVIDER leaves .* no usable provider.*so braid uses TCP
 SETTINGS
 
 # The ends of a range are in it.
@@ -66,10 +65,15 @@ done
 # The loader stops at a file of the right name that is no library, which stands in for a libfabric that is absent.
 mkdir "$work/broken" "$work/alone"
 : >"$work/broken/libfabric.so.1"
-refuses ncclSystemError 'no usable back end.*libfabric.so.1.*install it' LD_LIBRARY_PATH="$work/broken"
+if [[ -e $TEST_PREFIX/lib/libbraid-ofi.so ]]; then
+  refuses ncclInvalidUsage 'libfabric.so.1.*install it' LD_LIBRARY_PATH="$work/broken" BRAID_BACKEND=ofi FI_PROVIDER=tcp
+else
+  echo "SKIP: a missing libfabric: braid was built without it"
+fi
+expect 0 env LD_LIBRARY_PATH="$work/broken" FI_PROVIDER=shm "${start[@]}"
 
 cp "$TEST_PREFIX/lib/libnccl-net-braid.so" "$work/alone/"
 start+=(--plugin "$work/alone/libnccl-net-braid.so")
-refuses ncclSystemError 'no usable back end.*libbraid-tcp.so.*No such file; install the package braid-libfabric'
+refuses ncclSystemError 'no usable back end.*libbraid-tcp.so.*No such file; install braid again'
 refuses ncclInvalidUsage 'libbraid-ib.so.*No such file; install the package braid-verbs' BRAID_BACKEND=ib
 refuses ncclInvalidUsage 'BRAID_BACKEND=tcp is not usable.*libbraid-tcp.so.*No such file' BRAID_BACKEND=tcp

@@ -69,7 +69,7 @@ void use(const End& end) {
   for (const size_t size : {kSmall, kLarge}) finish(Stream(end, size, 1));
 }
 
-/// The provider connects a path on first use, so enough is sent to use them all.
+/// A path gets its socket on first use, so enough is sent to use them all.
 End warmed(End end) {
   finish(Stream(end, 2 << 20, 2 * Stream::kDepth));
   return end;
@@ -77,7 +77,7 @@ End warmed(End end) {
 
 const char* role(bool sends) { return sends ? "sender" : "receiver"; }
 
-// The first connection also pays for what all share, above all the provider's pools.
+// The first connection also pays for what all share.
 TEST_EACH(connections_to_one_peer_add_64_kib_each_and_no_descriptor, kModes) {
   const std::string mode = use_mode(_i);
   const long count = sanitized() ? 64 : 1024;
@@ -105,9 +105,8 @@ TEST_EACH(connections_to_one_peer_add_64_kib_each_and_no_descriptor, kModes) {
   });
 }
 
-/// Runs `cycle` until pools have their size, and then `count` times more. Each may leave only `leak` bytes behind.
-void expect_flat(const std::string& what, const cli::Channel& peer, int count, long leak,
-                 const std::function<void()>& cycle) {
+/// Runs `cycle` until pools have their size, and then `count` times more.
+void expect_flat(const std::string& what, const cli::Channel& peer, int count, const std::function<void()>& cycle) {
   // Less than the smallest block of the heap, 32 bytes, for each of 1,000 cycles.
   constexpr long kHeapSlack = 24 << 10;
   constexpr long kResidentSlack = 8 << 20;
@@ -117,7 +116,7 @@ void expect_flat(const std::string& what, const cli::Channel& peer, int count, l
   const Footprint added = take_together(peer, before) - before;
   report(formatted("{}: {} cycles add {}", what, count, added.text()));
   peer.meet();
-  const bool memory_flat = sanitized() || (added.heap <= kHeapSlack + count * leak && added.resident <= kResidentSlack);
+  const bool memory_flat = sanitized() || (added.heap <= kHeapSlack && added.resident <= kResidentSlack);
   expect(added.descriptors <= 0 && added.threads <= 0 && memory_flat, "{} cycles added {}", count, added.text());
 }
 
@@ -127,7 +126,7 @@ TEST_EACH(opening_and_closing_connections_leaves_nothing, kModes) {
   run_pair([&](const cli::Channel& peer, bool leads) {
     Rank rank;
     warmed(connect(rank.context, peer, leads));
-    expect_flat(formatted("{}, {}, connections", mode, role(leads)), peer, sanitized() ? 50 : 1000, 0,
+    expect_flat(formatted("{}, {}, connections", mode, role(leads)), peer, sanitized() ? 50 : 1000,
                 [&] { use(connect(rank.context, peer, leads)); });
   });
 }
@@ -136,8 +135,7 @@ TEST_EACH(opening_and_closing_communicators_leaves_nothing, kModes) {
   const std::string mode = use_mode(_i);
   run_pair([&](const cli::Channel& peer, bool leads) {
     const Rank rank;
-    const long leak = libfabric_leaks() ? 5 << 10 : 0;
-    expect_flat(formatted("{}, {}, communicators", mode, role(leads)), peer, sanitized() ? 5 : 50, leak, [&] {
+    expect_flat(formatted("{}, {}, communicators", mode, role(leads)), peer, sanitized() ? 5 : 50, [&] {
       cli::Context context(*rank.net);
       use(connect(context, peer, leads));
       peer.meet();
@@ -165,9 +163,8 @@ TEST_EACH(idle_process_uses_under_1_percent_of_a_core, kModes) {
       for (int i = 1; i < 32; ++i) use(ends.emplace_back(connect(rank.context, peer, leads == forwards)));
     }
     peer.meet();
-    // The first second may include the end of the traffic.
-    double load = 1;
-    for (int attempt = 0; attempt < 4 && load >= allowed; ++attempt) load = idle_load();
+    std::this_thread::sleep_for(500ms);  // For the last acknowledgements.
+    const double load = idle_load();
     report(formatted("{}: {:.2f}% of a core when idle with {} connections", mode, 100 * load, ends.size()));
     peer.meet();
     expect(load < allowed, "an idle process used {:.2f}% of a core", 100 * load);

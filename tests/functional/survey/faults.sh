@@ -12,7 +12,7 @@ finds "$all" 'dead nic h7/rail1 both'
 json '[.transfers[] | select(.rail == 1 and (.from == "h7" or .to == "h7")) | .error != null] | length >= 10 and all'
 promised_keys survey
 ip link set h7-rail1 master rail1
-[[ -z ${TEST_SANITIZER:-} ]] || exit 0
+end_here_under_a_sanitizer
 
 for _ in $(seq "${SURVEY_HEALTHY_RUNS:-1}"); do finds "$all"; done
 json '.format == 1 and .rounds == 3 and (.hosts | length) == 8'

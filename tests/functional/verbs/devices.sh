@@ -148,7 +148,6 @@ for host in 'a link=ib' 'a dmabuf=1 inline=96'; do
 done
 
 # TCP is taken quietly only when it was asked for.
-[[ -e $TEST_PREFIX/lib/libbraid-tcp.so ]] || exit 0
 for setting in NCCL_IB_DISABLE=1 BRAID_NICS=lo BRAID_BACKEND=tcp; do
   on a 0 "$setting"
   json '.network.backend == "tcp" and .warnings == []'

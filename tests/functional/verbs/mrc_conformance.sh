@@ -20,7 +20,7 @@ passes() {
 
 passes '' "${native[@]}"
 passes 'masks=microsoft inline=64' "${shim[@]}"
-[[ -z $TEST_SANITIZER ]] || exit 0
+end_here_under_a_sanitizer
 passes 'masks=microsoft errors=minus1 version=1.0.0' "${native[@]}"
 passes 'immediates=1 mpr=1 mpr_step=1 caps=0 errors=errno' "${native[@]}"
 passes 'masks=microsoft immediates=1' "${shim[@]}"

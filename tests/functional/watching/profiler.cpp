@@ -61,15 +61,20 @@ class Profiled {
   }
 
   /// The send is left alone until it has been received, so that its chunks move outside its own calls.
-  void send(size_t size, void* step) {
-    const cli::Buffer buffer(*link_->out.comm, size);
-    cli::fill_pattern(buffer.bytes(), size << 32U);
-    const cli::Part part = buffer.registration.part(buffer.bytes());
-    void* request = nullptr;
-    while (request == nullptr)
-      as_nccl([&] { return table().isend(link_->out.comm->raw, part.data, size, 0, part.mhandle, step, &request); });
-    finish(Stream(link_->in, size, 1));
-    for (int done = 0; done == 0;) as_nccl([&] { return table().test(request, &done, nullptr); });
+  void send(size_t size, void* step, size_t count = 1) {
+    Stream receiving(link_->in, size, count);
+    const cli::Buffer buffer(*link_->out.comm, count * size);
+    std::vector<void*> requests(count);
+    for (size_t i = 0; i < count; ++i) {
+      const cli::Part part = buffer.registration.part(buffer.bytes().subspan(i * size, size));
+      cli::fill_pattern(buffer.bytes().subspan(i * size, size), (size << 32U) + i);
+      while (requests[i] == nullptr)
+        as_nccl(
+            [&] { return table().isend(link_->out.comm->raw, part.data, size, 0, part.mhandle, step, &requests[i]); });
+    }
+    cli::poll_until("receiving", [&] { return receiving.step(); });
+    for (void* request : requests)
+      for (int done = 0; done == 0;) as_nccl([&] { return table().test(request, &done, nullptr); });
   }
 
  private:
@@ -112,7 +117,7 @@ TEST(chunks_beyond_the_limit_are_moved_and_not_reported) {
   run_alone_with({{"BRAID_CHUNK_SIZE", "4K"}, {"BRAID_MOVER", "write"}, {"RANK", "5"}, kNamed}, [] {
     Profiled job;
     int step = 0;
-    job.send(1 << 20, &step);
+    job.send(512 << 10, &step, 2);
     expect_events(128 << 12, 128, BRAID_PROFILER_CHUNK, &step);
   });
 }

@@ -10,6 +10,7 @@ struct Counts {
   uint64_t send_doorbells = 0;
   uint64_t receive_requests = 0;
   uint64_t receive_doorbells = 0;
+  uint64_t polls = 0;  ///< Of completion queues.
 };
 
 }  // namespace null_verbs

@@ -1,11 +1,15 @@
-// Usage: small-messages PLUGIN COUNT
+// Usage: small-messages PLUGIN COUNT [IDLE_PEERS]
 //
-// Sends COUNT small messages, one at a time, between two communicators over the null verbs library, which
-// NCCL_IBVERBS_LIB must name. Prints as JSON what each message took on average.
+// Sends COUNT small messages, one at a time, between two communicators, and then a few after long silences. The
+// receiving one has the idle peers too. Prints as JSON what each message took on average, with work requests if
+// NCCL_IBVERBS_LIB names the null verbs library.
 #include <dlfcn.h>
 
 #include <cstdio>
 #include <cstdlib>
+#include <deque>
+#include <thread>
+#include <utility>
 
 #include "cli/driver/comm.h"
 #include "cli/driver/outcome.h"
@@ -21,6 +25,9 @@ constexpr size_t kMessageBytes = 64;
 constexpr size_t kReceiveBytes = 512 << 10;
 /// Enough for every ring to wrap, and for the two ends to settle on how they use grants.
 constexpr uint64_t kWarmUpMessages = 1024;
+constexpr uint64_t kSilences = 10;
+/// Long enough for both ends to take the other for idle.
+constexpr std::chrono::milliseconds kSilence(150);
 
 class Exchange {
  public:
@@ -31,6 +38,16 @@ class Exchange {
   [[gnu::noinline]] uint64_t measure(uint64_t messages) {
     calls_ = 0;
     repeat(messages);
+    return calls_;
+  }
+
+  /// The same, with each message after a silence.
+  [[gnu::noinline]] uint64_t measure_after_silence(uint64_t messages) {
+    calls_ = 0;
+    for (uint64_t i = 0; i < messages; ++i) {
+      std::this_thread::sleep_for(kSilence);
+      exchange();
+    }
     return calls_;
   }
 
@@ -79,43 +96,59 @@ class Exchange {
 
 null_verbs::Counts& counts_of_library() {
   const char* name = std::getenv("NCCL_IBVERBS_LIB");
-  void* library = name != nullptr ? dlopen(name, RTLD_NOW | RTLD_NOLOAD) : nullptr;
+  static null_verbs::Counts none;
+  if (name == nullptr) return none;
+  void* library = dlopen(name, RTLD_NOW | RTLD_NOLOAD);
   void* function = library != nullptr ? dlsym(library, "null_verbs_counts") : nullptr;
   require(function != nullptr, "the plugin has not loaded the null verbs library; name it in NCCL_IBVERBS_LIB");
   return *reinterpret_cast<decltype(&null_verbs_counts)>(function)();
 }
 
-void run(const char* path, uint64_t messages) {
+void run(const char* path, uint64_t messages, uint64_t idle_peers) {
   set_up_plugin_log(path, Shown::warnings, false);
   const Plugin plugin(path);
   const std::unique_ptr<Net> net = plugin.net(kNewestAbi);
   Context sending(*net);
   Context receiving(*net);
   null_verbs::Counts& counts = counts_of_library();
-  Listener listener(receiving, 0);
-  Dialer dialer(sending, 0, listener.handle);
-  const CommPair comms = establish(dialer, listener);
+  const auto connect = [](Context& from, Context& to) {
+    Listener listener(to, 0);
+    Dialer dialer(from, 0, listener.handle);
+    return establish(dialer, listener);
+  };
+  // Half come before the busy peer, which is then neither the first nor the last.
+  std::deque<Context> idle;
+  std::deque<CommPair> idle_comms;
+  const auto add_idle_peers = [&](uint64_t count) {
+    while (idle.size() < count) idle_comms.push_back(connect(idle.emplace_back(*net), receiving));
+  };
+  add_idle_peers(idle_peers / 2);
+  const CommPair comms = connect(sending, receiving);
+  add_idle_peers(idle_peers);
 
   Exchange exchange(comms);
   exchange.repeat(kWarmUpMessages);
   counts = {};
   const uint64_t calls = exchange.measure(messages);
+  const null_verbs::Counts busy = std::exchange(counts, {});
+  const uint64_t late_calls = exchange.measure_after_silence(kSilences);
   const auto each = [&](uint64_t total) { return static_cast<double>(total) / static_cast<double>(messages); };
   fmt::print(R"({{"gpu": {}, "calls": {}, "send_requests": {}, "send_doorbells": {}, "receive_requests": {}, )"
-             R"("receive_doorbells": {}}})"
+             R"("receive_doorbells": {}, "polls": {}, "silences": {}, "calls_after_silence": {}}})"
              "\n",
-             (sending.properties(0).ptr_support & ~BRAID_NCCL_PTR_HOST) != 0, each(calls), each(counts.send_requests),
-             each(counts.send_doorbells), each(counts.receive_requests), each(counts.receive_doorbells));
+             (sending.properties(0).ptr_support & ~BRAID_NCCL_PTR_HOST) != 0, each(calls), each(busy.send_requests),
+             each(busy.send_doorbells), each(busy.receive_requests), each(busy.receive_doorbells), each(busy.polls),
+             kSilences, static_cast<double>(late_calls) / kSilences);
 }
 
 }  // namespace
 }  // namespace braid::cli
 
 int main(int argc, char** argv) {
-  const uint64_t messages = argc == 3 ? std::strtoull(argv[2], nullptr, 10) : 0;
+  const uint64_t messages = argc == 3 || argc == 4 ? std::strtoull(argv[2], nullptr, 10) : 0;
   try {
-    if (messages == 0) throw braid::cli::BadInput("usage: small-messages PLUGIN COUNT");
-    braid::cli::run(argv[1], messages);
+    if (messages == 0) throw braid::cli::BadInput("usage: small-messages PLUGIN COUNT [IDLE_PEERS]");
+    braid::cli::run(argv[1], messages, argc == 4 ? std::strtoull(argv[3], nullptr, 10) : 0);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return braid::cli::kExitBadInput;

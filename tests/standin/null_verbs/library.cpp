@@ -105,6 +105,7 @@ int post_recv(ibv_qp* qp, ibv_recv_wr* request, ibv_recv_wr** /*bad*/) {
 
 int poll_cq(ibv_cq* cq, int most, ibv_wc* entries) {
   const std::lock_guard lock(mutex);
+  ++counts.polls;
   std::deque<ibv_wc>& waiting = static_cast<CompletionQueue*>(cq)->entries;
   int taken = 0;
   for (; taken < most && !waiting.empty(); waiting.pop_front()) entries[taken++] = waiting.front();

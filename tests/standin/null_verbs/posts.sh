@@ -21,3 +21,8 @@ at_most 3.04 2.1
 
 expect 0 "${drive[@]}"
 at_most 1.02 1.02
+
+# Idle peers add completion queues and frame rings, but the busy one's calls look at no more of them.
+expect 0 env NULL_VERBS_GPU=1 "${drive[@]}" 300
+at_most 3.04 2.1
+json '.polls <= 1.4 * .calls'

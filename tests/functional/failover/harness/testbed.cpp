@@ -7,7 +7,7 @@
 namespace braid::test {
 namespace {
 
-constexpr useconds_t kTick = 10'000;
+constexpr Duration kTick = 10ms;
 
 void set_time(const char* setting, Duration time) { setenv(setting, formatted("{}ms", time / 1ms).c_str(), 1); }
 
@@ -28,7 +28,7 @@ Testbed::Testbed(const Setup& setup) : wiring(setup.rails, setup.crossed), path_
 }
 
 void Testbed::await(const char* what, const std::function<bool()>& ready, Duration patience) {
-  for (const Time deadline = read_clock() + patience;; usleep(kTick)) {
+  for (const Time deadline = read_clock() + patience;; nap(kTick)) {
     // Asked first, so that whatever a host wrote before it became ready is collected.
     const bool done = ready();
     for (Host& each : hosts_) each.watch();
@@ -162,7 +162,7 @@ size_t Testbed::count_warnings(std::string_view words) const {
 void Testbed::expect_no_failover() const {
   for (const Host& each : hosts_) {
     for (const std::string& line : each.warnings_with("is down")) {
-      if (path_timeout_ < Setup().path_timeout || sanitized()) try_again("a false alarm: " + line);
+      if (path_timeout_ < Setup().path_timeout || sanitized()) fail_unless_held_up("a false alarm: " + line);
       fail_test("a false alarm: " + line);
     }
   }

@@ -65,7 +65,7 @@ class Testbed {
   std::array<Footprint, 2> footprints() const { return {hosts_[kEast].footprint(), hosts_[kWest].footprint()}; }
   Duration longest_pause() const;
   size_t count_warnings(std::string_view words) const;
-  /// With a shortened path timeout, a busy machine is excused one now and then.
+  /// With a shortened path timeout, a machine that holds the trial up is an excuse.
   void expect_no_failover() const;
 
   const Wiring wiring;

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
+#include <thread>
 
 #include "base/descriptor.h"
 #include "base/environment.h"
@@ -21,8 +22,10 @@ namespace {
 const bool kPermitted = skip_unless(
     Wiring::possible(), "it needs `unshare`, `ip`, `tc`, the right to make namespaces, and veth, tbf and cls_bpf");
 
-constexpr int kTries = 3;
-constexpr cli::Status kLate = cli::Status::skip;
+/// Less than this is no excuse.
+constexpr Duration kHeldUp = std::chrono::milliseconds(100);
+/// The most by which a nap has ended late. Each trial has its own.
+Duration longest_delay{};
 
 const char* wanted_trial() { return std::getenv("TEST_TRIAL"); }
 
@@ -66,18 +69,15 @@ void Trials::choose() {
 void Trials::run(size_t at_once) {
   choose();
   size_t failures = 0;
-  while (!queue_.empty() && failures == 0) {
-    // Later tries have less company.
-    const auto count = std::min(queue_.size(), std::max<size_t>(at_once >> queue_.front().tries, 1));
-    const auto end = queue_.begin() + static_cast<ptrdiff_t>(count);
-    std::vector<Trial> batch(queue_.begin(), end);
-    queue_.erase(queue_.begin(), end);
-    failures = run_batch(std::move(batch));
+  std::span<const Trial> left = queue_;
+  while (!left.empty() && failures == 0) {
+    const size_t count = std::min(left.size(), at_once);
+    failures = run_batch(std::exchange(left, left.subspan(count)).first(count));
   }
-  ck_assert_msg(failures == 0, "%zu trials failed, and %zu were left untried", failures, queue_.size());
+  ck_assert_msg(failures == 0, "%zu trials failed, and %zu were left untried", failures, left.size());
 }
 
-size_t Trials::run_batch(std::vector<Trial> batch) {
+size_t Trials::run_batch(std::span<const Trial> batch) {
   std::vector<Descriptor> logs(batch.size());
   for (Descriptor& log : logs) log = Descriptor(memfd_create("log", MFD_CLOEXEC));
   const std::vector<cli::Outcome> outcomes = cli::run_side_by_side(batch.size(), [&](size_t index) {
@@ -90,14 +90,13 @@ size_t Trials::run_batch(std::vector<Trial> batch) {
 
   size_t failures = 0;
   for (size_t index = 0; index < batch.size(); ++index) {
-    Trial& trial = batch[index];
+    const Trial& trial = batch[index];
     const auto& [status, detail] = outcomes[index];
-    const bool passed = status == cli::Status::pass;
-    const bool again = status == kLate && ++trial.tries < kTries;
-    if (!passed) std::fprintf(stderr, "%s: %s: %s\n", again ? "late" : "FAILED", trial.name.c_str(), detail.c_str());
-    show_log(logs[index], trial.name, !passed || wanted_trial() != nullptr);
-    if (again) queue_.push_back(std::move(trial));
-    if (!passed && !again) ++failures;
+    const bool failed = status != cli::Status::pass && status != cli::Status::skip;
+    if (status == cli::Status::skip) skip_part(trial.name + ": " + detail);
+    if (failed) std::fprintf(stderr, "FAILED: %s: %s\n", trial.name.c_str(), detail.c_str());
+    show_log(logs[index], trial.name, failed || wanted_trial() != nullptr);
+    failures += failed ? 1 : 0;
   }
   return failures;
 }
@@ -116,12 +115,22 @@ void note(const std::string& event) {
   std::fprintf(stderr, "%7.3f %s\n", seconds(read_clock() - start), event.c_str());
 }
 
-void try_again(const std::string& why) { cli::conclude({kLate, why}); }
+void nap(Duration time) {
+  const Time due = read_clock() + time;
+  std::this_thread::sleep_until(due);
+  longest_delay = std::max(longest_delay, read_clock() - due);
+}
+
+void fail_unless_held_up(const std::string& why) {
+  if (longest_delay < kHeldUp) fail_test(why);
+  cli::conclude(
+      {cli::Status::skip, formatted("the machine held it up for {:.2f} s, and {}", seconds(longest_delay), why)});
+}
 
 void expect_within(Duration bound, Duration took, const std::string& what) {
   const std::string figure = formatted("{} took {:.2f} s", what, seconds(took));
   if (sanitized()) bound += std::chrono::seconds(5);
-  if (took > bound) try_again(formatted("{}, which is over {:g} s", figure, seconds(bound)));
+  if (took > bound) fail_unless_held_up(formatted("{}, which is over {:g} s", figure, seconds(bound)));
   report(figure);
 }
 

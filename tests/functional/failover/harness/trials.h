@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -28,12 +29,11 @@ class Trials {
     int mode = 0;
     std::string name;
     std::function<void()> body;
-    int tries = 0;
   };
 
   void choose();
-  /// Returns how many failed. Those that are to be tried again join the queue.
-  size_t run_batch(std::vector<Trial> batch);
+  /// Returns how many failed.
+  static size_t run_batch(std::span<const Trial> batch);
 
   std::vector<Trial> queue_;
 };
@@ -44,10 +44,13 @@ std::optional<uint64_t> chosen_number(const char* name);
 /// Adds a line to this trial's log.
 void note(const std::string& event);
 
-/// Ends a try that a busy machine may have spoilt. The trial fails if that happens every time.
-[[noreturn]] void try_again(const std::string& why);
+/// Sleeps, and notes whether the machine let this process wake on time.
+void nap(Duration time);
 
-/// Reports the figure, or tries again if it is over the bound.
+/// Fails the trial. But if the machine is known to have held it up, which can cause this, the trial is skipped.
+[[noreturn]] void fail_unless_held_up(const std::string& why);
+
+/// Reports the figure, and fails in that way if it is over the bound.
 void expect_within(Duration bound, Duration took, const std::string& what);
 
 }  // namespace braid::test

@@ -54,7 +54,7 @@ Wiring::Wiring(int rails, bool crossed) : rails_(rails), crossed_(crossed) {
                             nic(side, rail), address(side, rail)));
     }
   }
-  // libfabric offers no NIC without a carrier, which the kernel may take a second to see.
+  // braid takes no NIC without a carrier, which the kernel may take a second to see.
   for (const Side side : kSides) {
     shell(side, "ip link set lo up");
     for (int rail = 0; rail < rails; ++rail) {

@@ -1,4 +1,5 @@
 // Mixed sizes on many connections that come and go, while rails fail at random: nothing is wrong, and nothing leaks.
+#include <dlfcn.h>
 #include <malloc.h>
 
 #include <algorithm>
@@ -9,7 +10,6 @@
 #include "base/environment.h"
 #include "functional/failover/harness/testbed.h"
 #include "functional/failover/soak/churn.h"
-#include "functional/failover/soak/heap.h"
 #include "standin/fabric/dice.h"
 #include "suite.h"
 
@@ -33,6 +33,12 @@ constexpr Slack kOnceClosed{0, 256 << 10};
 
 // Every wait has a deadline of its own, and Check's for the whole would end a long soak.
 const bool kUntimed = setenv("CK_TIMEOUT_MULTIPLIER", "0", 1) == 0;
+
+int64_t heap_in_use() {
+  const auto count = reinterpret_cast<size_t (*)()>(dlsym(RTLD_DEFAULT, "__sanitizer_get_current_allocated_bytes"));
+  const struct mallinfo2 plain = mallinfo2();
+  return static_cast<int64_t>(count != nullptr ? count() : plain.uordblks + plain.hblkhd);
+}
 
 /// Rests for as long as the CPU time that this process has used since the last call asks.
 void pace() {
@@ -72,7 +78,7 @@ class Soak {
  private:
   struct Usage {
     std::array<Footprint, 2> footprints;
-    std::array<Heap, 2> heaps;
+    std::array<int64_t, 2> heaps;
   };
 
   void open() {
@@ -136,7 +142,7 @@ class Soak {
   }
 
   Usage measure() {
-    bed_.on_both([heaps = &*heaps_](Job& job) { (*heaps)[job.side] = Heap::take(); });
+    bed_.on_both([heaps = &*heaps_](Job& job) { (*heaps)[job.side] = heap_in_use(); });
     return {bed_.footprints(), *heaps_};
   }
 
@@ -146,14 +152,11 @@ class Soak {
     bed_.await_footprints("descriptors and threads to go", most);
     const Usage after = measure();
     for (const Side side : kSides) {
-      const int64_t grown = after.heaps[side].used - before.heaps[side].used;
-      const int64_t excused = after.heaps[side].excused - before.heaps[side].excused;
-      report(
-          formatted("{}, the {} went from {} to {} descriptors and {} to {} threads; its heap grew by {} KiB, and "
-                    "libfabric may have lost {}",
-                    when, name_of(side), before.footprints[side].descriptors, after.footprints[side].descriptors,
-                    before.footprints[side].threads, after.footprints[side].threads, grown / 1024, excused / 1024));
-      expect(grown <= excused + slack.heap, "{}, the {}'s heap has grown too much", when, name_of(side));
+      const int64_t grown = after.heaps[side] - before.heaps[side];
+      report(formatted("{}, the {} went from {} to {} descriptors and {} to {} threads; its heap grew by {} KiB", when,
+                       name_of(side), before.footprints[side].descriptors, after.footprints[side].descriptors,
+                       before.footprints[side].threads, after.footprints[side].threads, grown / 1024));
+      expect(grown <= slack.heap, "{}, the {}'s heap has grown too much", when, name_of(side));
     }
   }
 
@@ -161,7 +164,7 @@ class Soak {
   sim::Dice dice_;
   // The hosts share only what is made before them.
   cli::Shared<Board> board_;
-  cli::Shared<std::array<Heap, 2>> heaps_;
+  cli::Shared<std::array<int64_t, 2>> heaps_;
   Testbed bed_{kSetup};
   std::array<std::optional<Cut>, kSetup.rails> cuts_;
   size_t cuts_made_ = 0;
@@ -176,7 +179,7 @@ TEST(churn_among_random_faults_loses_nothing_and_leaks_nothing) {
   trials.may_sample = !wanted;
   for (int mode = 0; mode < kModes; ++mode) {
     trials.add(mode, "", [=] {
-      mallopt(M_PERTURB, 0x5A);  // So that the provider crashes at once if it uses what it has freed.
+      mallopt(M_PERTURB, 0x5A);  // So that a use of freed memory shows at once.
       Soak(seed * kModes + mode).run(wanted ? Duration(1s) * *wanted / kModes : 5s);
     });
   }

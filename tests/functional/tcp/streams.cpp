@@ -1,0 +1,199 @@
+// The TCP transport on loopback, against a caller that writes the stream's bytes by hand.
+#include <netinet/in.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <random>
+
+#include "base/socket.h"
+#include "control/control_thread.h"
+#include "suite.h"
+#include "tcp/chunk_streams.h"
+#include "tcp/transport.h"
+
+namespace braid::tcp {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr IpAddress kLoopback{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 127, 0, 0, 1};
+constexpr std::byte kPayload{0x5a};
+
+/// One end of a path, with no core behind it.
+class End final : public PathEvents, public Arrivals {
+ public:
+  End(Path::Role role, size_t workers) {
+    while (workers_->size() < workers) workers_->emplace_back(0s);
+    transport.emplace(TransportOptions{identity_, -1, lock_, thread_.acceptor()}, std::vector{route_}, regions_,
+                      workers_);
+    region = transport->register_memory({.bytes = memory, .written_by_peer = true});
+    path = transport->open_path(role, 0, 0, *this);
+  }
+
+  template <class Condition>
+  void run_until(Condition holds) {
+    for (const Time deadline = read_clock() + 60s; !holds(); std::this_thread::yield()) {
+      transport->progress(*this);
+      if (read_clock() > deadline) ck_abort_msg("what the test waits for never happens");
+    }
+  }
+
+  uint64_t token() const {
+    const PathAddress address = path->address();
+    Bytes bytes = std::as_bytes(std::span(address));
+    return *take<uint64_t>(bytes);
+  }
+  bool untouched() const { return std::ranges::count(memory, kPayload) == 0; }
+  const SocketAddress& listener() const { return route_.listener; }
+
+  void on_sent(uint32_t /*cookie*/) override { ++sent; }
+  void on_frame(Bytes frame) override { frames.emplace_back(frame.begin(), frame.end()); }
+  void on_error(const char* cause) override { error = cause; }
+  void on_written(uint32_t immediate, size_t /*nic*/, size_t /*length*/) override { written.push_back(immediate); }
+  void on_received(uint32_t /*immediate*/, size_t /*length*/) override {}
+
+ private:
+  control::ControlThread thread_{60s};
+  Identity identity_;
+  ProgressLock lock_;
+  Regions regions_;
+  Route route_{{"lo", kLoopback}, thread_.acceptor().address_on(kLoopback), -1, nullptr};
+  std::shared_ptr<Workers> workers_ = std::make_shared<Workers>();
+
+ public:
+  std::vector<std::byte> memory = std::vector<std::byte>(256 << 10);
+  std::optional<TcpTransport> transport;
+  std::unique_ptr<Region> region;
+  std::unique_ptr<Path> path;
+  std::vector<uint32_t> written;
+  std::vector<std::vector<std::byte>> frames;
+  size_t sent = 0;
+  const char* error = nullptr;
+};
+
+class Caller {
+ public:
+  Caller(const End& end, uint64_t token) : socket_(::socket(AF_INET, SOCK_STREAM, 0)) {
+    ck_assert_int_eq(start_connecting(socket_.get(), {}, end.listener()), 0);
+    say(StreamHello{.token = token});
+  }
+
+  // The other end may have hung up, which is what most tests wait for.
+  void say_bytes(Bytes bytes) const { ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL); }
+  template <class Value>
+  void say(const Value& value) const {
+    say_bytes(std::as_bytes(std::span(&value, 1)));
+  }
+  void write(const ChunkHeader& header) const {
+    say(header);
+    say_bytes(std::vector(header.length, kPayload));
+  }
+  bool hung_up() const {
+    pollfd watched{socket_.get(), POLLRDHUP};
+    return ::poll(&watched, 1, 0) == 1;
+  }
+
+ private:
+  Descriptor socket_;
+};
+
+TEST_EACH(stream_that_lacks_the_token_writes_nothing, 2) {
+  End end(Path::Role::receiving, _i);
+  const ChunkHeader header{end.region->keys[0], 0, 100, 7};
+  const Caller stranger(end, end.token() + 1);
+  stranger.write(header);
+  end.run_until([&] { return stranger.hung_up(); });
+  ck_assert(end.untouched() && end.written.empty() && end.error == nullptr);
+
+  const Caller owner(end, end.token());
+  owner.write(header);
+  end.run_until([&] { return !end.written.empty(); });
+  ck_assert_int_eq(std::ranges::count(end.memory, kPayload), header.length);
+
+  // A token is good for one stream.
+  const Caller second(end, end.token());
+  second.write({header.key, 1000, 100, 8});
+  end.run_until([&] { return second.hung_up(); });
+  ck_assert_int_eq(std::ranges::count(end.memory, kPayload), header.length);
+}
+
+TEST_EACH(chunk_for_memory_that_is_not_registered_fails_the_path_and_writes_nothing, 5) {
+  End end(Path::Role::receiving, 0);
+  const uint64_t key = end.region->keys[0];
+  const std::array<ChunkHeader, 5> headers{{{key + (uint64_t{1} << 40), 0, 8},
+                                            {0, 0, 8},
+                                            {key, end.memory.size() - 7, 8},
+                                            {key, UINT64_MAX, 8},
+                                            {key, 0, 8}}};
+  // The last key was good once, and its slot has a new region.
+  if (_i == 4) end.region.reset();
+  const auto successor = end.transport->register_memory({.bytes = end.memory, .written_by_peer = true});
+  const Caller caller(end, end.token());
+  caller.write(headers[_i]);
+  end.run_until([&] { return end.error != nullptr; });
+  ck_assert(end.untouched() && end.written.empty());
+}
+
+TEST_EACH(nothing_is_written_after_the_fence_returns, 2) {
+  End end(Path::Role::receiving, _i);
+  const Caller caller(end, end.token());
+  caller.say(ChunkHeader{end.region->keys[0], 0, 2000, 7});
+  caller.say_bytes(std::vector(1000, kPayload));
+  end.run_until([&] { return end.path->bytes_moved() >= 1000; });
+  end.path->fence();
+  caller.say_bytes(std::vector(1000, kPayload));
+  end.run_until([&] { return caller.hung_up(); });
+  ck_assert(std::ranges::count(end.memory, kPayload) == 1000 && end.written.empty());
+}
+
+TEST_EACH(chunks_of_any_length_land_whole_and_in_place, 2) {
+  End from(Path::Role::sending, _i);
+  End to(Path::Role::receiving, _i);
+  from.path->connect(to.path->address());
+  std::mt19937 dice(1);
+  std::ranges::generate(from.memory, [&] { return static_cast<std::byte>(dice()); });
+  std::vector<uint32_t> posted;
+  size_t offset = 0;
+  // Far more chunks than either end has room for, while the receiver is polled only now and then.
+  from.run_until([&] {
+    const size_t length =
+        std::min<size_t>(dice() % 4 == 0 ? 0 : dice() % (1U << dice() % 13), from.memory.size() - offset);
+    const auto number = static_cast<uint32_t>(posted.size());
+    if (offset < from.memory.size() && from.path->send_chunk({std::span(from.memory).subspan(offset, length), nullptr,
+                                                              number, number, offset, to.region->keys[0]})) {
+      posted.push_back(number);
+      offset += length;
+    }
+    if (dice() % 200 == 0) to.transport->progress(to);
+    return offset == from.memory.size() && from.sent == posted.size();
+  });
+  to.transport->poll(to);
+  ck_assert(to.written == posted && to.memory == from.memory);
+}
+
+TEST(frames_arrive_whole_however_the_stream_is_cut_up) {
+  End end(Path::Role::notes, 0);
+  std::mt19937 dice(2);
+  std::vector<std::vector<std::byte>> frames;
+  std::vector<std::byte> wire;
+  for (const size_t length : {1UL, 24UL, 5000UL, kMaxFrameBytes, 3UL, 100UL, kMaxFrameBytes - 1, 16UL}) {
+    std::ranges::generate(frames.emplace_back(length), [&] { return static_cast<std::byte>(dice()); });
+    wire.resize(wire.size() + sizeof(uint32_t));
+    put(&wire[wire.size() - sizeof(uint32_t)], static_cast<uint32_t>(length));
+    wire.insert(wire.end(), frames.back().begin(), frames.back().end());
+  }
+  const Caller caller(end, end.token());
+  Bytes rest = wire;
+  end.run_until([&] {
+    const size_t piece = std::min<size_t>(dice() % (1U << dice() % 10), rest.size());
+    caller.say_bytes(std::exchange(rest, rest.subspan(piece)).first(piece));
+    return end.frames.size() == frames.size();
+  });
+  ck_assert(end.frames == frames && end.error == nullptr);
+
+  caller.say(static_cast<uint32_t>(kMaxFrameBytes + 1));
+  end.run_until([&] { return end.error != nullptr; });
+}
+
+}  // namespace
+}  // namespace braid::tcp
