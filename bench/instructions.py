@@ -2,7 +2,8 @@
 """Counts the instructions, work requests and doorbells that one small message costs on verbs. Needs valgrind.
 
 A driver sends messages of 64 bytes, one at a time, over a verbs library that has no wire. callgrind counts what the
-driver's thread runs in braid's libraries, and in the C and C++ runtimes for them, at both ends together.
+driver's thread runs in braid's libraries, and in the C and C++ runtimes for them, at both ends together. With
+--idle-peers it compares that count with the one beside so many idle peers, on TCP too, and after a silence.
 Exit status: 0 if every run worked, whatever the figures, 1 if one failed, 2 for bad usage.
 """
 
@@ -14,15 +15,20 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import report
-from launch import positive
+from launch import Failure, positive
 
 TARGET = 1500
+MOST_GROWTH = 1.2
 CASES: dict[str, dict[str, str]] = {"host memory": {}, "GPU memory": {"NULL_VERBS_GPU": "1"}}
 # In full, because callgrind loses some of several patterns that begin with a wildcard.
-MEASURED = "braid::cli::(anonymous namespace)::Exchange::measure(unsigned long)"
+MEASURED = [
+    f"braid::cli::(anonymous namespace)::Exchange::{name}(unsigned long)"
+    for name in ("measure", "measure_after_silence")
+]
 UNCOUNTED = [f"null_verbs::(anonymous namespace)::{name}*" for name in ("post_send", "post_recv", "poll_cq")]
 POSTS = ["send_requests", "receive_requests", "send_doorbells", "receive_doorbells"]
 NCCL_POSTS = [2, 1, 2, 1]  # See tests/standin/null_verbs/posts.sh.
@@ -44,19 +50,54 @@ def own_costs(profile: Path, driver: Path) -> Counter[str]:
     return costs
 
 
-def measure(build: Path, plugin: Path, messages: int, case: str) -> tuple[dict[str, float], Counter[str]]:
-    folder = build / "tests/standin/null_verbs"
+def measure(options: argparse.Namespace, case: str, idle_peers: int = 0) -> tuple[dict[str, float], list[Counter[str]]]:
+    """Returns the driver's counts, and the costs of each function in MEASURED."""
+    folder = options.build / "tests/standin/null_verbs"
     driver = folder / "small-messages"
-    library = folder / ".libs/libnull-verbs.so"
-    settings = {"BRAID_BACKEND": "ib", "NCCL_SOCKET_IFNAME": "lo", "NCCL_IBVERBS_LIB": str(library)}
+    verbs = {"BRAID_BACKEND": "ib", "NCCL_IBVERBS_LIB": str(folder / ".libs/libnull-verbs.so")}
+    settings = {"BRAID_BACKEND": "tcp"} if case == "TCP" else verbs | CASES[case]
+    # Under valgrind, thousands of peers answer late. Nobody reads their counters.
+    settings |= {"NCCL_SOCKET_IFNAME": "lo"} | ({"BRAID_PATH_TIMEOUT": "100s", "BRAID_STATS": "0"} if idle_peers else {})
     with tempfile.TemporaryDirectory() as output:
         command = ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={output}/profile", "--fair-sched=yes"]
         command += [*(f"--toggle-collect={name}" for name in UNCOUNTED), "--collect-atstart=yes"]
-        command += [f"--zero-before={MEASURED}", f"--dump-after={MEASURED}", "--separate-threads=yes"]
-        command += ["--compress-strings=no", "--compress-pos=no", str(driver), str(plugin), str(messages)]
-        run = subprocess.run(command, env=os.environ | settings | CASES[case], stdout=subprocess.PIPE, check=True)
-        # The first dump, of the first thread.
-        return json.loads(run.stdout), own_costs(Path(output, "profile.1-01"), driver)
+        command += [f"--{when}={name}" for name in MEASURED for when in ("zero-before", "dump-after")]
+        command += ["--separate-threads=yes", "--compress-strings=no", "--compress-pos=no"]
+        command += [str(driver), str(options.plugin), str(options.messages), str(idle_peers)]
+        run = subprocess.run(command, env=os.environ | settings, stdout=subprocess.PIPE, check=True)
+        # Each dump, of the first thread.
+        costs = [own_costs(Path(output, f"profile.{dump}-01"), driver) for dump in (1, 2)]
+    if not all(costs) or any(name.startswith("null_verbs::") for name in costs[0]):
+        raise Failure("callgrind did not start and stop where it should; the build needs its symbols")
+    return json.loads(run.stdout), costs
+
+
+def show_profile(title: str, costs: Counter[str], messages: float) -> None:
+    shares = ((cost / messages, name) for name, cost in costs.most_common())
+    print(title, *(f"{share:7.0f}  {name[:110]}" for share, name in shares if share >= 0.5), "", sep="\n")
+
+
+def against_nccl(options: argparse.Namespace) -> Iterator[list[str]]:
+    yield ["for each message", *(key.replace("_", " ") for key in POSTS), "calls", "instructions", f"< {TARGET}"]
+    yield ["NCCL's transport", *(f"{count:.2f}" for count in NCCL_POSTS), "", "", ""]
+    for case in CASES:
+        counts, (costs, _) = measure(options, case)
+        each = sum(costs.values()) / options.messages
+        figures = [f"{counts[key]:.2f}" for key in (*POSTS, "calls")]
+        yield [case, *figures, f"{each:.0f}", "ok" if each < TARGET else "MISS"]
+        if options.profile:
+            show_profile(case, costs, options.messages)
+
+
+def against_one_peer(options: argparse.Namespace) -> Iterator[list[str]]:
+    yield ["instructions for each message", "alone", f"beside {options.idle_peers}", "ratio", f"≤ {MOST_GROWTH}"]
+    for case in (*CASES, "TCP"):
+        (counts, alone), (_, crowded) = (measure(options, case, peers) for peers in (0, options.idle_peers))
+        for dump, (name, messages) in enumerate(((case, options.messages), ("  after a silence", counts["silences"]))):
+            one, many = (sum(costs[dump].values()) / messages for costs in (alone, crowded))
+            yield [name, f"{one:.0f}", f"{many:.0f}", f"{many / one:.2f}", "ok" if many <= MOST_GROWTH * one else "MISS"]
+            if options.profile:
+                show_profile(f"{name}: beyond one peer", crowded[dump] - alone[dump], messages)
 
 
 def main() -> int:
@@ -65,32 +106,19 @@ def main() -> int:
     add("--build", type=Path, default=Path("build/plain"), help="where `make check` ran (default: %(default)s)")
     add("--messages", type=positive, default=16384, help="default: %(default)s")
     add("--profile", action="store_true", help="list the instructions by function")
+    add("--idle-peers", type=positive, help="compare with so many")
     options = parser.parse_args()
-    build = options.build.resolve()
-    plugin = next(build.glob("stage/**/libnccl-net-braid.so"), None)
-    if not plugin:
-        parser.error(f"{build} has no staged plugin; run `make check` there")
+    options.build = options.build.resolve()
+    options.plugin = next(options.build.glob("stage/**/libnccl-net-braid.so"), None)
+    if not options.plugin:
+        parser.error(f"{options.build} has no staged plugin; run `make check` there")
     if not shutil.which("valgrind"):
         parser.error("valgrind is not on the PATH")
-
-    rows = [["for each message", *(key.replace("_", " ") for key in POSTS), "calls", "instructions", f"< {TARGET}"]]
-    rows.append(["NCCL's transport", *(f"{count:.2f}" for count in NCCL_POSTS), "", "", ""])
-    for case in CASES:
-        try:
-            counts, costs = measure(build, plugin, options.messages, case)
-        except (subprocess.CalledProcessError, FileNotFoundError) as failure:
-            print(f"{case} FAILED: {failure}")
-            return 1
-        if not costs or any(name.startswith("null_verbs::") for name in costs):
-            print(f"{case} FAILED: callgrind did not start and stop where it should; the build needs its symbols")
-            return 1
-        each = sum(costs.values()) / options.messages
-        figures = [f"{counts[key]:.2f}" for key in (*POSTS, "calls")]
-        rows.append([case, *figures, f"{each:.0f}", "ok" if each < TARGET else "MISS"])
-        if options.profile:
-            shares = ((cost / options.messages, name) for name, cost in costs.most_common())
-            print(case, *(f"{share:7.0f}  {name[:110]}" for share, name in shares if share >= 0.5), "", sep="\n")
-    print(report.table(rows))
+    try:
+        print(report.table(list((against_one_peer if options.idle_peers else against_nccl)(options))))
+    except (subprocess.CalledProcessError, FileNotFoundError, Failure) as failure:
+        print(f"FAILED: {failure}")
+        return 1
     return 0
 
 

@@ -80,6 +80,9 @@ class Network:
         """For each host, the words that make a command run there, with the same pid."""
         return [[*self._enter(host), "sh", str(Path(__file__).resolve().with_name("own_sysfs.sh"))] for host in HOSTS]
 
+    def namespace(self, host: int) -> str:
+        return f"/proc/{self._holders[host]}/ns/net"
+
     def shape(self, rail: int, rate: float) -> None:
         """Sets the rate of each direction. What is queued stays queued."""
         burst = max(rate / 8 * BURST_SECONDS, LEAST_BURST_BYTES)
@@ -134,7 +137,7 @@ class Network:
         return [by_name[nic] for nic in self.nics]
 
     def _enter(self, host: int) -> list[str]:
-        return ["nsenter", f"--net=/proc/{self._holders[host]}/ns/net"]
+        return ["nsenter", f"--net={self.namespace(host)}"]
 
     def _on(self, host: int, command: str) -> str:
         return _run([*self._enter(host), *command.split()])

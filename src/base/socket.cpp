@@ -52,6 +52,18 @@ OwnSocket listen_on(SocketAddress& address) {
   return socket;
 }
 
+OwnSocket listen_beside(const OwnSocket& first, const SocketAddress& address, const std::string& nic) {
+  OwnSocket socket = open_socket(address.ip);
+  if (socket.get() < 0 || !bind_to_nic(socket.get(), nic)) return {};
+  for (const int sharer : {first.get(), socket.get()}) set_option(sharer, SOL_SOCKET, SO_REUSEPORT, 1);
+  if (bind_to(socket.get(), address) != 0 || ::listen(socket.get(), INT_MAX) != 0) return {};
+  return socket;
+}
+
+bool bind_to_nic(int socket, const std::string& nic) {
+  return ::setsockopt(socket, SOL_SOCKET, SO_BINDTODEVICE, nic.data(), static_cast<socklen_t>(nic.size())) == 0;
+}
+
 int start_connecting(int socket, const std::optional<IpAddress>& source, const SocketAddress& address) {
   if (source) {
     // The port is then chosen for each destination, so that a host does not run out of them.

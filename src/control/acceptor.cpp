@@ -19,9 +19,22 @@ SocketAddress Acceptor::address_on(const IpAddress& ip) {
   if (known != listening_.end()) return known->address;
   SocketAddress address{ip, listening_.empty() ? uint16_t{0} : listening_.front().address.port};
   OwnSocket socket = listen_on(address);
+  add(address, std::move(socket));
+  return address;
+}
+
+void Acceptor::answer_by(const IpAddress& ip, const std::string& nic) {
+  const std::lock_guard lock(mutex_);
+  const auto is_on_it = [&](const Listening& one) { return one.address.ip == ip; };
+  if (std::ranges::count_if(listening_, is_on_it) != 1) return;
+  const Listening& first = *std::ranges::find_if(listening_, is_on_it);
+  if (OwnSocket second = listen_beside(first.socket, first.address, nic); second.get() >= 0)
+    add(first.address, std::move(second));
+}
+
+void Acceptor::add(const SocketAddress& address, OwnSocket socket) {
   poller_.watch(socket.get(), EPOLLIN, kIdBit | listening_.size());
   listening_.push_back({address, std::move(socket)});
-  return address;
 }
 
 void Acceptor::expect(uint64_t token, Taker& taker) {

@@ -34,6 +34,7 @@ class Acceptor final : public StreamAcceptor {
 
   // Any thread may call these.
   SocketAddress address_on(const IpAddress& ip) override;
+  void answer_by(const IpAddress& ip, const std::string& nic) override;
   void expect(uint64_t token, Taker& taker) override;
   void forget(uint64_t token) noexcept override;
 
@@ -57,6 +58,7 @@ class Acceptor final : public StreamAcceptor {
 
   static constexpr uint64_t kCallerBit = uint64_t{1} << 62;
 
+  void add(const SocketAddress& address, OwnSocket socket);
   void accept_some(size_t index, Time now);
   /// Returns whether the caller has yet to say more.
   static bool read(Caller& caller);

@@ -29,6 +29,8 @@ class StreamAcceptor {
 
   /// Where the process listens on this address of its own.
   virtual SocketAddress address_on(const IpAddress& ip) = 0;
+  /// After `address_on`. Calls that come in by this NIC are answered by it, whatever the routing table prefers.
+  virtual void answer_by(const IpAddress& ip, const std::string& nic) = 0;
   /// Hands the first stream with this token to the taker.
   virtual void expect(uint64_t token, Taker& taker) = 0;
   /// On return the taker is not being called, and will not be.

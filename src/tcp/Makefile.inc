@@ -3,6 +3,7 @@ noinst_LTLIBRARIES += src/tcp/libtcp.la
 src_tcp_libtcp_la_SOURCES = \
   src/tcp/chunk_streams.cpp src/tcp/chunk_streams.h \
   src/tcp/frame_stream.cpp src/tcp/frame_stream.h \
+  src/tcp/nic_binding.cpp src/tcp/nic_binding.h \
   src/tcp/reactor.cpp src/tcp/reactor.h \
   src/tcp/regions.cpp src/tcp/regions.h \
   src/tcp/stream.cpp src/tcp/stream.h \

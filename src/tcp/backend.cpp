@@ -1,6 +1,6 @@
 // The TCP back end, on the kernel's sockets.
 #include <algorithm>
-#include <fstream>
+#include <map>
 
 #include "tcp/transport.h"
 
@@ -25,20 +25,10 @@ std::vector<Nic> usable_nics(const BackendOptions& options) {
   return nics;
 }
 
-/// Strict filtering drops what comes in by a NIC that the routing table would not have answered by.
-bool filters_strictly(const Nic& nic) {
-  const auto mode_of = [](const std::string& name) {
-    int mode = 0;
-    std::ifstream(formatted("/proc/sys/net/ipv4/conf/{}/rp_filter", name)) >> mode;
-    return mode;
-  };
-  return is_ipv4(nic.ip) && std::max(mode_of("all"), mode_of(nic.name.substr(0, nic.name.find(':')))) == 1;
-}
-
 class TcpBackend final : public Backend {
  public:
   explicit TcpBackend(const BackendOptions& options) : options_(options), nics_(usable_nics(options)) {
-    for (const auto& [name, subnet] : interface_addresses()) own_addresses_.push_back(subnet.ip);
+    for (const Nic& nic : nics_) bindings_.try_emplace(nic.name, nic);
   }
 
   std::string description() const override { return "kernel sockets"; }
@@ -62,9 +52,11 @@ class TcpBackend final : public Backend {
   std::unique_ptr<Transport> open_transport(const TransportOptions& options) override {
     std::vector<Route> routes;
     routes.reserve(options.identity.nics.size());
-    for (const Nic& nic : options.identity.nics)
-      routes.push_back({nic, options.acceptor.address_on(nic.ip), options.traffic_class,
-                        filters_strictly(nic) ? nullptr : &own_addresses_});
+    for (const Nic& nic : options.identity.nics) {
+      NicBinding& binding = bindings_.at(nic.name);
+      routes.push_back({options.acceptor.address_on(nic.ip), options.traffic_class, binding});
+      if (binding.needed()) options.acceptor.answer_by(nic.ip, binding.interface());
+    }
     return std::make_unique<TcpTransport>(options, std::move(routes), regions_, pool());
   }
 
@@ -81,7 +73,7 @@ class TcpBackend final : public Backend {
 
   BackendOptions options_;
   std::vector<Nic> nics_;
-  std::vector<IpAddress> own_addresses_;
+  std::map<std::string, NicBinding> bindings_;
   Regions regions_;
   std::mutex mutex_;
   std::weak_ptr<Workers> workers_;

@@ -11,6 +11,9 @@
 namespace braid::tcp {
 namespace {
 
+/// Within a subnet.
+constexpr Duration kLongestAnswer = std::chrono::milliseconds(100);
+
 size_t size_of(std::span<const iovec> parts) {
   size_t size = 0;
   for (const iovec& part : parts) size += part.iov_len;
@@ -66,21 +69,13 @@ void Stream::call() {
   if (socket() < 0) adopt(std::move(dialled), true);
 }
 
-// A source address alone leaves the choice of NIC to the routing table, which takes the first of two in one subnet.
-// Only the caller binds: the other end's packets may come by either NIC until this end's have taught it which.
-OwnSocket Stream::dial() const {
+OwnSocket Stream::dial() {
   const IpAddress& to = theirs_.listener.ip;
   OwnSocket socket = open_socket(to);
   if (socket.get() < 0) return socket;
   apply_class(socket.get());
-  const Nic& nic = route_.nic;
-  if (route_.own_addresses != nullptr && same_subnet(nic.ip, to, nic.prefix) &&
-      std::ranges::count(*route_.own_addresses, to) == 0) {
-    // Before Linux 5.7 this needs a privilege, and the stream does without.
-    const size_t length = std::min(nic.name.find(':'), nic.name.size());
-    ::setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, nic.name.data(), static_cast<socklen_t>(length));
-  }
-  const int error = start_connecting(socket.get(), nic.ip, theirs_.listener);
+  if (route_.binding.bind(socket.get(), to)) bound_at_ = read_clock();
+  const int error = start_connecting(socket.get(), route_.listener.ip, theirs_.listener);
   if (error != 0) socket.release();
   errno = error;
   return socket;
@@ -88,7 +83,7 @@ OwnSocket Stream::dial() const {
 
 void Stream::apply_class(int socket) const {
   if (route_.traffic_class < 0) return;
-  if (is_ipv4(route_.nic.ip))
+  if (is_ipv4(route_.listener.ip))
     set_option(socket, IPPROTO_IP, IP_TOS, route_.traffic_class);
   else
     set_option(socket, IPPROTO_IPV6, IPV6_TCLASS, route_.traffic_class);
@@ -177,6 +172,8 @@ void Stream::fence() {
       const std::lock_guard still(reactor_.mutex());
       reactor_.forget(*this, socket_.get());
     }
+    if (bound_at_ && hello_due_ && read_clock() - *bound_at_ > kLongestAnswer)
+      route_.binding.on_unanswered(theirs_.listener.ip);
     const Descriptor never_used(accepted_.exchange(-1));
     known_socket_ = -1;
     if (resets_ && socket_.get() >= 0) set_option(socket_.get(), SOL_SOCKET, SO_LINGER, linger{1, 0});

@@ -6,17 +6,16 @@
 #include "base/progress_lock.h"
 #include "core/backend.h"
 #include "core/stream_acceptor.h"
+#include "tcp/nic_binding.h"
 #include "tcp/reactor.h"
 
 namespace braid::tcp {
 
 /// How a stream leaves this host.
 struct Route {
-  Nic nic;
-  SocketAddress listener;  ///< Of this process, on that NIC.
+  SocketAddress listener;  ///< Of this process, on the NIC. Its address is also the source of calls.
   int traffic_class;
-  /// The host's own addresses, which no NIC leads to. Null if the stream may not be bound to its NIC.
-  const std::vector<IpAddress>* own_addresses;
+  NicBinding& binding;
 };
 
 struct Reporting;
@@ -94,7 +93,7 @@ class Stream : public Path, public Signalled<Reactor>, public Signalled<Reportin
  private:
   void on_accepted(Descriptor socket) noexcept override;
   /// Leaves the cause of a failure in errno.
-  OwnSocket dial() const;
+  OwnSocket dial();
   void adopt(OwnSocket socket, bool dialled);
   void fail(int error);
   void apply_class(int socket) const;
@@ -105,6 +104,7 @@ class Stream : public Path, public Signalled<Reactor>, public Signalled<Reportin
   std::atomic<int> known_socket_ = -1;
   std::atomic<int> accepted_ = -1;  ///< On its way from the control thread to the reactor.
   std::atomic<const char*> error_ = nullptr;
+  std::optional<Time> bound_at_;  ///< When it called from a socket that is bound to the NIC.
   bool awaits_call_ = false;
   bool hello_due_ = false;
   bool hung_up_ = false;

@@ -68,19 +68,21 @@ TEST(control_thread_visits_only_peers_that_wait) {
 TEST(late_peer_has_one_path_until_it_carries_much_of_the_traffic) {
   NodeSpec spec{.chunk_bytes = 64 << 10};
   spec.config.paths_per_pair = 4;
-  spec.config.wide_peers = 1;
+  spec.config.wide_peers = 2;
   Pair pair(spec);
-  const Stream first(pair.world, pair.a, pair.world.add_node(spec), Plan::uniform(1, 4096));
-  pair.wait_until([&] { return first.sender().step(), first.receiver().step(), first.finished(); });
+  for (size_t early = 0; early < spec.config.wide_peers; ++early) {
+    const Stream stream(pair.world, pair.a, pair.world.add_node(spec), Plan::uniform(1, 4096));
+    pair.wait_until([&] { return stream.sender().step(), stream.receiver().step(), stream.finished(); });
+  }
   const auto paths_to = [&](const Peer& peer) { return peer.rails()[0].counts().paths.size(); };
   ck_assert_uint_eq(paths_to(pair.a.enter().peers().front()), 4);
 
   const Stream& late = pair.connect(Plan::uniform(300, 128 << 10));
   ck_assert_uint_eq(paths_to(pair.a.enter().peers().back()), 1);
   pair.run_until([&] { return late.receiver().done() > 280; });
-  pair.run();
-  ck_assert(late.finished());
+  pair.wait();
   ck_assert_uint_eq(paths_to(pair.a.enter().peers().back()), 4);
+  ck_assert(pair.finish(late));
 }
 
 // An all-to-all of 16,384 ranks has a connection each way to each, besides those of the other collectives.

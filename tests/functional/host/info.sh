@@ -52,7 +52,7 @@ says out '^  tcp +usable'
 
 # The file's lines reach libfabric too. TCP needs no provider, and is the last resort.
 echo FI_PROVIDER=absent >"$conf"
-expect 0 "$braid" info
+expect 0 env -u BRAID_NICS "$braid" info
 says out '^  tcp +in use'
 says err 'warning: FI_PROVIDER leaves .* no usable provider.*uses TCP'
 expect 0 env BRAID_BACKEND=tcp "$braid" info

@@ -24,7 +24,6 @@ scale::Figures run(scale::Job job, const Variables& variables) {
   report(formatted("{} peers in each of {} communicators: {} descriptors, {} TCP connections, {} KiB", job.peers,
                    job.communicators, usage.descriptors, usage.tcp_connections, usage.resident_bytes >> 10));
   ck_assert_int_eq(usage.listening_ports, 1);
-  ck_assert_int_le(figures.descriptors_left, 1);
   return figures;
 }
 
@@ -43,8 +42,10 @@ TEST_EACH(peer_on_tcp_costs_4_descriptors_and_256_kib_under_the_usual_limit, 2) 
   };
   const scale::Job job{.peers = static_cast<size_t>(peers), .prepare = lower_limit};
   // A busy machine must not cause a failover, which would add sockets.
-  const scale::Usage usage =
-      run(job, {{"BRAID_NICS", "lo"}, {"BRAID_WORKERS", _i == 0 ? "0" : "2"}, {"BRAID_PATH_TIMEOUT", "30s"}}).usage;
+  const scale::Figures figures =
+      run(job, {{"BRAID_NICS", "lo"}, {"BRAID_WORKERS", _i == 0 ? "0" : "2"}, {"BRAID_PATH_TIMEOUT", "30s"}});
+  const scale::Usage& usage = figures.usage;
+  ck_assert_int_le(figures.descriptors_left, 1);
   // Peers in processes of their own would each have a control socket too.
   ck_assert_int_le(usage.descriptors - static_cast<long>(job.processes), 3 * peers + kFixedDescriptors);
   if (sanitized()) return skip_part("a sanitizer has memory of its own");

@@ -43,29 +43,38 @@ TEST(tcp_does_not_load_libfabric) {
   });
 }
 
-// The routing table sends all of the subnet by rail0, whatever the source address.
-TEST(chunks_leave_by_the_named_one_of_two_nics_in_a_subnet) {
-  Trials trials;
-  trials.add_with_each_mover("", [] {
-    const Wiring wiring(2, false);
-    for (const Side side : kSides) {
-      const int host = side == kEast ? 1 : 2;
-      wiring.shell(side, formatted("ip address flush dev rail1 && ip address add 198.18.0.{}/24 dev rail1", 10 + host));
-      wiring.shell(side, "sysctl -qw net.ipv4.conf.all.rp_filter=2");
-    }
-    constexpr size_t kBytes = 1 << 20;
-    constexpr size_t kMessages = 16;
-    const cli::Outcome outcome = cli::run_children(60s, [&](const cli::Channel& peer, bool leads) {
-      wiring.enter(leads ? kEast : kWest);
-      Rank rank("rail1");
-      finish(Stream(connect(rank.context, peer, leads), kBytes, kMessages));
-      peer.meet();
-    });
-    expect(outcome.status == cli::Status::pass, "{}", outcome.detail);
-    const uint64_t named = wiring.bytes_received(kWest, 1);
-    expect(named >= kMessages * kBytes, "only {} bytes came by the NIC that was named", named);
+/// The routing table sends all of the subnet by rail0, whatever the source address, and the job names rail1. Returns
+/// what share of the payload came by that.
+double send_within_one_subnet(const std::string& command_at_west) {
+  const Wiring wiring(2, false);
+  for (const Side side : kSides) {
+    const int host = side == kEast ? 1 : 2;
+    wiring.shell(side, formatted("ip address flush dev rail1 && ip address add 198.18.0.{}/24 dev rail1", 10 + host));
+    wiring.shell(side, "sysctl -qw net.ipv4.conf.all.rp_filter=2");
+  }
+  wiring.shell(kWest, command_at_west);
+  constexpr size_t kBytes = 1 << 20;
+  constexpr size_t kMessages = 16;
+  const cli::Outcome outcome = cli::run_children(30s, [&](const cli::Channel& peer, bool leads) {
+    wiring.enter(leads ? kEast : kWest);
+    Rank rank("rail1");
+    finish(Stream(connect(rank.context, peer, leads), kBytes, kMessages));
+    peer.meet();
   });
-  trials.run(2);
+  expect(outcome.status == cli::Status::pass, "{}", outcome.detail);
+  return static_cast<double>(wiring.bytes_received(kWest, 1)) / (kMessages * kBytes);
+}
+
+TEST(two_nics_in_one_subnet) {
+  Trials trials;
+  trials.add_with_each_mover("chunks leave by the named one", [] {
+    const double share = send_within_one_subnet("true");
+    expect(share >= 1, "only {:.0f}% came by the NIC that was named", 100 * share);
+  });
+  trials.add_with_each_mover("the peer answers only by the other", [] {
+    send_within_one_subnet("sysctl -qw net.ipv4.conf.all.rp_filter=0 net.ipv4.conf.rail1.rp_filter=1");
+  });
+  trials.run(4);
 }
 
 }  // namespace

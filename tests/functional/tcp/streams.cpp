@@ -57,7 +57,8 @@ class End final : public PathEvents, public Arrivals {
   Identity identity_;
   ProgressLock lock_;
   Regions regions_;
-  Route route_{{"lo", kLoopback}, thread_.acceptor().address_on(kLoopback), -1, nullptr};
+  NicBinding binding_{{"lo", kLoopback}};
+  Route route_{thread_.acceptor().address_on(kLoopback), -1, binding_};
   std::shared_ptr<Workers> workers_ = std::make_shared<Workers>();
 
  public:

@@ -47,6 +47,10 @@ Nic& nic() {
   return *only;
 }
 
+void ring() {
+  if (!std::exchange(nic().rung, true)) eventfd_write(nic().bell.get(), 1);
+}
+
 void report(const char* format, va_list arguments) {
   char text[512];
   std::vsnprintf(text, sizeof text, format, arguments);
@@ -86,7 +90,9 @@ Device& device_named(const std::string& name) {
 
 void hand_over(Socket& socket, Datagram& datagram, Time now) {
   const auto found = socket.qps.find(datagram.packet.qp & 0xff);
-  if (found != socket.qps.end()) found->second->receive(datagram, now);
+  if (found == socket.qps.end()) return;
+  socket.awake.insert(found->first);
+  found->second->receive(datagram, now);
 }
 
 /// The network's mischief is done on arrival, so that a packet can outlive the queue pair that sent it.
@@ -123,13 +129,14 @@ Time serve(Socket& socket, Time now) {
   socket.blocked = false;
   Time next = socket.held.empty() ? Time::max() : socket.held.begin()->first;
   std::vector<Qp*> busy;
-  busy.reserve(socket.qps.size());
-  for (const auto& [index, qp] : socket.qps) busy.push_back(qp);
+  busy.reserve(socket.awake.size());
+  for (const uint8_t index : socket.awake) busy.push_back(socket.qps.at(index));
   dice().shuffle<Qp*>(busy);
   for (int round = 0; round < 4; ++round) {
     std::erase_if(busy, [&](Qp* qp) {
       const Time due = qp->work(now);
       if (due > now) next = std::min(next, due);
+      if (due == Time::max() && qp->at_rest()) socket.awake.erase(qp->qp_num & 0xff);
       return due > now;
     });
   }
@@ -302,8 +309,14 @@ void stop_if_closed() {
 
 bool any_open() { return !nic().openings.empty(); }
 
-void ring() {
-  if (!std::exchange(nic().rung, true)) eventfd_write(nic().bell.get(), 1);
+void wake(Qp& qp) {
+  qp.socket->awake.insert(qp.qp_num & 0xff);
+  ring();
+}
+
+void wake_all() {
+  for (const auto& socket : nic().sockets)
+    for (const auto& [index, qp] : socket->qps) wake(*qp);
 }
 
 Socket::Socket(const Device& owner)
@@ -347,13 +360,13 @@ void attach(Qp& qp) {
   while (!socket.qps.emplace(++socket.last_index, &qp).second) continue;
   qp.socket = &socket;
   qp.qp_num = socket.port << 8 | socket.last_index;
-  ring();
+  if (socket.qps.size() == 1) ring();
 }
 
 void detach(Qp& qp) {
   qp.socket->qps.erase(qp.qp_num & 0xff);
-  std::erase_if(nic().sockets, [](const auto& socket) { return socket->qps.empty(); });
-  ring();
+  qp.socket->awake.erase(qp.qp_num & 0xff);
+  if (std::erase_if(nic().sockets, [](const auto& socket) { return socket->qps.empty(); }) > 0) ring();
 }
 
 double flow_megabits(uint32_t label) {

@@ -12,6 +12,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "base/clock.h"
 #include "base/descriptor.h"
@@ -272,6 +273,7 @@ struct Socket {
   Descriptor descriptor;
   uint16_t port = 0;
   std::map<uint8_t, Qp*> qps;
+  std::set<uint8_t> awake;  ///< The queue pairs that may have something to do. The others cost nothing.
   uint8_t last_index = 0;
   bool blocked = false;
   std::multimap<Time, Datagram> held;
@@ -280,8 +282,9 @@ struct Socket {
 /// Gives it a socket and a number.
 void attach(Qp& qp);
 void detach(Qp& qp);
-/// Wakes the NIC's thread.
-void ring();
+/// Has the NIC's thread look at this queue pair, or at all.
+void wake(Qp& qp);
+void wake_all();
 /// Negative if the flow has no fault.
 double flow_megabits(uint32_t label);
 
@@ -325,6 +328,7 @@ struct Qp : ibv_qp {
   void receive(Datagram& datagram, Time now);
   /// Sends at most one acknowledgement and one packet. Returns when it next has something to do.
   Time work(Time now);
+  bool at_rest() const { return !owes_ack && works.empty() && flights.empty(); }
   /// Goes to ERROR at once, and flushes. The oldest send gets `status`.
   void fail(ibv_wc_status status);
 

@@ -152,7 +152,7 @@ void Qp::modify(const ibv_qp_attr& to, int mask) {
   if (to.qp_state == IBV_QPS_RTS) first_psn = to.sq_psn;
   if (to.qp_state == IBV_QPS_ERR && record.attr.qp_state != IBV_QPS_ERR) {
     dies_at = read_clock() + std::chrono::microseconds(dice().between(0, opening.device.delay_us));
-    ring();
+    wake(*this);
   }
 
   const auto keep = [&]<class T>(int bit, T ibv_qp_attr::*field) {
@@ -223,7 +223,7 @@ void Qp::post_one(const ibv_send_wr& wr) {
 void Qp::post(ibv_send_wr* list, ibv_send_wr** bad) {
   ++record.doorbells;
   if (dies_at != Time::max()) fail(IBV_WC_WR_FLUSH_ERR);  // What is posted in ERROR never succeeds.
-  ring();
+  wake(*this);
   for (; list != nullptr; list = list->next) {
     *bad = list;
     post_one(*list);
@@ -233,7 +233,7 @@ void Qp::post(ibv_send_wr* list, ibv_send_wr** bad) {
 
 void Qp::post(ibv_recv_wr* list, ibv_recv_wr** bad) {
   if (dies_at != Time::max()) fail(IBV_WC_WR_FLUSH_ERR);
-  if (record.attr.qp_state == IBV_QPS_ERR) ring();
+  if (record.attr.qp_state == IBV_QPS_ERR) wake(*this);
   for (; list != nullptr; list = list->next) {
     *bad = list;
     require(record.attr.qp_state >= (record.mrc ? IBV_QPS_RTR : IBV_QPS_INIT), "a receive is posted before %s",
@@ -256,7 +256,7 @@ void Qp::complete(Cq& cq, ibv_wc wc, uint64_t frees) {
     breach("a CQ of %d entries is overrun", cq.cqe);
     cq.overrun = true;
     opening.events.raise({.element = {.cq = &cq}, .event_type = IBV_EVENT_CQ_ERR});
-    ring();
+    wake_all();
     return;
   }
   wc.qp_num = qp_num;

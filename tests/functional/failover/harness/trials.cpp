@@ -58,10 +58,12 @@ void Trials::add_with_each_mover(const std::string& name, const std::function<vo
 }
 
 void Trials::choose() {
+  // That back end has only the tagged mover, and no workers.
+  if (variable("BRAID_BACKEND") == "ofi") std::erase_if(queue_, [](const Trial& trial) { return trial.mode % 2 == 0; });
   if (const char* wanted = wanted_trial()) {
     std::erase_if(queue_, [&](const Trial& trial) { return trial.name.find(wanted) == std::string::npos; });
   } else if (may_sample && brief() && queue_.size() > 2) {
-    // The movers alternate, so this is one of each.
+    // Where there are two movers they alternate, so this is one of each.
     queue_ = {queue_[1], queue_[queue_.size() - 2]};
   }
 }
