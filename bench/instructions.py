@@ -26,8 +26,8 @@ MOST_GROWTH = 1.2
 CASES: dict[str, dict[str, str]] = {"host memory": {}, "GPU memory": {"NULL_VERBS_GPU": "1"}}
 # In full, because callgrind loses some of several patterns that begin with a wildcard.
 MEASURED = [
-    f"braid::cli::(anonymous namespace)::Exchange::{name}(unsigned long)"
-    for name in ("measure", "measure_after_silence")
+    f"braid::cli::(anonymous namespace)::Exchange::{name}"
+    for name in ("measure(unsigned long)", "measure_after_silence()")
 ]
 UNCOUNTED = [f"null_verbs::(anonymous namespace)::{name}*" for name in ("post_send", "post_recv", "poll_cq")]
 POSTS = ["send_requests", "receive_requests", "send_doorbells", "receive_doorbells"]
@@ -50,6 +50,19 @@ def own_costs(profile: Path, driver: Path) -> Counter[str]:
     return costs
 
 
+def run_and_profile(command: list[str], settings: dict[str, str]) -> dict[str, float]:
+    """Set-up runs before callgrind watches, which for thousands of peers would take many minutes."""
+    environment = os.environ | settings | {"SMALL_MESSAGES_PAUSE": "1"}
+    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as driver:
+        assert driver.stdout
+        if driver.stdout.readline():
+            subprocess.run(["callgrind_control", "--instr=on", str(driver.pid)], capture_output=True, check=True)
+        output, _ = driver.communicate(b"\n")
+    if driver.returncode != 0:
+        raise Failure(f"the driver ended with status {driver.returncode}")
+    return dict(json.loads(output))
+
+
 def measure(options: argparse.Namespace, case: str, idle_peers: int = 0) -> tuple[dict[str, float], list[Counter[str]]]:
     """Returns the driver's counts, and the costs of each function in MEASURED."""
     folder = options.build / "tests/standin/null_verbs"
@@ -62,14 +75,14 @@ def measure(options: argparse.Namespace, case: str, idle_peers: int = 0) -> tupl
         command = ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={output}/profile", "--fair-sched=yes"]
         command += [*(f"--toggle-collect={name}" for name in UNCOUNTED), "--collect-atstart=yes"]
         command += [f"--{when}={name}" for name in MEASURED for when in ("zero-before", "dump-after")]
-        command += ["--separate-threads=yes", "--compress-strings=no", "--compress-pos=no"]
+        command += ["--instr-atstart=no", "--separate-threads=yes", "--compress-strings=no", "--compress-pos=no"]
         command += [str(driver), str(options.plugin), str(options.messages), str(idle_peers)]
-        run = subprocess.run(command, env=os.environ | settings, stdout=subprocess.PIPE, check=True)
+        counts = run_and_profile(command, settings)
         # Each dump, of the first thread.
         costs = [own_costs(Path(output, f"profile.{dump}-01"), driver) for dump in (1, 2)]
     if not all(costs) or any(name.startswith("null_verbs::") for name in costs[0]):
         raise Failure("callgrind did not start and stop where it should; the build needs its symbols")
-    return json.loads(run.stdout), costs
+    return counts, costs
 
 
 def show_profile(title: str, costs: Counter[str], messages: float) -> None:

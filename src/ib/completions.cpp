@@ -17,8 +17,6 @@ constexpr size_t kMostGrowths = 4;
 constexpr uint32_t kRarely = 16;
 constexpr size_t kMostPlaces = 1 << 18;
 constexpr uint32_t kGenerations = 1 << 12;
-/// A NIC flushes in microseconds. If it does not, destroying the queue pair is proof enough.
-constexpr Duration kLongestDrain = std::chrono::milliseconds(50);
 
 }  // namespace
 
@@ -123,9 +121,9 @@ bool Completions::maintain() {
   return !watched_.empty();
 }
 
-bool Completions::drain(WorkId id, const size_t& outstanding) {
+bool Completions::drain(WorkId id, const size_t& outstanding, Time deadline) {
   const Place& mine = places_[id.place];
-  for (const Time deadline = read_clock() + kLongestDrain; mine.in_backlog < outstanding; lock_.pause()) {
+  for (; mine.in_backlog < outstanding; lock_.pause()) {
     std::array<ibv_wc, kBatch> batch;
     const int count = mine.queue->queue->poll(batch);
     if (count < 0 || (count == 0 && read_clock() > deadline)) return false;

@@ -65,7 +65,7 @@ class Completions {
   bool maintain();
   /// Waits a short while for the signalled requests of a halted path, and returns whether all came. All that it finds
   /// is kept for the next poll. Data calls may run meanwhile, and lower `outstanding`.
-  bool drain(WorkId id, const size_t& outstanding);
+  bool drain(WorkId id, const size_t& outstanding, Time deadline);
   /// Fails every path. Later ones get new queues.
   void fail(const char* cause);
 

@@ -19,6 +19,8 @@ constexpr uint8_t kRnrForEver = 7;
 constexpr int kLevels = 16;
 constexpr uint32_t kInlineStep = 32;
 constexpr size_t kOwnTally = 64;
+/// A NIC flushes in microseconds. If it does not, destroying the queue pair is proof enough.
+constexpr Duration kLongestDrain = std::chrono::milliseconds(50);
 
 /// A count and its complement. Neither half alone can pass for the whole, in whatever order its bytes land.
 uint64_t sealed(uint32_t count) { return uint64_t{~count} << 32 | count; }
@@ -197,16 +199,30 @@ void QueuePairPath::connect(const PathAddress& peer) {
       objects_);
 }
 
+void QueuePairPath::halt() {
+  // Data calls may run meanwhile, and must post nothing.
+  if (std::exchange(fenced_, true)) return;
+  // One that is still connecting is left to its task. Neither end posts to it before it is ready.
+  if (!ready() || outstanding_ == 0) return;
+  const int error = resources_.tasks.beside_data_calls([&] { return objects_->pair->halt(); });
+  doubtful_ = error != 0 && error != EOPNOTSUPP;
+  if (error == 0) drained_by_ = read_clock() + kLongestDrain;
+}
+
+// Ordinary polls take in what is flushed, so the queue pairs of many peers drain at the same time.
+bool QueuePairPath::wind_down() {
+  if (!objects_) return true;
+  halt();
+  return !drained_by_ || outstanding_ == 0 || read_clock() > *drained_by_;
+}
+
 void QueuePairPath::fence() {
   if (!objects_) return;
-  // Data calls may run meanwhile, and must post nothing.
-  fenced_ = true;
-  // One that is still connecting is left to its task. Neither end posts to it before it is ready.
+  halt();
   if (ready() && outstanding_ > 0) {
-    const int error = resources_.tasks.beside_data_calls([&] { return objects_->pair->halt(); });
-    doubtful_ = error != 0 && error != EOPNOTSUPP;
     bool drained = false;
-    if (error == 0) despite_no_memory([&] { drained = resources_.completions.drain(id_, outstanding_); });
+    if (drained_by_)
+      despite_no_memory([&] { drained = resources_.completions.drain(id_, outstanding_, *drained_by_); });
     if (!drained) destroy_pair();
   }
   // A drain that met no flushed receive would prove nothing about writes to come.

@@ -55,6 +55,7 @@ class QueuePairPath : public Path, public Listed<> {
   bool send_chunk(const Chunk& /*chunk*/) override { return false; }
   bool receive_chunk(const Chunk& /*chunk*/) final { return false; }
   void expect() override { queue_->expect(); }
+  bool wind_down() final;
   void fence() final;
   bool doubtful() const final { return doubtful_; }
 
@@ -125,6 +126,8 @@ class QueuePairPath : public Path, public Listed<> {
 
   void make_pair(const Shape& shape);
   void describe();
+  /// Ends all posting, and has the NIC flush what is outstanding.
+  void halt();
   void destroy_pair();
   ibv_qp_attr route() const;
   void report_mtu() const;
@@ -137,6 +140,7 @@ class QueuePairPath : public Path, public Listed<> {
   WorkId id_{};
   Completions::Queue* queue_ = nullptr;
   bool fenced_ = false;
+  std::optional<Time> drained_by_;    ///< Once it is in ERROR.
   std::shared_ptr<Objects> objects_;  ///< Null once fenced.
   size_t outstanding_ = 0;            ///< Signalled requests.
   bool reported_ = false;

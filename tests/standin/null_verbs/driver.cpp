@@ -2,7 +2,8 @@
 //
 // Sends COUNT small messages, one at a time, between two communicators, and then a few after long silences. The
 // receiving one has the idle peers too. Prints as JSON what each message took on average, with work requests if
-// NCCL_IBVERBS_LIB names the null verbs library.
+// NCCL_IBVERBS_LIB names the null verbs library. With SMALL_MESSAGES_PAUSE it first says "connected", and waits for a
+// key, so that a profiler can leave out the set-up.
 #include <dlfcn.h>
 
 #include <cstdio>
@@ -42,9 +43,9 @@ class Exchange {
   }
 
   /// The same, with each message after a silence.
-  [[gnu::noinline]] uint64_t measure_after_silence(uint64_t messages) {
+  [[gnu::noinline]] uint64_t measure_after_silence() {
     calls_ = 0;
-    for (uint64_t i = 0; i < messages; ++i) {
+    for (uint64_t i = 0; i < kSilences; ++i) {
       std::this_thread::sleep_for(kSilence);
       exchange();
     }
@@ -126,12 +127,17 @@ void run(const char* path, uint64_t messages, uint64_t idle_peers) {
   const CommPair comms = connect(sending, receiving);
   add_idle_peers(idle_peers);
 
+  if (std::getenv("SMALL_MESSAGES_PAUSE") != nullptr) {
+    fmt::print("connected\n");
+    std::fflush(stdout);
+    std::getchar();
+  }
   Exchange exchange(comms);
   exchange.repeat(kWarmUpMessages);
   counts = {};
   const uint64_t calls = exchange.measure(messages);
   const null_verbs::Counts busy = std::exchange(counts, {});
-  const uint64_t late_calls = exchange.measure_after_silence(kSilences);
+  const uint64_t late_calls = exchange.measure_after_silence();
   const auto each = [&](uint64_t total) { return static_cast<double>(total) / static_cast<double>(messages); };
   fmt::print(R"({{"gpu": {}, "calls": {}, "send_requests": {}, "send_doorbells": {}, "receive_requests": {}, )"
              R"("receive_doorbells": {}, "polls": {}, "silences": {}, "calls_after_silence": {}}})"
