@@ -27,18 +27,18 @@ BuildRequires:  lowdown
 
 %description
 braid spreads each message over several streams and NICs, and carries on when a
-link dies. This package has the network plugin, the tuner and the braid command.
-The network plugin also needs a back end: braid-libfabric or braid-verbs.
+link dies. This package has the network plugin with its TCP back end, the tuner
+and the braid command. RDMA also needs braid-libfabric or braid-verbs.
 
 %if %{with libfabric}
 %package libfabric
-Summary:        TCP, Slingshot and EFA back ends for braid
+Summary:        Slingshot and EFA back ends for braid
 BuildRequires:  pkgconfig(hwloc) >= 2
 BuildRequires:  pkgconfig(libfabric) >= 1.17
 Requires:       braid%{?_isa} = %{version}-%{release}
 
 %description libfabric
-The modules with which braid runs on TCP, Slingshot and EFA, through libfabric.
+The module with which braid runs on Slingshot and EFA, through libfabric.
 %endif
 
 %if %{with verbs}
@@ -103,6 +103,7 @@ rm -rf %{buildroot}%{_mandir}
 %{_bindir}/braid
 %{_libdir}/braid/
 %{_libdir}/lib?ccl-*-braid.so
+%{_libdir}/libbraid-tcp.so
 %{_datadir}/bash-completion/
 %{_docdir}/braid/
 %if %{with man}
@@ -111,7 +112,6 @@ rm -rf %{buildroot}%{_mandir}
 
 %if %{with libfabric}
 %files libfabric
-%{_libdir}/libbraid-tcp.so
 %{_libdir}/libbraid-ofi.so
 %endif
 
