@@ -70,7 +70,8 @@ def measure(options: argparse.Namespace, case: str, idle_peers: int = 0) -> tupl
     verbs = {"BRAID_BACKEND": "ib", "NCCL_IBVERBS_LIB": str(folder / ".libs/libnull-verbs.so")}
     settings = {"BRAID_BACKEND": "tcp"} if case == "TCP" else verbs | CASES[case]
     # Under valgrind, thousands of peers answer late. Nobody reads their counters.
-    settings |= {"NCCL_SOCKET_IFNAME": "lo"} | ({"BRAID_PATH_TIMEOUT": "100s", "BRAID_STATS": "0"} if idle_peers else {})
+    settings |= {"BRAID_PATH_TIMEOUT": "100s", "BRAID_STATS": "0"} if idle_peers else {}
+    settings |= {"NCCL_SOCKET_IFNAME": "lo"}
     with tempfile.TemporaryDirectory() as output:
         command = ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={output}/profile", "--fair-sched=yes"]
         command += [*(f"--toggle-collect={name}" for name in UNCOUNTED), "--collect-atstart=yes"]
@@ -108,7 +109,8 @@ def against_one_peer(options: argparse.Namespace) -> Iterator[list[str]]:
         (counts, alone), (_, crowded) = (measure(options, case, peers) for peers in (0, options.idle_peers))
         for dump, (name, messages) in enumerate(((case, options.messages), ("  after a silence", counts["silences"]))):
             one, many = (sum(costs[dump].values()) / messages for costs in (alone, crowded))
-            yield [name, f"{one:.0f}", f"{many:.0f}", f"{many / one:.2f}", "ok" if many <= MOST_GROWTH * one else "MISS"]
+            verdict = "ok" if many <= MOST_GROWTH * one else "MISS"
+            yield [name, f"{one:.0f}", f"{many:.0f}", f"{many / one:.2f}", verdict]
             if options.profile:
                 show_profile(f"{name}: beyond one peer", crowded[dump] - alone[dump], messages)
 

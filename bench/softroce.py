@@ -121,7 +121,8 @@ def main() -> int:
 
     if not options.in_guest:
         script = Path(__file__).resolve()
-        command = [str(script.parents[1] / "tests/functional/softroce/vm"), "--rails", "1", sys.executable, "-B", str(script)]
+        guest = script.parents[1] / "tests/functional/softroce/vm"
+        command = [str(guest), "--rails", "1", sys.executable, "-B", str(script)]
         limit = {"SOFTROCE_TIMEOUT": str(PATIENCE_SECONDS * (options.rounds + 1))}
         return min(subprocess.run([*command, *sys.argv[1:], "--in-guest"], env=limit | os.environ).returncode, 1)
     try:

@@ -8,7 +8,7 @@ AM_TESTS_ENVIRONMENT = export TEST_PREFIX='$(TEST_PREFIX)' TEST_BUILDDIR='$(abs_
   TEST_SRCDIR='$(abs_srcdir)' TEST_SANITIZER='$(SANITIZER_FLAGS)' NCCL_CONF_FILE=/dev/null \
   LSAN_OPTIONS='$(SANITIZER_OPTIONS):suppressions=$(abs_srcdir)/tests/leaks.supp:print_suppressions=0' \
   TSAN_OPTIONS="$(SANITIZER_OPTIONS):$$TSAN_OPTIONS";
-EXTRA_DIST += tests/leaks.supp
+EXTRA_DIST += tests/.clang-tidy tests/leaks.supp
 TEST_EXTENSIONS = .test .sh
 TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests $(CHECK_CFLAGS)
 TEST_MODULE_LINK = $(MODULE_LINK) -rpath /nowhere

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "cli/median.h"
 #include "cli/driver/outcome.h"
+#include "cli/median.h"
 #include "cli/say.h"
 #include "cli/survey/rails.h"
 #include "cli/survey/rounds.h"

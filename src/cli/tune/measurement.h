@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "cli/tune/tune.h"
 #include "cli/tune/run.h"
+#include "cli/tune/tune.h"
 
 namespace braid::cli {
 

@@ -1,7 +1,7 @@
 // Against the system's HIP runtime. `scripts/test gpu-headers` installs one and runs this.
 #include "base/log.h"
-#include "host/gpu_runtime.h"
 #include "functional/host/helpers.h"
+#include "host/gpu_runtime.h"
 
 namespace braid::test {
 namespace {

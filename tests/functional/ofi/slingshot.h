@@ -1,4 +1,4 @@
-// What must hold on Slingshot. tests/functional/ofi runs these on the stand-in provider, and tests/functional/cxi on the real one.
+// What must hold on Slingshot. This folder runs it on the stand-in provider, and ../cxi on the real one.
 #pragma once
 
 #include <rdma/fabric.h>

@@ -12,8 +12,8 @@
 #include "base/environment.h"
 #include "cli/driver/children.h"
 #include "functional/harness/link.h"
-#include "functional/plugin/scarcity.h"
 #include "functional/host/helpers.h"
+#include "functional/plugin/scarcity.h"
 
 namespace braid::test {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "functional/failover/harness/testbed.h"
 #include "functional/harness/bystanders.h"
-#include "suite.h"
 #include "functional/verbs/host.h"
+#include "suite.h"
 
 namespace braid::test {
 namespace {
