@@ -43,16 +43,15 @@ void check_locked_memory(Exam& exam) {
                   "LimitMEMLOCK=infinity for the launcher's service, or `--ulimit memlock=-1` for a container"});
 }
 
+// braid raises the soft limit by itself.
 void check_descriptors(Exam& exam) {
-  const rlimit limit = limit_on(RLIMIT_NOFILE);
-  const std::string text = formatted("a process may open {} descriptors", limit.rlim_cur);
-  if (limit.rlim_cur >= kAmpleDescriptors) return exam.ok(Check::descriptors, "", text);
-  exam.add({Check::descriptors, limit.rlim_cur < kLeastDescriptors ? Verdict::fault : Verdict::warning, "",
-            text + ", and a rank needs several for each peer",
-            limit.rlim_max >= kAmpleDescriptors
-                ? formatted("run `ulimit -n {}` where the job starts", limit.rlim_max)
-                : "raise `ulimit -n`: `* - nofile 131072` in /etc/security/limits.conf, or LimitNOFILE for the "
-                  "launcher's service"});
+  const rlim_t limit = limit_on(RLIMIT_NOFILE).rlim_max;
+  const std::string text = formatted("a process may open {} descriptors", limit);
+  if (limit >= kAmpleDescriptors) return exam.ok(Check::descriptors, "", text);
+  exam.add({Check::descriptors, limit < kLeastDescriptors ? Verdict::fault : Verdict::warning, "",
+            text + ", and a rank needs up to four for each peer",
+            "raise `ulimit -Hn`: `* - nofile 131072` in /etc/security/limits.conf, or LimitNOFILE for the "
+            "launcher's service"});
 }
 
 }  // namespace

@@ -92,7 +92,8 @@ finds 'fault memlock' 'limited to 64K.*ulimit -l' "${confined[@]}"
 quiet 'TCP locks none' BRAID_BACKEND=tcp "${confined[@]}"
 checks=descriptors
 finds 'fault descriptors' '256 descriptors.*LimitNOFILE' prlimit --nofile=256
-finds 'warning descriptors' 'ulimit -n' prlimit --nofile=1024:
+finds 'warning descriptors' 'ulimit -Hn' prlimit --nofile=1024
+if (($(ulimit -Hn) >= 4096)); then quiet 'may open 4096' prlimit --nofile=1024:4096; fi
 
 # Names from the system stay text.
 mv "$sys/class/infiniband/mlx5_2" "$sys/class/infiniband/"$'a\e[2J\n\xff'

@@ -11,7 +11,6 @@ export NCCL_IBVERBS_LIB=$TEST_BUILDDIR/tests/standin/verbs/.libs/libverbs.so STA
   STANDIN_NICS='mlx5_1; mlx5_2' STANDIN_ALL=dmabuf=1 NCCL_NET_PLUGIN=braid NCCL_NET=braid
 export LD_LIBRARY_PATH=$gpus/cuda/.libs:$LD_LIBRARY_PATH
 
-ulimit -Sn hard
 flags=
 if ! "$braid" doctor --only memlock,descriptors | grep -q '^0 faults, 0 warnings'; then
   echo 'SKIP: the limits of a healthy node, as this user cannot raise them'
