@@ -39,7 +39,7 @@ bool is_loaded(const char* name) {
 }  // namespace
 
 Caller Caller::owning(braid_nccl_logger logger) {
-  // Even this may fail, and must then be able to say so.
+  // Finding the caller may fail too, so the log must work before that.
   if (current_logger == nullptr) log_to(logger, {});
   Caller caller{.library = library_of(reinterpret_cast<const void*>(logger))};
   if (void* library = ::dlopen(caller.library.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {

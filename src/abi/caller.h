@@ -12,14 +12,15 @@ struct Caller {
   int version = 0;  ///< As ncclGetVersion gives it, or 0 if unknown.
   std::filesystem::path library;
 
-  /// The logger is the one thing of its own that the caller hands over.
+  /// Finds the caller by the library that holds its logger, the only address of its own that it hands over.
   static Caller owning(braid_nccl_logger logger);
 
   /// From ROCm 7.2, RCCL has an ERROR level that moves the others up by one.
   bool shifts_log_levels() const;
   /// When the last communicator goes, these releases close the plugin and forget its devices.
   bool unloads_plugin() const { return version >= 22803; }
-  /// These then forget its name too. The next communicator opens the default name, whatever NCCL_NET_PLUGIN says.
+  /// These releases also forget the plugin's name. The next communicator opens the default name, whatever
+  /// NCCL_NET_PLUGIN says.
   bool forgets_plugin_name() const;
   /// With `splitShare`, these finalize a parent's context while its children still connect and send through it.
   bool may_finalize_early() const { return version < 22807; }

@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kLongestLockAtExit = 2s;
-/// The control thread has other contexts and its sockets to see to.
+/// The control thread moves on after this long, since it also serves other contexts and its sockets.
 constexpr Duration kLongestVisit = 1ms;
 
 uint64_t new_context_id() {
@@ -155,7 +155,7 @@ void Engine::close_all(const void* owner) {
 }
 
 void Engine::raise_shortage() const {
-  // As many as one step of set-up holds at once.
+  // One step of set-up holds this many descriptors at once.
   constexpr size_t kDescriptors = 4;
   if (const std::string lack = shortage(kDescriptors); !lack.empty())
     throw Error(Fault::system, "connecting has stalled, as this process on {} {}", identity().host, lack);

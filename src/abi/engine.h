@@ -49,13 +49,13 @@ class Engine final : EngineResources, DeviceContext, control::ControlThread::Cli
   /// Whether no listener or connection is open, or being made.
   bool unused();
   /// Closes whatever is still open, and ends its registrations. What was sent stays on its way.
-  /// With an owner, only what is its own.
+  /// Given an owner, it closes only that communicator's listeners and connections.
   void close_all(const void* owner = nullptr);
 
   /// What ending it now would lose.
   struct Backlog {
-    bool messages = false;  ///< That were reported sent, and may not have arrived.
-    bool packets = false;   ///< Of the control channel.
+    bool messages = false;  ///< Some were reported sent, and may not have arrived.
+    bool packets = false;   ///< Some control messages are unacknowledged.
     bool aborted = false;
   };
   /// Leaves progress to the control thread. An engine that stays locked is given up, with a warning.
@@ -107,7 +107,7 @@ class Engine final : EngineResources, DeviceContext, control::ControlThread::Cli
   Time serve_until_{};
   bool just_posted_ = false;
   bool stuck_at_exit_ = false;
-  std::optional<Time> burst_began_;  ///< The first post since the last poll.
+  std::optional<Time> burst_began_;  ///< Time of the first post since the last poll.
   bool direct_;                      ///< See NicFacts. The GPU's runtime knows nothing of that link.
   // Made in advance, as there may be no memory for them when they are needed.
   Error destroyed_;

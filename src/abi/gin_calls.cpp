@@ -36,7 +36,7 @@ struct Handles {
     const std::lock_guard lock(mutex);
     return queues.emplace_back(Queues{driver, {driver->proxy(), group, static_cast<size_t>(count)}});
   }
-  /// The last of a driver's are slow to free, so the caller does that.
+  /// A driver's last objects are slow to free, so the caller frees them outside the lock.
   std::list<Queues> take_queues(auto matches) {
     const std::lock_guard lock(mutex);
     std::list<Queues> taken;

@@ -42,7 +42,7 @@ class Observers {
   std::optional<stats::Board> board_;
   stats::Snapshot snapshot_;
   Time look_at_{};
-  std::optional<uint64_t> peer_changes_;  ///< As last posted.
+  std::optional<uint64_t> peer_changes_;  ///< DeviceContext's count at the last snapshot.
   std::optional<stats::TraceWriter> trace_;
 };
 

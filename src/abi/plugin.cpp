@@ -16,7 +16,7 @@ namespace {
 /// How long the exit waits for another thread to leave the plugin.
 constexpr std::chrono::seconds kLongestCall(1);
 
-// Grouped, as NCCL cuts a line at about 1 KiB.
+// The variables are grouped by origin to keep the line short, because NCCL cuts it at about 1 KiB.
 void log_exports(const std::vector<Export>& exports) {
   std::string set;
   std::string kept;
@@ -84,7 +84,7 @@ void Plugin::start(braid_nccl_logger logger, Context& context) {
   called_by_nccl_ = caller.version != 0;
   const bool opening = !network_;
   if (opening) open_network(caller);
-  // Each time, as a program may change NCCL_PROTO between communicators.
+  // This is read for each communicator, since a program may change NCCL_PROTO between them.
   const ProtocolGuard::Result guarded = guard_->apply(caller.version);
   for (const std::string& warning : guarded.warnings) log::warn("{}", warning);
   if (opening) log_opening(guarded);
@@ -115,7 +115,7 @@ void Plugin::open_network(const Caller& caller) {
   for (const host::Device& device : network->devices) add_device(device, {static_cast<int>(devices_.size())});
   forgets_devices_ = caller.unloads_plugin() && !environment.contains("NCCL_NET_PLUGIN_REF_COUNT");
   if (forgets_devices_ && caller.forgets_plugin_name()) take_default_name(caller);
-  // Last, so that an init that fails on the way leaves the next one to start again.
+  // This comes last, so that after a failed init the next one starts from the beginning.
   network_ = std::move(network);
 }
 
@@ -245,13 +245,13 @@ int Plugin::join_devices(std::span<const int> members) {
 
   for (size_t i = network_->devices.size(); i < devices_.size(); ++i)
     if (std::ranges::equal(devices_[i]->members, members)) return static_cast<int>(i);
-  // NCCL asks unbidden, and takes a refusal well.
+  // NCCL asks to merge NICs by default, and carries on if the plugin refuses.
   if (const std::string objection = network_->objection_to_joining(nics); !objection.empty()) {
     log::info("not joining NICs: {}", objection);
     throw Error(Fault::usage, "");
   }
   host::Device joined = network_->make_device(std::move(nics));
-  // NCCL would file this one where it never looks, and be left with no NIC.
+  // NCCL leaves a merged device with no PCI path out of its topology, and would then have no NIC.
   if (called_by_nccl_ && members.size() > 1 && joined.facts.pci_path.empty()) {
     log::info("not joining {}, which have no PCI path; BRAID_NICS={} does", joined.name, joined.name);
     throw Error(Fault::usage, "");
@@ -286,7 +286,7 @@ Engine& Plugin::engine(Context* context, int device, int traffic_class) {
   const std::pair key{device, context != nullptr ? context->traffic_class : traffic_class};
   Context& caller = context != nullptr ? *context : shared_;
   Context& owner = caller.engines.contains(key) ? caller : owner_of_new_engine(caller, device);
-  // Of an unknown caller, only what a borrower usually does is expected: that it leaves its own context unused.
+  // If the caller's release is unknown, a context counts as a borrower only while it is itself unused.
   caller.may_borrow &= called_by_nccl_;
   auto& engines = owner.engines;
   if (const auto found = engines.find(key); found != engines.end()) return *found->second;

@@ -24,13 +24,13 @@ struct Context {
   bool may_borrow = false;  ///< Its communicator may be using an older context, whether or not that is finalized.
   bool finalized = false;
   bool may_pool = false;
-  Context* pool = nullptr;  ///< Has its engines on the devices where it has none of its own.
+  Context* pool = nullptr;  ///< Lends engines for the devices on which this context has none.
 };
 
 struct DeviceEntry {
   host::Device device;
   std::vector<int> members;  ///< The devices that it was made of, or its own number.
-  std::string name;          ///< As NCCL is told.
+  std::string name;          ///< The name that NCCL is given.
 };
 
 /// The process-wide state behind every table: settings, back end, devices and contexts. Not on the data path.
@@ -50,7 +50,7 @@ class Plugin {
   Engine& engine_of(Context& context, int device);
 
   int device_count();
-  /// Without those that NCCL has joined.
+  /// Counts the physical devices, and not those that NCCL has merged from them.
   int own_device_count();
   /// The entry never moves.
   const DeviceEntry& device(int number);
@@ -90,7 +90,7 @@ class Plugin {
   std::timed_mutex mutex_;
   std::unique_ptr<host::Network> network_;
   std::optional<ProtocolGuard> guard_;
-  Observation observation_;  ///< What all contexts share of it.
+  Observation observation_;  ///< The part that is the same for all contexts.
   std::vector<std::unique_ptr<DeviceEntry>> devices_;
   std::weak_ptr<control::ControlThread> control_thread_;
   std::list<Context> contexts_;  ///< The oldest first.
@@ -100,7 +100,7 @@ class Plugin {
   std::list<Context> pools_;
   Engines lingering_;               ///< Their communicators are gone, but their last messages have not arrived.
   int closers_ = 0;                 ///< Threads that are ending engines without the lock.
-  std::atomic<pid_t> process_ = 0;  ///< That made the last engine. A child of it has none of their threads.
+  std::atomic<pid_t> process_ = 0;  ///< The maker of the last engine. A forked child lacks the engines' threads.
   std::string_view name_suffix_;
   void* pin_ = nullptr;
   bool holds_default_name_ = false;

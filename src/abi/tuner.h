@@ -26,7 +26,7 @@ class Tuner {
 
   std::shared_ptr<const tuner::RuleFile> file_;
   std::vector<tuner::Rule> named_in_full_;  ///< The rules that v2 can follow.
-  tuner::Cells surely_allowed_ = 0;         ///< Under v2.
+  tuner::Cells surely_allowed_ = 0;         ///< What NCCL must allow, since ABI v2 does not tell.
   std::optional<tuner::Matcher> matcher_;
   int most_channels_;
   std::array<const tuner::Rule*, kCollectives.size()> last_{};

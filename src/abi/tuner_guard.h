@@ -1,4 +1,4 @@
-// The net plugin's part in config. NCCL compares nothing between ranks, and those that choose differently hang, so each
+// The net plugin's part in tuning. NCCL compares nothing between ranks, and those that choose differently hang, so each
 // tells its peers which rules it has. Inline, as `braid info` does the same.
 #pragma once
 

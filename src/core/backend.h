@@ -28,7 +28,7 @@ constexpr std::string_view kDirectSuffix = "_dma";
 
 struct Nic {
   std::string name;
-  IpAddress ip{};  ///< Or its GID.
+  IpAddress ip{};  ///< The NIC's IP address, or its GID.
   int prefix = 0;  ///< Of its subnet, in the 128-bit form.
   bool infiniband = false;
 };
@@ -60,9 +60,9 @@ struct Chunk {
   uint64_t key;
 };
 
-/// How far a flush through one NIC has got. The port keeps it.
+/// How far a flush through one NIC has got. The transport updates it.
 struct FlushMark {
-  uint64_t number = 0;            ///< Of the read that will prove the flush.
+  uint64_t number = 0;            ///< Number of the RDMA read that will prove the flush.
   const char* trouble = nullptr;  ///< Why the NIC gives no proof at present, as a string constant.
 };
 

@@ -5,7 +5,7 @@
 
 namespace braid {
 
-/// What a context decides alone.
+/// The parameters that a context chooses for itself. Its peers may have others.
 struct Config {
   size_t paths_per_pair = 1;
   /// This many peers get all those paths from the start. Later ones get one on each rail, and the rest only if they
@@ -13,10 +13,10 @@ struct Config {
   size_t wide_peers = SIZE_MAX;
   size_t eager_bytes = kMaxEagerBytes;
   size_t frame_bytes = kMaxFrameBytes;
-  /// How long notes may wait for company: about what posting a frame costs, so that it at most doubles their delay.
+  /// How long a note may wait to share a frame. A post costs about this much, so waiting at most doubles the delay.
   Duration gather_time = std::chrono::microseconds(4);
   bool reroutes = false;  ///< Whether Path::steer has an effect.
-  /// If not, a chunk may land after its path is closed. Silence is then waited out, and a lost chunk is final.
+  /// Without fences a chunk may land after its path is closed. Silence is then waited out, and a lost chunk is final.
   bool fences = true;
   /// Whether a chunk that a fence could not stop may land even after its region is gone.
   bool writes_outlive_regions = false;

@@ -55,8 +55,8 @@ class Local : public Arrivals {
   WorkList<Remote, Posting> posting;
   Timers timers;
   size_t immediates = 0;  ///< Reserved by granted receives; see Config::immediates.
-  uint64_t aborts = 0;    ///< Of connections with requests open.
-  /// Its value when a send was last reported done before it had arrived.
+  uint64_t aborts = 0;    ///< Counts the connections that were closed with requests open.
+  /// The value of `aborts` when a send was last reported done before it had arrived.
   uint64_t aborts_at_promise = 0;
   uint64_t chunk_bytes_sent = 0;
 

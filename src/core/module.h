@@ -20,7 +20,7 @@ struct BackendOptions {
   std::vector<Nic> interfaces;  ///< Those of the host that are up.
   std::string_view name;        ///< Of the back end, as a module may hold several.
 
-  /// With all that does not depend on the back end.
+  /// A Config with the values that are the same on every back end.
   Config config() const {
     constexpr size_t kWidePeers = 16;
     return {.wide_peers = settings.paths ? SIZE_MAX : kWidePeers,
@@ -80,7 +80,7 @@ class Backend {
   /// The library and provider in use, for logs.
   virtual std::string description() const = 0;
   virtual Mover mover() const = 0;
-  /// Those that are known to be safe.
+  /// The protocols of NCCL that are known to be safe on this fabric.
   virtual Protocols protocols() const { return kAllProtocols; }
   /// What the operator should know if this back end is the one in use.
   virtual std::vector<std::string> warnings() const { return {}; }

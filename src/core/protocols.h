@@ -5,7 +5,7 @@
 
 namespace braid {
 
-/// A set of them.
+/// A bit for each protocol.
 using Protocols = uint32_t;
 
 constexpr Protocols kSimple = 1;

@@ -47,7 +47,7 @@ class Remote : public Listed<Posting>, public Listed<Changed>, public Timer {
   }
 
   bool traced() const { return local_.trace != nullptr; }
-  /// Adds the time and the peer.
+  /// Records a trace event, with the time and the peer filled in.
   void trace(stats::TraceEvent event) const {
     if (!traced()) return;
     event.at_ns = local_.now().time_since_epoch().count();

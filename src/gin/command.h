@@ -17,7 +17,7 @@ constexpr uint32_t kCommandVersion = 1;
 /// A transfer is cut into pieces, so that either end can stage it through buffers of this size.
 constexpr size_t kPieceBytes = 512 << 10;
 constexpr size_t kMaxPieces = kMaxReceives;  ///< Under way between two ranks, in one direction.
-constexpr size_t kMaxGets = 16;              ///< Likewise.
+constexpr size_t kMaxGets = 16;              ///< Gets under way between two ranks, in one direction.
 /// Receives that stay posted for commands. Few, because on some fabrics each holds a place in a queue that all peers
 /// share. Closing one that is open would take a fence, so a rank that leaves, and then its peer, fill them all.
 constexpr size_t kStandingReceives = 8;

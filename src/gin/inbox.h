@@ -11,7 +11,7 @@ class Inbox {
  public:
   using Ring = std::array<Command, kStandingReceives>;
 
-  /// Where the commands lead.
+  /// What the commands act on.
   struct Reach {
     Windows& windows;
     Signals& signals;

@@ -26,7 +26,7 @@ struct Operation {
   Place remote;
   Place signal;
   uint64_t add = 0;
-  uint64_t launched = 0;  ///< Bytes.
+  uint64_t launched = 0;  ///< The bytes that have been posted.
   SubmitQueue* submitter = nullptr;
   Operation* next = nullptr;  ///< In whichever queue holds it.
 };

@@ -32,7 +32,7 @@ class Signals {
   std::optional<size_t> earlier(size_t index);
 
   FixedQueue<Signal, 256> queue_;
-  Bridge* holding_ = nullptr;  ///< Whose turn the batch has.
+  Bridge* holding_ = nullptr;  ///< The bridge whose GPU the batch has locked for signals.
   size_t batch_ = 0;
   bool writing_ = false;
 };

@@ -64,7 +64,7 @@ class BackgroundTasks {
   std::list<Thread> threads_;
   size_t live_threads_ = 0;
   size_t busy_threads_ = 0;
-  Time started_at_{};  ///< The last task.
+  Time started_at_{};  ///< When the latest task started.
   bool stopping_ = false;
 };
 

@@ -1,4 +1,4 @@
-// A chunk is a write with its immediate as the immediate. Each takes one receive, which needs no buffer.
+// A chunk is an RDMA write with immediate. Each takes one receive, which needs no buffer.
 #pragma once
 
 #include "ib/queue_pair_path.h"

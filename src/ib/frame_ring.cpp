@@ -160,7 +160,7 @@ void FrameRings::progress() {
   }
 }
 
-// A peer that waits longer than this takes to come round asks by the control link, and so gets its rings named.
+// A peer that cannot wait for its turn in the sweep pings on the control link, and its rings are then polled.
 void FrameRings::sweep(ProgressLock& lock) {
   constexpr size_t kMostSwept = 128;
   for (size_t left = std::min(rings_.size(), kMostSwept); left > 0; --left) {

@@ -43,8 +43,8 @@ class FrameRing final : public QueuePairPath, public Listed<FrameRings> {
   void on_done(uint32_t cookie) override;
 
   FrameRings& all_;
-  size_t place_;                     ///< Among them.
-  FixedQueue<uint32_t, 64> copied_;  ///< Cookies.
+  size_t place_;                     ///< Its index in FrameRings.
+  FixedQueue<uint32_t, 64> copied_;  ///< The cookies of frames whose on_sent is due.
 
   // Positions count lines since the start.
   uint64_t written_ = 0;

@@ -246,7 +246,7 @@ bool QueuePairPath::check() {
   const Stage stage = objects_->stage;
   if (stage == Stage::connected && failure_ == nullptr) {
     objects_->stage = Stage::ready;
-    // MRC takes none earlier. Posting touches the completion queue, so it is not left to the task.
+    // MRC takes no receive before this state. Posting touches the completion queue, so it is not left to the task.
     for (uint32_t posted = 0; posted < receives_; posted += kRefill) post_receives();
   }
   if (stage == Stage::failed && failure_ == nullptr) failure_ = describe_refusal(objects_->error);

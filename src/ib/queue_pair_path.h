@@ -9,12 +9,12 @@
 
 namespace braid::ib {
 
-/// What the paths of one port have in common on one NIC.
+/// What the paths of one transport have in common on one NIC.
 struct NicResources {
   const BackendOptions& options;
   bool mrc;
   VerbsNic& nic;
-  size_t index;  ///< Of the NIC, in its port.
+  size_t index;  ///< The NIC's index in its transport.
   int traffic_class;
   QueueFactory& factory;
   BackgroundTasks& tasks;
@@ -22,7 +22,7 @@ struct NicResources {
   Completions completions{nic.adapter, factory, lock};
 };
 
-/// Payload memory, registered with each NIC of a port that could take it.
+/// Payload memory, registered with each NIC of a transport that could take it.
 struct VerbsRegion final : Region {
   ~VerbsRegion() override {
     for (std::atomic<uint32_t>* count : gaps) --*count;
@@ -30,7 +30,7 @@ struct VerbsRegion final : Region {
   std::array<std::shared_ptr<ibv_mr>, kMaxNics> registrations;
   /// Where each NIC flushes this memory, on a GPU that needs a page for that. The adapters own them.
   std::array<const FlushPage*, kMaxNics> flush_pages{};
-  std::vector<std::atomic<uint32_t>*> gaps;  ///< For each NIC that could not, the port's count of such regions.
+  std::vector<std::atomic<uint32_t>*> gaps;  ///< The transport's count of missing regions, for each NIC that refused.
 };
 
 /// Moves `count` up to a later value, of which the wire holds only the low bits. An earlier one changes nothing.
@@ -140,7 +140,7 @@ class QueuePairPath : public Path, public Listed<> {
   WorkId id_{};
   Completions::Queue* queue_ = nullptr;
   bool fenced_ = false;
-  std::optional<Time> drained_by_;    ///< Once it is in ERROR.
+  std::optional<Time> drained_by_;    ///< The deadline for its flush, once it is in ERROR.
   std::shared_ptr<Objects> objects_;  ///< Null once fenced.
   size_t outstanding_ = 0;            ///< Signalled requests.
   bool reported_ = false;

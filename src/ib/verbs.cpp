@@ -12,7 +12,7 @@ Library plain_library(const Settings& settings, std::vector<std::string>& warnin
     if (!settings.verbs_library.empty() && settings.shim_mrc_library.empty())
       return Library(settings.verbs_library, "NCCL_IBVERBS_LIB");
   } catch (const Error& error) {
-    // As NCCL does.
+    // NCCL also falls back on the usual library.
     warnings.emplace_back(error.what());
   }
   return Library("libibverbs.so.1");

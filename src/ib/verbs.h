@@ -1,4 +1,4 @@
-// The verbs library. It is loaded by name, because a resources may put another in its place.
+// The verbs library. It is loaded by name, because a site may put another in its place.
 #pragma once
 
 #include <infiniband/verbs.h>

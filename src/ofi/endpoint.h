@@ -17,7 +17,7 @@ inline uint64_t tag_of(PathId receiver, uint32_t immediate) {
   return (receiver << kTagBits | immediate) & ((uint64_t{1} << 48) - 1);
 }
 
-/// A post, and later what became of it.
+/// A post, and later its completion.
 struct Event {
   enum class Kind : uint8_t {
     frame_sent,
@@ -131,7 +131,7 @@ class Endpoint {
   Domain& domain_;
   Duty duty_;
   bool matches_in_software_ = false;
-  Time asked_at_{};                    ///< Who does the matching.
+  Time asked_at_{};                    ///< When the provider was last asked who does the matching.
   std::vector<Operation> operations_;  ///< It never grows past what it has reserved, so none moves.
   std::vector<Operation*> free_;
   std::vector<Event> events_;

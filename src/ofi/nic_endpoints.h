@@ -6,7 +6,7 @@
 
 namespace braid::ofi {
 
-/// A port's presence on one NIC: three endpoints, and the buffers of frames.
+/// What a transport holds on one NIC: three endpoints, and the buffers of frames.
 ///
 /// The anchor carries frames and takes writes. It is never closed, as regions may be bound to it. The other two carry
 /// payload, are opened on first use, and are closed when that is the only way to take back a post.

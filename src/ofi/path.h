@@ -54,7 +54,7 @@ class OfiPath : public Path {
   }
 
   Endpoint* endpoint;         ///< Null once it has been closed.
-  Doubt doubt = Doubt::none;  ///< Of a matched receive that was under way then.
+  Doubt doubt = Doubt::none;  ///< How long a receive that was matched at the close may go on.
 
  protected:
   OfiTransport& transport_;

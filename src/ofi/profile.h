@@ -65,7 +65,7 @@ struct Profile {
   const char* needed_for_gpus = "";
   const char* no_endpoint_there = "the peer's endpoint is gone";
   const char* no_endpoint_here = "FI_LOG_LEVEL=warn says more";
-  /// The same, where fi_enable says that there is no space.
+  /// Advice for the error when fi_enable finds no space.
   const char* no_endpoint_left = no_endpoint_here;
 
   const char* why_no_endpoint(int error) const { return error == FI_ENOSPC ? no_endpoint_left : no_endpoint_here; }

@@ -17,7 +17,7 @@ std::vector<Nic> usable_nics(const BackendOptions& options) {
   std::vector<Nic> nics = options.interfaces;
   if (nics.empty())
     throw Error(Fault::system, "there is no network interface for TCP; bring one up, or check NCCL_SOCKET_FAMILY");
-  // libfabric ignores a name that matches nothing.
+  // FI_TCP_IFACE is libfabric's setting, and libfabric ignores a name that matches nothing.
   const std::string& named = options.settings.tcp_interface;
   if (options.settings.nics.empty() && std::ranges::count(nics, named, &Nic::name) > 0)
     std::erase_if(nics, [&](const Nic& nic) { return nic.name != named; });

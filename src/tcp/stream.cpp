@@ -11,7 +11,7 @@
 namespace braid::tcp {
 namespace {
 
-/// Within a subnet.
+/// A host in the same subnet answers a call sooner than this.
 constexpr Duration kLongestAnswer = std::chrono::milliseconds(100);
 
 size_t size_of(std::span<const iovec> parts) {

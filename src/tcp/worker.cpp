@@ -6,7 +6,7 @@
 namespace braid::tcp {
 namespace {
 
-/// Between two looks at the sockets.
+/// A worker gives this many turns between two polls of its sockets.
 constexpr int kTurns = 8;
 
 }  // namespace

@@ -36,7 +36,7 @@ T overlaid(T value, Bytes bytes) {
   return value;
 }
 
-/// What the context's port and control link know. They take every post, and send nothing anywhere.
+/// What the context's transport and control link know. They take every post, and send nothing anywhere.
 struct Outside {
   std::set<LinkId> links;
   LinkId last_link = kLink;

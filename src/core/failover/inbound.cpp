@@ -16,7 +16,7 @@ std::optional<size_t> Inbound::post(const Chunk& chunk) {
 }
 
 NicSet Inbound::on_received(size_t path, size_t capacity) {
-  // If the path is closed, on_paths_closed has named it.
+  // For a closed path, on_paths_closed has already told the receiver which NICs may have written.
   if (path >= paths_.size()) return 0;
   if (!scheduler_.idle(path)) scheduler_.on_sent(path, capacity, local_.now());
   return NicSet{1} << rail_of_[path]->nics().local;

@@ -55,11 +55,11 @@ class Inbound final : PathEvents {
   std::vector<std::unique_ptr<Path>> paths_;
   std::vector<const Rail*> rail_of_;  ///< By path.
   Scheduler scheduler_;               ///< With the tagged mover it is this end that picks the path.
-  bool resumed_ = false;  ///< Until then, a buffer may yet be announced, which would leave its tagged receive posted.
-  std::optional<message::Fence> asked_;  ///< While the old paths wind down.
+  bool resumed_ = false;  ///< Resume has come. It may complete buffers, so no tagged receive is posted before it.
+  std::optional<message::Fence> asked_;  ///< A Fence that waits for the old paths to wind down.
   bool failed_ = false;
   bool answer_due_ = false;
-  bool doubtful_ = false;  ///< Until the sender has acted on it.
+  bool doubtful_ = false;  ///< A fenced path may have lost an acknowledged chunk. Resume clears it.
   bool worked_ = false;
 };
 

@@ -61,14 +61,14 @@ class Outbound {
     Outbound& owner;
     size_t index;
     Rail& rail;
-    size_t place;  ///< On the rail.
+    size_t place;  ///< Its position among the paths of its rail.
     Epoch rail_epoch;
-    std::optional<uint64_t> moved;  ///< When last looked at in this silence.
+    std::optional<uint64_t> moved;  ///< Path::bytes_moved at the last check during this silence.
     const char* error = nullptr;
     Time tell_at{};
     bool suspect = false;
-    bool refused = false;  ///< A post, since the last tick.
-    Duration silence{};    ///< While it owed an answer and its rail gave some.
+    bool refused = false;  ///< The path has refused a post since the last tick.
+    Duration silence{};    ///< How long it has owed a completion while its rail worked.
     std::unique_ptr<Path> path;
   };
 
@@ -92,7 +92,7 @@ class Outbound {
   const char* last_error_ = nullptr;
   std::vector<uint32_t> routes_;  ///< By a path's position. One that has served well outlives a rebuild.
   uint32_t next_route_;
-  Duration tolerance_;  ///< Of a path that lags. It doubles each time, as the cause may lie on every route.
+  Duration tolerance_;  ///< How long a path may lag. It doubles after each reroute, as all routes may be slow.
   std::deque<End> ends_;
   Scheduler scheduler_;
   size_t in_flight_ = 0;
@@ -100,13 +100,13 @@ class Outbound {
   Rails::Set used_rails_;
   bool wide_;  ///< Whether it gets all paths; see Config::wide_peers.
   size_t paths_per_rail_ = 0;
-  uint64_t sent_bytes_ = 0;     ///< Since the last look at its share of the traffic.
+  uint64_t sent_bytes_ = 0;     ///< Sent to this peer since its share of the traffic was last measured.
   uint64_t context_bytes_ = 0;  ///< What the whole context had sent then.
   Time ticked_{};
-  Duration patience_;   ///< With a silent path on a rail that works.
+  Duration patience_;   ///< How long a path may stay silent while its rail works.
   Duration backoff_{};  ///< Grows with each rebuild after which nothing is delivered.
   Time retry_at_{};
-  std::optional<Time> look_again_at_;  ///< At ledgers that were not final, and lacked a chunk.
+  std::optional<Time> look_again_at_;  ///< When to fetch again a ledger that was not final and lacked a chunk.
 };
 
 }  // namespace braid

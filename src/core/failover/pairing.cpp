@@ -73,7 +73,7 @@ RailPlan plan_rails(const Identity& local, const Identity& remote) {
   };
   // Each end may lose a different NIC.
   for (size_t i = 0; i < plan.own; ++i) offer({plan.pairs[i].local, plan.pairs[(i + 1) % plan.own].remote});
-  // Either end's NIC may be the dead one, and on isolated subnets a standby reaches only its like.
+  // Either end's NIC may be the dead one, and on isolated subnets a standby reaches only the peer's standby.
   add(Group::standbys(local), Group::own(remote));
   add(Group::own(local), Group::standbys(remote));
   add(Group::standbys(local), Group::standbys(remote));

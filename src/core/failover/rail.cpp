@@ -15,7 +15,7 @@ constexpr Duration kLongestConnect = 16s;
 /// In path timeouts: how long a rail must stay up for its falls to be forgotten, and its first path may take to make.
 constexpr int kForgivenAfter = 60;
 constexpr int kLongestSetUp = 16;
-/// The hold doubles with each fall from the second, up to 64 path timeouts.
+/// A rail that fails again is held out, twice as long each time, up to 64 path timeouts.
 constexpr int kMostFalls = 7;
 
 }  // namespace

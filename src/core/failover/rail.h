@@ -76,13 +76,13 @@ class Rail final : PathEvents {
     nic_counts_.sent_bytes += bytes;
   }
   void count_received(size_t bytes) { nic_counts_.received_bytes += bytes; }
-  /// Adds its NICs.
+  /// Records a trace event, with this rail's NICs filled in.
   void trace(stats::TraceEvent event) const;
 
   /// Null while the NIC cannot be used. If the path `can_wait`, an error is reported and not thrown: a passing lack of
   /// descriptors or memory must not cost what works.
   std::unique_ptr<Path> open_path(Path::Role role, size_t index, PathEvents& events, bool can_wait);
-  /// Has this end keep the rail up, or no longer.
+  /// Says whether this end should keep the rail up.
   void want(bool wanted);
   /// Something that went this way has been acknowledged.
   void confirm() { ++answers_; }
@@ -103,9 +103,9 @@ class Rail final : PathEvents {
 
  private:
   struct Probe {
-    uint64_t session;  ///< The reader's. An address may lead to some other process, which must not be believed.
+    uint64_t session;  ///< The reader's session. It rejects probes from another process at the same address.
     uint32_t is_answer;
-    /// Posted before it on this path, modulo 2^32. A provider may lose a connection and make another without a word.
+    /// Frames posted earlier on this path, modulo 2^32. A gap shows that the provider has silently reconnected.
     uint32_t frames;
   };
 
@@ -149,18 +149,18 @@ class Rail final : PathEvents {
   uint64_t answers_ = 0;
   uint64_t answers_seen_ = 0;
   Time silent_since_{};
-  std::optional<uint64_t> moved_;    ///< By its chunks, when last looked at in this silence.
-  std::string cause_ = "no answer";  ///< Of the last fall.
+  std::optional<uint64_t> moved_;    ///< Its chunk paths' bytes_moved at the last check during this silence.
+  std::string cause_ = "no answer";  ///< Why it last went down.
   bool reported_ = false;
   Time reported_at_{};
   Time opened_at_{};
   Time retry_at_{};
   Duration backoff_{};
-  size_t attempts_ = 0;  ///< To open a path, since it has been wanted.
+  size_t attempts_ = 0;  ///< Paths opened since the rail was last wanted.
   Time wanted_at_{};
   bool may_wait_ = false;  ///< Whether the peer can do without it for a while.
   Time up_since_{};
-  int falls_ = 0;  ///< In a row, each soon after a return.
+  int falls_ = 0;  ///< Failures in a row, each soon after the rail came back.
 };
 
 }  // namespace braid

@@ -87,7 +87,7 @@ Rails::Set Rails::choose() const {
   return {};
 }
 
-// They are opened on suspicion, so that they are ready by the verdict, but not for a peer that is merely stopped.
+// Standbys open at half the path timeout, to be ready when a rail is declared down. A stopped peer gets none.
 void Rails::manage_standbys(bool answering) {
   if (rails_.size() == own_) return;
   const Duration timeout = local_.config().path_timeout;

@@ -62,9 +62,9 @@ class Rails final : RailEvents {
 
   // Eager messages count for the rail that carries the notes.
   void count_copied(size_t bytes) { copied_bytes_ += bytes; }
-  /// Only while a frame is being read.
+  /// This may be called only while a frame is being read.
   void count_read(size_t bytes) { reading_->count_received(bytes); }
-  /// Or the first, while there is none.
+  /// The rail that carries the notes, or the first rail while none does.
   size_t carrier() const { return carrier_ != nullptr ? carrier_->number() : 0; }
 
  private:
@@ -91,7 +91,7 @@ class Rails final : RailEvents {
   /// The rail of the notes. It changes only when its path is closed, which may read frames until then.
   Rail* carrier_ = nullptr;
   Rail* reading_ = nullptr;
-  size_t copied_bytes_ = 0;  ///< Since the last flush.
+  size_t copied_bytes_ = 0;  ///< Bytes of eager messages since the last flush.
   Sequence acknowledged_ = 0;
   Set chosen_;
   Time chosen_at_{};

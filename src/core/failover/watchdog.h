@@ -45,7 +45,7 @@ class Watchdog {
   bool polling() const;
   void note_answers(Time now);
   void check_for_death();
-  /// Throws if set-up stalls for want of something here.
+  /// Throws if set-up has stalled because this process lacks descriptors or memory.
   void report_stall(Duration silence, bool setting_up);
   std::string diagnosis() const;
 

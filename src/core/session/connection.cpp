@@ -3,7 +3,7 @@
 namespace braid {
 namespace {
 
-// Apart, so that the check on the data path needs no stack frame.
+// The throw has a function of its own, so that the check on the data path needs no stack frame.
 [[noreturn, gnu::noinline]] void reject_buffer(const Connection& connection, const void* data, size_t size) {
   throw Error(Fault::argument, "{}: {} bytes at {} lie outside their registration; pass the handle that regMr gave",
               connection.name(), size, data);

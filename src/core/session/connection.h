@@ -109,7 +109,7 @@ class Connection : public Listed<> {
   virtual void describe_end(message::Close& close) const = 0;
   /// Finishes the requests that the other end's Close shows to be complete. Nothing more will come.
   virtual void finish_by(const message::Close& /*close*/) {}
-  /// Whether a request that the other end has completed still waits for word from a path, or for that path's end.
+  /// Whether a request that the other end has completed still waits for a local completion, or for a fence.
   virtual bool awaits_paths() const { return false; }
 
   /// Has `step` called until it is idle.
@@ -119,7 +119,7 @@ class Connection : public Listed<> {
   }
   /// Whether nothing new may be started.
   bool halted() const { return failed() || peer_close_.has_value(); }
-  /// Fails now, but raises it only after the drain time. Word that the other end aborted may yet replace the cause.
+  /// Fails now, but raises it only after the drain time. A Close that reports an abort may yet replace the cause.
   void fail_on_suspicion(const Error& error);
   void fail_oversize(size_t size, size_t capacity, int tag);
   /// Throws unless the region holds the bytes.
@@ -164,7 +164,7 @@ class Connections {
     for (const auto& [id, connection] : all_)
       if (is<End>(*connection)) visit(static_cast<End&>(*connection));
   }
-  /// Of the connections that have not failed.
+  /// The oldest open request among the connections that have not failed.
   std::optional<Pending> oldest_request() const;
 
  private:

@@ -52,7 +52,8 @@ struct Close {
   Sequence frames = 0;          ///< Frames before this one were sent earlier, and may still be on their way.
   Sequence completed = 0;       ///< From a receiver, its last ledger: receives before this one are complete.
   Sequence received = 0;        ///< The writer has all frames before this one.
-  /// From a sender, the buffers that it has filled. A fence may yet swallow word of them, with no Resume to follow.
+  /// From a sender, the buffers that it has filled. A later fence may drop their completions, and no Resume would
+  /// follow.
   std::vector<BufferLedger> delivered;
 };
 
@@ -61,7 +62,7 @@ struct RailEnd {
   size_t rail = 0;
   Epoch epoch = 0;
   PathAddress address;  ///< Empty if this end has closed the rail.
-  bool ready = true;    ///< If not, this is said again when it is.
+  bool ready = true;    ///< If the path is not ready, a second RailEnd follows when it is.
 };
 
 struct PathEnd {
@@ -103,8 +104,8 @@ using Message = std::variant<message::Hello, message::Connect, message::Accept, 
 
 /// What travels on a link: an acknowledgement, and perhaps a message.
 struct ControlPacket {
-  uint64_t session = 0;   ///< The writer's.
-  Sequence number = 0;    ///< Of the message.
+  uint64_t session = 0;   ///< The session of the end that wrote it.
+  Sequence number = 0;    ///< The sequence number of the message.
   Sequence received = 0;  ///< The writer has all messages before this one.
   std::optional<Message> message;
 };

@@ -72,7 +72,7 @@ void ControlChannel::dial(size_t count) {
 void ControlChannel::redial() {
   const Duration longest = reached_host_ ? local_.config().peer_timeout / 4 : kLongestRedial;
   patience_ = std::min(2 * patience_, longest);
-  // The first call of all is left ringing: at the start of a large job it may only be slow.
+  // The very first attempt to connect is left open: at the start of a large job it may only be slow.
   close_links([](const LinkState& link) { return link.dialled && !link.answered && link.round > 1; });
   dial(addresses_.size());
 }

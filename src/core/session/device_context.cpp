@@ -82,7 +82,7 @@ Receiver* DeviceContext::accept(Listener& listener) {
       listener.warn_at = now_ + config().peer_timeout;
       listener.check_at = now_ + kShortageCheckPeriod;
     }
-    // But with no descriptor, its call cannot even be taken.
+    // A process that is out of descriptors cannot accept that rank's connection, so that is checked.
     if (now_ >= listener.check_at) {
       listener.check_at = now_ + kShortageCheckPeriod;
       raise_shortage();

@@ -19,7 +19,7 @@ struct Listener {
   std::deque<Receiver*> arrived;
   std::optional<Error> failure;
   std::optional<Time> warn_at;
-  Time check_at{};  ///< For a shortage.
+  Time check_at{};  ///< When to check next for a lack of descriptors or memory.
 };
 
 /// One communicator's share of one device: its listeners, connections and peers.
@@ -42,7 +42,7 @@ class DeviceContext : public Local, ControlEvents, PeerEvents {
   Receiver* accept(Listener& listener);
   void close(Listener& listener);
   void close(Connection& connection);
-  /// With an owner, only what is its own.
+  /// Given an owner, it closes only that communicator's listeners and connections.
   void close_all(const void* owner = nullptr);
   /// Closes every path, so that no memory is touched any more. Whatever is open, or is opened later, gets the error.
   void shut_down(const Error& error) noexcept;
@@ -61,7 +61,7 @@ class DeviceContext : public Local, ControlEvents, PeerEvents {
   /// Everything else: control messages, repairs and deadlines. It polls too. Returns how long it can be left alone.
   Duration serve();
 
-  /// Whether any peer is so.
+  /// These two are true if they are for any peer.
   bool has_undelivered() const;
   bool awaits_receipt() const;
   /// Whether a request is open, or one has been given up since the last small message was sent.

@@ -62,13 +62,13 @@ class Peer final : public Remote, Rails::User {
 
   void on_packet(LinkId link, const ControlPacket& packet);
   void on_link_closed(LinkId link, const std::string& cause, LinkEnd how);
-  /// Returns how soon it needs the next.
+  /// Runs the peer's probes, repairs and deadlines. Returns how soon it needs the next tick.
   Timers::Pace tick();
   /// Closes its paths, and fails its connections with this error.
   void fail(const Error& error);
 
-  uint64_t listener_token = 0;      ///< Of the listener for which it called, if it did.
-  std::list<Peer>::iterator place;  ///< In its context.
+  uint64_t listener_token = 0;      ///< Names the listener that the peer connected to first, if any.
+  std::list<Peer>::iterator place;  ///< Its position in the context's list of peers.
   stats::Snapshot record;           ///< Its counters, as last taken.
 
  private:

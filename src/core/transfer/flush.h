@@ -12,7 +12,7 @@ namespace braid {
 /// The NICs that may have written to some GPU memory.
 struct Writers {
   NicSet counted = 0;  ///< The message holds bytes that they wrote.
-  /// Their paths were fenced, and whatever they wrote without word of it has been sent again. Their flush is tried,
+  /// Their paths were fenced, and whatever they wrote without a completion has been sent again. Their flush is tried,
   /// but is not needed.
   NicSet fenced = 0;
 
@@ -24,7 +24,7 @@ struct Writers {
 /// A flush through several NICs. Where one cannot give proof, the GPU's runtime is asked. Failing that, the NIC has
 /// the peer timeout to recover.
 struct Flush {
-  Writers writers;  ///< Those still to do.
+  Writers writers;  ///< The NICs that have yet to be flushed.
   const Region* region = nullptr;
   const std::byte* byte = nullptr;
   std::array<FlushMark, kMaxNics> marks{};
@@ -91,7 +91,7 @@ class Flushes {
     Flush flush;
   };
 
-  std::vector<Slot> slots_;  ///< Host memory needs none.
+  std::vector<Slot> slots_;  ///< Empty where the NICs reach only host memory.
   Writers owed_;
   Writers last_;
 };

@@ -8,7 +8,7 @@ namespace {
 /// Past this, a post costs mostly its bytes, and holding it back only delays it.
 constexpr size_t kGatherBytes = 8 << 10;
 
-/// An acknowledgement travels alone only when this share of some resource of the peer waits for it.
+/// An acknowledgement gets a frame of its own only when it frees this share of the peer's frames, ring or credits.
 constexpr size_t kUntoldShare = 4;
 
 }  // namespace

@@ -97,8 +97,8 @@ class NoteStream {
   uint64_t credit_spent_;
   uint64_t credit_limit_;
 
-  Header mine_;     ///< What the peer should know.
-  Header told_;     ///< What it was last sent.
+  Header mine_;     ///< The current acknowledgements and credits.
+  Header told_;     ///< Those that the peer was last sent.
   Header receipt_;  ///< A frame with no notes. It takes no room in the ring, so two full rings cannot deadlock.
   size_t untold_bytes_ = 0;
   bool receipt_due_ = false;

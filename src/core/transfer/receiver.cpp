@@ -149,7 +149,7 @@ void Receiver::add_chunk(Immediate immediate, Buffer& buffer, size_t nic, std::o
 
 void Receiver::note_writers(Receive& receive, const Buffer& buffer, Writers writers) {
   const auto& [memory, tag, region] = buffer.posted;
-  // With no fence, word of a write can come after an abort, when the region is gone.
+  // With no fence, a write's completion can come after an abort, when the region is gone.
   if (!buffer.exposed || memory.empty() || !region->on_gpu) return;
   const NicSet own = (NicSet{1} << local_.identity().own_nics().size()) - 1;
   receive.writers.add(writers.among(own));
@@ -175,7 +175,7 @@ void Receiver::complete(Receive& receive, Buffer& buffer) {
 }
 
 void Receiver::on_paths_closed(NicSet nics, bool doubtful) {
-  // A fence can swallow the word of a write that has landed.
+  // A fence can drop the completion of a write that has landed.
   for (Receive& receive : receives_) {
     for (Buffer& buffer : receive.group()) {
       if (buffer.open) note_writers(receive, buffer, {.fenced = nics});

@@ -78,9 +78,9 @@ class Receiver : public Connection {
 
   struct Receive : Request {
     uint8_t count = 0;
-    uint8_t open = 0;         ///< Buffers.
-    uint16_t immediates = 0;  ///< Reserved for it.
-    Writers writers;          ///< Those of the device's own NICs.
+    uint8_t open = 0;         ///< Counts the buffers that are not complete.
+    uint16_t immediates = 0;  ///< The completions reserved for it; see Config::immediates.
+    Writers writers;          ///< The device's own NICs that have written to it.
     Sequence number = 0;
     Flush standbys;  ///< NCCL knows nothing of them, so it may see no need for a flush.
     std::array<Buffer, kMaxGroup> buffers;

@@ -47,7 +47,7 @@ class Scheduler {
     double bytes = 0;  ///< Moved in `busy` nanoseconds. Both fade.
     double busy = 0;
     uint64_t told = 0;
-    size_t slow_chunks = 0;  ///< In a row.
+    size_t slow_chunks = 0;  ///< Chunks in a row that were much slower than a sibling's.
     Duration slow_since{};
     bool used = false;  ///< A path has delivered a chunk.
 
@@ -72,7 +72,7 @@ class Scheduler {
   Duration work_clock_{};
   Time last_event_{};
   size_t chunks_ = 0;
-  size_t usual_length_ = 0;  ///< The largest of late.
+  size_t usual_length_ = 0;  ///< The length of the largest recent chunk.
 };
 
 }  // namespace braid

@@ -55,7 +55,7 @@ bool Sender::finish(Request& request, int* sizes) {
   return true;
 }
 
-// Apart, so that an unwatched send needs no stack frame.
+// This has a function of its own, so that a send with no trace or profiler needs no stack frame.
 [[gnu::noinline]] void Sender::record_end(const Send& send) {
   if (remote_.traced()) trace_message(stats::TraceEvent::Kind::send, send, send.cut.size(), send.tag);
   profile_.end_if([&](const auto& chunk) { return chunk.send == index_of(send); });
@@ -201,7 +201,7 @@ void Sender::on_close(const message::Close& close) {
         formatted("{}: messages that were reported sent are dropped, as the receiver has aborted; see the log of {}",
                   name(), remote_.identity().host));
   for (Send& send : sends_) {
-    // The receiver may well have this one, and the word that its frame has left may come after the drain time.
+    // The receiver may well have this message, though its frame's completion may come only after the drain time.
     if (send.state == Send::State::copied) send.state = Send::State::done;
     settle(send);
   }

@@ -58,8 +58,8 @@ class Sender : public Connection {
       free,
       waiting,  ///< For a grant, or for credit to go early.
       matched,  ///< It has its buffer, and nothing of it has left.
-      moving,   ///< As chunks.
-      copied,   ///< Into a frame.
+      moving,   ///< Its chunks are being sent.
+      copied,   ///< It has been copied into a frame.
       done,
     };
     State state = State::free;
@@ -81,7 +81,7 @@ class Sender : public Connection {
     Sequence receive = 0;
     Epoch epoch = 0;
     GrantedBuffer buffer{};
-    Send* send = nullptr;  ///< While it is moving.
+    Send* send = nullptr;  ///< The send that fills it, while its chunks are being sent.
     uint32_t size = 0;
     bool moved = false;  ///< Chunks were or are being sent to it.
   };

@@ -31,7 +31,7 @@ class WriteSender final : public Sender {
   Sequence early_sent_;
   Sequence early_placed_;
 
-  bool asked_ = false;  ///< For grants.
+  bool asked_ = false;  ///< The receiver has been asked to turn grants on.
   int streak_tag_ = 0;
   uint32_t small_streak_ = 0;
 };

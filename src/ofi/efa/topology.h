@@ -7,7 +7,7 @@ namespace braid::ofi::efa {
 /// Such as p4d.24xlarge.
 std::string instance_type();
 
-/// Gives NCCL the PCI tree of an instance type whose hypervisor hides it, unless the user or the endpoints has given
+/// Gives NCCL the PCI tree of an instance type whose hypervisor hides it, unless the user or the site has given
 /// one. NCCL reads it for each communicator, after it has started the network.
 std::optional<Export> export_topology();
 

@@ -1,4 +1,4 @@
-# The installed plugin, on libfabric's TCP provider.
+# The installed plugin, on TCP.
 PLUGIN_SH_TESTS = \
   tests/functional/plugin/bad_settings.sh \
   tests/functional/plugin/conformance.sh \

@@ -1,4 +1,4 @@
-// Once a connection is warm, a message costs no allocation, in braid or in libfabric, on any thread.
+// Once a connection is warm, a message costs no allocation on any thread.
 #include <algorithm>
 #include <atomic>
 #include <cerrno>

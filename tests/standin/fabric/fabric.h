@@ -57,7 +57,7 @@ class Fabric {
 
   Fabric(Dice& dice, const Cuts& cuts) : dice_(dice), cuts_(cuts) {}
 
-  /// Ports are numbered in the order opened.
+  /// Transports are numbered in the order opened.
   std::unique_ptr<Transport> open_transport(const std::vector<Nic>& nics, Mover mover);
   SimNic& nic(size_t port, size_t index) { return sites_[port].nics[index]; }
   /// Gives every transfer a chance to move.
@@ -112,7 +112,7 @@ class Fabric {
     size_t nic;
   };
 
-  /// What is behind a port. It outlives the port, as an End does its path.
+  /// What is behind a transport. It outlives the transport, as an End does its path.
   struct Site {
     Mover mover;
     std::vector<SimNic> nics;

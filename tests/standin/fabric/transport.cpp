@@ -1,4 +1,4 @@
-// The fabric as the core sees it: ports, paths and regions.
+// The fabric as the core sees it: transports, paths and regions.
 #include <algorithm>
 #include <cstring>
 
