@@ -22,7 +22,7 @@ uint64_t new_context_id() {
   static const uint64_t first = random_number();
   static std::atomic<uint32_t> count = 0;
   const uint32_t process = process_of(first) ^ static_cast<uint32_t>(::getpid());
-  return uint64_t{process} << 32 | static_cast<uint32_t>(first + ++count * 0x9e3779b1U);
+  return uint64_t{process} << 32 | static_cast<uint32_t>(first + ++count * uint64_t{0x9e3779b1});
 }
 
 }  // namespace
@@ -45,6 +45,7 @@ bool Engine::Exclusive::try_lock_for(Duration patience) {
 }
 
 void Engine::Exclusive::unlock() {
+  engine_.unused_ = engine_.DeviceContext::unused();
   engine_.lock_.exclusive.unlock();
   engine_.links().flush();
 }
@@ -94,6 +95,7 @@ Engine::Engine(EngineResources resources, Identity identity, const Config& confi
               DeviceContext::identity().name()),
       profiler_(observation.profiler),
       observers_(*this, lock_, observation) {
+  lock_.before_waiting = [this] { this->links().flush(); };
   this->links().attach([this] { control_thread->wake(*this); });
   control_thread->add(*this);
 }
@@ -174,7 +176,6 @@ void Engine::give_up() noexcept {
 }
 
 Duration Engine::serve_or_give_up() noexcept {
-  serve_until_ = now() + kLongestVisit;
   try {
     return serve();
   } catch (const std::exception& error) {
@@ -183,6 +184,8 @@ Duration Engine::serve_or_give_up() noexcept {
     return Timers::kSteadyPeriod;
   }
 }
+
+void Engine::begin_steps() { serve_until_ = read_clock() + kLongestVisit; }
 
 bool Engine::pause() {
   lock_.pause();
@@ -239,11 +242,6 @@ void Engine::close(Connection& connection) {
     if (auto entry = regions_.extract(&connection)) left_registered = std::move(entry.mapped());
     DeviceContext::close(connection);
   });
-}
-
-bool Engine::unused() {
-  const auto lock = enter();
-  return DeviceContext::unused();
 }
 
 Region& Engine::register_memory(Connection& connection, const Memory& memory) {

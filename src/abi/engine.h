@@ -46,8 +46,8 @@ class Engine final : EngineResources, DeviceContext, control::ControlThread::Cli
   Receiver* accept(Listener& listener);
   void close(Listener& listener);
   void close(Connection& connection);
-  /// Whether no listener or connection is open, or being made.
-  bool unused();
+  /// Whether no listener or connection is open, or being made. It does not wait for the lock, which an abort may hold.
+  bool unused() const { return unused_; }
   /// Closes whatever is still open, and ends its registrations. What was sent stays on its way.
   /// Given an owner, it closes only that communicator's listeners and connections.
   void close_all(const void* owner = nullptr);
@@ -87,6 +87,7 @@ class Engine final : EngineResources, DeviceContext, control::ControlThread::Cli
   Engine(EngineResources resources, Identity identity, const Config& config, bool direct,
          std::unique_ptr<Transport> transport, std::unique_ptr<Control> links, const Observation& observation);
   Duration visit() noexcept override;
+  void begin_steps() override;
   bool pause() override;
   control::ContextLinks& links() const { return static_cast<control::ContextLinks&>(control()); }
   /// These need the lock.
@@ -107,6 +108,7 @@ class Engine final : EngineResources, DeviceContext, control::ControlThread::Cli
   Time serve_until_{};
   bool just_posted_ = false;
   bool stuck_at_exit_ = false;
+  std::atomic<bool> unused_ = true;
   std::optional<Time> burst_began_;  ///< Time of the first post since the last poll.
   bool direct_;                      ///< See NicFacts. The GPU's runtime knows nothing of that link.
   // Made in advance, as there may be no memory for them when they are needed.

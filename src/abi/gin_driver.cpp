@@ -49,7 +49,7 @@ gin::Group& GinDriver::join(Listener& listener, std::vector<Handle> handles, uin
   gin::Group* group = nullptr;
   for (;; std::this_thread::sleep_for(kSetupNap)) {
     const Locks locks = enter();
-    if (group == nullptr) group = &proxy().open(listener, std::move(handles), rank);
+    if (group == nullptr) group = &proxy().open(listener, std::exchange(handles, {}), rank);
     try {
       if (proxy().meet(*group)) return *group;
     } catch (...) {

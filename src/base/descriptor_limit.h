@@ -26,7 +26,8 @@ inline bool raise_descriptor_limit(int fd) {
 template <class Make>
 int with_headroom(Make make) {
   int fd = make();
-  while (fd < 0 && errno == EMFILE && raise_descriptor_limit(fd)) fd = make();
+  // It tries again even if nothing was raised here, as another thread may have just done that.
+  for (bool raised = true; raised && fd < 0 && errno == EMFILE; fd = make()) raised = raise_descriptor_limit(fd);
   if (fd >= 0) raise_descriptor_limit(fd);
   return fd;
 }

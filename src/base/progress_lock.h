@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <utility>
 
 #include "base/clock.h"
@@ -68,6 +69,15 @@ class ProgressLock {
     return call();
   }
 
+  /// The same for a call that waits for a peer, which may first need what `before_waiting` sends.
+  template <class Call>
+  void waiting(Call call) {
+    const bool announces = exclusive_ && before_waiting;
+    const Released meanwhile(*this);
+    if (announces) before_waiting();
+    call();
+  }
+
   /// Lets in a data call that has been turned away, if the lock has been held for some time.
   void pause() {
     if (exclusive_ && wanted_.load(std::memory_order_relaxed) && read_clock() - taken_at_ >= kTurn) unlocked([] {});
@@ -77,6 +87,7 @@ class ProgressLock {
   bool held_exclusively() const { return exclusive_; }
 
   Exclusive exclusive{*this};
+  std::function<void()> before_waiting;
 
  private:
   static constexpr Duration kTurn = std::chrono::microseconds(15);

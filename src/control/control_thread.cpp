@@ -31,15 +31,15 @@ void ControlThread::add(Client& client) noexcept {
 
 void ControlThread::remove(Client& client) noexcept {
   std::unique_lock lock(mutex_);
-  clients_.remove(client);
-  due_.remove(client);
+  decltype(clients_)::remove(client);
+  decltype(due_)::remove(client);
   visited_.wait(lock, [&] { return visiting_ != &client; });
 }
 
 void ControlThread::wake(Client& client) noexcept {
   const std::lock_guard lock(mutex_);
-  if (!clients_.listed(client)) return;
-  soon_.remove(client);
+  if (!decltype(clients_)::listed(client)) return;
+  decltype(soon_)::remove(client);
   due_.add(client);
   if (std::exchange(sleeping_, false) && std::this_thread::get_id() != runner_) doorbell_.ring();
 }
@@ -77,7 +77,8 @@ int ControlThread::visit_due_clients() {
     lock.unlock();
     const Duration rest = client.visit();
     lock.lock();
-    if (rest < Timers::kSteadyPeriod && clients_.listed(client)) (rest == Duration() ? due_ : soon_).add(client);
+    if (rest < Timers::kSteadyPeriod && decltype(clients_)::listed(client))
+      (rest == Duration() ? due_ : soon_).add(client);
     visiting_ = nullptr;
     visited_.notify_all();
     if (read_clock() - began > kLongestRound) return 0;

@@ -26,7 +26,10 @@ void FramedSocket::add(const Frame& frame) {
 void FramedSocket::write() {
   if (unsent_.empty()) return;
   const ssize_t sent = ::send(fd(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL);
-  if (sent >= 0 || errno != EAGAIN) unsent_.erase(0, static_cast<size_t>(sent));
+  if (sent < 0 && errno == EAGAIN) return;
+  // After ENOBUFS the socket would go on working, with a gap in its frames.
+  if (sent < 0) ::shutdown(fd(), SHUT_RDWR);
+  unsent_.erase(0, static_cast<size_t>(sent));
 }
 
 bool FramedSocket::read() {

@@ -228,14 +228,14 @@ void Multiplexer::settle() noexcept {
     while (!stream.failure().empty() && !socket.links.empty()) {
       Link& link = *socket.links.begin()->second;
       // The other end closes a socket with its last link, and may have done so while this one was being opened.
-      const LinkEnd how = !stream.refused()                                        ? LinkEnd::lost
-                          : link.answered || link.number == 0 || socket.connecting ? LinkEnd::refused
-                                                                                   : LinkEnd::stale;
+      const bool was_open = link.answered || link.number == 0 || socket.connecting;
+      const LinkEnd if_refused = was_open ? LinkEnd::refused : LinkEnd::stale;
+      const LinkEnd how = stream.refused() ? if_refused : LinkEnd::lost;
       if (despite_no_memory([&] { report_end(link, stream.failure(), how); })) continue;
       link.context->on_no_memory();
       remove_link(link);
     }
-    touched_.remove(socket);
+    decltype(touched_)::remove(socket);
     if (!socket.connecting) socket.stream.write();
     if (!socket.links.empty()) continue;
     poller_.forget(stream.fd());

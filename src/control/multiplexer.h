@@ -26,7 +26,7 @@ class Multiplexer final : public Acceptor::Callers {
 
   // Only the control thread calls these.
   void on_ready(uint64_t id) noexcept;
-  void on_call(OwnSocket socket, const Handshake& handshake) override;
+  void on_call(OwnSocket fd, const Handshake& handshake) override;
 
  private:
   struct Socket;

@@ -44,7 +44,7 @@ class RankChannel final : public Listed<>, public Receiver::ReceiveHandler {
     ends.receivers[Hello::commands]->stand_by(*this);
     working_.add(*this);
   }
-  ~RankChannel() { working_.remove(*this); }
+  ~RankChannel() { WorkList<RankChannel>::remove(*this); }
   RankChannel(const RankChannel&) = delete;
   RankChannel& operator=(const RankChannel&) = delete;
 

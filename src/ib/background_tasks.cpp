@@ -44,7 +44,8 @@ void BackgroundTasks::run(std::function<void()> body, std::shared_ptr<void> kept
 void BackgroundTasks::add_threads(std::unique_lock<std::mutex>& lock) {
   if (waiting_.empty() || busy_threads_ < live_threads_) return;
   const bool stuck = read_clock() - started_at_ > kStuckAfter;
-  size_t wanted = live_threads_ < kUsualThreads ? 1 : stuck ? live_threads_ : 0;
+  if (live_threads_ >= kUsualThreads && !stuck) return;
+  size_t wanted = live_threads_ < kUsualThreads ? 1 : live_threads_;
   for (wanted = std::min({wanted, waiting_.size(), kMostThreads - live_threads_}); wanted > 0; --wanted) {
     std::list<Thread> one;
     try {

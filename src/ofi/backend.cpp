@@ -133,12 +133,15 @@ class OfiBackend final : public Backend {
   std::atomic<bool> odd_class_told_ = false;
 };
 
+std::unique_ptr<Provider> make_provider(std::string_view name, const Settings& settings) {
+  if (name == cxi::kName) return cxi::make_provider(settings);
+  if (name == efa::kName) return efa::make_provider(settings);
+  return other::make_provider(settings, {cxi::kName, efa::kName});
+}
+
 std::unique_ptr<Backend> open(const BackendOptions& options) {
   log::set_sink(options.log);
-  const Settings& settings = options.settings;
-  auto provider = options.name == cxi::kName   ? cxi::make_provider(settings)
-                  : options.name == efa::kName ? efa::make_provider(settings)
-                                               : other::make_provider(settings, {cxi::kName, efa::kName});
+  auto provider = make_provider(options.name, options.settings);
   efa::drop_fatal_settings();
   return std::make_unique<OfiBackend>(std::move(provider), options);
 }

@@ -79,7 +79,10 @@ void ChunkPath::on_probed(bool answered) {
 void ChunkPath::take_back_posts() {
   Endpoint* const on = std::exchange(endpoint, nullptr);
   if (on == nullptr || on == &nic_endpoints_.anchor) return;
+  // If the drain throws, no later fence may pass for proved.
+  const Doubt before = std::exchange(doubt, Doubt::for_ever);
   const bool drained = transport_.drain().run(*on, id_);
+  doubt = before;
   // After an error, the provider may have state for that peer which only a close ends.
   const Offer& offer = nic_endpoints_.domain.offer;
   const bool spoilt = on == &nic_endpoints_.sending ? failed_ : offer.outlasts_errors && on->has_failed();

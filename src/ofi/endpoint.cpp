@@ -65,6 +65,15 @@ void Endpoint::enable() {
   int result = fi_enable(get());
   if (result == 0) result = fi_getname(&handles_.endpoint->fid, name_.data(), &length);
   name_.resize(length);
+  // A fence may need this address, and must not fail for want of it.
+  if (result == 0 && duty_ == Duty::receiving && domain_.offer.profile->find_matcher != nullptr) {
+    try {
+      insert(name_);
+    } catch (...) {
+      detach();
+      throw;
+    }
+  }
   if (result == 0) return;
   detach();
   throw Error(Fault::system, "{} cannot open an endpoint: {}; {}", domain_.where(), fi_strerror(-result),

@@ -94,6 +94,11 @@ class Endpoint {
   /// Whether any post has ended in an error.
   bool has_failed() const { return has_failed_; }
   bool idle() const { return free_.size() == operations_.size() && events_.empty(); }
+  /// Calls `visit` with the path of each post but probes.
+  void for_each_posting_path(auto visit) const {
+    for (const Operation& each : operations_)
+      if (each.posted && each.event.kind != Event::Kind::probed) visit(each.event.path);
+  }
   /// These two take a path, or 0 for all, which counts probes too. A receive that has been matched cannot be cancelled,
   /// and runs its course.
   bool has_posts(PathId path) const;

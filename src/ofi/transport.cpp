@@ -91,10 +91,13 @@ void OfiTransport::retire(size_t nic, Endpoint& endpoint) {
   Teardown& teardown = *teardowns_[nic];
   endpoint.closing = true;
   const Teardown::Ending ending = teardown.prepare(endpoint);
+  endpoint.for_each_posting_path([&](PathId id) {
+    if (const auto found = paths_.find(id); found != paths_.end() && found->second->endpoint == &endpoint)
+      found->second->doubt = ending.doubt;
+  });
   for (const auto& [id, path] : paths_) {
     if (path->endpoint != &endpoint) continue;
     path->endpoint = nullptr;
-    if (endpoint.has_posts(id)) path->doubt = ending.doubt;
     endpoint.add(
         {.kind = Event::Kind::trouble, .path = id, .error = "its endpoint was closed to end a stuck transfer"});
   }

@@ -9,6 +9,9 @@
 namespace braid::tcp {
 namespace {
 
+/// The cause may be only a link that was down for a moment.
+constexpr Duration kUnboundTime = std::chrono::minutes(5);
+
 std::string without_alias(const std::string& name) { return name.substr(0, name.find(':')); }
 
 /// 1 is strict: it drops what comes in by a NIC that the routing table would not have answered by.
@@ -32,16 +35,16 @@ NicBinding::NicBinding(const Nic& nic) : nic_(nic), interface_(without_alias(nic
 }
 
 bool NicBinding::bind(int socket, const IpAddress& to) const {
-  return needed_ && !given_up_ && same_subnet(nic_.ip, to, nic_.prefix) &&
+  return needed_ && read_clock() >= unbound_until_.load() && same_subnet(nic_.ip, to, nic_.prefix) &&
          std::ranges::count(own_addresses_, to) == 0 && bind_to_nic(socket, interface_);
 }
 
 void NicBinding::on_unanswered(const IpAddress& to) {
-  if (given_up_.exchange(true)) return;
+  const Time now = read_clock();
+  if (unbound_until_.exchange(now + kUnboundTime) > now) return;
   log::warn(
-      "{} -> {}: no answer came by {}, so its streams now follow the routing table and may leave by another NIC of "
-      "that "
-      "subnet; check the link, and set net.ipv4.conf.all.arp_ignore=1 on both hosts",
+      "{} -> {}: no answer came by {}, so its new streams follow the routing table for now, and may leave by another "
+      "NIC of that subnet; check that link, and that net.ipv4.conf.all.arp_ignore is 1 on both hosts",
       to_text(nic_.ip), to_text(to), interface_);
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "base/clock.h"
 #include "core/identity.h"
 
 namespace braid::tcp {
@@ -10,7 +11,7 @@ namespace braid::tcp {
 /// the source address.
 ///
 /// A bound socket receives by no other NIC, and ARP or the peer's routes may send answers to one. So once a bound call
-/// has gone unanswered, streams follow the routing table, as NCCL's own do.
+/// has gone unanswered, new streams follow the routing table for some minutes, as NCCL's own always do.
 class NicBinding {
  public:
   explicit NicBinding(const Nic& nic);
@@ -28,7 +29,7 @@ class NicBinding {
   std::string interface_;
   std::vector<IpAddress> own_addresses_;  ///< No NIC leads to these.
   bool needed_ = false;
-  std::atomic<bool> given_up_ = false;
+  std::atomic<Time> unbound_until_{};
 };
 
 }  // namespace braid::tcp

@@ -48,6 +48,8 @@ void Reactor::run(Stream& stream, size_t most_bytes) {
 
 // It takes no event, because the stream of one could be closed before the worker has the mutex again.
 void Reactor::sleep() const {
+  // A signal has come since the worker said that it would sleep. Its last look may have taken the doorbell's event.
+  if (!sleeping_) return;
   pollfd set{poller_.fd(), POLLIN};
   ::poll(&set, 1, -1);
 }

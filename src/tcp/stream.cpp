@@ -11,8 +11,8 @@
 namespace braid::tcp {
 namespace {
 
-/// A host in the same subnet answers a call sooner than this.
-constexpr Duration kLongestAnswer = std::chrono::milliseconds(100);
+/// A host in the same subnet answers a call sooner than this, even if a full listen queue drops the first SYN.
+constexpr Duration kLongestAnswer = std::chrono::milliseconds(1200);
 
 size_t size_of(std::span<const iovec> parts) {
   size_t size = 0;
@@ -53,7 +53,8 @@ void Stream::await_call() {
 }
 
 void Stream::on_accepted(Descriptor socket) noexcept {
-  accepted_ = socket.release();
+  accepted_ = OwnSocket(socket.release());
+  has_accepted_ = true;
   reactor_.signal(*this);
 }
 
@@ -108,8 +109,8 @@ void Stream::on_ready(uint32_t events) {
 bool Stream::run(size_t most_bytes) {
   if (error_.load(std::memory_order_relaxed) != nullptr) return false;
   if (socket_.get() < 0) {
-    if (const int accepted = accepted_.exchange(-1); accepted >= 0)
-      adopt(OwnSocket(accepted), false);
+    if (has_accepted_.exchange(false))
+      adopt(std::move(accepted_), false);
     else if (wants_socket())
       adopt(dial(), true);
     if (socket_.get() < 0) return false;
@@ -129,7 +130,8 @@ size_t Stream::read(std::span<iovec> parts) {
   // A short read has emptied the socket, and whatever comes next brings an event. Only the end may have come already.
   readable_ = got > 0 && (hung_up_ || static_cast<size_t>(got) == size_of(parts));
   if (got > 0) return static_cast<size_t>(got);
-  if (got == 0 || errno != EAGAIN || write_error_ != 0) fail(write_error_ != 0 ? write_error_ : got == 0 ? 0 : errno);
+  const int error = got == 0 ? 0 : errno;
+  if (error != EAGAIN || write_error_ != 0) fail(write_error_ != 0 ? write_error_ : error);
   return 0;
 }
 
@@ -172,9 +174,9 @@ void Stream::fence() {
       const std::lock_guard still(reactor_.mutex());
       reactor_.forget(*this, socket_.get());
     }
-    if (bound_at_ && hello_due_ && read_clock() - *bound_at_ > kLongestAnswer)
+    if (bound_at_ && hello_due_ && write_error_ != ECONNREFUSED && read_clock() - *bound_at_ > kLongestAnswer)
       route_.binding.on_unanswered(theirs_.listener.ip);
-    const Descriptor never_used(accepted_.exchange(-1));
+    accepted_.release();
     known_socket_ = -1;
     if (resets_ && socket_.get() >= 0) set_option(socket_.get(), SOL_SOCKET, SO_LINGER, linger{1, 0});
     socket_.release();

@@ -102,7 +102,8 @@ class Stream : public Path, public Signalled<Reactor>, public Signalled<Reportin
   const Route& route_;
   OwnSocket socket_;
   std::atomic<int> known_socket_ = -1;
-  std::atomic<int> accepted_ = -1;  ///< On its way from the control thread to the reactor.
+  OwnSocket accepted_;  ///< On its way from the control thread to the reactor.
+  std::atomic<bool> has_accepted_ = false;
   std::atomic<const char*> error_ = nullptr;
   std::optional<Time> bound_at_;  ///< When it called from a socket that is bound to the NIC.
   bool awaits_call_ = false;

@@ -44,14 +44,14 @@ TEST(messages_about_paths_keep_every_field) {
             fence.paths.at(0).address == address);
   ck_assert(round_trip(message::PathsLost{kBig}).epoch == kBig);
 
-  const message::ConnectionLedger sent{1, 2, {{3, 4, Ledger::full(200), 5}}};
+  const message::ConnectionLedger sent{1, 2, {{3, 4, Ledger::full(100), 5}}};
   const auto fenced = round_trip(message::Fenced{6, {address}, {sent}});
   const auto resume = round_trip(message::Resume{7, {sent}});
   ck_assert(fenced.epoch == 6 && fenced.addresses.at(0) == address && resume.epoch == 7);
   for (const message::ConnectionLedger& got : {fenced.ledgers.at(0), resume.delivered.at(0)}) {
     const message::BufferLedger& buffer = got.buffers.at(0);
     ck_assert(got.connection == 1 && got.next_receive == 2 && buffer.receive == 3 && buffer.buffer == 4);
-    ck_assert(buffer.chunks.words == Ledger::full(200).words && buffer.size == 5);
+    ck_assert(buffer.chunks.words == Ledger::full(100).words && buffer.size == 5);
   }
 }
 

@@ -24,7 +24,9 @@ TEST(fixed_queue_keeps_order_around_a_take_at_any_rotation) {
   }
 }
 
-struct Job : Signalled<Job> {
+struct Due;
+
+struct Job : Signalled<Due> {
   std::atomic<int> given = 0;
   int seen = 0;
 };
@@ -32,7 +34,7 @@ struct Job : Signalled<Job> {
 TEST(signal_list_loses_no_signal_from_other_threads) {
   constexpr int kRounds = 100'000;
   std::array<Job, 4> jobs;
-  SignalList<Job, Job> list;
+  SignalList<Job, Due> list;
   const auto give = [&] {
     for (int i = 0; i < kRounds; ++i) {
       ++jobs[i % jobs.size()].given;
@@ -101,8 +103,8 @@ TEST(work_list_holds_each_item_once_in_order_of_arrival) {
   ck_assert((contents(list) == std::vector{2, 0, 1}));
   list.rotate();
   ck_assert((contents(list) == std::vector{0, 1, 2}));
-  list.remove(items[1]);
-  list.remove(items[1]);
+  WorkList<Item>::remove(items[1]);
+  WorkList<Item>::remove(items[1]);
   ck_assert((contents(list) == std::vector{0, 2}));
 }
 
@@ -114,7 +116,7 @@ TEST(item_that_is_removed_or_destroyed_during_a_visit_is_not_visited) {
   for (Item* item : {&first, &second, &*third}) list.add(*item);
   list.visit([&](const Item& item) {
     ck_assert_int_eq(item.id, 0);
-    list.remove(second);
+    WorkList<Item>::remove(second);
     third.reset();
     return true;
   });

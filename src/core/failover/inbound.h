@@ -34,7 +34,8 @@ class Inbound final : PathEvents {
   bool idle() const { return !asked_ && !failed_ && !answer_due_; }
   /// A request waits for chunks.
   void expect_chunks() {
-    if (resumed_) paths_.front()->expect();
+    if (!resumed_) return;
+    for (const auto& path : paths_) path->expect();
   }
 
  private:

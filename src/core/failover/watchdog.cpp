@@ -47,7 +47,7 @@ void Watchdog::tick() {
   connections_.for_each<Connection>([&](const Connection& connection) {
     if (connection.failed()) return;
     connecting |= !connection.accepted();
-    requests |= connection.busy();
+    requests |= connection.busy() || connection.awaits_last_frames();
   });
   // Between a fence and the next post the paths are empty, but the wait for delivery goes on.
   bool sending = outbound_.waiting();

@@ -109,7 +109,7 @@ void Connection::on_peer_closed(const Error& error) {
 }
 
 bool Connection::tick() {
-  if (!failed() && peer_close_ && notes_.received() >= peer_close_->frames) {
+  if (!failed() && peer_close_ && !awaits_last_frames()) {
     if (!drained_by_) drained_by_ = local_.now() + local_.config().drain_time;
     if (local_.now() < *drained_by_ || awaits_paths()) return true;
     finish_by(*peer_close_);

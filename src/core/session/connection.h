@@ -72,6 +72,8 @@ class Connection : public Listed<> {
   void release(const Region& region);
   /// Ends all access to memory, and tells the other end.
   void close();
+  /// Whether the other end has closed, and frames that it sent before are still to come.
+  bool awaits_last_frames() const { return peer_close_ && notes_.received() < peer_close_->frames; }
   /// Returns whether it needs further ticks to end.
   bool tick();
   /// The peer's paths are closed for good.

@@ -204,6 +204,7 @@ Duration DeviceContext::serve() {
   report_flush_troubles();
   // Messages come first, so that a tick does not take an answer that waits for silence. But they must not starve it.
   constexpr int kBatch = 32;
+  begin_steps();
   for (bool more = true; std::exchange(more, false);) {
     for (int left = kBatch; left > 0 && (more = control().poll(*this, now_)); --left)
       if (!pause()) break;

@@ -41,7 +41,7 @@ class DeviceContext : public Local, ControlEvents, PeerEvents {
   Sender* connect(const Handle& handle, const void* owner = nullptr);
   Receiver* accept(Listener& listener);
   void close(Listener& listener);
-  void close(Connection& connection);
+  static void close(Connection& connection);
   /// Given an owner, it closes only that communicator's listeners and connections.
   void close_all(const void* owner = nullptr);
   /// Closes every path, so that no memory is touched any more. Whatever is open, or is opened later, gets the error.
@@ -72,6 +72,8 @@ class DeviceContext : public Local, ControlEvents, PeerEvents {
   uint64_t peer_changes() const { return peer_changes_; }
 
  protected:
+  /// `serve` has polled, and begins with its control messages and ticks.
+  virtual void begin_steps() {}
   /// Comes between the steps of `serve`. Returns false to end it early.
   virtual bool pause() { return true; }
   Control& control() const { return *links_.control; }

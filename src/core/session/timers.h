@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -8,8 +9,11 @@
 
 namespace braid {
 
+/// The kind of WorkList for peers whose ticks run.
+struct Ticking;
+
 /// A peer's place among the Timers.
-class Timer : public Listed<Timer> {
+class Timer : public Listed<Ticking> {
  public:
   /// If the peer has been idle since its last tick, returns when that ended. It does so once.
   std::optional<Time> take_wake_up() { return std::exchange(woke_at_, std::nullopt); }
@@ -49,7 +53,7 @@ class Timers {
   Timer* take_due(Time now) {
     for (size_t tries = 0; tries < 3; ++tries) {
       turn_ = (turn_ + 1) % 3;
-      List& list = turn_ == 0 ? alerted_ : turn_ == 1 ? fast_ : slow_;
+      List& list = *std::array{&alerted_, &fast_, &slow_}[turn_];
       if (!list.empty() && (&list == &alerted_ || list.front().due_ <= now)) return &list.pop();
     }
     return nullptr;
@@ -69,7 +73,7 @@ class Timers {
   bool hurried() const { return !alerted_.empty() || !fast_.empty(); }
 
  private:
-  using List = WorkList<Timer, Timer>;
+  using List = WorkList<Timer, Ticking>;
 
   static void start(Timer& timer, Time now) {
     if (!std::exchange(timer.running_, true)) timer.woke_at_ = now;

@@ -16,7 +16,7 @@ fatal_settings() {
   survives none FI_EFA_USE_DEVICE_RDMA=1
   survives write FI_EFA_USE_DEVICE_RDMA=2
   survives write FI_EFA_MTU_SIZE=8192
-  survives write FI_EFA_MTU_SIZE=8192 FI_PROVIDER=tcp BRAID_BACKEND=tcp BRAID_NICS=lo
+  survives write FI_EFA_MTU_SIZE=8192 FI_PROVIDER=tcp BRAID_BACKEND=ofi BRAID_NICS=lo
   survives write FI_EFA_TX_IOV_LIMIT=4
   survives write FI_EFA_RX_IOV_LIMIT=4
   survives write FI_EFA_TX_MIN_CREDITS=0

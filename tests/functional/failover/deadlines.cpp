@@ -187,6 +187,7 @@ void idle_behind_a_firewall(int rails, Duration idle) {
 }
 
 TEST(idle_connection_that_a_middlebox_forgot_still_works) {
+  if (on_libfabric()) return skip_part("libfabric's tcp provider keeps a connection that a firewall has forgotten");
   Trials trials;
   trials.add_in_each_mode("one rail", [] { idle_behind_a_firewall(1, kBeyondTheDeadline); });
   trials.add_in_each_mode("two rails, just forgotten", [] { idle_behind_a_firewall(2, 0s); });

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <future>
 #include <random>
 
 #include "base/socket.h"
@@ -151,7 +152,7 @@ TEST_EACH(chunks_of_any_length_land_whole_and_in_place, 2) {
   End from(Path::Role::sending, _i);
   End to(Path::Role::receiving, _i);
   from.path->connect(to.path->address());
-  std::mt19937 dice(1);
+  std::mt19937 dice(_i);
   std::ranges::generate(from.memory, [&] { return static_cast<std::byte>(dice()); });
   std::vector<uint32_t> posted;
   size_t offset = 0;
@@ -172,9 +173,31 @@ TEST_EACH(chunks_of_any_length_land_whole_and_in_place, 2) {
   ck_assert(to.written == posted && to.memory == from.memory);
 }
 
-TEST(frames_arrive_whole_however_the_stream_is_cut_up) {
+// The worker's last look for work takes the doorbell's event. The signal may have come too late for that same look.
+TEST(worker_that_was_signalled_does_not_sleep) {
+  control::ControlThread thread(60s);
+  ProgressLock lock;
+  Shared shared{lock, thread.acceptor()};
+  NicBinding binding({"lo", kLoopback});
+  const Route route{{kLoopback}, -1, binding};
+  Reactor reactor(Reactor::Driver::worker);
+  struct : PathEvents {
+    void on_error(const char* /*cause*/) override {}
+  } events;
+  SendingStream stream(shared, route, reactor, events);
+
+  reactor.set_sleeping(true);
+  reactor.signal(stream);
+  reactor.gather();
+  std::future<void> sleeper = std::async(std::launch::async, [&] { reactor.sleep(); });
+  const bool returned = sleeper.wait_for(10s) == std::future_status::ready;
+  reactor.wake();
+  ck_assert(returned);
+}
+
+TEST_EACH(frames_arrive_whole_however_the_stream_is_cut_up, 2) {
   End end(Path::Role::notes, 0);
-  std::mt19937 dice(2);
+  std::mt19937 dice(_i);
   std::vector<std::vector<std::byte>> frames;
   std::vector<std::byte> wire;
   for (const size_t length : {1UL, 24UL, 5000UL, kMaxFrameBytes, 3UL, 100UL, kMaxFrameBytes - 1, 16UL}) {

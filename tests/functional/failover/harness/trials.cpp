@@ -58,8 +58,7 @@ void Trials::add_with_each_mover(const std::string& name, const std::function<vo
 }
 
 void Trials::choose() {
-  // That back end has only the tagged mover, and no workers.
-  if (variable("BRAID_BACKEND") == "ofi") std::erase_if(queue_, [](const Trial& trial) { return trial.mode % 2 == 0; });
+  if (on_libfabric()) std::erase_if(queue_, [](const Trial& trial) { return trial.mode % 2 == 0; });
   if (const char* wanted = wanted_trial()) {
     std::erase_if(queue_, [&](const Trial& trial) { return trial.name.find(wanted) == std::string::npos; });
   } else if (may_sample && brief() && queue_.size() > 2) {
@@ -102,6 +101,8 @@ size_t Trials::run_batch(std::span<const Trial> batch) {
   }
   return failures;
 }
+
+bool on_libfabric() { return variable("BRAID_BACKEND") == "ofi"; }
 
 std::optional<uint64_t> chosen_number(const char* name) {
   const std::string_view text = variable(name);

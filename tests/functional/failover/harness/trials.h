@@ -38,6 +38,9 @@ class Trials {
   std::vector<Trial> queue_;
 };
 
+/// Whether BRAID_BACKEND runs the tests on a provider of libfabric, with only the tagged mover and no workers.
+bool on_libfabric();
+
 /// The whole number in a variable, if that is set. Anything else there fails the test.
 std::optional<uint64_t> chosen_number(const char* name);
 
