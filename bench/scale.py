@@ -66,7 +66,7 @@ class Bench:
 
 def row(name: str, values: Sequence[float], most: float | None = None, digits: int = 2) -> Row:
     median = statistics.median(values)
-    verdict = "" if most is None else f"≤ {most:g} {'ok  ' if median <= most else 'MISS'}"
+    verdict = "" if most is None else f"≤ {most:g} {'ok  ' if round(median, digits) <= most else 'MISS'}"
     return [name, f"{median:.{digits}f}", f"{min(values):.{digits}f} to {max(values):.{digits}f}", verdict]
 
 

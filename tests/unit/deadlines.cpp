@@ -67,16 +67,20 @@ TEST(stopped_peer_whose_host_then_vanishes_is_an_error) {
 }
 
 TEST(peer_that_closes_and_vanishes_before_its_last_frames_is_an_error) {
-  Load load(impatient());
+  NodeSpec spec = impatient();
+  spec.mover = Mover::tagged;
+  Load load(spec);
   const Stream& stream = load.connect(Plan::uniform(2, 4096));
   load.hazards.move_frame = 0;
   stream.receiver().step();
+  load.wait(10ms);
   stream.receiver().close();
   load.wait(50ms);
   for (const size_t nic : {0, 1}) load.world.cuts.cut(address_of(1, nic));
   load.wait(2s);
   load.run(13s);
-  ck_assert(failed_with(stream.sender(), Fault::remote, "host1 cannot be reached"));
+  ck_assert_msg(failed_with(stream.sender(), Fault::remote, "host1 cannot be reached"), "%s",
+                stream.sender().describe().c_str());
 }
 
 TEST(process_that_runs_in_fits_blames_no_path) {

@@ -1,4 +1,5 @@
 // The installed plugin on libfabric's real cxi provider. tests/standin/cxi/with-device must have started this.
+#include <deque>
 #include <fstream>
 
 #include "functional/harness/bystanders.h"
@@ -125,6 +126,19 @@ TEST_EACH(job_runs_although_libfabric_started_first, 2) {
     start_libfabric();
     Rank rank("");
     for (const size_t size : {1, 192, 193, 16384, 18433, 18434, 400'000}) Link(rank.context).move(size, 32);
+  });
+}
+
+// Eight ranks share the 511 endpoints of a NIC.
+TEST(fifty_communicators_fit_an_eighth_of_a_nic_and_pin_16_mib_each) {
+  prepare({{"CXI_DEVICE_ENDPOINTS", "63"}, {"CXI_DEVICE_PINNED", "800"}});
+  run_alone([] {
+    const Rank rank("cxi0");
+    std::deque<cli::Context> contexts;
+    std::deque<Link> links;
+    while (links.size() < 50) links.emplace_back(contexts.emplace_back(*rank.net), 0, 0).move(100'000, 2);
+    for (const Link& link : links) link.move(100'000, 1);
+    expect_no_warning();
   });
 }
 
