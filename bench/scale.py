@@ -27,6 +27,7 @@ Row = list[str]
 
 FEW_PEERS = 64
 BUSY_PEERS = 1024
+MOST_EFA_PEERS = 512  # All share one emulated NIC, which has 2,048 queue pairs.
 SMALL = ["--bytes", "8192"]
 # Packets vanish, and neither host sees a link go down. Classic BPF's 2 means "drop".
 BLACK_HOLE = "tc qdisc add dev rail0 clsact && tc filter add dev rail0 ingress bpf da bytecode '1,6 0 0 2'"
@@ -133,7 +134,8 @@ def make_bench(options: argparse.Namespace, plugin: Path, scratch: str) -> Bench
     settings = {"TEST_BUILDDIR": str(options.build), "EFA_DEVICE_NICS": "1"}
     # Each peer has an endpoint, whose queues would take most of this machine's memory at their usual size.
     settings |= {"FI_EFA_TX_SIZE": "256", "FI_EFA_RX_SIZE": "256"}
-    return Bench([str(with_device), str(options.libfabric), *command], settings, options.runs, options.peers)
+    peers = min(options.peers, MOST_EFA_PEERS)
+    return Bench([str(with_device), str(options.libfabric), *command], settings, options.runs, peers)
 
 
 def main() -> int:

@@ -1,5 +1,8 @@
 #include "core/transfer/note_stream.h"
 
+#include <deque>
+#include <random>
+
 #include "suite.h"
 
 namespace braid {
@@ -92,6 +95,35 @@ TEST_EACH(ring_space_is_reused_only_when_both_sent_and_acknowledged, 2) {
       ends.near.on_sent(ends.out.cookies[0]);
   }
   ck_assert(ends.near.add(1, AskNote{2}, 200) != nullptr);
+}
+
+// A sender that waited for the far end's timer would lose 20 ms each time.
+TEST_EACH(frames_never_overlap_and_a_full_ring_is_always_owed_an_acknowledgement, 16) {
+  Ends ends{{.frame_bytes = 1 << 10, .note_ring_bytes = 16 << 10}};
+  std::mt19937 dice(_i);
+  std::deque<std::span<std::byte>> unacknowledged;
+  size_t delivered = 0;
+  size_t released = 0;
+  const auto mark_of = [](size_t frame) { return static_cast<std::byte>(frame); };
+  for (int step = 0; step < 2000; ++step) {
+    const size_t length = 1 + dice() % 900;
+    std::byte* place = ends.near.add(1, AskNote{}, length);
+    if (place != nullptr) {
+      std::ranges::fill(unacknowledged.emplace_back(place, length), mark_of(ends.out.frames.size()));
+      ends.near.flush(ends.out);
+      ends.near.on_sent(ends.out.cookies.back());
+    }
+    // Light traffic and bursts take turns.
+    if (place != nullptr && (step / 100 % 2 == 1 || dice() % 3 != 0)) continue;
+    for (const size_t end = ends.out.frames.size() - (place != nullptr ? 1 : 0); delivered < end; ++delivered)
+      ck_assert(ends.far.on_frame(ends.out.frames[delivered]).has_value());
+    ck_assert(place != nullptr || ends.far.needs_flush());
+    if (released == delivered) continue;
+    for (size_t i = 0; i < unacknowledged.size(); ++i)
+      ck_assert_uint_eq(std::ranges::count(unacknowledged[i], mark_of(released + i)), unacknowledged[i].size());
+    for (; released < delivered; ++released) unacknowledged.pop_front();
+    ends.acknowledge();
+  }
 }
 
 TEST(credit_is_what_the_far_end_has_said) {

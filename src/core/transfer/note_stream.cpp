@@ -1,6 +1,7 @@
 #include "core/transfer/note_stream.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace braid {
 namespace {
@@ -32,15 +33,30 @@ size_t NoteStream::room_at(size_t offset) {
   return (before_oldest ? frames_.front().offset : config_.note_ring_bytes) - offset;
 }
 
+// Wrapping as soon as the start has room keeps a light stream on few pages. But a burst would then run out of room
+// before an acknowledgement is due. So it jumps back to where the frames ended, and the stream wraps early no more.
+size_t NoteStream::place_frame(size_t after_newest, size_t bytes) {
+  const bool fits = room_at(after_newest) >= bytes;
+  if (after_newest <= frames_.front().offset) {
+    if (fits || !wrapped_early_at_) return after_newest;
+    jumped_at_ = end();
+    return *std::exchange(wrapped_early_at_, std::nullopt);
+  }
+  wrapped_early_at_.reset();
+  // Frames from before the jump lie at the start, whichever is the oldest.
+  if (jumped_at_) return fits || first_ < *jumped_at_ ? after_newest : 0;
+  if (after_newest < config_.note_ring_bytes / 2 && room_at(0) >= config_.frame_bytes + sizeof(Header))
+    wrapped_early_at_ = after_newest;
+  return fits && !wrapped_early_at_ ? after_newest : 0;
+}
+
 std::byte* NoteStream::reserve(size_t bytes) {
   size_t at = frames_.empty() ? 0 : frames_.back().offset + frames_.back().length;
   if (gathered_ == 0 || gathered_ + bytes > config_.frame_bytes || room_at(at) < bytes) {
     const size_t needed = sizeof(Header) + bytes;
-    // Wrapping as soon as the start has room for any frame keeps a light stream on few pages.
-    if (!frames_.empty() && at > frames_.front().offset &&
-        (room_at(at) < needed || room_at(0) >= config_.frame_bytes + sizeof(Header)))
-      at = 0;
-    if (frames_.full() || room_at(at) < needed) return nullptr;
+    if (frames_.full()) return nullptr;
+    at = frames_.empty() ? 0 : place_frame(at, needed);
+    if (room_at(at) < needed) return nullptr;
     frames_.push({static_cast<uint32_t>(at), sizeof(Header)});
     at += sizeof(Header);
   }

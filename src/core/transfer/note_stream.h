@@ -80,15 +80,19 @@ class NoteStream {
 
   std::byte* reserve(size_t bytes);
   size_t room_at(size_t offset);
+  /// Where a new frame should start. There may be no room there.
+  size_t place_frame(size_t after_newest, size_t bytes);
   void told_peer();
   void release();
 
   const Config& config_;
   std::unique_ptr<std::byte[]> ring_;
   FixedQueue<Frame, kMaxFrames> frames_;
-  size_t gathered_ = 0;  ///< Bytes in the last frame while it may still grow, else 0.
-  Sequence first_;       ///< The number of frames_.front().
-  Sequence posted_;      ///< On the present path, like completed_.
+  std::optional<size_t> wrapped_early_at_;  ///< The offset at which the frames ended then.
+  std::optional<Sequence> jumped_at_;       ///< The first frame after the jump back to that offset.
+  size_t gathered_ = 0;                     ///< Bytes in the last frame while it may still grow, else 0.
+  Sequence first_;                          ///< The number of frames_.front().
+  Sequence posted_;                         ///< On the present path, like completed_.
   Sequence completed_;
   Sequence handed_over_;
   Sequence acknowledged_;
