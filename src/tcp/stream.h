@@ -36,6 +36,8 @@ class Stream : public Path, public Signalled<Reactor>, public Signalled<Reportin
   static constexpr size_t kLongTurn = 1 << 20;
   static constexpr size_t kShortTurn = 64 << 10;
 
+  static size_t turn_under(const ProgressLock& lock) { return lock.held_exclusively() ? kShortTurn : kLongTurn; }
+
   ~Stream() override;
 
   PathAddress address() const final;
@@ -76,6 +78,7 @@ class Stream : public Path, public Signalled<Reactor>, public Signalled<Reportin
   size_t read(std::span<iovec> parts);
   size_t write(std::span<iovec> parts);
   void fail(const char* cause);
+  size_t turn() const { return turn_under(shared_.lock); }
   void signal_transport() { shared_.reporting.signal(*this); }
   bool usable() const { return !fenced_ && !error_reported_; }
   /// -1 until there is one. Any thread may ask.

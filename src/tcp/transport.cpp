@@ -66,7 +66,7 @@ void TcpTransport::progress(Arrivals& arrivals) {
   shared_.reporting.gather();
   if (!shared_.reporting.empty()) poll(arrivals);
   if (!reactor_.gather()) return;
-  const size_t turn = shared_.lock.held_exclusively() ? Stream::kShortTurn : Stream::kLongTurn;
+  const size_t turn = Stream::turn_under(shared_.lock);
   for (int left = kTurnsInProgress; left > 0 && reactor_.run_one(turn); --left) shared_.lock.pause();
   poll(arrivals);
 }
