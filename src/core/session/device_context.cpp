@@ -119,6 +119,7 @@ void DeviceContext::close(Listener& listener) {
   listeners_.erase(listener.token);
 }
 
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): its caller must hold this context, as for the rest.
 void DeviceContext::close(Connection& connection) { peer_of(connection).close(connection); }
 
 void DeviceContext::close_all(const void* owner) {

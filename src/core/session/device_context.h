@@ -41,7 +41,7 @@ class DeviceContext : public Local, ControlEvents, PeerEvents {
   Sender* connect(const Handle& handle, const void* owner = nullptr);
   Receiver* accept(Listener& listener);
   void close(Listener& listener);
-  static void close(Connection& connection);
+  void close(Connection& connection);
   /// Given an owner, it closes only that communicator's listeners and connections.
   void close_all(const void* owner = nullptr);
   /// Closes every path, so that no memory is touched any more. Whatever is open, or is opened later, gets the error.
