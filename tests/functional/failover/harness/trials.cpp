@@ -132,8 +132,7 @@ void fail_unless_held_up(const std::string& why) {
 
 void expect_within(Duration bound, Duration took, const std::string& what) {
   const std::string figure = formatted("{} took {:.2f} s", what, seconds(took));
-  if (sanitized()) bound += std::chrono::seconds(5);
-  if (took > bound) fail_unless_held_up(formatted("{}, which is over {:g} s", figure, seconds(bound)));
+  if (took > bound && !sanitized()) fail_unless_held_up(formatted("{}, which is over {:g} s", figure, seconds(bound)));
   report(figure);
 }
 

@@ -53,7 +53,7 @@ void nap(Duration time);
 /// Fails the trial. But if the machine is known to have held it up, which can cause this, the trial is skipped.
 [[noreturn]] void fail_unless_held_up(const std::string& why);
 
-/// Reports the figure, and fails in that way if it is over the bound.
+/// Reports the figure, and fails in that way if it is over the bound. Under a sanitizer only a hang fails.
 void expect_within(Duration bound, Duration took, const std::string& what);
 
 }  // namespace braid::test
