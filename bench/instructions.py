@@ -19,7 +19,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import report
-from launch import Failure, positive
+from launch import Failure, positive, staged_plugin
 
 TARGET = 1500
 MOST_GROWTH = 1.2
@@ -124,9 +124,7 @@ def main() -> int:
     add("--idle-peers", type=positive, help="compare with so many")
     options = parser.parse_args()
     options.build = options.build.resolve()
-    options.plugin = next(options.build.glob("stage/**/libnccl-net-braid.so"), None)
-    if not options.plugin:
-        parser.error(f"{options.build} has no staged plugin; run `make check` there")
+    options.plugin = staged_plugin(parser, options.build)
     if not shutil.which("valgrind"):
         parser.error("valgrind is not on the PATH")
     try:

@@ -73,6 +73,11 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def staged_plugin(parser: argparse.ArgumentParser, build: Path) -> Path:
+    plugin = next(build.glob("stage/**/libnccl-net-braid.so"), None)
+    return plugin or parser.error(f"{build} has no staged plugin; run `make check` there")
+
+
 def find_program(programs: Path, name: str) -> Path | None:
     places = (programs / folder / name for folder in (".", "bench", "tests/gpu"))
     return next((place.resolve() for place in places if place.is_file()), None)

@@ -20,7 +20,7 @@ from typing import Any
 
 import rails
 import report
-from launch import Failure, positive
+from launch import Failure, positive, staged_plugin
 
 Figures = dict[str, Any]
 Row = list[str]
@@ -149,9 +149,7 @@ def main() -> int:
     add("--only", choices=MEASUREMENTS, action="append", help="may be repeated (default: all)")
     options = parser.parse_args()
     options.build = options.build.resolve()
-    plugin = next(options.build.glob("stage/**/libnccl-net-braid.so"), None)
-    if not plugin:
-        parser.error(f"{options.build} has no staged plugin; run `make check` there")
+    plugin = staged_plugin(parser, options.build)
 
     status = 0
     rows = [[options.backend, "median", "range", "target"]]

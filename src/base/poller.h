@@ -16,8 +16,6 @@ namespace braid {
 /// An epoll set.
 class Poller {
  public:
-  static constexpr size_t kMostEvents = 32;
-
   void watch(int fd, uint32_t events, uint64_t id = 0) {
     checked(change(EPOLL_CTL_ADD, fd, events, id), "watch a descriptor");
   }
@@ -27,8 +25,8 @@ class Poller {
   /// Needed before a close, since a forked child may hold a copy that keeps the entry alive.
   void forget(int fd) { ::epoll_ctl(fd_.get(), EPOLL_CTL_DEL, fd, nullptr); }
 
-  std::span<const epoll_event> wait(int milliseconds, size_t most = kMostEvents) {
-    const int count = ::epoll_wait(fd_.get(), ready_.data(), static_cast<int>(most), milliseconds);
+  std::span<const epoll_event> wait(int milliseconds) {
+    const int count = ::epoll_wait(fd_.get(), ready_.data(), static_cast<int>(ready_.size()), milliseconds);
     return {ready_.data(), static_cast<size_t>(std::max(count, 0))};
   }
 
@@ -41,7 +39,7 @@ class Poller {
   }
 
   Descriptor fd_{checked(with_headroom([] { return ::epoll_create1(EPOLL_CLOEXEC); }), "create an epoll set")};
-  std::array<epoll_event, kMostEvents> ready_{};
+  std::array<epoll_event, 32> ready_{};
 };
 
 /// Wakes the thread that waits on a poller.

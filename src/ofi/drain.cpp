@@ -35,15 +35,15 @@ bool Drain::run(Endpoint& endpoint, PathId path) {
     for (const auto& nic : nics_)
       for (const Endpoint* other : nic->all()) other->nudge();
     endpoint.reap();
+    if (!endpoint.has_posts(path)) break;
     if (changed(completions, endpoint.completions())) stirred = read_clock();
     if (endpoint.duty() == Duty::receiving && now - began < fill_time_ && began - fill_gave_up_at_ > quiet_time_) {
       if (now - began > kShortQuietTime) nap = 1ms;
-    } else if (endpoint.has_posts(path) && (now - stirred > quiet || now - began > 3 * quiet_time_)) {
+    } else if (now - stirred > quiet || now - began > 3 * quiet_time_) {
       gave_up_at_ = now;
       if (endpoint.duty() == Duty::receiving) fill_gave_up_at_ = now;
       return false;
     }
-    if (!endpoint.has_posts(path)) break;
     lock_.waiting([&] { nap > Duration() ? std::this_thread::sleep_for(nap) : std::this_thread::yield(); });
   }
   return true;

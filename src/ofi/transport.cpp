@@ -92,8 +92,7 @@ void OfiTransport::retire(size_t nic, Endpoint& endpoint) {
   endpoint.closing = true;
   const Teardown::Ending ending = teardown.prepare(endpoint);
   endpoint.for_each_posting_path([&](PathId id) {
-    if (const auto found = paths_.find(id); found != paths_.end() && found->second->endpoint == &endpoint)
-      found->second->doubt = ending.doubt;
+    if (OfiPath* path = find(id); path != nullptr && path->endpoint == &endpoint) path->doubt = ending.doubt;
   });
   for (const auto& [id, path] : paths_) {
     if (path->endpoint != &endpoint) continue;

@@ -28,7 +28,8 @@ std::vector<Nic> usable_nics(const BackendOptions& options) {
 class TcpBackend final : public Backend {
  public:
   explicit TcpBackend(const BackendOptions& options) : options_(options), nics_(usable_nics(options)) {
-    for (const Nic& nic : nics_) bindings_.try_emplace(nic.name, nic);
+    const std::vector<InterfaceAddress> addresses = interface_addresses();
+    for (const Nic& nic : nics_) bindings_.try_emplace(nic.name, nic, addresses);
   }
 
   std::string description() const override { return "kernel sockets"; }

@@ -26,8 +26,9 @@ int reverse_path_filter(const std::string& interface) {
 
 }  // namespace
 
-NicBinding::NicBinding(const Nic& nic) : nic_(nic), interface_(without_alias(nic.name)) {
-  for (const auto& [name, subnet] : interface_addresses()) {
+NicBinding::NicBinding(const Nic& nic, const std::vector<InterfaceAddress>& addresses)
+    : nic_(nic), interface_(without_alias(nic.name)) {
+  for (const auto& [name, subnet] : addresses) {
     own_addresses_.push_back(subnet.ip);
     needed_ |= without_alias(name) != interface_ && same_subnet(nic.ip, subnet.ip, std::min(nic.prefix, subnet.prefix));
   }

@@ -14,7 +14,8 @@ namespace braid::tcp {
 /// has gone unanswered, new streams follow the routing table for some minutes, as NCCL's own always do.
 class NicBinding {
  public:
-  explicit NicBinding(const Nic& nic);
+  /// `addresses` are all of the host's.
+  NicBinding(const Nic& nic, const std::vector<InterfaceAddress>& addresses);
 
   /// False where the source address is enough, or where the kernel would drop what bound streams receive.
   bool needed() const { return needed_; }

@@ -25,9 +25,9 @@ void Reactor::forget(Stream& stream, int socket) {
   ready_.forget(stream);
 }
 
-bool Reactor::gather(size_t most_events) {
+bool Reactor::gather() {
   ready_.gather();
-  for (const epoll_event& event : poller_.wait(0, most_events)) {
+  for (const epoll_event& event : poller_.wait(0)) {
     auto* stream = reinterpret_cast<Stream*>(static_cast<uintptr_t>(event.data.u64));
     if (stream == nullptr) continue;
     stream->on_ready(event.events);

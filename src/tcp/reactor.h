@@ -30,7 +30,7 @@ class Reactor {
   /// No thread may signal the stream any more.
   void forget(Stream& stream, int socket);
   /// Looks for streams with something to do. Returns whether there are any.
-  bool gather(size_t most_events = Poller::kMostEvents);
+  bool gather();
   /// Gives one of them a turn, in which it moves about `most_bytes` at most. Returns whether there was one.
   bool run_one(size_t most_bytes);
   /// Gives this stream a turn now.

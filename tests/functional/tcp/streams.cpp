@@ -58,7 +58,7 @@ class End final : public PathEvents, public Arrivals {
   Identity identity_;
   ProgressLock lock_;
   Regions regions_;
-  NicBinding binding_{{"lo", kLoopback}};
+  NicBinding binding_{{"lo", kLoopback}, interface_addresses()};
   Route route_{thread_.acceptor().address_on(kLoopback), -1, binding_};
   std::shared_ptr<Workers> workers_ = std::make_shared<Workers>();
 
@@ -178,7 +178,7 @@ TEST(worker_that_was_signalled_does_not_sleep) {
   control::ControlThread thread(60s);
   ProgressLock lock;
   Shared shared{lock, thread.acceptor()};
-  NicBinding binding({"lo", kLoopback});
+  NicBinding binding({"lo", kLoopback}, interface_addresses());
   const Route route{{kLoopback}, -1, binding};
   Reactor reactor(Reactor::Driver::worker);
   struct : PathEvents {
