@@ -1,16 +1,29 @@
-// Usage: small-messages PLUGIN COUNT [IDLE_PEERS]
+// Usage: messages PLUGIN COUNT IDLE_PEERS KIND:BYTES:RECEIVE_BYTES...
 //
-// Sends COUNT small messages, one at a time, between two communicators, and then a few after long silences. The
-// receiving one has the idle peers too. Prints as JSON what each message took on average, with work requests if
-// NCCL_IBVERBS_LIB names the null verbs library. With SMALL_MESSAGES_PAUSE it first says "connected", and waits for a
-// key, so that a profiler can leave out the set-up.
+// Sends messages, one at a time, between two communicators of any net plugin. The receiving one has the idle peers too.
+// The buffers are registered as a GPU's if the device takes those. Each run warms up, and then measures by its KIND:
+//
+//   plain     COUNT messages.
+//   flushed   COUNT messages, each followed by iflush and its tests.
+//   silent    A few messages, each after a long silence.
+//   empty     COUNT tests of a receive for which nothing has been sent.
+//
+// Prints a JSON array with the averages of each run. They include work requests if NCCL_IBVERBS_LIB names the null
+// verbs library. With MESSAGES_PAUSE it first says "connected", and waits for a key, so that a profiler can leave out
+// the set-up.
 #include <dlfcn.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <deque>
+#include <numeric>
+#include <sstream>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "cli/driver/comm.h"
 #include "cli/driver/outcome.h"
@@ -21,142 +34,272 @@
 namespace braid::cli {
 namespace {
 
-constexpr size_t kMessageBytes = 64;
-/// NCCL posts a whole slot of its ring, whatever will be sent.
-constexpr size_t kReceiveBytes = 512 << 10;
 /// Enough for every ring to wrap, and for the two ends to settle on how they use grants.
 constexpr uint64_t kWarmUpMessages = 1024;
 constexpr uint64_t kSilences = 10;
 /// Long enough for both ends to take the other for idle.
 constexpr std::chrono::milliseconds kSilence(150);
 
-class Exchange {
- public:
-  explicit Exchange(const CommPair& comms)
-      : comms_(comms), source_(*comms.send, kMessageBytes), target_(*comms.receive, kReceiveBytes) {}
+struct Run {
+  enum class Kind { plain, flushed, silent, empty };
 
-  /// Returns how many calls it made. bench/instructions.py counts from inside this function, which it knows by name.
-  [[gnu::noinline]] uint64_t measure(uint64_t messages) {
-    calls_ = 0;
-    repeat(messages);
-    return calls_;
+  explicit Run(const std::string& text) {
+    constexpr std::array<std::string_view, 4> kNames{"plain", "flushed", "silent", "empty"};
+    std::istringstream fields(text);
+    std::string name;
+    char colon = 0;
+    std::getline(fields, name, ':') >> bytes >> colon >> receive_bytes;
+    const auto* const found = std::ranges::find(kNames, name);
+    if (!fields || !fields.eof() || colon != ':' || found == kNames.end() || bytes < sizeof(uint64_t) ||
+        bytes > receive_bytes || receive_bytes > kLargestMessage)
+      throw BadInput(fmt::format("{} is not a run; give one like plain:64:524288, of 8 bytes to 1 GiB", text));
+    kind = static_cast<Kind>(found - kNames.begin());
   }
 
-  /// The same, with each message after a silence.
-  [[gnu::noinline]] uint64_t measure_after_silence() {
+  Kind kind = Kind::plain;
+  size_t bytes = 0;
+  size_t receive_bytes = 0;
+};
+
+/// Host pages, registered as the given type of memory.
+class TypedBuffer {
+ public:
+  TypedBuffer(const Comm& comm, size_t size, int type) : comm_(comm), pages_(size) {
+    part_ = {.data = pages_.bytes().data(), .size = size};
+    require_success(comm.net.reg_mr(comm.raw, part_.data, size, type, &part_.mhandle), "regMr");
+  }
+  ~TypedBuffer() { require_success(comm_.net.dereg_mr(comm_.raw, part_.mhandle), "deregMr"); }
+  TypedBuffer(const TypedBuffer&) = delete;
+  TypedBuffer& operator=(const TypedBuffer&) = delete;
+
+  const Part& part() const { return part_; }
+
+  /// Puts the number at both ends of a message.
+  void stamp(size_t bytes, uint64_t number) const {
+    for (const size_t offset : ends(bytes)) std::memcpy(&pages_.bytes()[offset], &number, sizeof number);
+  }
+
+  bool has_stamp(size_t bytes, uint64_t number) const {
+    return std::ranges::all_of(ends(bytes), [&](size_t offset) {
+      uint64_t found = 0;
+      std::memcpy(&found, &pages_.bytes()[offset], sizeof found);
+      return found == number;
+    });
+  }
+
+ private:
+  static std::array<size_t, 2> ends(size_t bytes) { return {bytes < 16 ? bytes - 8 : 0, bytes - 8}; }
+
+  const Comm& comm_;
+  Pages pages_;
+  Part part_;
+};
+
+/// The null verbs library's own functions, which do nothing where another back end is measured.
+class NullVerbs {
+ public:
+  NullVerbs() {
+    const char* name = std::getenv("NCCL_IBVERBS_LIB");
+    if (name == nullptr) return;
+    void* library = dlopen(name, RTLD_NOW | RTLD_NOLOAD);
+    void* function = library != nullptr ? dlsym(library, "null_verbs_counts") : nullptr;
+    require(function != nullptr,
+            "the plugin has not loaded the null verbs library; name it in NCCL_IBVERBS_LIB, and its folder in "
+            "LD_LIBRARY_PATH");
+    counts_ = reinterpret_cast<decltype(&null_verbs_counts)>(function)();
+    set_payload_ = reinterpret_cast<decltype(set_payload_)>(dlsym(library, "null_verbs_set_payload"));
+  }
+
+  /// Since the last call.
+  null_verbs::Counts take_counts() const { return counts_ ? std::exchange(*counts_, {}) : null_verbs::Counts{}; }
+
+  void set_payload(const Part& part) const {
+    if (set_payload_) set_payload_(part.data, part.size);
+  }
+
+ private:
+  null_verbs::Counts* counts_ = nullptr;
+  decltype(&null_verbs_set_payload) set_payload_ = nullptr;
+};
+
+/// Lets the plugin's own thread, which may have a lock, finish. Spinning while that thread waits for a CPU would be
+/// counted against the plugin.
+void give_way(int failed_passes) {
+  if (failed_passes > 16)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  else if (failed_passes > 2)
+    sched_yield();
+}
+
+/// While it measures, it calls the C runtime only to wait, since a profiler charges the runtime to the plugin.
+class Exchange {
+ public:
+  Exchange(const CommPair& comms, const Run& run, int type)
+      : comms_(comms),
+        run_(run),
+        type_(type),
+        source_(*comms.send, run.bytes, type),
+        target_(*comms.receive, run.receive_bytes, type) {}
+
+  /// Returns the run's JSON object.
+  std::string carry_out(uint64_t count, const NullVerbs& library) {
+    library.set_payload(target_.part());
+    for (uint64_t i = 0; i < kWarmUpMessages; ++i) complete(post_receive());
+    if (run_.kind == Run::Kind::empty) {
+      unanswered_ = post_receive();
+      // The first takes what the post has left to do.
+      test_in_vain();
+    }
+    const uint64_t repeats = run_.kind == Run::Kind::silent ? kSilences : count;
+    library.take_counts();
+    const uint64_t calls = measure(repeats);
+    const null_verbs::Counts counts = library.take_counts();
+    if (unanswered_ != nullptr) complete(unanswered_);
+    library.set_payload({});
+
+    const auto each = [&](uint64_t total) { return static_cast<double>(total) / static_cast<double>(repeats); };
+    return fmt::format(R"({{"gpu": {}, "bytes": {}, "repeats": {}, "calls": {}, "send_requests": {}, )"
+                       R"("send_doorbells": {}, "receive_requests": {}, "receive_doorbells": {}, "completions": {}, )"
+                       R"("polls": {}}})",
+                       type_ != BRAID_NCCL_PTR_HOST, run_.bytes, repeats, each(calls), each(counts.send_requests),
+                       each(counts.send_doorbells), each(counts.receive_requests), each(counts.receive_doorbells),
+                       each(counts.completions), each(counts.polls));
+  }
+
+ private:
+  /// Returns how many calls it made. bench/instructions.py counts from inside this function, which it knows by name.
+  [[gnu::noinline]] uint64_t measure(uint64_t repeats) {
     calls_ = 0;
-    for (uint64_t i = 0; i < kSilences; ++i) {
-      std::this_thread::sleep_for(kSilence);
-      exchange();
+    for (uint64_t i = 0; i < repeats; ++i) {
+      if (run_.kind == Run::Kind::silent) std::this_thread::sleep_for(kSilence);
+      if (run_.kind == Run::Kind::empty)
+        test_in_vain();
+      else
+        complete(post_receive());
     }
     return calls_;
   }
 
-  void repeat(uint64_t messages) {
-    for (uint64_t i = 0; i < messages; ++i) exchange();
+  void* post_receive() {
+    return post([&] { return comms_.receive->irecv({&target_.part(), 1}); });
   }
 
- private:
-  static uint64_t& last_word(const Buffer& buffer) {
-    return *reinterpret_cast<uint64_t*>(&buffer.bytes()[kMessageBytes - sizeof(uint64_t)]);
-  }
-
-  void exchange() {
-    const Part out = source_.registration.part(source_.bytes());
-    const Part in = target_.registration.part(target_.bytes());
-    const uint64_t number = ++last_word(source_);
-    void* receive = nullptr;
-    void* send = nullptr;
-    while (!(receive = comms_.receive->irecv({&in, 1}))) give_way();
-    while (!(send = comms_.send->isend(out))) give_way();
-    calls_ += 2;
-
+  /// Sends the message for this receive, and waits for both.
+  void complete(void* receive) {
+    source_.stamp(run_.bytes, ++number_);
+    void* send = post([&] { return comms_.send->isend(source_.part()); });
     int size = 0;
     bool sent = false;
     bool received = false;
     for (int pass = 0; !sent || !received; ++pass) {
-      if (pass > 2) sched_yield();
-      calls_ += (sent ? 0 : 1) + (received ? 0 : 1);
-      sent = sent || comms_.send->test(send, {});
-      received = received || comms_.receive->test(receive, {&size, 1});
+      give_way(pass);
+      int sent_size = 0;
+      sent = sent || test(send, &sent_size);
+      received = received || test(receive, &size);
     }
-    require(size == kMessageBytes && last_word(target_) == number, "message {} is wrong", number);
+    if (run_.kind == Run::Kind::flushed) flush();
+    require(std::cmp_equal(size, run_.bytes) && target_.has_stamp(run_.bytes, number_), "message {} is wrong", number_);
   }
 
-  // To braid's own thread, which has the lock.
-  void give_way() {
+  void flush() {
+    Part arrived = target_.part();
+    arrived.size = run_.bytes;
+    void* request = nullptr;
     ++calls_;
-    sched_yield();
+    require_success(comms_.receive->net.iflush(comms_.receive->raw, {&arrived, 1}, &request), "iflush");
+    require(request != nullptr || type_ == BRAID_NCCL_PTR_HOST, "iflush did nothing for GPU memory");
+    for (int pass = 0; request != nullptr && !test(request, nullptr); ++pass) give_way(pass);
+  }
+
+  void test_in_vain() {
+    int size = 0;
+    require(!test(unanswered_, &size), "a receive was done before its send");
+  }
+
+  bool test(void* request, int* size) {
+    int done = 0;
+    ++calls_;
+    require_success(comms_.send->net.test(request, &done, size), "test");
+    return done != 0;
+  }
+
+  template <class Attempt>
+  void* post(Attempt attempt) {
+    for (int pass = 0;; give_way(++pass)) {
+      ++calls_;
+      if (void* request = attempt()) return request;
+    }
   }
 
   const CommPair& comms_;
-  Buffer source_;
-  Buffer target_;
+  Run run_;
+  int type_;
+  TypedBuffer source_;
+  TypedBuffer target_;
+  void* unanswered_ = nullptr;
+  uint64_t number_ = 0;
   uint64_t calls_ = 0;
 };
 
-null_verbs::Counts& counts_of_library() {
-  const char* name = std::getenv("NCCL_IBVERBS_LIB");
-  static null_verbs::Counts none;
-  if (name == nullptr) return none;
-  void* library = dlopen(name, RTLD_NOW | RTLD_NOLOAD);
-  void* function = library != nullptr ? dlsym(library, "null_verbs_counts") : nullptr;
-  require(function != nullptr, "the plugin has not loaded the null verbs library; name it in NCCL_IBVERBS_LIB");
-  return *reinterpret_cast<decltype(&null_verbs_counts)>(function)();
+/// One device of all the null verbs library's NICs, unless the plugin has joined them itself.
+int joined_device(Context& context) {
+  if (std::getenv("NULL_VERBS_NICS") == nullptr || context.devices() == 1) return 0;
+  std::vector<int> members(context.devices());
+  std::iota(members.begin(), members.end(), 0);
+  int device = 0;
+  require_success(context.net.make_vdevice(&device, members), "makeVDevice");
+  return device;
 }
 
-void run(const char* path, uint64_t messages, uint64_t idle_peers) {
+void drive(const char* path, uint64_t count, uint64_t idle_peers, const std::vector<Run>& runs) {
   set_up_plugin_log(path, Shown::warnings, false);
-  const Plugin plugin(path);
-  const std::unique_ptr<Net> net = plugin.net(kNewestAbi);
+  Plugin plugin(path);
+  // NCCL's own transport leaves a thread behind.
+  plugin.keep_loaded();
+  const std::unique_ptr<Net> net = plugin.net(plugin.versions().back());
   Context sending(*net);
   Context receiving(*net);
-  null_verbs::Counts& counts = counts_of_library();
-  const auto connect = [](Context& from, Context& to) {
-    Listener listener(to, 0);
-    Dialer dialer(from, 0, listener.handle);
+  const NullVerbs library;
+  const int device = joined_device(sending);
+  const bool gpu = (sending.properties(device).ptr_support & ~BRAID_NCCL_PTR_HOST) != 0;
+  const auto connect = [&](Context& from, Context& to) {
+    Listener listener(to, device);
+    Dialer dialer(from, device, listener.handle);
     return establish(dialer, listener);
   };
   // Half come before the busy peer, which is then neither the first nor the last.
   std::deque<Context> idle;
   std::deque<CommPair> idle_comms;
-  const auto add_idle_peers = [&](uint64_t count) {
-    while (idle.size() < count) idle_comms.push_back(connect(idle.emplace_back(*net), receiving));
+  const auto add_idle_peers = [&](uint64_t total) {
+    while (idle.size() < total) idle_comms.push_back(connect(idle.emplace_back(*net), receiving));
   };
   add_idle_peers(idle_peers / 2);
   const CommPair comms = connect(sending, receiving);
   add_idle_peers(idle_peers);
 
-  if (std::getenv("SMALL_MESSAGES_PAUSE") != nullptr) {
+  if (std::getenv("MESSAGES_PAUSE") != nullptr) {
     fmt::print("connected\n");
     std::fflush(stdout);
     std::getchar();
   }
-  Exchange exchange(comms);
-  exchange.repeat(kWarmUpMessages);
-  counts = {};
-  const uint64_t calls = exchange.measure(messages);
-  const null_verbs::Counts busy = std::exchange(counts, {});
-  const uint64_t late_calls = exchange.measure_after_silence();
-  const auto each = [&](uint64_t total) { return static_cast<double>(total) / static_cast<double>(messages); };
-  fmt::print(R"({{"gpu": {}, "calls": {}, "send_requests": {}, "send_doorbells": {}, "receive_requests": {}, )"
-             R"("receive_doorbells": {}, "polls": {}, "silences": {}, "calls_after_silence": {}}})"
-             "\n",
-             (sending.properties(0).ptr_support & ~BRAID_NCCL_PTR_HOST) != 0, each(calls), each(busy.send_requests),
-             each(busy.send_doorbells), each(busy.receive_requests), each(busy.receive_doorbells), each(busy.polls),
-             kSilences, static_cast<double>(late_calls) / kSilences);
+  std::vector<std::string> results;
+  results.reserve(runs.size());
+  for (const Run& run : runs)
+    results.push_back(Exchange(comms, run, gpu ? BRAID_NCCL_PTR_CUDA : BRAID_NCCL_PTR_HOST).carry_out(count, library));
+  fmt::print("[{}]\n", fmt::join(results, ",\n "));
 }
 
 }  // namespace
 }  // namespace braid::cli
 
 int main(int argc, char** argv) {
-  const uint64_t messages = argc == 3 || argc == 4 ? std::strtoull(argv[2], nullptr, 10) : 0;
+  using namespace braid::cli;
+  const uint64_t count = argc > 4 ? std::strtoull(argv[2], nullptr, 10) : 0;
   try {
-    if (messages == 0) throw braid::cli::BadInput("usage: small-messages PLUGIN COUNT [IDLE_PEERS]");
-    braid::cli::run(argv[1], messages, argc == 4 ? std::strtoull(argv[3], nullptr, 10) : 0);
+    if (count == 0) throw BadInput("usage: messages PLUGIN COUNT IDLE_PEERS KIND:BYTES:RECEIVE_BYTES...");
+    drive(argv[1], count, std::strtoull(argv[3], nullptr, 10), std::vector<Run>(argv + 4, argv + argc));
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
-    return braid::cli::kExitBadInput;
+    return kExitBadInput;
   }
 }
