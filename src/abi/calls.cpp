@@ -47,6 +47,7 @@ int get_properties(int device, braid_net_properties_v12* properties) {
         .force_flush = facts.direct ? 1 : 0,
         .speed = facts.megabits,
         .port = facts.port,
+        .latency = facts.latency_us,
         .max_comms = kMaxConnections,
         .max_recvs = kMaxGroup,
         .members = {.count = static_cast<int>(members.size())},

@@ -53,7 +53,7 @@ void Engine::Exclusive::unlock() {
 std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::Device& device, int traffic_class,
                                      Protocols protocols, std::string rules, const Observation& observation,
                                      std::shared_ptr<control::ControlThread> control_thread) {
-  const auto [config, chunk_bytes, measured_bytes, most_transports] = network.backend->plan(device.nics);
+  const auto [config, chunk_bytes, measures_writes, most_transports] = network.backend->plan(device.nics);
   const std::vector<Nic> standbys = network.standbys_of(device, protocols);
   Identity identity{.id = new_context_id(),
                     .host = host::host_name(),
@@ -63,7 +63,7 @@ std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::D
                     .chunk_bytes = chunk_bytes,
                     .nics = device.nics,
                     .standbys = standbys.size(),
-                    .measured_bytes = measured_bytes,
+                    .measures_writes = measures_writes,
                     .gpu_memory = device.facts.reaches_gpu(),
                     .interfaces = network.interfaces,
                     .protocols = protocols,

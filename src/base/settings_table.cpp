@@ -84,8 +84,9 @@ std::span<const Setting> setting_table() {
        &Settings::chunk_bytes,
        {"4K", "64M"},
        "",
-       "on TCP 256K with workers or several NICs, else 1M; 128K on verbs; 256K on Slingshot and EFA",
-       "The largest chunk, rounded up to 128 bytes. A message of more than 128 chunks gets larger ones."},
+       "on TCP 256K with workers or several NICs, else 1M; on RDMA one chunk of 128K to 4M for each NIC, or 128K while "
+       "paths are unequal",
+       "The largest chunk, rounded up to 128 bytes. A message of more than 64 chunks gets larger ones."},
       {"BRAID_EAGER_SIZE",
        size,
        &Settings::eager_bytes,

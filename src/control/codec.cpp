@@ -16,7 +16,7 @@ concept Is = std::same_as<std::remove_const_t<T>, Struct>;
 
 auto fields(Is<Nic> auto& x) { return std::tie(x.name, x.ip, x.prefix, x.infiniband); }
 auto fields(Is<Identity> auto& x) {
-  return std::tie(x.id, x.host, x.device, x.backend, x.mover, x.chunk_bytes, x.nics, x.standbys, x.measured_bytes,
+  return std::tie(x.id, x.host, x.device, x.backend, x.mover, x.chunk_bytes, x.nics, x.standbys, x.measures_writes,
                   x.gpu_memory, x.interfaces, x.protocols, x.rules, x.pid, x.rank, x.alias);
 }
 auto fields(Is<SocketAddress> auto& x) { return std::tie(x.ip, x.port); }
@@ -29,7 +29,7 @@ auto fields(Is<Close> auto& x) {
 auto fields(Is<RailEnd> auto& x) { return std::tie(x.rail, x.epoch, x.address, x.ready); }
 auto fields(Is<PathEnd> auto& x) { return std::tie(x.rail, x.address); }
 auto fields(Is<Fence> auto& x) { return std::tie(x.epoch, x.paths_per_rail, x.paths); }
-auto fields(Is<BufferLedger> auto& x) { return std::tie(x.receive, x.buffer, x.chunks.words, x.size); }
+auto fields(Is<BufferLedger> auto& x) { return std::tie(x.receive, x.buffer, x.chunks.bits, x.size); }
 auto fields(Is<ConnectionLedger> auto& x) { return std::tie(x.connection, x.next_receive, x.buffers); }
 auto fields(Is<Fenced> auto& x) { return std::tie(x.epoch, x.addresses, x.ledgers, x.doubtful); }
 auto fields(Is<Resume> auto& x) { return std::tie(x.epoch, x.delivered); }

@@ -81,7 +81,7 @@ class PathEvents {
 /// Arrivals are not reported by path, because a shared endpoint cannot tell where they came from.
 class Arrivals {
  public:
-  /// `length` is 0 where the fabric cannot tell; see Identity::measured_bytes.
+  /// `length` counts only with Identity::measures_writes.
   virtual void on_written(uint32_t immediate, size_t nic, size_t length) = 0;
   virtual void on_received(uint32_t immediate, size_t length) = 0;
 

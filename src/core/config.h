@@ -11,6 +11,9 @@ struct Config {
   /// This many peers get all those paths from the start. Later ones get one on each rail, and the rest only if they
   /// carry much of the traffic: flows to many peers spread over routes and threads by themselves.
   size_t wide_peers = SIZE_MAX;
+  /// While the paths to a peer are equally fast, a message is cut into one chunk for each rail, of up to this size.
+  /// With 0 the cut is always the finest.
+  size_t stripe_bytes = 0;
   size_t eager_bytes = kMaxEagerBytes;
   size_t frame_bytes = kMaxFrameBytes;
   /// How long a note may wait to share a frame. A post costs about this much, so waiting at most doubles the delay.

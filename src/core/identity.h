@@ -21,12 +21,10 @@ struct Identity {
   std::string device;
   std::string backend;
   Mover mover = Mover::write;
-  uint32_t chunk_bytes = 0;  ///< The size into which it cuts what it sends.
+  uint32_t chunk_bytes = 0;  ///< The size of its finest cut. See also Config::stripe_bytes.
   std::vector<Nic> nics;     ///< The device's own, then its standbys.
   size_t standbys = 0;
-  /// The longest chunk whose length the fabric reports to the receiver. At most half of chunk_bytes, so that a first
-  /// chunk of that length is a whole message.
-  uint32_t measured_bytes = 0;
+  bool measures_writes = false;         ///< Its fabric tells the length of each chunk that is written to it.
   bool gpu_memory = false;              ///< Its buffers may be out of the CPU's reach.
   std::vector<Nic> interfaces;          ///< For control links, where the NICs cannot carry them.
   Protocols protocols = kAllProtocols;  ///< Those that NCCL may choose in this process.
@@ -40,9 +38,9 @@ struct Identity {
   const std::vector<Nic>& control_nics() const { return interfaces.empty() ? nics : interfaces; }
   size_t own_control_nics() const { return interfaces.empty() ? own_nics().size() : 1; }
   std::span<const Nic> own_nics() const { return std::span(nics).first(nics.size() - standbys); }
-  bool measures(size_t length) const { return length > 0 && length <= measured_bytes; }
   std::string name() const { return host + "/" + device; }
-  Cut cut(size_t size) const { return {size, mover == Mover::write ? chunk_bytes : kMaxMessageBytes}; }
+  /// The most chunks into which it cuts a message of this size.
+  size_t most_chunks(size_t size) const { return mover == Mover::write ? Cut(size, chunk_bytes).count() : 1; }
 };
 
 }  // namespace braid

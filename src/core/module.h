@@ -29,6 +29,10 @@ struct BackendOptions {
   }
 };
 
+/// Config::stripe_bytes where the NIC moves the bytes. A longer chunk would save nothing, and hold up other
+/// connections.
+inline size_t stripe_bytes(const Settings& settings) { return settings.chunk_bytes ? 0 : 4 << 20; }
+
 /// What NCCL's own sockets assume where the kernel gives no speed.
 constexpr int kUnknownMegabits = 10000;
 
@@ -38,6 +42,7 @@ struct NicFacts {
   int megabits = 0;
   uint64_t guid = 0;
   int port = 0;
+  float latency_us = 0;  ///< NCCL adds it to the latency that it assumes of InfiniBand.
   bool peer_memory = false;
   bool dmabuf = false;
   bool direct = false;  ///< It has a link of its own to a GPU, by which writes always need a flush.
@@ -49,7 +54,7 @@ struct NicFacts {
 struct Plan {
   Config config;
   uint32_t chunk_bytes = 0;
-  uint32_t measured_bytes = 0;
+  bool measures_writes = false;
   /// How many contexts of a process may each have a transport, where NICs have few endpoints. The rest share one.
   size_t most_transports = SIZE_MAX;
 };

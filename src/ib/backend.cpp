@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "ib/chunk_paths.h"
 #include "ib/transport.h"
 
 namespace braid::ib {
@@ -70,9 +69,8 @@ class VerbsBackend final : public Backend {
     config.frame_bytes = FrameRing::kFrameBytes;
     config.note_ring_bytes = 128 << 10;
     config.gather_time = {};
-    const size_t chunk = settings.chunk_bytes.value_or(128 << 10);
-    const size_t measured = dialect_.mrc ? 0 : std::min(chunk / 2, adaptive_above(settings, device.front(), false));
-    return {config, static_cast<uint32_t>(chunk), static_cast<uint32_t>(measured)};
+    config.stripe_bytes = stripe_bytes(settings);
+    return {config, static_cast<uint32_t>(settings.chunk_bytes.value_or(128 << 10)), !dialect_.mrc};
   }
 
   std::unique_ptr<Transport> open_transport(const TransportOptions& opened) override {

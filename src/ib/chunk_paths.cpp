@@ -2,25 +2,41 @@
 
 #include <endian.h>
 
+#include <cstring>
+
 namespace braid::ib {
 namespace {
 
 constexpr uint32_t kMostChunks = 32;
 constexpr uint32_t kReceives = 256;
+/// A slot has been read before its next user can be sent, which takes a receive that is posted later.
+constexpr uint32_t kLengthSlots = 512;
+static_assert(kLengthSlots >= kReceives + kMostChunks);
+/// A write of this size tells a length. Few chunks have it, and those are split too.
+constexpr uint32_t kLengthBytes = 7;
+
+size_t slot_of(uint64_t chunk) { return chunk % kLengthSlots * sizeof(uint64_t); }
+
+bool routes_adaptively(const NicResources& resources) {
+  return !resources.mrc && resources.options.settings.ib_adaptive.value_or(resources.nic.nic.infiniband ? 1 : 0) != 0;
+}
 
 }  // namespace
 
-size_t adaptive_above(const Settings& settings, const Nic& nic, bool mrc) {
-  const bool adaptive = !mrc && settings.ib_adaptive.value_or(nic.infiniband ? 1 : 0) != 0;
-  return adaptive ? *settings.ib_adaptive_bytes : kMaxMessageBytes;
+SendingPath::SendingPath(NicResources& resources, const VerbsNic::State& state, PathEvents& events)
+    : QueuePairPath(resources, state,
+                    {.part = QueuePair::Part::offers,
+                     .sends = 2 * kMostChunks,
+                     .buffer_bytes = resources.mrc ? kTallyBytes : 0,
+                     .inline_bytes = routes_adaptively(resources) ? kLengthBytes : 0},
+                    events) {
+  if (routes_adaptively(resources) && inline_bytes() >= kLengthBytes)
+    adaptive_above_ = *resources.options.settings.ib_adaptive_bytes;
 }
 
-SendingPath::SendingPath(NicResources& resources, const VerbsNic::State& state, PathEvents& events)
-    : QueuePairPath(
-          resources, state,
-          {.part = QueuePair::Part::offers, .sends = 2 * kMostChunks, .buffer_bytes = resources.mrc ? kTallyBytes : 0},
-          events),
-      adaptive_above_(adaptive_above(resources.options.settings, resources.nic.nic, resources.mrc)) {}
+bool SendingPath::splits(size_t length) const {
+  return adaptive_above_ && theirs_.buffer != 0 && (length > *adaptive_above_ || length == kLengthBytes);
+}
 
 // RC waits for a receive by itself. On MRC a missing one ends the queue pair.
 bool SendingPath::has_room() {
@@ -46,7 +62,7 @@ bool SendingPath::send_chunk(const Chunk& chunk) {
                    .send_flags = IBV_SEND_SIGNALED};
   last.imm_data = htobe32(chunk.immediate);
   last.wr.rdma = {chunk.address, static_cast<uint32_t>(chunk.key)};
-  if (chunk.bytes.size() <= adaptive_above_) {
+  if (!splits(source.length)) {
     if (!post(last, true)) return false;
   } else {
     ibv_send_wr bulk{.wr_id = work_id(WorkId::unsignalled),
@@ -55,7 +71,11 @@ bool SendingPath::send_chunk(const Chunk& chunk) {
                      .num_sge = 1,
                      .opcode = IBV_WR_RDMA_WRITE,
                      .wr = last.wr};
-    last.num_sge = 0;
+    const uint64_t length = htole64(source.length);
+    ibv_sge told{reinterpret_cast<uintptr_t>(&length), kLengthBytes};
+    last.sg_list = &told;
+    last.send_flags |= IBV_SEND_INLINE;
+    last.wr.rdma = {theirs_.buffer + slot_of(sent_), theirs_.key};
     if (!post(bulk, true)) return false;
   }
   ++in_flight_;
@@ -73,11 +93,17 @@ ReceivingPath::ReceivingPath(NicResources& resources, const VerbsNic::State& sta
                     {.part = QueuePair::Part::answers,
                      .sends = 0,
                      .receives = kReceives,
-                     .buffer_bytes = resources.mrc ? kTallyBytes : 0},
+                     .buffer_bytes = resources.mrc                  ? kTallyBytes
+                                     : routes_adaptively(resources) ? kLengthSlots * sizeof(uint64_t)
+                                                                    : 0},
                     events) {}
 
 void ReceivingPath::on_arrival(const ibv_wc& completion, Arrivals& arrivals) {
-  arrivals.on_written(be32toh(completion.imm_data), resources_.index, resources_.mrc ? 0 : completion.byte_len);
+  // The slots of a sender that splits nothing stay empty.
+  uint64_t told = 0;
+  if (completion.byte_len == kLengthBytes && buffer_ && !resources_.mrc)
+    std::memcpy(&told, buffer_->data() + slot_of(arrived_), sizeof told);
+  arrivals.on_written(be32toh(completion.imm_data), resources_.index, told != 0 ? le64toh(told) : completion.byte_len);
   if (++arrived_ % kRefill != 0) return;
   post_receives();
   if (resources_.mrc) tell(arrived_);

@@ -1,12 +1,12 @@
 // A chunk is an RDMA write with immediate. Each takes one receive, which needs no buffer.
+//
+// Adaptive routing spreads only plain writes. There a large chunk is a plain write, and the write with the immediate
+// follows it, and puts its length into a slot of the receiving path's buffer.
 #pragma once
 
 #include "ib/queue_pair_path.h"
 
 namespace braid::ib {
-
-/// Above this many bytes, a chunk on this NIC is a plain write and then an empty one with the immediate.
-size_t adaptive_above(const Settings& settings, const Nic& nic, bool mrc);
 
 class SendingPath final : public QueuePairPath {
  public:
@@ -15,9 +15,10 @@ class SendingPath final : public QueuePairPath {
 
  private:
   bool has_room();
+  bool splits(size_t length) const;
   void on_done(uint32_t cookie) override;
 
-  size_t adaptive_above_;
+  std::optional<size_t> adaptive_above_;
   uint32_t in_flight_ = 0;
   uint64_t sent_ = 0;
   uint64_t refilled_ = 0;  ///< Receives that the other end has posted again. Counted on MRC only.

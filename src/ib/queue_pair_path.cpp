@@ -57,6 +57,12 @@ const char* describe_refusal(int error) {
   return error == EINVAL ? "the NIC refused the path's address or settings" : "the queue pair could not be connected";
 }
 
+/// All connections flush through one queue pair, and none should wait for another's read.
+uint8_t most_reads(const ibv_device_attr& limits) {
+  constexpr int kEnough = 16;
+  return static_cast<uint8_t>(std::clamp(std::min(limits.max_qp_rd_atom, limits.max_qp_init_rd_atom), 1, kEnough));
+}
+
 int16_t first_set(int a, int b) { return static_cast<int16_t>(a != QueuePairInfo::kUnset ? a : b); }
 
 int value_of(std::optional<uint64_t> setting) { return setting ? static_cast<int>(*setting) : QueuePairInfo::kUnset; }
@@ -70,6 +76,7 @@ QueuePairPath::QueuePairPath(NicResources& resources, const VerbsNic::State& sta
       state_(state),
       part_(shape.part),
       receives_(shape.receives),
+      reads_(shape.read_from ? most_reads(resources.nic.adapter.limits()) : 1),
       device_failures_(resources.nic.adapter.failures(Adapter::kDevice)),
       objects_(std::make_shared<Objects>()) {
   const auto [id, queue] = resources.completions.add(*this, static_cast<int>(shape.sends + shape.receives + 1));
@@ -166,8 +173,8 @@ ibv_qp_attr QueuePairPath::route() const {
           .sq_psn = mine.psn,
           .dest_qp_num = theirs_.number,
           .ah_attr = address,
-          .max_rd_atomic = 1,
-          .max_dest_rd_atomic = 1,
+          .max_rd_atomic = reads_,
+          .max_dest_rd_atomic = reads_,
           .min_rnr_timer = kRnrPause,
           .timeout = ack_timeout(settings),
           .retry_cnt = static_cast<uint8_t>(*settings.ib_retries),

@@ -78,7 +78,8 @@ class QueuePairPath : public Path, public Listed<> {
 
   /// The most receives that are posted in one call.
   static constexpr uint32_t kRefill = 32;
-  /// The start of a path's buffer, if it has one: a line for the other end's tally, and one for the source of its own.
+  /// The start of the buffer of a path that keeps a tally: a line for the other end's tally, and one for the source of
+  /// its own.
   static constexpr size_t kTallyBytes = 128;
 
   QueuePairPath(NicResources& resources, const VerbsNic::State& state, const Shape& shape, PathEvents& events);
@@ -87,6 +88,7 @@ class QueuePairPath : public Path, public Listed<> {
   virtual void on_arrival(const ibv_wc& /*completion*/, Arrivals& /*arrivals*/) {}
 
   bool usable() const { return failure_ == nullptr && !fenced_ && ready(); }
+  uint32_t inline_bytes() const { return inline_bytes_; }
   uint64_t work_id(WorkId::Kind kind, uint32_t cookie = 0) const {
     WorkId id = id_;
     id.kind = kind;
@@ -135,6 +137,7 @@ class QueuePairPath : public Path, public Listed<> {
   VerbsNic::State state_;
   QueuePair::Part part_;
   uint32_t receives_;
+  uint8_t reads_;  ///< How many RDMA reads may overlap.
   uint64_t device_failures_;
   uint32_t inline_bytes_ = 0;
   WorkId id_{};

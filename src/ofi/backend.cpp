@@ -79,6 +79,7 @@ class OfiBackend final : public Backend {
     return NicFacts{.pci_path = host::pci_path_of(bus_id_of(info)),
                     .megabits = bits != 0 ? static_cast<int>(bits / 1'000'000) : kUnknownMegabits,
                     .port = 1,
+                    .latency_us = provider_->latency_us(),
                     .peer_memory = offer_.gpu != nullptr,
                     .dmabuf = offer_.dmabuf,
                     .direct = offer_.gpu != nullptr && offer_.gpu->coherent()};
@@ -95,7 +96,8 @@ class OfiBackend final : public Backend {
     config.writes_outlive_regions = config.fences && offer_.profile->fills_after_close;
     config.immediates = immediates_;
     config.note_ring_bytes = 128 << 10;
-    return {config, static_cast<uint32_t>(settings.chunk_bytes.value_or(256 << 10)), 0,
+    config.stripe_bytes = stripe_bytes(settings);
+    return {config, static_cast<uint32_t>(settings.chunk_bytes.value_or(128 << 10)), offer_.profile->measures_writes,
             config.fences ? offer_.profile->most_transports : SIZE_MAX};
   }
 

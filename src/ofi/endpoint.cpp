@@ -192,7 +192,10 @@ bool Endpoint::reap() {
     }
     // No frame has data. On some NICs an immediate uses up a receive, which then counts as empty.
     const bool written = (entry.flags & FI_REMOTE_CQ_DATA) != 0 && (entry.flags & FI_WRITE) == 0;
-    if (written) add({.kind = Event::Kind::written, .value = static_cast<uint32_t>(entry.data)});
+    if (written)
+      add({.kind = Event::Kind::written,
+           .value = static_cast<uint32_t>(entry.data),
+           .length = static_cast<uint32_t>(entry.len)});
     if (operation != nullptr) finish(*operation, written ? 0 : entry.len, 0);
   }
   return result > 0;

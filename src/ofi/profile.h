@@ -57,6 +57,8 @@ struct Profile {
   bool failed_domain_lingers = false;
   /// Whether it aborts the process on an error that belongs to no post, unless there is an event queue to take it.
   bool needs_events = false;
+  /// Whether the completion of a peer's write tells its length.
+  bool measures_writes = false;
   Protocols protocols = kSimple;
   /// By the communicator's traffic class. With none, that is an IP type-of-service byte.
   std::span<const uint32_t> classes = {};

@@ -43,6 +43,8 @@ class Provider {
   /// Sets NCCL's variables, which would harm another back end.
   virtual std::vector<Export> export_for_nccl() const { return {}; }
   virtual std::vector<std::string> warnings(const Offer& offer) const;
+  /// See NicFacts.
+  virtual float latency_us() const { return 0; }
   /// How many immediates or tagged receives may be outstanding before something overruns.
   virtual size_t most_arrivals(const Offer& offer) const;
   /// May throw better words for an error of fi_domain.

@@ -171,7 +171,7 @@ void OfiTransport::handle(size_t nic, const Endpoint& endpoint, const Event& eve
       if (fine) arrivals.on_received(event.value, event.length);
       return;
     case Event::Kind::written:
-      return arrivals.on_written(event.value, nic, 0);
+      return arrivals.on_written(event.value, nic, event.length);
     case Event::Kind::read:
       return endpoints.flusher->on_read(event);
     case Event::Kind::probed:

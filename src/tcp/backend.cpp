@@ -47,7 +47,7 @@ class TcpBackend final : public Backend {
     // Large chunks cost the least, but small ones can be spread over workers and NICs.
     const auto chunk =
         static_cast<uint32_t>(settings.chunk_bytes.value_or(workers() > 0 || joined ? 256 << 10 : 1 << 20));
-    return {config, chunk, chunk / 2};
+    return {config, chunk, true};
   }
 
   std::unique_ptr<Transport> open_transport(const TransportOptions& options) override {

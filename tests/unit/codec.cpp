@@ -30,7 +30,7 @@ TEST(messages_about_connections_keep_every_field) {
   ck_assert(connect.token == kBig && connect.sender == 2);
   const auto accept = round_trip(message::Accept{1, kBig});
   ck_assert(accept.sender == 1 && accept.receiver == kBig);
-  const auto close = round_trip(message::Close{1, "two\nlines", kBig, 4, 5, {{6, 7, Ledger::full(8), 9}}});
+  const auto close = round_trip(message::Close{1, "two\nlines", kBig, 4, 5, {{6, 7, Ledger{8}, 9}}});
   ck_assert(close.received == 5 && close.delivered.at(0).receive == 6 && close.delivered.at(0).size == 9);
   ck_assert(close.connection == 1 && close.cause == "two\nlines" && close.frames == kBig && close.completed == 4);
 }
@@ -44,14 +44,14 @@ TEST(messages_about_paths_keep_every_field) {
             fence.paths.at(0).address == address);
   ck_assert(round_trip(message::PathsLost{kBig}).epoch == kBig);
 
-  const message::ConnectionLedger sent{1, 2, {{3, 4, Ledger::full(100), 5}}};
+  const message::ConnectionLedger sent{1, 2, {{3, 4, Ledger::full(), 5}}};
   const auto fenced = round_trip(message::Fenced{6, {address}, {sent}});
   const auto resume = round_trip(message::Resume{7, {sent}});
   ck_assert(fenced.epoch == 6 && fenced.addresses.at(0) == address && resume.epoch == 7);
   for (const message::ConnectionLedger& got : {fenced.ledgers.at(0), resume.delivered.at(0)}) {
     const message::BufferLedger& buffer = got.buffers.at(0);
     ck_assert(got.connection == 1 && got.next_receive == 2 && buffer.receive == 3 && buffer.buffer == 4);
-    ck_assert(buffer.chunks.words == Ledger::full(100).words && buffer.size == 5);
+    ck_assert(buffer.chunks.is_full() && buffer.size == 5);
   }
 }
 

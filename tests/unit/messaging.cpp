@@ -33,6 +33,35 @@ TEST_EACH(seventy_thousand_messages_pass_every_short_counter, 2) {
   ck_assert(pair.finish(pair.connect(std::move(plan))));
 }
 
+TEST_EACH(message_on_equal_rails_is_one_chunk_for_each_and_no_note, 4) {
+  NodeSpec spec{.nics = static_cast<size_t>(_i + 1), .rails = true, .measures_writes = true};
+  spec.config.stripe_bytes = 1 << 20;
+  const auto send = [&](size_t capacity) {
+    Pair pair(spec);
+    Plan plan;
+    for (size_t i = 0; i < 100; ++i) plan.add({{0, 50'000, capacity}});
+    plan.send_window = 1;
+    ck_assert(pair.finish(pair.connect(plan)));
+    for (size_t nic = 0; nic < spec.nics; ++nic) ck_assert_uint_eq(pair.world.fabric.nic(0, nic).chunks_sent, 100);
+    return pair.tally.frames;
+  };
+  ck_assert_uint_eq(send(60'000), send(50'000));
+}
+
+TEST(message_on_unequal_rails_is_cut_finely) {
+  NodeSpec spec{.nics = 2, .rails = true, .chunk_bytes = 8192};
+  spec.config.stripe_bytes = 1 << 20;
+  Pair pair(spec);
+  pair.hazards.piece_bytes = 2048;
+  pair.world.fabric.nic(0, 1).pace = 25;
+  Plan plan = Plan::uniform(10, size_t{8} * spec.chunk_bytes);
+  plan.send_window = 1;
+  ck_assert(pair.finish(pair.connect(plan)));
+  const size_t before = pair.tally.chunks;
+  ck_assert(pair.finish(pair.connect(plan)));
+  ck_assert_uint_eq(pair.tally.chunks - before, 80);
+}
+
 TEST_EACH(large_message_waits_for_its_receive, 2) {
   Pair pair(with_mover(_i));
   const Stream& stream = pair.connect(Plan::uniform(1, 5000));

@@ -41,23 +41,25 @@ TEST(cut_makes_even_chunks) {
 }
 
 TEST(ledger_with_any_gap_is_not_full_whatever_is_repeated) {
-  for (size_t missing = 0; missing < kMaxChunks; ++missing) {
-    Ledger ledger;
-    for (size_t i = 0; i < 2 * kMaxChunks; ++i)
-      if (i / 2 != missing) ledger.add(i / 2);
-    ck_assert(!ledger.has(missing) && ledger.covers(missing));
-    ck_assert(!ledger.covers(missing + 1) && !ledger.covers(kMaxChunks));
-    ledger.add(Ledger::full(missing + 1));
-    ck_assert(ledger.has(missing) && ledger.covers(kMaxChunks));
+  for (size_t count = 1; count <= kMaxChunks; ++count) {
+    for (size_t missing = 0; missing < count; ++missing) {
+      Ledger ledger;
+      for (size_t i = 0; i < 2 * count; ++i)
+        if (i / 2 != missing) ledger.add(i / 2, i / 2 + 1 == count);
+      ck_assert(!ledger.has(missing) && !ledger.is_full() && ledger.first_missing() == missing);
+      ledger.add(missing, missing + 1 == count);
+      ck_assert(ledger.is_full());
+    }
   }
 }
 
 TEST(immediate_fields_wrap_without_touching_each_other) {
-  const auto last =
-      std::bit_cast<Immediate>(make_immediate(3 * kMaxConnections - 1, (Sequence{1} << 32) - 1, 0, 127, false));
-  ck_assert(last.connection == 65'535 && last.receive == 31 && last.buffer == 0 && last.chunk == 127 && !last.fills);
-  const auto next = std::bit_cast<Immediate>(make_immediate(3 * kMaxConnections, Sequence{1} << 32, 7, 0, true));
-  ck_assert(next.connection == 0 && next.receive == 0 && next.buffer == 7 && next.chunk == 0 && next.fills);
+  const auto last = std::bit_cast<Immediate>(make_immediate(3 * kMaxConnections - 1, (Sequence{1} << 32) - 1, 0, 63));
+  ck_assert(last.connection == 65'535 && last.receive == 31 && last.buffer == 0 && last.chunk == 63);
+  ck_assert(!last.more && !last.fills);
+  const auto next = std::bit_cast<Immediate>(make_immediate(3 * kMaxConnections, Sequence{1} << 32, 7, 0, true, true));
+  ck_assert(next.connection == 0 && next.receive == 0 && next.buffer == 7 && next.chunk == 0);
+  ck_assert(next.more && next.fills);
 }
 
 TEST(copy_lines_copies_exactly_the_message_at_any_alignment) {

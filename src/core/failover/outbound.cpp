@@ -42,6 +42,14 @@ bool Outbound::waiting() const {
          std::ranges::any_of(ends_, &End::refused);
 }
 
+size_t Outbound::chunk_bytes_for(size_t size) const {
+  const size_t finest = local_.identity().chunk_bytes;
+  const size_t coarsest = local_.config().stripe_bytes;
+  if (size <= finest || coarsest <= finest) return finest;
+  const size_t rails = scheduler_.equal_rails();
+  return rails == 0 ? finest : std::clamp(Cut::divide_up(size, rails), finest, coarsest);
+}
+
 std::optional<size_t> Outbound::pick(size_t length) const {
   return state_ == State::up && !draining_ ? scheduler_.pick(length) : std::nullopt;
 }

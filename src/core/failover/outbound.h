@@ -20,6 +20,8 @@ class Outbound {
 
   /// Has the paths built, if they are not there yet.
   void open();
+  /// The size of the chunks into which to cut a written message.
+  size_t chunk_bytes_for(size_t size) const;
   /// The path for a written chunk, or none for now.
   std::optional<size_t> pick(size_t length) const;
   /// The path that a tagged grant names, or none for now.

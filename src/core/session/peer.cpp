@@ -121,8 +121,7 @@ void Peer::handle(const message::Hello& hello) {
   const Identity& here = local_.identity();
   const Identity& there = hello.identity;
   if (there.id != identity_.id || there.chunk_bytes == 0 || there.standbys >= there.nics.size() ||
-      there.nics.size() > kMaxNics || hello.addresses.size() != there.control_nics().size() ||
-      there.measured_bytes > there.chunk_bytes / 2)
+      there.nics.size() > kMaxNics || hello.addresses.size() != there.control_nics().size())
     throw Error(Fault::remote, "it described a device that cannot exist");
   identity_ = there;
   greeted_ = true;

@@ -95,7 +95,7 @@ Connection::Step Receiver::step() {
 bool Receiver::reserve_immediates(Receive& receive) {
   if (local_.config().immediates == 0 || receive.immediates > 0) return true;
   size_t count = 0;
-  for (const Buffer& buffer : receive.group()) count += remote_.identity().cut(buffer.posted.memory.size()).count();
+  for (const Buffer& buffer : receive.group()) count += remote_.identity().most_chunks(buffer.posted.memory.size());
   if (receive.number != oldest_ && local_.immediates + count > local_.config().immediates) return false;
   local_.immediates += count;
   receive.immediates = static_cast<uint16_t>(count);
@@ -140,10 +140,11 @@ bool Receiver::fits(Buffer& buffer, size_t size) {
   return fitting;
 }
 
-void Receiver::add_chunk(Immediate immediate, Buffer& buffer, size_t nic, std::optional<size_t> size) {
-  if (size && !fits(buffer, *size)) return;
-  buffer.ledger.add(immediate.chunk);
-  buffer.shares.add(immediate.chunk, nic);
+void Receiver::add_chunk(Immediate immediate, Buffer& buffer, size_t nic, size_t length) {
+  if (buffer.ledger.has(immediate.chunk)) return;
+  buffer.ledger.add(immediate.chunk, !immediate.more);
+  buffer.shares.add(nic, length);
+  local_.nic_counts[nic].received_bytes += length;
   settle(at(immediate.receive), buffer);
 }
 
@@ -160,10 +161,11 @@ void Receiver::note_writers(Receive& receive, const Buffer& buffer, Writers writ
 }
 
 void Receiver::settle(Receive& receive, Buffer& buffer) {
-  if (!buffer.size) return;
-  const Cut cut = remote_.identity().cut(*buffer.size);
-  if (!buffer.ledger.covers(cut.count())) return;
-  buffer.shares.divide(cut, [&](size_t nic, size_t bytes) { local_.nic_counts[nic].received_bytes += bytes; });
+  if (!buffer.ledger.is_full()) return;
+  // Whatever announces a chunk that was not seen here tells the size too.
+  if (!buffer.size && !(local_.identity().measures_writes && fits(buffer, buffer.shares.measured()))) return;
+  buffer.shares.divide_rest(*buffer.size,
+                            [&](size_t nic, size_t bytes) { local_.nic_counts[nic].received_bytes += bytes; });
   complete(receive, buffer);
 }
 
@@ -199,7 +201,7 @@ void Receiver::on_delivered(const message::BufferLedger& known) {
   Receive& receive = at(known.receive);
   const Ledger heard = buffer->ledger;
   buffer->ledger.add(known.chunks);
-  if (buffer->ledger.words != heard.words) note_writers(receive, *buffer, {.counted = receive.fenced()});
+  if (buffer->ledger != heard) note_writers(receive, *buffer, {.counted = receive.fenced()});
   settle(receive, *buffer);
 }
 

@@ -104,7 +104,8 @@ class Receiver : public Connection {
   Receive& at(Sequence number) const { return *slots_[number % kMaxReceives]; }
   Buffer* open_buffer(Sequence number, size_t index);
   void note_writers(Receive& receive, const Buffer& buffer, Writers writers);
-  void add_chunk(Immediate immediate, Buffer& buffer, size_t nic, std::optional<size_t> size);
+  /// `length` is 0 if it is unknown.
+  void add_chunk(Immediate immediate, Buffer& buffer, size_t nic, size_t length);
   /// Records the size of a buffer's message, or fails the connection if it is too long.
   bool fits(Buffer& buffer, size_t size);
   void settle(Receive& receive, Buffer& buffer);

@@ -24,6 +24,8 @@ constexpr size_t kMebibyte = 1 << 20;
 constexpr size_t kSlowChunks = 8;
 constexpr size_t kRatedBytes = 32 << 10;
 constexpr double kSlower = 1.8;
+/// Rails are unequal if one takes this many times as long as another.
+constexpr double kUnequal = 1.25;
 /// Where paths share one queue, one that is given less looks slower, and so goes on being given less. To even that out,
 /// each is taken to be this much faster than it seems, up to the speed of the fastest.
 constexpr double kLeeway = 1.6;
@@ -155,6 +157,18 @@ void Scheduler::compare_with_siblings(size_t path) {
   });
   if (load.slow_chunks == 0) load.slow_since = work_clock_;
   load.slow_chunks = slow ? load.slow_chunks + 1 : 0;
+}
+
+size_t Scheduler::equal_rails() const {
+  if (even_ && std::ranges::any_of(paths_, [](const Load& path) { return path.slow_chunks >= kSlowChunks; })) return 0;
+  double least = HUGE_VAL;
+  double most = 0;
+  for (const Load& rail : rails_) {
+    if (rail.bytes == 0) continue;
+    least = std::min(least, rail.time_for(1));
+    most = std::max(most, rail.time_for(1));
+  }
+  return most > kUnequal * least ? 0 : rails_.size();
 }
 
 std::optional<size_t> Scheduler::laggard(Duration tolerance) const {

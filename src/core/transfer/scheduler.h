@@ -32,6 +32,8 @@ class Scheduler {
   uint64_t pace(size_t path) const;
   /// Replaces this end's own measurement of that rail.
   void set_pace(size_t path, uint64_t pace) { rails_[path / paths_per_rail_].told = pace; }
+  /// The number of rails, or 0 once they or their routes have proved unequal.
+  size_t equal_rails() const;
   /// A path that has been much slower than another of its rail, chunk after chunk, for this much working time.
   std::optional<size_t> laggard(Duration tolerance) const;
   void on_posted(size_t path, size_t length, Time now);

@@ -30,7 +30,7 @@ Request* Sender::send(std::span<std::byte> message, int tag, const Region* regio
   send.data = message.data();
   send.region = region;
   send.profiled = profiled;
-  send.cut = local_.identity().cut(message.size());
+  send.cut = {message.size(), kMaxMessageBytes};
   on_posted(send);
 
   const size_t found = offered_.find([&](Index target) { return targets_[target].buffer.tag == tag; });
@@ -123,7 +123,8 @@ Sequence Sender::promise() {
   return promised_ = notes_.promise();
 }
 
-void Sender::begin_chunks(Send& send) {
+void Sender::begin_chunks(Send& send, size_t chunk_bytes) {
+  send.cut = {send.cut.size(), chunk_bytes};
   send.state = Send::State::moving;
   Target& target = targets_[send.target];
   target.send = &send;
@@ -139,7 +140,8 @@ Connection::Step Sender::post_chunk(Send& send, std::optional<size_t> path, bool
   const Chunk chunk{
       .bytes = {send.data + offset, send.cut.length(send.next_chunk)},
       .region = send.region,
-      .immediate = make_immediate(remote_id(), send.number, buffer.index, send.next_chunk, fills),
+      .immediate = make_immediate(remote_id(), send.number, buffer.index, send.next_chunk,
+                                  !send.cut.is_last(send.next_chunk), fills),
       .cookie = static_cast<uint32_t>(id() % kMaxConnections << 16 | index_of(send) << 8 | send.next_chunk),
       .address = buffer.address + offset,
       .key = keys_[send.target * remote_.identity().nics.size() + rail.nics().remote],
@@ -182,13 +184,13 @@ void Sender::on_sent(uint32_t cookie, size_t /*path*/) {
   if (send.profiled != nullptr)
     profile_.end_if([&](const auto& open) { return open.send == index_of(send) && open.chunk == chunk; });
   --send.in_flight;
-  send.delivered.add(chunk);
+  send.delivered.add(chunk, send.cut.is_last(chunk));
   settle(send);
 }
 
 void Sender::settle(Send& send) {
   if (send.state != Send::State::moving || send.in_flight > 0) return;
-  if (!send.delivered.covers(send.cut.count()) && send.number >= completed_) return;
+  if (!send.delivered.is_full() && send.number >= completed_) return;
   send.state = Send::State::done;
   if (Target& target = targets_[send.target]; target.send == &send) target.send = nullptr;
 }
@@ -211,8 +213,7 @@ void Sender::describe_end(message::Close& close) const {
   for (size_t place = 0; place < targets_.size(); ++place) {
     const Target& target = targets_[place];
     if (!target.moved || target.send != nullptr) continue;
-    const size_t chunks = local_.identity().cut(target.size).count();
-    close.delivered.push_back({target.receive, place / kMaxReceives, Ledger::full(chunks), target.size});
+    close.delivered.push_back({target.receive, place / kMaxReceives, Ledger::full(), target.size});
   }
 }
 
@@ -243,28 +244,29 @@ message::ConnectionLedger Sender::recover(const message::ConnectionLedger& ledge
   message::ConnectionLedger known{.connection = remote_id()};
   std::array<bool, kMaxSends> unfinished{};
   for (const message::BufferLedger& open : ledger.buffers) {
-    if (moved_to(open) == nullptr) continue;
-    const Target& target = *moved_to(open);
-    if (doubtful && target.send != nullptr) {
-      target.send->delivered = {};
-    } else if (doubtful && !open.chunks.covers(local_.identity().cut(target.size).count())) {
+    const Target* target = moved_to(open);
+    if (target == nullptr) continue;
+    Send* send = target->send;
+    if (doubtful && send != nullptr) {
+      send->delivered = {};
+    } else if (doubtful && !open.chunks.is_full()) {
       fail_unstored();
       continue;
     }
-    const Ledger delivered = target.send != nullptr ? target.send->delivered : Ledger::full(kMaxChunks);
-    known.buffers.push_back({open.receive, open.buffer, delivered, target.size});
-    if (target.send == nullptr) continue;
-    target.send->delivered.add(open.chunks);
-    unfinished[index_of(*target.send)] = true;
+    known.buffers.push_back({open.receive, open.buffer, target->delivered(), target->size});
+    if (send == nullptr) continue;
+    for (size_t chunk = 0; chunk < send->cut.count(); ++chunk)
+      if (open.chunks.has(chunk)) send->delivered.add(chunk, send->cut.is_last(chunk));
+    unfinished[index_of(*send)] = true;
   }
 
   std::vector<Index> again;
   for (Send& send : sends_) {
     if (send.state == Send::State::moving && send.number < ledger.next_receive && !unfinished[index_of(send)])
-      send.delivered = Ledger::full(kMaxChunks);
+      send.delivered = Ledger::full();
     settle(send);
     if (send.state != Send::State::moving && send.state != Send::State::matched) continue;
-    for (send.next_chunk = 0; send.delivered.has(send.next_chunk);) ++send.next_chunk;
+    send.next_chunk = static_cast<uint16_t>(send.delivered.first_missing());
     again.push_back(index_of(send));
   }
   std::ranges::stable_sort(again, {}, [&](Index send) { return sends_[send].number; });
@@ -276,10 +278,9 @@ message::ConnectionLedger Sender::recover(const message::ConnectionLedger& ledge
 
 bool Sender::misses_chunk(const message::ConnectionLedger& ledger, bool second_look) {
   for (const message::BufferLedger& open : ledger.buffers) {
-    if (moved_to(open) == nullptr) continue;
-    const Target& target = *moved_to(open);
-    for (size_t chunk = 0; chunk < local_.identity().cut(target.size).count(); ++chunk) {
-      if (open.chunks.has(chunk) || (target.send != nullptr && !target.send->delivered.has(chunk))) continue;
+    const Target* target = moved_to(open);
+    for (size_t chunk = 0; target != nullptr && chunk < kMaxChunks; ++chunk) {
+      if (open.chunks.has(chunk) || !target->delivered().has(chunk)) continue;
       const std::array<uint64_t, 3> hole{open.receive, open.buffer, chunk};
       if (std::exchange(missed_, hole) == hole && second_look) fail_unstored();
       return !failed();

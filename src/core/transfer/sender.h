@@ -84,6 +84,8 @@ class Sender : public Connection {
     Send* send = nullptr;  ///< The send that fills it, while its chunks are being sent.
     uint32_t size = 0;
     bool moved = false;  ///< Chunks were or are being sent to it.
+
+    Ledger delivered() const { return send != nullptr ? send->delivered : Ledger::full(); }
   };
 
   Sender(const Parts& parts, ConnectionId id);
@@ -94,7 +96,7 @@ class Sender : public Connection {
   /// Whether a message that left before its grant is going to fill a buffer with this tag.
   virtual bool claims_buffer(int /*tag*/) { return false; }
 
-  void begin_chunks(Send& send);
+  void begin_chunks(Send& send, size_t chunk_bytes);
   /// Posts the next chunk of the first send in `ready_`. `fills` goes into its immediate.
   Step post_chunk(Send& send, std::optional<size_t> path, bool fills);
   /// Notes that sends will be reported done on the strength of the frames so far, and returns their end.

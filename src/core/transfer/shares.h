@@ -1,37 +1,44 @@
 #pragma once
 
-#include "core/transfer/ledger.h"
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "core/limits.h"
 
 namespace braid {
 
-/// Which NICs brought the chunks of one message. A fabric may not tell a chunk's length, and the message's size may
-/// come later, so bytes can be shared out only at the end.
+/// Which NICs brought the chunks of one message, for the counters. A fabric may not tell a chunk's length, and a fence
+/// may hide a chunk, so some bytes can be shared out only at the end.
 class Shares {
  public:
-  void add(size_t chunk, size_t nic) {
-    ++chunks_[nic];
-    if (chunk < last_chunk_) return;
-    last_chunk_ = static_cast<uint8_t>(chunk);
+  /// `length` is 0 if it is unknown.
+  void add(size_t nic, size_t length) {
+    measured_ += length;
+    unmeasured_[nic] += length == 0 ? 1 : 0;
     last_nic_ = static_cast<uint8_t>(nic);
   }
 
-  /// Calls `credit` with NICs and their bytes, which add up to the message. What came unseen, behind a fence, goes to
-  /// the NIC of the last chunk that was seen.
+  /// The sum of the lengths that are known.
+  size_t measured() const { return measured_; }
+
+  /// Calls `credit` with NICs and bytes that add up to the rest of the message. Chunks count as equally long, and the
+  /// NIC that was seen last gets what is left.
   template <class Credit>
-  void divide(const Cut& cut, Credit credit) const {
-    size_t left = cut.size();
-    for (size_t nic = 0; cut.count() > 1 && nic < kMaxNics; ++nic) {
-      if (nic == last_nic_ || chunks_[nic] == 0) continue;
-      const size_t bytes = std::min(chunks_[nic] * cut.length(0), left);
-      credit(nic, bytes);
-      left -= bytes;
+  void divide_rest(size_t size, Credit credit) const {
+    if (size <= measured_) return;
+    size_t left = size - measured_;
+    const size_t each = left / std::max(std::reduce(unmeasured_.begin(), unmeasured_.end(), 0), 1);
+    for (size_t nic = 0; nic < kMaxNics; ++nic) {
+      credit(nic, unmeasured_[nic] * each);
+      left -= unmeasured_[nic] * each;
     }
     credit(last_nic_, left);
   }
 
  private:
-  std::array<uint8_t, kMaxNics> chunks_{};  ///< Only the count of the last chunk's NIC can wrap, and it is not used.
-  uint8_t last_chunk_ = 0;
+  size_t measured_ = 0;
+  std::array<uint8_t, kMaxNics> unmeasured_{};  ///< Counts chunks.
   uint8_t last_nic_ = 0;
 };
 

@@ -5,7 +5,7 @@ namespace braid {
 Connection::Step TaggedSender::step() {
   if (halted() || ready_.empty()) return Step::idle;
   Send& send = sends_[ready_.front()];
-  if (send.state == Send::State::matched) begin_chunks(send);
+  if (send.state == Send::State::matched) begin_chunks(send, kMaxMessageBytes);
   const Target& target = targets_[send.target];
   return post_chunk(send, outbound_.named(target.epoch, target.buffer.path), false);
 }
@@ -27,8 +27,7 @@ bool TaggedReceiver::on_note(NoteKind kind, Bytes note) {
 
 bool TaggedReceiver::expose(Receive& receive, size_t buffer) {
   const Posted& posted = receive.buffers[buffer].posted;
-  const auto path =
-      inbound_.post({posted.memory, posted.region, make_immediate(id(), receive.number, buffer, 0, false)});
+  const auto path = inbound_.post({posted.memory, posted.region, make_immediate(id(), receive.number, buffer)});
   if (path) receive.buffers[buffer].path = static_cast<uint8_t>(*path);
   return path.has_value();
 }
@@ -39,7 +38,7 @@ void TaggedReceiver::on_received(Immediate immediate, size_t length) {
   if (buffer == nullptr) return;
   const NicSet nics = inbound_.on_received(buffer->path, buffer->posted.memory.size());
   note_writers(receive, *buffer, {.counted = nics != 0 ? nics : receive.fenced()});
-  add_chunk(immediate, *buffer, nics != 0 ? std::countr_zero(nics) : 0, length);
+  if (fits(*buffer, length)) add_chunk(immediate, *buffer, nics != 0 ? std::countr_zero(nics) : 0, length);
 }
 
 // The receives that were posted on those paths are gone, and must be posted and granted again.

@@ -90,11 +90,11 @@ Connection::Step WriteSender::step_ready() {
       ready_.pop();
       return Step::advanced;
     }
-    if (size != buffer.capacity && !local_.identity().measures(size)) {
+    if (size != buffer.capacity && !remote_.identity().measures_writes) {
       if (notes_.add(remote_id(), SizeNote{send.number, buffer.index, size}) == nullptr) return Step::blocked;
       promise();
     }
-    begin_chunks(send);
+    begin_chunks(send, outbound_.chunk_bytes_for(size));
   }
   return post_chunk(send, outbound_.pick(send.cut.length(send.next_chunk)), size == buffer.capacity);
 }
@@ -166,12 +166,18 @@ void WriteReceiver::on_written(Immediate immediate, size_t nic, size_t length) {
   Buffer* buffer = open_buffer(receive.number, immediate.buffer);
   if (buffer == nullptr) return;
   note_writers(receive, *buffer, {.counted = NicSet{1} << nic});
-  std::optional<size_t> size;
+  const bool measured = local_.identity().measures_writes;
   if (immediate.fills)
-    size = buffer->posted.memory.size();
-  else if (immediate.chunk == 0 && remote_.identity().measures(length))
-    size = length;
-  add_chunk(immediate, *buffer, nic, size);
+    buffer->size = buffer->posted.memory.size();
+  else if (measured && length == 0)
+    return fail_unmeasured(nic);
+  add_chunk(immediate, *buffer, nic, measured ? length : 0);
+}
+
+void WriteReceiver::fail_unmeasured(size_t nic) {
+  fail(Error(Fault::system,
+             "{}: {} reported a write without its length; report this as a bug, with its driver's version", name(),
+             local_.identity().nics[nic].name));
 }
 
 // As with a Resume, the sender is believed only behind a fence.

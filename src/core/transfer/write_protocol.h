@@ -52,6 +52,7 @@ class WriteReceiver final : public Receiver {
   void finish_by(const message::Close& close) override;
 
   bool on_eager(const EagerNote& note, Bytes message);
+  void fail_unmeasured(size_t nic);
 
   Rails& rails_;
   UnexpectedQueue& unexpected_;

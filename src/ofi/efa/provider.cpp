@@ -30,6 +30,7 @@ constexpr Profile kProfile{
     .completions = 16384,
     .matched = FI_DELIVERY_COMPLETE,
     .needs_events = true,
+    .measures_writes = true,
     .classes = std::span(kClasses).first(2),
     .class_names = "0 (best effort) or 1 (low latency)",
     .needed_for_writes = "a NIC with RDMA write",
@@ -85,6 +86,8 @@ class Efa final : public Provider {
                   "BRAID_EFA_FABRIC=efa-direct needs the write mover, RDMA write and libfabric 2.1; unset it");
     Provider::explain_absence(settings, has_nics);
   }
+
+  float latency_us() const override { return latency_of(instance_type()); }
 
   std::vector<Export> export_for_nccl() const override {
     const std::optional<Export> topology = export_topology();

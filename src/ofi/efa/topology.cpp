@@ -40,6 +40,13 @@ std::string instance_type() {
   return type;
 }
 
+float latency_of(std::string_view instance_type) {
+  const std::string_view family = instance_type.substr(0, instance_type.find('.'));
+  if (family == "p3dn") return 150;
+  const int generation = family.starts_with('p') ? std::atoi(std::string(family.substr(1)).c_str()) : 0;
+  return generation > 5 || family == "p5en" || family == "g7e" ? 35 : 75;
+}
+
 std::optional<Export> export_topology() {
   const auto* instance = std::ranges::find(kInstances, instance_type(), &Instance::type);
   std::error_code unknown;

@@ -48,7 +48,7 @@ TEST(chunks_spread_over_queue_pairs_with_labels_of_their_own) {
     for_each_path(rank.context, [&](const QpRecord& pair) {
       const ibv_global_route& route = pair.attr.ah_attr.grh;
       expect(route.flow_label != 0 && route.sgid_index == (pair.device == "a" ? 3 : 1), "a wrong label or GID index");
-      expect(pair.empty_immediates == 0, "a write was split on RoCE");
+      expect(pair.writes == 0, "a write was split on RoCE");
       ports.insert(ibv_flow_label_to_udp_sport(route.flow_label));
     });
     expect(ports.size() == 4, "the paths have {} UDP ports", ports.size());
@@ -77,11 +77,12 @@ TEST(job_script_s_settings_reach_the_nic) {
       const ibv_qp_attr& set = pair.attr;
       expect(set.timeout == 22 && set.retry_cnt == 3 && set.pkey_index == 1, "a wrong timeout, retry count or key");
       expect(set.ah_attr.sl == 5 && set.ah_attr.grh.traffic_class == 106, "the communicator's class won");
-      expect(pair.empty_immediates == pair.immediates && pair.ece == 0, "adaptive routing is off, or ECE on");
+      expect(pair.writes == pair.immediates && pair.ece == 0, "adaptive routing is off, or ECE on");
       ++ends;
     });
     expect(ends == 10, "there are {} ends of paths", ends);
-    for (const QpRecord& pair : pairs_where([](const QpRecord& each) { return each.inlined > 0; }))
+    for (const QpRecord& pair :
+         pairs_where([](const QpRecord& each) { return each.inlined > 0 && each.immediates == 0; }))
       expect(pair.attr.ah_attr.grh.traffic_class == 192, "grants have class {}", pair.attr.ah_attr.grh.traffic_class);
     for (const standin::RegionRecord& region : standin::regions())
       expect((region.access & IBV_ACCESS_RELAXED_ORDERING) == 0, "ordering is relaxed");
@@ -115,7 +116,7 @@ TEST(on_infiniband_only_large_chunks_are_split_and_sizes_still_arrive) {
     const cli::Buffer source(*link.out.comm, kLarge);
     const cli::Buffer sink(*link.in.comm, kLarge);
     uint64_t splits = 0;
-    for (const size_t size : {0, 1, 8192, 8193, 65536, 65537, 131072, 131073}) {
+    for (const size_t size : {0, 1, 7, 8192, 8193, 7, 131073, 1'000'001}) {
       cli::fill_pattern(source.bytes().first(size), size);
       const cli::Part room = sink.registration.part(sink.bytes());
       void* receive = nullptr;
@@ -130,8 +131,8 @@ TEST(on_infiniband_only_large_chunks_are_split_and_sizes_still_arrive) {
       expect(static_cast<size_t>(got) == size && !cli::first_wrong(sink.bytes().first(size), size),
              "{} bytes came as {}, or wrong", size, got);
       const uint64_t before = std::exchange(splits, 0);
-      for (const QpRecord& pair : senders()) splits += pair.empty_immediates;
-      expect((splits > before) == (size > 8192), "{} bytes caused {} splits", size, splits - before);
+      for (const QpRecord& pair : senders()) splits += pair.writes;
+      expect(splits - before == (size > 8192 || size == 7 ? 1 : 0), "{} bytes caused {} splits", size, splits - before);
     }
     for (const QpRecord& pair : senders()) expect(pair.attr.ah_attr.is_global == 0, "a local path has a global header");
   });

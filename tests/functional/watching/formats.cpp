@@ -25,15 +25,22 @@ TEST_EACH(each_nic_is_credited_with_the_bytes_that_it_brought, 8) {
     std::iota(order.begin(), order.end(), 0);
     std::ranges::shuffle(order, random);
     std::array<size_t, kMaxNics> brought{};
+    std::array<size_t, kMaxNics> credited{};
+    const bool measured = message % 2 == 0;
     Shares shares;
     for (const size_t chunk : order) {
       const size_t nic = random() % (_i + 1);
-      shares.add(chunk, nic);
+      shares.add(nic, measured ? cut.length(chunk) : 0);
       brought.at(nic) += cut.length(chunk);
+      credited.at(nic) += measured ? cut.length(chunk) : 0;
     }
-    std::array<size_t, kMaxNics> credited{};
-    shares.divide(cut, [&](size_t nic, size_t bytes) { credited.at(nic) += bytes; });
-    ck_assert_msg(credited == brought, "a message of %zu bytes", cut.size());
+    shares.divide_rest(cut.size(), [&](size_t nic, size_t bytes) { credited.at(nic) += bytes; });
+    ck_assert_uint_eq(std::reduce(credited.begin(), credited.end()), cut.size());
+    // Chunks are rounded up to whole lines, so the last is shorter than the rest.
+    const size_t leeway = measured ? 0 : (kLineBytes + 1) * cut.count();
+    for (size_t nic = 0; nic < kMaxNics; ++nic)
+      ck_assert_msg(std::max(credited[nic], brought[nic]) - std::min(credited[nic], brought[nic]) <= leeway,
+                    "a message of %zu bytes", cut.size());
   }
 }
 

@@ -148,6 +148,9 @@ void Qp::modify(const ibv_qp_attr& to, int mask) {
   require((!has(IBV_QP_TIMEOUT) || to.timeout < 32) && (!has(IBV_QP_MIN_RNR_TIMER) || to.min_rnr_timer < 32) &&
               (!has(IBV_QP_RETRY_CNT) || to.retry_cnt < 8) && (!has(IBV_QP_RNR_RETRY) || to.rnr_retry < 8),
           "a timer or a retry count is out of range");
+  require((!has(IBV_QP_MAX_QP_RD_ATOMIC) || to.max_rd_atomic <= 16) &&
+              (!has(IBV_QP_MAX_DEST_RD_ATOMIC) || to.max_dest_rd_atomic <= 16),
+          "more reads may overlap than the device allows");
   if (to.qp_state == IBV_QPS_RTR) connect(to);
   if (to.qp_state == IBV_QPS_RTS) first_psn = to.sq_psn;
   if (to.qp_state == IBV_QPS_ERR && record.attr.qp_state != IBV_QPS_ERR) {
@@ -213,7 +216,6 @@ void Qp::post_one(const ibv_send_wr& wr) {
   record.reads += reads ? 1 : 0;
   record.writes += wr.opcode == IBV_WR_RDMA_WRITE ? 1 : 0;
   record.immediates += immediate ? 1 : 0;
-  record.empty_immediates += immediate && request.length == 0 ? 1 : 0;
   record.inlined += is_inline ? 1 : 0;
   record.signalled += (request.wr.send_flags & IBV_SEND_SIGNALED) != 0 ? 1 : 0;
   record.bytes += request.length;

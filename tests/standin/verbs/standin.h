@@ -96,7 +96,6 @@ struct QpRecord {
   uint64_t doorbells = 0;  ///< Calls that posted sends.
   uint64_t writes = 0;     ///< Without an immediate.
   uint64_t immediates = 0;
-  uint64_t empty_immediates = 0;  ///< Those of them that had no payload.
   uint64_t reads = 0;
   uint64_t inlined = 0;
   uint64_t signalled = 0;

@@ -34,10 +34,11 @@ NodeSpec random_node(Dice& dice, NodeSpec spec) {
   spec.nics = dice.between(1, 3);
   spec.standbys = dice.one_of({0, 1, 1, 2});
   spec.chunk_bytes = dice.one_of<uint32_t>({128, 500, 2048});
-  spec.measured_bytes = dice.one_of<uint32_t>({0, 40, spec.chunk_bytes / 2});
+  spec.measures_writes = dice.chance(50);
   Config& config = spec.config;
   config.path_timeout = dice.one_of<Duration>({200ms, 1s});
   config.paths_per_pair = dice.between(1, 2);
+  config.stripe_bytes = dice.one_of({0, 3000, 1 << 20});
   config.wide_peers = dice.one_of({1, 16});
   config.eager_bytes = dice.one_of({0, 100, 700, UnexpectedQueue::kBlockBytes + 100});
   config.note_ring_bytes = config.eager_bytes + dice.one_of({600, 3000, 100'000});

@@ -34,7 +34,7 @@ Node::Node(World& world, size_t index, const NodeSpec& spec) : world_(world) {
                           .chunk_bytes = spec.chunk_bytes,
                           .nics = make_nics(index, spec),
                           .standbys = spec.standbys,
-                          .measured_bytes = spec.measured_bytes};
+                          .measures_writes = spec.measures_writes};
   context_.emplace(world, identity, spec);
 }
 

@@ -22,7 +22,7 @@ struct NodeSpec {
                 .note_ring_bytes = 16 << 10,
                 .unexpected_blocks = 16,
                 .peer_timeout = std::chrono::seconds(120)};
-  uint32_t measured_bytes = 0;
+  bool measures_writes = false;
 };
 
 /// Standbys are numbered after the device's own NICs.
