@@ -280,14 +280,17 @@ Request* Engine::post(End& end, Post attempt) {
   return request;
 }
 
-void Engine::end_burst(const Connection& connection) {
+void Engine::end_burst(Connection& connection) {
   burst_began_.reset();
   poll(connection);
 }
 
 Request* Engine::send(Sender& sender, std::span<std::byte> message, int tag, const Region* region, void* profiled) {
   if (profiler_ == nullptr) profiled = nullptr;
-  return post(sender, [&] { return sender.send(message, tag, region, profiled); });
+  return post(sender, [&] {
+    if (!sender.has_grant()) expect_frames(sender);
+    return sender.send(message, tag, region, profiled);
+  });
 }
 
 Request* Engine::receive(Receiver& receiver, std::span<const Receiver::Posted> group) {
@@ -306,10 +309,13 @@ bool Engine::test(Request& request, int* sizes) {
 bool Engine::advance(Request& request, int* sizes) {
   Connection& connection = *request.connection;
   if (connection.finish(request, sizes)) return true;
-  set_time(read_clock());
-  // NCCL tests after each post. Until it tests twice running, more posts may follow, and can share a frame.
-  if (std::exchange(just_posted_, false) && now() - *burst_began_ < config().gather_time) return false;
-  end_burst(connection);
+  const bool after_post = std::exchange(just_posted_, false);
+  if (!shares_poll(connection)) {
+    set_time(read_clock());
+    // NCCL tests after each post. Until it tests twice running, more posts may follow, and can share a frame.
+    if (after_post && now() - *burst_began_ < config().gather_time) return false;
+    end_burst(connection);
+  }
   if (connection.finish(request, sizes)) return true;
   connection.raise_failure(request);
   return false;

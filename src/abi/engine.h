@@ -100,7 +100,7 @@ class Engine final : EngineResources, DeviceContext, control::ControlThread::Cli
   decltype(auto) locked(std::unique_lock<Exclusive> lock, Step step);
   template <class End, class Post>
   Request* post(End& end, Post attempt);
-  void end_burst(const Connection& connection);
+  void end_burst(Connection& connection);
   [[gnu::always_inline]] inline bool advance(Request& request, int* sizes);
 
   ProgressLock& lock_ = *progress_lock;

@@ -20,7 +20,7 @@ src_base_libbase_la_SOURCES = \
   src/base/number.cpp src/base/number.h \
   src/base/own_socket.cpp src/base/own_socket.h \
   src/base/poller.h \
-  src/base/priority_mutex.h \
+  src/base/priority_mutex.cpp src/base/priority_mutex.h \
   src/base/progress_lock.h \
   src/base/random.h \
   src/base/settings.cpp src/base/settings.h \

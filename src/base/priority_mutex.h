@@ -1,9 +1,9 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
-#include <mutex>
-#include <thread>
+#include <cstdint>
+
+#include "base/clock.h"
 
 namespace braid {
 
@@ -12,27 +12,27 @@ namespace braid {
 class PriorityMutex {
  public:
   void lock() {
-    waiting_.fetch_add(1, std::memory_order_relaxed);
-    mutex_.lock();
-    waiting_.fetch_sub(1, std::memory_order_relaxed);
+    if (!try_lock()) await(Time::max());
   }
-  bool try_lock() { return waiting_.load(std::memory_order_relaxed) == 0 && mutex_.try_lock(); }
+  bool try_lock() {
+    uint32_t free = 0;
+    return state_.compare_exchange_strong(free, kHeld, std::memory_order_acquire, std::memory_order_relaxed);
+  }
   /// For a thread that may be the holder itself, as when a signal handler exits.
-  bool try_lock_for(std::chrono::nanoseconds patience) {
-    const auto deadline = std::chrono::steady_clock::now() + patience;
-    waiting_.fetch_add(1, std::memory_order_relaxed);
-    bool taken = mutex_.try_lock();
-    for (; !taken && std::chrono::steady_clock::now() < deadline; taken = mutex_.try_lock())
-      std::this_thread::sleep_for(std::chrono::microseconds(100));
-    waiting_.fetch_sub(1, std::memory_order_relaxed);
-    return taken;
+  bool try_lock_for(Duration patience) { return try_lock() || await(read_clock() + patience); }
+  void unlock() {
+    if (state_.fetch_sub(kHeld, std::memory_order_release) != kHeld) wake_one();
   }
-  void unlock() { mutex_.unlock(); }
-  bool has_waiters() const { return waiting_.load(std::memory_order_relaxed) > 0; }
+  bool has_waiters() const { return state_.load(std::memory_order_relaxed) >= kWaiter; }
 
  private:
-  std::mutex mutex_;
-  std::atomic<int> waiting_ = 0;
+  static constexpr uint32_t kHeld = 1;
+  static constexpr uint32_t kWaiter = 2;
+
+  bool await(Time deadline);
+  void wake_one();
+
+  std::atomic<uint32_t> state_ = 0;  ///< A futex: kHeld, plus kWaiter for each thread that waits.
 };
 
 }  // namespace braid

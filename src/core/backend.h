@@ -96,8 +96,9 @@ class Path {
   enum class Role { notes, sending, receiving };
 
   virtual ~Path() = default;
-  /// Paths with different numbers take different ways through the network, if it has several. Precedes address.
-  virtual void steer(uint32_t /*route*/) {}
+  /// Paths with different numbers take different ways through the network, if it has several. Returns whether that
+  /// has an effect, which once the path is connected takes a NIC that can move a flow.
+  virtual bool steer(uint32_t /*route*/) { return false; }
   /// A receiving path's address is final only once it is ready.
   virtual PathAddress address() const = 0;
   virtual void connect(const PathAddress& peer) = 0;

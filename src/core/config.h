@@ -5,6 +5,13 @@
 
 namespace braid {
 
+/// What can make one path of a rail slower than another.
+enum class PathsDiffer {
+  by_thread,
+  by_route,  ///< Path::steer has an effect.
+  not_at_all,
+};
+
 /// The parameters that a context chooses for itself. Its peers may have others.
 struct Config {
   size_t paths_per_pair = 1;
@@ -18,7 +25,7 @@ struct Config {
   size_t frame_bytes = kMaxFrameBytes;
   /// How long a note may wait to share a frame. A post costs about this much, so waiting at most doubles the delay.
   Duration gather_time = std::chrono::microseconds(4);
-  bool reroutes = false;  ///< Whether Path::steer has an effect.
+  PathsDiffer paths_differ = PathsDiffer::by_thread;
   /// Without fences a chunk may land after its path is closed. Silence is then waited out, and a lost chunk is final.
   bool fences = true;
   /// Whether a chunk that a fence could not stop may land even after its region is gone.

@@ -1,6 +1,5 @@
 #include "ib/adapter.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -36,17 +35,10 @@ Adapter::Adapter(ibv_device& device, const BackendOptions& options, const Verbs&
 }
 
 void Adapter::find_direct_link(ibv_device& device) {
-  // The verbs library has loaded it if there is such a device.
-  const Owned<void> mlx5(::dlopen("libmlx5.so.1", RTLD_NOW | RTLD_NOLOAD), ::dlclose);
-  if (!mlx5) return;
-  const auto find = [&]<class Function>(Function*& function, const char* symbol) {
-    return (function = reinterpret_cast<Function*>(::dlsym(mlx5.get(), symbol))) != nullptr;
-  };
-  bool (*is_mlx5)(ibv_device*) = nullptr;
   int (*get_path)(ibv_context*, char*, size_t) = nullptr;
   std::array<char, PATH_MAX> path{};
-  if (find(is_mlx5, "mlx5dv_is_supported") && find(get_path, "mlx5dv_get_data_direct_sysfs_path") &&
-      find(register_direct_, "mlx5dv_reg_dmabuf_mr") && is_mlx5(&device) && takes_dmabuf() &&
+  if (find_in_mlx5(device, get_path, "mlx5dv_get_data_direct_sysfs_path") &&
+      find_in_mlx5(device, register_direct_, "mlx5dv_reg_dmabuf_mr") && takes_dmabuf() &&
       get_path(context_.get(), path.data(), path.size() - 1) == 0)
     direct_path_ = sysfs_root(*this).string() + path.data();
 }

@@ -63,8 +63,9 @@ class VerbsBackend final : public Backend {
     const Settings& settings = options_.settings;
     const bool gpu = std::ranges::all_of(device, [&](const Nic& nic) { return find(nic).facts.reaches_gpu(); });
     Config config = options_.config();
-    config.reroutes = !dialect_.mrc && !device.front().infiniband;
-    config.paths_per_pair = paths_per_pair(settings, config.reroutes);
+    const bool routed_by_label = !dialect_.mrc && !device.front().infiniband;
+    config.paths_differ = routed_by_label ? PathsDiffer::by_route : PathsDiffer::not_at_all;
+    config.paths_per_pair = paths_per_pair(settings, routed_by_label);
     config.eager_bytes = gpu ? 0 : settings.eager_bytes.value_or(4 << 10);
     config.frame_bytes = FrameRing::kFrameBytes;
     config.note_ring_bytes = 128 << 10;

@@ -121,7 +121,10 @@ bool FrameRing::read_frame(const std::byte* at) {
   return true;
 }
 
-inline bool FrameRing::read_frames() {
+// Most looks find nothing, and need no stack frame.
+inline bool FrameRing::read_frames() { return stamped_frame() != nullptr && read_stamped_frames(); }
+
+[[gnu::noinline]] bool FrameRing::read_stamped_frames() {
   const uint64_t before = read_;
   for (const std::byte* at = nullptr; (at = stamped_frame()) != nullptr && read_frame(at);) continue;
   if (read_ == before) return false;
@@ -145,12 +148,16 @@ void FrameRings::report_sent() {
 }
 
 void FrameRings::progress() {
-  report_sent();
+  if (!senders_.empty()) report_sent();
   // A caller that tests only one of its requests must not starve the others.
   if (std::exchange(named_, false)) {
     if (rings_.size() > 1) rings_[next_old_ = next_old_ + 1 < rings_.size() ? next_old_ + 1 : 0]->read_frames();
-    return;
+  } else {
+    look_around();
   }
+}
+
+[[gnu::noinline]] void FrameRings::look_around() {
   const size_t recent = std::min(rings_.size(), kRecent);
   for (size_t i = 0; i < recent; ++i) rings_[i]->read_frames();
   const size_t old = rings_.size() - recent;

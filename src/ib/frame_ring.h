@@ -36,6 +36,7 @@ class FrameRing final : public QueuePairPath, public Listed<FrameRings> {
   static uint64_t end_of(uint64_t position, size_t length);
   /// Returns whether there was a frame.
   bool read_frames();
+  bool read_stamped_frames();
   /// The next frame, if it has begun to arrive.
   const std::byte* stamped_frame() const;
   bool read_frame(const std::byte* at);
@@ -73,6 +74,7 @@ class FrameRings {
   static constexpr size_t kRecent = 8;
 
   void swap(size_t a, size_t b);
+  void look_around();
 
   std::vector<FrameRing*> rings_;            ///< Those that last had frames come first.
   WorkList<FrameRing, FrameRings> senders_;  ///< Those with frames to report.

@@ -139,7 +139,13 @@ void QueuePairPath::describe() {
   objects_->pair->describe(mine);
 }
 
-void QueuePairPath::steer(uint32_t route) { objects_->mine.label = kLabels + route % kLabels; }
+bool QueuePairPath::steer(uint32_t route) {
+  const uint32_t label = kLabels + route % kLabels;
+  if (objects_->stage != Stage::idle)
+    return usable() && resources_.tasks.beside_data_calls([&] { return objects_->pair->relabel(label); }) == 0;
+  objects_->mine.label = label;
+  return true;
+}
 
 PathAddress QueuePairPath::address() const {
   PathAddress address(sizeof(QueuePairInfo));

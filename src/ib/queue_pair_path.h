@@ -47,7 +47,7 @@ class QueuePairPath : public Path, public Listed<> {
   QueuePairPath(const QueuePairPath&) = delete;
   QueuePairPath& operator=(const QueuePairPath&) = delete;
 
-  void steer(uint32_t route) final;
+  bool steer(uint32_t route) final;
   PathAddress address() const final;
   void connect(const PathAddress& peer) final;
   bool ready() const final { return objects_ && objects_->stage.load(std::memory_order_acquire) == Stage::ready; }

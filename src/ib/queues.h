@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cerrno>
 #include <functional>
 #include <span>
 
@@ -60,6 +61,8 @@ class QueuePair {
   virtual int connect(ibv_qp_attr route, QueuePairInfo& mine, const QueuePairInfo& theirs) = 0;
   virtual int post(ibv_send_wr& first) = 0;
   virtual int post(ibv_recv_wr& first) = 0;
+  /// Has its packets take the route of another flow label from now on.
+  virtual int relabel(uint32_t /*label*/) { return EOPNOTSUPP; }
   /// Moves it to the error state, in which it drops what comes and flushes what was posted. EOPNOTSUPP if only
   /// destroying it can do that.
   virtual int halt() = 0;

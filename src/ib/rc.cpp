@@ -19,7 +19,9 @@ struct RcQueue final : CompletionQueue {
 class Rc final : public QueueFactory {
  public:
   Rc(Verbs calls, ibv_context* context, const Settings& given, std::optional<uint16_t> shim)
-      : verbs(std::move(calls)), settings(given), under_shim(shim), context_(context) {}
+      : verbs(std::move(calls)), settings(given), under_shim(shim), context_(context) {
+    if (!shim) find_in_mlx5(*context->device, set_udp_port, "mlx5dv_modify_qp_udp_sport");
+  }
 
   std::unique_ptr<CompletionQueue> make_queue(int entries) override {
     Owned<ibv_cq> cq(verbs.create_cq(context_, entries, nullptr, nullptr, 0), verbs.destroy_cq);
@@ -32,6 +34,7 @@ class Rc final : public QueueFactory {
   const Verbs verbs;
   const Settings& settings;
   const std::optional<uint16_t> under_shim;  ///< The immediates that it may have in flight.
+  int (*set_udp_port)(ibv_qp*, uint16_t) = nullptr;
 
  private:
   ibv_context* context_;
@@ -65,6 +68,9 @@ class RcPair final : public QueuePair {
   int post(ibv_recv_wr& first) override {
     ibv_recv_wr* refused = nullptr;
     return ibv_post_recv(qp_.get(), &first, &refused);
+  }
+  int relabel(uint32_t label) override {
+    return rc_.set_udp_port != nullptr ? rc_.set_udp_port(qp_.get(), ibv_flow_label_to_udp_sport(label)) : EOPNOTSUPP;
   }
   // For this state a shim hands its library attributes that it has never set.
   int halt() override { return rc_.under_shim ? EOPNOTSUPP : move({}, IBV_QPS_ERR, IBV_QP_STATE); }

@@ -80,6 +80,14 @@ void Verbs::take_queues_from(const Library& library) {
   library.need(destroy_qp, "ibv_destroy_qp");
 }
 
+void* find_in_mlx5(ibv_device& device, const char* symbol) {
+  // The verbs library has loaded it if there is such a device.
+  const Owned<void> mlx5(::dlopen("libmlx5.so.1", RTLD_NOW | RTLD_NOLOAD), ::dlclose);
+  if (!mlx5) return nullptr;
+  const auto supports = reinterpret_cast<bool (*)(ibv_device*)>(::dlsym(mlx5.get(), "mlx5dv_is_supported"));
+  return supports != nullptr && supports(&device) ? ::dlsym(mlx5.get(), symbol) : nullptr;
+}
+
 void throw_errno(std::string_view doing, std::string_view where) {
   const int code = errno;
   std::string advice = "check the device with `ibv_devinfo`, and the kernel's log";

@@ -77,6 +77,13 @@ struct Verbs {
 template <class T>
 using Owned = std::unique_ptr<T, int (*)(T*)>;
 
+/// A function of mlx5's own library. Null if that lacks it, or the device is another vendor's.
+void* find_in_mlx5(ibv_device& device, const char* symbol);
+template <class Function>
+bool find_in_mlx5(ibv_device& device, Function*& function, const char* symbol) {
+  return (function = reinterpret_cast<Function*>(find_in_mlx5(device, symbol))) != nullptr;
+}
+
 /// Throws what errno says, with the locked-memory limit where that may be the cause.
 [[noreturn]] void throw_errno(std::string_view doing, std::string_view where);
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <map>
 #include <numeric>
-#include <set>
 
+#include "core/transfer/ledger.h"
 #include "suite.h"
 
 namespace braid {
@@ -17,56 +17,100 @@ using namespace std::chrono_literals;
 class Wires {
  public:
   /// Rates are in bytes a microsecond. `shared` says whether a rail's paths have one wire or one each.
-  Wires(std::vector<double> wire_rates, size_t paths_per_rail, bool shared, bool even = false)
+  Wires(std::vector<double> wire_rates, size_t paths_per_rail, bool shared, bool routed = false)
       : rates(std::move(wire_rates)),
         paths_per_wire_(shared ? paths_per_rail : 1),
-        scheduler_(shared ? rates.size() : 1, paths_per_rail, 4 << 20, even),
+        scheduler_(shared ? rates.size() : 1, paths_per_rail, 4 << 20,
+                   routed ? PathsDiffer::by_route : PathsDiffer::by_thread),
         free_at_(rates.size()) {}
 
   /// Returns the share of the sum of the rates that was reached.
   double run(Duration duration) {
     const Time start = now_;
     const size_t first = oldest_;
+    posts_ = 0;
     while (now_ < start + duration) {
-      while (next_ < oldest_ + kWindow && post()) ++next_;
+      while (next_ < oldest_ + window && post()) continue;
       const auto [due, chunk] = *under_way_.begin();
       under_way_.erase(under_way_.begin());
-      scheduler_.on_sent(chunk.second, kChunk, now_ = due);
-      for (done_.insert(chunk.first); done_.erase(oldest_) > 0;) ++oldest_;
+      scheduler_.on_sent(chunk.path, chunk.length, now_ = due);
+      for (arrived_[chunk.message] += chunk.length; arrived_[oldest_] == message_bytes;) arrived_.erase(oldest_++);
     }
+    chunks_for_each = static_cast<double>(posts_) / static_cast<double>(oldest_ - first);
     const double sum = std::accumulate(rates.begin(), rates.end(), 0.0);
-    return static_cast<double>((oldest_ - first) * kChunk) / (seconds(now_ - start) * 1e6) / sum;
+    return static_cast<double>((oldest_ - first) * message_bytes) / (seconds(now_ - start) * 1e6) / sum;
   }
 
   std::optional<size_t> laggard() const { return scheduler_.laggard(1s); }
 
   std::vector<double> rates;
   Duration set_up_time{};  ///< Wires get ready one after the other, this far apart.
+  size_t message_bytes = kFinest;
+  size_t window = 32;
+  double chunks_for_each = 0;  ///< Message, in the last run.
 
  private:
-  static constexpr size_t kChunk = 256 << 10;
-  static constexpr size_t kWindow = 32;
+  static constexpr size_t kFinest = 256 << 10;
+
+  struct Posted {
+    size_t message;
+    size_t path;
+    size_t length;
+  };
 
   bool post() {
-    const std::optional<size_t> path = scheduler_.pick(kChunk);
+    if (chunk_ == 0) cut_ = {message_bytes, scheduler_.chunk_bytes_for(message_bytes, kFinest, 4 << 20)};
+    const size_t length = cut_.length(chunk_);
+    const std::optional<size_t> path = scheduler_.pick(length);
     if (!path) return false;
-    scheduler_.on_posted(*path, kChunk, now_);
+    scheduler_.on_posted(*path, length, now_);
     const size_t wire = *path / paths_per_wire_;
     if (free_at_[wire] == Time()) free_at_[wire] = now_ + set_up_time * (wire + 1);
-    free_at_[wire] = std::max(free_at_[wire], now_) + Duration(std::llround(kChunk / rates[wire] * 1e3));
-    under_way_.emplace(free_at_[wire], std::pair(next_, *path));
+    free_at_[wire] =
+        std::max(free_at_[wire], now_) + Duration(std::llround(static_cast<double>(length) / rates[wire] * 1e3));
+    under_way_.emplace(free_at_[wire], Posted{next_, *path, length});
+    ++posts_;
+    chunk_ = (chunk_ + 1) % cut_.count();
+    next_ += chunk_ == 0 ? 1 : 0;
     return true;
   }
 
   size_t paths_per_wire_;
   Scheduler scheduler_;
   std::vector<Time> free_at_;
-  std::multimap<Time, std::pair<size_t, size_t>> under_way_;  ///< The chunk's number and its path.
-  std::set<size_t> done_;
+  std::multimap<Time, Posted> under_way_;
+  std::map<size_t, size_t> arrived_;  ///< Bytes, by message.
   size_t oldest_ = 0;
   size_t next_ = 0;
+  Cut cut_;
+  size_t chunk_ = 0;
+  size_t posts_ = 0;
   Time now_{};
 };
+
+TEST_EACH(messages_are_cut_finely_only_while_rails_are_unequal, 2) {
+  Wires wires(std::vector<double>(4, 12'500), 1, true);
+  wires.message_bytes = 8 << 20;
+  wires.window = _i == 0 ? 2 : 8;
+  for (const double rate : {12'500, 3'125, 12'500}) {
+    wires.rates[2] = rate;
+    wires.run(150ms);
+    ck_assert_double_gt(wires.run(50ms), 0.95);
+    ck_assert_double_eq_tol(wires.chunks_for_each, rate == 12'500 ? 4 : 32, 1);
+  }
+}
+
+TEST(messages_are_cut_finely_only_while_routes_are_unequal) {
+  Wires wires(std::vector<double>(4, 12'500), 4, false, true);
+  wires.message_bytes = 2 << 20;
+  wires.window = 8;
+  for (const double rate : {12'500, 3'125, 12'500}) {
+    wires.rates[2] = rate;
+    wires.run(150ms);
+    ck_assert_double_gt(wires.run(50ms), 0.9);
+    ck_assert_double_eq_tol(wires.chunks_for_each, rate == 12'500 ? 1 : 8, 0.5);
+  }
+}
 
 TEST_EACH(scheduler_reaches_the_sum_of_uneven_rails, 2) {
   const size_t paths = _i == 0 ? 1 : 6;

@@ -14,6 +14,8 @@ using namespace std::chrono_literals;
 /// In path timeouts. A path can die alone, as when a firewall forgets it, but far more often it is only slow.
 constexpr int kFirstPatience = 8;
 constexpr int kMostTolerance = 64;
+/// How long a path may lag at first, where it can take a new route without a fence.
+constexpr Duration kQuickTolerance = 5ms;
 constexpr Duration kLongestBackoff = 200ms;
 constexpr Duration kPacePeriod = 5ms;
 /// A peer with one path on each rail is judged by its share of the traffic each time that it has been sent this much.
@@ -29,7 +31,7 @@ Outbound::Outbound(Remote& remote, ControlChannel& channel, Rails& rails, const 
       connections_(connections),
       epoch_(local_.config().first_sequence),
       next_route_(static_cast<uint32_t>(local_.random_name())),
-      tolerance_(local_.config().path_timeout),
+      tolerance_(kQuickTolerance),
       wide_(remote.number() < local_.config().wide_peers),
       patience_(kFirstPatience * local_.config().path_timeout) {}
 
@@ -40,14 +42,6 @@ void Outbound::open() {
 bool Outbound::waiting() const {
   return in_flight_ > 0 || state_ == State::failed || state_ == State::fencing ||
          std::ranges::any_of(ends_, &End::refused);
-}
-
-size_t Outbound::chunk_bytes_for(size_t size) const {
-  const size_t finest = local_.identity().chunk_bytes;
-  const size_t coarsest = local_.config().stripe_bytes;
-  if (size <= finest || coarsest <= finest) return finest;
-  const size_t rails = scheduler_.equal_rails();
-  return rails == 0 ? finest : std::clamp(Cut::divide_up(size, rails), finest, coarsest);
 }
 
 std::optional<size_t> Outbound::pick(size_t length) const {
@@ -189,11 +183,24 @@ void Outbound::watch_paths() {
 }
 
 void Outbound::reroute_laggard() {
-  const Config& config = local_.config();
-  const auto path = state_ == State::up && config.reroutes ? scheduler_.laggard(tolerance_) : std::nullopt;
+  if (state_ != State::up) return;
+  const Duration timeout = local_.config().path_timeout;
+  const auto path = scheduler_.laggard(tolerance_);
   if (!path) return;
-  tolerance_ = std::min(2 * tolerance_, kMostTolerance * config.path_timeout);
-  ends_[*path].on_error("one was much slower than the others, and takes a new route");
+  End& end = ends_[*path];
+  if (local_.awake() - std::exchange(rerouted_at_, local_.awake()) > 2 * kMostTolerance * timeout)
+    tolerance_ = kQuickTolerance;
+  if (end.path->steer(next_route_)) {
+    routes_[*path] = next_route_++;
+    scheduler_.forget(*path);
+    tolerance_ += tolerance_ / 4;
+  } else if (tolerance_ < timeout) {
+    tolerance_ = timeout;
+  } else {
+    tolerance_ *= 2;
+    end.on_error("one was much slower than the others, and takes a new route");
+  }
+  tolerance_ = std::min(tolerance_, kMostTolerance * timeout);
 }
 
 void Outbound::measure_share() {
@@ -243,7 +250,7 @@ void Outbound::rebuild() {
       fence.paths.push_back({rail, end.path->address()});
     }
   }
-  scheduler_ = {used_rails_.count(), each, local_.config().path_queue_bytes, local_.config().reroutes};
+  scheduler_ = {used_rails_.count(), each, local_.config().path_queue_bytes, local_.config().paths_differ};
   if (std::ranges::any_of(ends_, [](const End& end) { return end.error != nullptr; })) return;
   state_ = State::fencing;
   channel_.send(fence);

@@ -21,7 +21,9 @@ class Outbound {
   /// Has the paths built, if they are not there yet.
   void open();
   /// The size of the chunks into which to cut a written message.
-  size_t chunk_bytes_for(size_t size) const;
+  size_t chunk_bytes_for(size_t size) const {
+    return scheduler_.chunk_bytes_for(size, local_.identity().chunk_bytes, local_.config().stripe_bytes);
+  }
   /// The path for a written chunk, or none for now.
   std::optional<size_t> pick(size_t length) const;
   /// The path that a tagged grant names, or none for now.
@@ -94,7 +96,8 @@ class Outbound {
   const char* last_error_ = nullptr;
   std::vector<uint32_t> routes_;  ///< By a path's position. One that has served well outlives a rebuild.
   uint32_t next_route_;
-  Duration tolerance_;  ///< How long a path may lag. It doubles after each reroute, as all routes may be slow.
+  Duration tolerance_;  ///< How long a path may lag. It grows after each reroute, as all routes may be slow.
+  Time rerouted_at_{};
   std::deque<End> ends_;
   Scheduler scheduler_;
   size_t in_flight_ = 0;

@@ -107,7 +107,7 @@ uint64_t Rails::answers() const {
   return sum;
 }
 
-bool Rails::flush() {
+bool Rails::post() {
   if (std::exchange(probes_due_, false))
     for (Rail& rail : rails_) rail.post_probes();
   if (carrier_ == nullptr) {

@@ -45,7 +45,7 @@ class Rails final : RailEvents {
     for (Rail* rail : open_) rail->expect_frames();
   }
   /// Posts probes and notes. Returns whether some notes are left.
-  bool flush();
+  bool flush() { return (stream_.needs_flush() || probes_due_ || carrier_ == nullptr) && post(); }
 
   size_t size() const { return rails_.size(); }
   Rail& operator[](size_t number) { return rails_[number]; }
@@ -76,6 +76,7 @@ class Rails final : RailEvents {
   uint64_t bytes_moved(const Rail& rail) const override { return user_.bytes_moved(rail); }
 
   Set all_own() const { return ~Set() >> (kMaxRails - own_); }
+  bool post();
   bool in_use() const;
   Set choose() const;
   void manage_standbys(bool answering);

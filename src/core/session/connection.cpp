@@ -1,15 +1,6 @@
 #include "core/session/connection.h"
 
 namespace braid {
-namespace {
-
-// The throw has a function of its own, so that the check on the data path needs no stack frame.
-[[noreturn, gnu::noinline]] void reject_buffer(const Connection& connection, const void* data, size_t size) {
-  throw Error(Fault::argument, "{}: {} bytes at {} lie outside their registration; pass the handle that regMr gave",
-              connection.name(), size, data);
-}
-
-}  // namespace
 
 std::string Connection::name() const {
   const std::string here = local_.identity().name();
@@ -39,13 +30,9 @@ void Connection::fail_oversize(size_t size, size_t capacity, int tag) {
              name(), size, tag, capacity));
 }
 
-void Connection::check_buffer(const void* data, size_t size, const Region* region) const {
-  if (size == 0) return;
-  const auto offset = [&] {
-    return reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(region->memory.data());
-  };
-  if (region == nullptr || size > region->memory.size() || offset() > region->memory.size() - size)
-    reject_buffer(*this, data, size);
+void Connection::reject_buffer(const void* data, size_t size) const {
+  throw Error(Fault::argument, "{}: {} bytes at {} lie outside their registration; pass the handle that regMr gave",
+              name(), size, data);
 }
 
 void Connection::trace_message(stats::TraceEvent::Kind kind, const Request& request, size_t bytes, int tag) const {

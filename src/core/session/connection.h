@@ -30,7 +30,7 @@ struct Pending {
 /// What the two ends of a connection have in common: their names for each other, and how they end.
 class Connection : public Listed<> {
  public:
-  /// The outcome of one step of the work that a connection owes.
+  /// The outcome of one step of the work that a connection owes. After `idle`, none is left.
   enum class Step { idle, advanced, blocked };
 
   /// What a connection uses of its peer.
@@ -54,6 +54,7 @@ class Connection : public Listed<> {
 
   /// The communicator that it belongs to, where several share a context.
   const void* owner = nullptr;
+  uint64_t polls_seen = 0;  ///< How often its context had been polled at its last call.
 
   virtual bool sends() const = 0;
   /// If the request is done, reports its sizes, frees it and returns true.
@@ -125,7 +126,13 @@ class Connection : public Listed<> {
   void fail_on_suspicion(const Error& error);
   void fail_oversize(size_t size, size_t capacity, int tag);
   /// Throws unless the region holds the bytes.
-  void check_buffer(const void* data, size_t size, const Region* region) const;
+  void check_buffer(const void* data, size_t size, const Region* region) const {
+    const auto offset = [&] {
+      return reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(region->memory.data());
+    };
+    if (size > 0 && (region == nullptr || size > region->memory.size() || offset() > region->memory.size() - size))
+      reject_buffer(data, size);
+  }
   void trace_message(stats::TraceEvent::Kind kind, const Request& request, size_t bytes, int tag) const;
 
   Local& local_;
@@ -133,6 +140,7 @@ class Connection : public Listed<> {
   NoteStream& notes_;
 
  private:
+  [[noreturn]] void reject_buffer(const void* data, size_t size) const;
   void send_close();
   void count_abort() const;
 

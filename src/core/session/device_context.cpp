@@ -144,12 +144,6 @@ void DeviceContext::raise_failure() const {
   if (failure_) throw Error(*failure_);
 }
 
-void DeviceContext::pump(Peer& peer, bool flush) {
-  if (!decltype(posting)::listed(peer)) return;
-  decltype(posting)::remove(peer);
-  if (peer.pump(flush)) posting.add(peer);
-}
-
 void DeviceContext::pump_others() {
   const Remote* blocked = nullptr;
   for (size_t left = kPeersInPoll; left > 0 && !posting.empty() && &posting.front() != blocked; --left) {
@@ -165,7 +159,8 @@ void DeviceContext::poll() {
   pump_others();
 }
 
-void DeviceContext::poll(const Connection& connection) {
+void DeviceContext::poll(Connection& connection) {
+  connection.polls_seen = ++polls_;
   Peer& peer = peer_of(connection);
   pump(peer, true);
   peer.expect();

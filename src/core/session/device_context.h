@@ -54,9 +54,21 @@ class DeviceContext : public Local, ControlEvents, PeerEvents {
   /// Posts what is waiting and takes in what has come.
   void poll();
   /// The same, but this connection's peer comes first, however many others there are.
-  void poll(const Connection& connection);
+  void poll(Connection& connection);
+  /// Reads the frames of this connection's peer, where that needs no poll.
+  static void expect_frames(const Connection& connection) { peer_of(connection).expect_frames(); }
+  /// Does the little that a connection needs if the context has been polled since its last call, and says so. A caller
+  /// that goes round many connections then polls once in each round.
+  bool shares_poll(Connection& connection) {
+    if (std::exchange(connection.polls_seen, polls_) == polls_) return false;
+    peer_of(connection).expect();
+    return posting.empty();
+  }
   /// Starts newly posted work, but may let notes gather until the next poll.
-  void start(const Connection& connection) { pump(peer_of(connection), config().gather_time == Duration()); }
+  void start(Connection& connection) {
+    connection.polls_seen = polls_;
+    pump(peer_of(connection), config().gather_time == Duration());
+  }
 
   /// Everything else: control messages, repairs and deadlines. It polls too. Returns how long it can be left alone.
   Duration serve();
@@ -87,7 +99,11 @@ class DeviceContext : public Local, ControlEvents, PeerEvents {
   void on_peer_closed(Peer& peer) override;
 
   static Peer& peer_of(const Connection& connection) { return static_cast<Peer&>(connection.remote()); }
-  void pump(Peer& peer, bool flush);
+  void pump(Peer& peer, bool flush) {
+    if (!decltype(posting)::listed(peer)) return;
+    decltype(posting)::remove(peer);
+    if (peer.pump(flush)) posting.add(peer);
+  }
   void pump_others();
   /// Returns whether a peer was due.
   bool tick_one();
@@ -98,6 +114,7 @@ class DeviceContext : public Local, ControlEvents, PeerEvents {
 
   ControlLinks links_;
   Time served_{};
+  uint64_t polls_ = 0;  ///< Counts those of connections.
   std::optional<Error> failure_;
   std::list<Peer> peers_;
   std::map<uint64_t, Peer*> peers_by_id_;

@@ -54,14 +54,13 @@ void Peer::close(Connection& connection) {
 // One step for each connection in turn, so that a huge message does not hold up the other connections.
 bool Peer::pump(bool flush) {
   if (closed_) return false;
-  for (bool advanced = !working_.empty(); std::exchange(advanced, false);) {
-    working_.visit([&](Connection& connection) {
-      const Connection::Step step = connection.step();
-      advanced |= step == Connection::Step::advanced;
-      if (notes_.worth_flushing()) rails_.flush();
-      return step != Connection::Step::idle;
-    });
-    if (advanced) working_.rotate();
+  for (const Connection* blocked = nullptr; !working_.empty() && &working_.front() != blocked;) {
+    Connection& connection = working_.pop();
+    const Connection::Step step = connection.step();
+    if (step != Connection::Step::idle) working_.add(connection);
+    if (step == Connection::Step::advanced) blocked = nullptr;
+    if (step == Connection::Step::blocked && blocked == nullptr) blocked = &connection;
+    if (notes_.worth_flushing()) rails_.flush();
   }
   const bool unposted = flush ? rails_.flush() : notes_.needs_flush();
   return unposted || !working_.empty();

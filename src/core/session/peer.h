@@ -52,9 +52,10 @@ class Peer final : public Remote, Rails::User {
   Receiver& add_receiver(ConnectionId sender);
   void close(Connection& connection);
 
+  void expect_frames() { rails_.expect_frames(); }
   /// A request waits for this peer.
   void expect() {
-    rails_.expect_frames();
+    expect_frames();
     inbound_.expect_chunks();
   }
   /// Does the work that connections owe. Returns whether some is left.

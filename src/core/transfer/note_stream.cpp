@@ -6,9 +6,6 @@
 namespace braid {
 namespace {
 
-/// Past this, a post costs mostly its bytes, and holding it back only delays it.
-constexpr size_t kGatherBytes = 8 << 10;
-
 /// An acknowledgement gets a frame of its own only when it frees this share of the peer's frames, ring or credits.
 constexpr size_t kUntoldShare = 4;
 
@@ -63,8 +60,6 @@ std::byte* NoteStream::reserve(size_t bytes) {
   gathered_ = frames_.back().length += static_cast<uint32_t>(bytes);
   return &ring_[at];
 }
-
-bool NoteStream::worth_flushing() const { return gathered_ >= kGatherBytes; }
 
 uint32_t NoteStream::flush(Path& path) {
   uint32_t posts = 0;

@@ -31,7 +31,7 @@ class NoteStream {
   uint32_t flush(Path& path);
   bool needs_flush() const { return posted_ != end() || (receipt_due_ && !receipt_posted_); }
   /// Whether so much has gathered that posting it alone costs nothing extra.
-  bool worth_flushing() const;
+  bool worth_flushing() const { return gathered_ >= kGatherBytes; }
   void on_sent(uint32_t cookie);
 
   /// Returns the notes of the next frame, none for a repeat, and nullopt if frames were lost or it is malformed.
@@ -74,6 +74,8 @@ class NoteStream {
     uint32_t offset;
     uint32_t length;
   };
+  /// Past this, a post costs mostly its bytes, and holding it back only delays it.
+  static constexpr size_t kGatherBytes = 8 << 10;
   static constexpr size_t kMaxFrames = 256;
   static constexpr uint32_t kFrameCookie = 0;
   static constexpr uint32_t kReceiptCookie = 1;

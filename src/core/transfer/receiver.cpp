@@ -87,8 +87,7 @@ Connection::Step Receiver::step() {
   if (!granting_ || halted() || next_grant_ == next_) return Step::idle;
   if (Receive& receive = at(next_grant_); receive.open > 0 && !(reserve_immediates(receive) && grant(receive)))
     return Step::blocked;
-  ++next_grant_;
-  return Step::advanced;
+  return ++next_grant_ == next_ ? Step::idle : Step::advanced;
 }
 
 // The oldest receive is never held back: those of other connections that have the room may be waiting for it.

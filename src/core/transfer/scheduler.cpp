@@ -53,7 +53,8 @@ void Scheduler::Load::remove(size_t length, Duration now, bool representative) {
   queued -= length;
   --chunks;
   if (!representative) return;
-  const double kept = kKept * std::exp(-seconds(since - std::exchange(measured, now)) / seconds(kMemory));
+  const Duration unmeasured = since - std::exchange(measured, now);
+  const double kept = unmeasured == Duration() ? kKept : kKept * std::exp(-seconds(unmeasured) / seconds(kMemory));
   bytes = bytes * kept + static_cast<double>(std::max<size_t>(length, 1));
   busy = busy * kept + static_cast<double>(std::max(now - std::exchange(since, now), Duration(1)).count());
 }
@@ -105,18 +106,23 @@ bool Scheduler::has_room(size_t path) const {
 }
 
 std::optional<size_t> Scheduler::pick(size_t length) const {
+  if (!timed_) {
+    const size_t path = std::ranges::min_element(paths_, {}, &Load::queued) - paths_.begin();
+    return has_room(path) ? std::optional(path) : std::nullopt;
+  }
   const auto rail = rails_.size() == 1 ? 0 : best(rails_, length);
   if (!rail) return {};
   // A buffer on the way makes the first bytes look fast, so a rail is trusted with only a few times what it has moved.
   const Load& load = rails_[*rail];
   if (rails_.size() > 1 && static_cast<double>(load.queued) > 2 * load.bytes) return {};
-  const auto own = best(paths_in_use(*rail), length, even_);
+  const auto own = best(paths_in_use(*rail), length, routed_);
   if (!own) return {};
   const size_t path = *rail * paths_per_rail_ + *own;
   return has_room(path) ? std::optional(path) : std::nullopt;
 }
 
 size_t Scheduler::pick_anyway(size_t length) const {
+  if (paths_.size() == 1) return 0;
   const auto choose = [&](std::span<const Load> loads) {
     return best(loads, length).value_or(std::ranges::min_element(loads, {}, &Load::chunks) - loads.begin());
   };
@@ -130,24 +136,29 @@ void Scheduler::advance(Time now) {
 }
 
 void Scheduler::on_posted(size_t path, size_t length, Time now) {
-  advance(now);
-  ++chunks_;
-  usual_length_ = std::max(length, usual_length_ - usual_length_ / 64);
+  if (timed_) {
+    advance(now);
+    ++chunks_;
+    usual_length_ = std::max(length, usual_length_ - usual_length_ / 64);
+  }
   paths_[path].add(length, work_clock_);
-  rails_[path / paths_per_rail_].add(length, work_clock_);
+  if (rails_.size() > 1) rails_[path / paths_per_rail_].add(length, work_clock_);
 }
 
 void Scheduler::on_sent(size_t path, size_t length, Time now) {
+  if (!timed_) return paths_[path].remove(length, work_clock_, false);
   advance(now);
   --chunks_;
   // A path's first chunk may also pay for a handshake and the provider's buffers, and take a hundred times as long.
   const bool first = !std::exchange(paths_[path].used, true);
   const bool counts = !first && representative(length);
-  for (Load* load : {&paths_[path], &rails_[path / paths_per_rail_]}) {
-    load->remove(length, work_clock_, counts);
-    if (first) load->since = work_clock_;
-  }
-  if (length >= kRatedBytes && counts) compare_with_siblings(path);
+  const auto remove_from = [&](Load& load) {
+    load.remove(length, work_clock_, counts);
+    if (first) load.since = work_clock_;
+  };
+  remove_from(paths_[path]);
+  if (rails_.size() > 1) remove_from(rails_[path / paths_per_rail_]);
+  if (routed_ && length >= kRatedBytes && counts) compare_with_siblings(path);
 }
 
 void Scheduler::compare_with_siblings(size_t path) {
@@ -159,8 +170,9 @@ void Scheduler::compare_with_siblings(size_t path) {
   load.slow_chunks = slow ? load.slow_chunks + 1 : 0;
 }
 
-size_t Scheduler::equal_rails() const {
-  if (even_ && std::ranges::any_of(paths_, [](const Load& path) { return path.slow_chunks >= kSlowChunks; })) return 0;
+bool Scheduler::unequal() const {
+  if (!timed_) return false;
+  if (std::ranges::any_of(paths_, [](const Load& path) { return path.slow_chunks >= kSlowChunks; })) return true;
   double least = HUGE_VAL;
   double most = 0;
   for (const Load& rail : rails_) {
@@ -168,7 +180,17 @@ size_t Scheduler::equal_rails() const {
     least = std::min(least, rail.time_for(1));
     most = std::max(most, rail.time_for(1));
   }
-  return most > kUnequal * least ? 0 : rails_.size();
+  return most > kUnequal * least;
+}
+
+size_t Scheduler::chunk_bytes_for(size_t size, size_t finest, size_t coarsest) const {
+  if (size <= finest || coarsest <= finest || rails_.empty() || unequal()) return finest;
+  return std::clamp((size + rails_.size() - 1) / rails_.size(), finest, coarsest);
+}
+
+void Scheduler::forget(size_t path) {
+  Load& load = paths_[path];
+  load = {.chunks = load.chunks, .queued = load.queued, .since = work_clock_, .used = load.used};
 }
 
 std::optional<size_t> Scheduler::laggard(Duration tolerance) const {

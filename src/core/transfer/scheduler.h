@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "base/clock.h"
+#include "core/config.h"
 
 namespace braid {
 
@@ -13,13 +13,17 @@ namespace braid {
 class Scheduler {
  public:
   Scheduler() = default;
-  /// Paths are numbered rail by rail. `queue_limit` is in bytes, for each path. `laggard` needs it to be `even`.
-  Scheduler(size_t rails, size_t paths_per_rail, size_t queue_limit, bool even = false)
+  /// Paths are numbered rail by rail. `queue_limit` is in bytes, for each path.
+  Scheduler(size_t rails, size_t paths_per_rail, size_t queue_limit, PathsDiffer differ = PathsDiffer::by_thread)
       : rails_(rails),
         paths_(rails * paths_per_rail),
         paths_per_rail_(paths_per_rail),
         queue_limit_(queue_limit),
-        even_(even) {}
+        routed_(differ == PathsDiffer::by_route),
+        timed_(rails > 1 || (paths_per_rail > 1 && differ != PathsDiffer::not_at_all)) {}
+
+  /// The size of the chunks into which to cut a message: one for each rail, until rails or routes prove unequal.
+  size_t chunk_bytes_for(size_t size, size_t finest, size_t coarsest) const;
 
   /// Returns no path while the best one is full: a chunk is better off waiting than on a slower path.
   std::optional<size_t> pick(size_t length) const;
@@ -32,10 +36,10 @@ class Scheduler {
   uint64_t pace(size_t path) const;
   /// Replaces this end's own measurement of that rail.
   void set_pace(size_t path, uint64_t pace) { rails_[path / paths_per_rail_].told = pace; }
-  /// The number of rails, or 0 once they or their routes have proved unequal.
-  size_t equal_rails() const;
-  /// A path that has been much slower than another of its rail, chunk after chunk, for this much working time.
+  /// A path whose route has been much slower than another of its rail, chunk after chunk, for this much working time.
   std::optional<size_t> laggard(Duration tolerance) const;
+  /// The path has a new route, of which nothing is known.
+  void forget(size_t path);
   void on_posted(size_t path, size_t length, Time now);
   void on_sent(size_t path, size_t length, Time now);
 
@@ -62,6 +66,7 @@ class Scheduler {
   std::span<const Load> paths_of(size_t rail) const;
   std::span<const Load> paths_in_use(size_t rail) const;
   bool representative(size_t length) const;
+  bool unequal() const;
   void advance(Time now);
   void compare_with_siblings(size_t path);
 
@@ -69,7 +74,8 @@ class Scheduler {
   std::vector<Load> paths_;
   size_t paths_per_rail_ = 0;
   size_t queue_limit_ = 0;
-  bool even_ = false;
+  bool routed_ = false;
+  bool timed_ = false;  ///< Whether any choice depends on a measurement.
   /// Runs only while something is queued, so that a pause between collectives ages no measurement.
   Duration work_clock_{};
   Time last_event_{};

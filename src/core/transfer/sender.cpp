@@ -17,7 +17,7 @@ Sender::Sender(const Parts& parts, ConnectionId id)
 }
 
 Request* Sender::send(std::span<std::byte> message, int tag, const Region* region, void* profiled) {
-  raise_failure();
+  if (failed()) raise_failure();
   if (message.size() > kMaxMessageBytes)
     throw Error(Fault::argument, "{}: a message of {} bytes is over the limit of {}; send it in pieces", name(),
                 message.size(), kMaxMessageBytes);
@@ -95,7 +95,7 @@ bool Sender::take_grant(const GrantNote& grant, Bytes buffers) {
     target.epoch = grant.epoch;
     if (!repeated) offer(place);
   }
-  wake();
+  if (!ready_.empty() || !waiting_.empty()) wake();
   return true;
 }
 
@@ -152,7 +152,7 @@ Connection::Step Sender::post_chunk(Send& send, std::optional<size_t> path, bool
   do ++send.next_chunk;
   while (send.next_chunk < send.cut.count() && send.delivered.has(send.next_chunk));
   if (send.next_chunk == send.cut.count()) ready_.pop();
-  return Step::advanced;
+  return ready_.empty() ? Step::idle : Step::advanced;
 }
 
 void Sender::profile(const Send& send, braid_profiler_type type, size_t rail, size_t path) {

@@ -32,6 +32,7 @@ class Sender : public Connection {
   bool on_note(NoteKind kind, Bytes note) final;
   void on_close(const message::Close& close) final;
 
+  bool has_grant() const { return !offered_.empty(); }
   bool has_chunks_to_post() {
     return !halted() && !ready_.empty() && sends_[ready_.front()].state == Send::State::moving;
   }

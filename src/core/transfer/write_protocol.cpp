@@ -55,6 +55,7 @@ bool WriteSender::copy(Send& send, const EagerNote& note) {
 Connection::Step WriteSender::step() {
   if (halted()) return Step::idle;
   const Step ready = step_ready();
+  if (waiting_.empty() && (!asked_ || small_streak_ < kQuietStreak)) return ready;
   const Step waiting = step_waiting();
   if (ready == Step::advanced || waiting == Step::advanced) return Step::advanced;
   return ready == Step::idle ? waiting : ready;
@@ -88,7 +89,7 @@ Connection::Step WriteSender::step_ready() {
     if (is_small(send)) {
       if (!copy(send, {send.number, buffer.index, send.tag})) return Step::blocked;
       ready_.pop();
-      return Step::advanced;
+      return ready_.empty() ? Step::idle : Step::advanced;
     }
     if (size != buffer.capacity && !remote_.identity().measures_writes) {
       if (notes_.add(remote_id(), SizeNote{send.number, buffer.index, size}) == nullptr) return Step::blocked;

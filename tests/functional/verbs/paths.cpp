@@ -218,6 +218,25 @@ TEST_EACH(slow_or_dead_route_is_left_and_the_good_ones_are_kept, 2) {
   });
 }
 
+TEST(slow_route_is_left_without_a_fence_where_the_nic_can_move_a_flow) {
+  on_host("a moves_flows; b", {{"BRAID_CHUNK_SIZE", "32K"}}, [] {
+    Rank rank("");
+    const Link link(rank.context);
+    Stream out(link.out, kLarge / 4);
+    Stream in(link.in, kLarge / 4);
+    run_until(out, in, "four paths", [&] { return senders().size() == 4; });
+    const QpRecord slow = senders().front();
+    standin::set_flow(slow.attr.ah_attr.grh.flow_label, 4);
+    run_until(out, in, "a new route",
+              [&] { return senders().front().attr.ah_attr.grh.flow_label != slow.attr.ah_attr.grh.flow_label; });
+    const uint64_t enough = in.done() + Stream::kDepth;
+    run_until(out, in, "more messages", [&] { return in.done() > enough; });
+    expect(senders().front().number == slow.number, "the queue pair was replaced");
+    expect(pairs_where([](const QpRecord& pair) { return pair.destroyed; }).empty(), "a path was fenced");
+    expect_no_warning();
+  });
+}
+
 TEST(port_event_moves_traffic_at_once_and_a_blocked_repair_holds_nothing_up) {
   on_host("a0 gids=10.0.0.1; a1 gids=10.0.1.1; b0 gids=10.0.0.2; b1 gids=10.0.1.2", {{"BRAID_PATH_TIMEOUT", "2min"}},
           [] {

@@ -105,6 +105,8 @@ void apply(Device& device, const string& word) {
     device.pci = value;
   } else if (word == "gpu=refused" || word == "gpu=denied" || word == "gpu=silent" || word == "gpu=relaxed") {
     device.gpu_fault = value;
+  } else if (word == "moves_flows") {
+    device.moves_flows = true;
   } else if (key == "direct") {
     device.direct = value;
   } else if (word == "masks=header" || word == "masks=microsoft") {

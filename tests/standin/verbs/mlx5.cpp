@@ -1,11 +1,22 @@
-// The part of libmlx5 that offers Data Direct.
+// The part of libmlx5 that offers Data Direct, and moves a flow.
 #include <cstring>
 
 #include "standin/verbs/nic.h"
 
 using namespace braid::standin;
 
-STANDIN_EXPORT bool mlx5dv_is_supported(ibv_device* device) { return !static_cast<Device*>(device)->direct.empty(); }
+STANDIN_EXPORT bool mlx5dv_is_supported(ibv_device* device) { return static_cast<Device*>(device)->is_mlx5(); }
+
+// The record keeps the flow label that stands for this port.
+STANDIN_EXPORT int mlx5dv_modify_qp_udp_sport(ibv_qp* qp, uint16_t udp_sport) {
+  return attempt([&] {
+    require_known(qp, Handle::qp);
+    Qp& pair = *static_cast<Qp*>(qp);
+    if (!pair.opening.device.moves_flows || pair.record.attr.qp_state != IBV_QPS_RTS) refuse(EOPNOTSUPP);
+    require(udp_sport >= IB_ROCE_UDP_ENCAP_VALID_PORT_MIN, "UDP port %d is not for RoCE", udp_sport);
+    pair.record.attr.ah_attr.grh.flow_label = udp_sport - IB_ROCE_UDP_ENCAP_VALID_PORT_MIN;
+  });
+}
 
 STANDIN_EXPORT int mlx5dv_get_data_direct_sysfs_path(ibv_context* context, char* buffer, size_t size) {
   return attempt([&] {

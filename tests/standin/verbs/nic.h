@@ -98,6 +98,8 @@ struct Device : ibv_device {
   std::vector<Port> ports{1};
   std::string pci;
   std::string direct;
+  bool moves_flows = false;
+  bool is_mlx5() const { return moves_flows || !direct.empty(); }
   bool peer_memory = false;
   bool dmabuf = false;
   bool locks = true;

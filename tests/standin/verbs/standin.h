@@ -30,6 +30,7 @@
 //   pci=PATH       where `device` points; a relative one is made under SYSFS/devices [pci0000:00/0000:00:1N.0]
 //   peermem=0|1 [0]   dmabuf=0|1 [0]
 //   direct=PATH    Data Direct, with the sysfs path that it reports. This loads a stand-in libmlx5.so.1
+//   moves_flows    the UDP port of a queue pair in RTS can be changed. This loads that library too
 //   gpu=FAULT      a DMA-BUF is `refused` although the probe passes, or reads are `denied`, or `silent` for ever
 //   gpu=relaxed    as on AMD, only a write and then a read of a region without relaxed ordering are a flush
 //   locks=0|1      with 0, two threads may not be in calls that touch one completion queue [1]

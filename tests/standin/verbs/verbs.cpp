@@ -88,17 +88,17 @@ ibv_qp* create_qp_ex(ibv_context* /*context*/, ibv_qp_init_attr_ex* /*attr*/) {
 STANDIN_EXPORT int ibv_fork_init() { return 0; }
 
 STANDIN_EXPORT ibv_device** ibv_get_device_list(int* num_devices) {
-  bool direct = false;
+  bool mlx5 = false;
   ibv_device** list = attempt_to_make([&] {
     describe_devices();
     auto** copy = new ibv_device*[devices().size() + 1]();
     std::copy(devices().begin(), devices().end(), copy);
     if (num_devices != nullptr) *num_devices = static_cast<int>(devices().size());
-    for (const Device* device : devices()) direct = direct || !device->direct.empty();
+    for (const Device* device : devices()) mlx5 = mlx5 || device->is_mlx5();
     return copy;
   });
   // As libibverbs loads its providers.
-  if (direct && dlopen((library_folder() + "/libmlx5.so.1").c_str(), RTLD_NOW) == nullptr) give_up(dlerror());
+  if (mlx5 && dlopen((library_folder() + "/libmlx5.so.1").c_str(), RTLD_NOW) == nullptr) give_up(dlerror());
   return list;
 }
 

@@ -68,7 +68,7 @@ Receiver* Node::accept(Listener& listener) {
 }
 
 template <class Post>
-Request* Node::post(const Connection& connection, Post attempt) {
+Request* Node::post(Connection& connection, Post attempt) {
   const InCore inside;
   DeviceContext& context = enter();
   Request* request = attempt();
@@ -91,7 +91,7 @@ bool Node::test(Request& request, int* sizes) {
   const InCore inside;
   Connection& connection = *request.connection;
   if (connection.finish(request, sizes)) return true;
-  enter().poll(connection);
+  if (!enter().shares_poll(connection)) context_->poll(connection);
   if (connection.finish(request, sizes)) return true;
   connection.raise_failure(request);
   return false;

@@ -59,7 +59,7 @@ class Node {
 
  private:
   template <class Post>
-  Request* post(const Connection& connection, Post attempt);
+  Request* post(Connection& connection, Post attempt);
 
   struct Context final : DeviceContext {
     Context(World& world, const Identity& identity, const NodeSpec& spec);
