@@ -1,6 +1,5 @@
 #include "tuner/rule_file.h"
 
-#include <algorithm>
 #include <mutex>
 
 #include "base/digest.h"
@@ -10,40 +9,13 @@
 #include "base/number.h"
 #include "base/table_text.h"
 #include "tuner/columns.h"
+#include "tuner/header.h"
 
 namespace braid::tuner {
 namespace {
 
-struct Column {
-  std::string_view name;
-  std::string_view hint;  ///< What any heading for it has in it.
-};
-
-constexpr Column kColumns[] = {{"collective", "coll"}, {"min_bytes", "min"},    {"max_bytes", "max"},
-                               {"algorithm", "alg"},   {"protocol", "proto"},   {"channels", "chan"},
-                               {"nNodes", "node"},     {"nRanks", "rank"},      {"numPipeOps", "pipe"},
-                               {"regBuff", "reg"},     {"chunk_bytes", "chunk"}};
-constexpr size_t kFewestColumns = 8;
 /// NCCL rounds a chunk down to the protocol's grain, and does not check for 0.
 constexpr Range kChunkBytes{4 << 10, 1 << 30};
-
-bool heads(std::string_view cell, const Column& column) {
-  return squeezed(cell).find(column.hint) != std::string::npos;
-}
-
-bool is_header(std::span<const std::string_view> cells) {
-  return cells.size() >= kFewestColumns &&
-         std::ranges::any_of(cells, [](auto cell) { return heads(cell, kColumns[1]); }) &&
-         std::ranges::any_of(cells, [](auto cell) { return heads(cell, kColumns[4]); });
-}
-
-// The vendors' tuners go by position, so a file in another order would mean something else to them.
-void check_header(std::span<const std::string_view> cells) {
-  for (size_t i = 0; i < std::min(cells.size(), std::size(kColumns)); ++i)
-    if (!heads(cells[i], kColumns[i]))
-      throw Error(Fault::usage, "the header has {:?} as column {}, which must be {}; put the columns in order",
-                  cells[i].substr(0, 40), i + 1, kColumns[i].name);
-}
 
 Range read_bytes(std::string_view min, std::string_view max) {
   // To the vendors' tuners -1 is the largest size here too, so the rule would never apply.
@@ -63,13 +35,7 @@ uint32_t read_chunk(std::string_view cell) {
   return bytes;
 }
 
-Rule read_rule(std::vector<std::string_view> cells, size_t line) {
-  if (cells.size() < kFewestColumns || cells.size() > std::size(kColumns))
-    throw Error(Fault::usage,
-                "the line has {} column{}, but a rule has {} to {}, between commas, semicolons or tabs; start a title "
-                "or comment with #",
-                cells.size(), cells.size() == 1 ? "" : "s", kFewestColumns, std::size(kColumns));
-  cells.resize(std::size(kColumns), "*");
+Rule read_rule(const RuleCells& cells, size_t line) {
   Rule rule{.line = line};
   rule.scope.collective = read_name("collective", kCollectives, cells[0]);
   rule.bytes = read_bytes(cells[1], cells[2]);
@@ -108,19 +74,28 @@ RuleFile load(const std::string& path) {
 
 ParsedRules parse_rules(std::string_view text) {
   ParsedRules parsed;
+  std::optional<Header> header = Header();  // None below a faulty one, whose rules would only repeat its error.
+  size_t rules_above_header = 0;
   Lines lines(text);
   for (std::string_view line; parsed.errors.size() < kMaxFindings && lines.next(line);) {
     const std::vector<std::string_view> cells = cells_of(line);
+    // Where files were joined, a header ends with its own file.
+    if (cells.empty() && parsed.rules.size() > rules_above_header && Header::is_vendors_comment(line))
+      header = Header();
     if (cells.empty() || (cells.size() == 1 && cells[0] == "sep=")) continue;
     if (parsed.rules.size() == kMaxRules) {
       parsed.errors.push_back({lines.number(), formatted("the file is beyond the limit of {} rules", kMaxRules)});
       break;
     }
     try {
-      if (is_header(cells))
-        check_header(cells);
-      else
-        parsed.rules.push_back(read_rule(cells, lines.number()));
+      if (Header::is_one(cells)) {
+        rules_above_header = parsed.rules.size();
+        header.emplace(line, cells);
+        if (!header->warning().empty() && parsed.warnings.size() < kMaxFindings)
+          parsed.warnings.push_back({lines.number(), header->warning()});
+      } else if (header) {
+        parsed.rules.push_back(read_rule(header->arrange(line, cells), lines.number()));
+      }
     } catch (const Error& error) {
       parsed.errors.push_back({lines.number(), error.what()});
     }

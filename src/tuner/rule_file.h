@@ -21,6 +21,7 @@ struct Finding {
 struct ParsedRules {
   std::vector<Rule> rules;
   std::vector<Finding> errors;
+  std::vector<Finding> warnings;  ///< Of its headers.
 };
 
 ParsedRules parse_rules(std::string_view text);

@@ -1,6 +1,8 @@
 // braid tune lint and braid tune explain.
 #include "cli/tune/rules.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/number.h"
 #include "base/table_text.h"
@@ -71,7 +73,10 @@ void print(const Explanation& explanation) {
 
 int run_lint(const LintOptions& options) {
   const ParsedRules parsed = parse_file(options.file);
-  const LintReport report{options.file, parsed.rules.size(), parsed.errors, lint(parsed.rules)};
+  LintReport report{options.file, parsed.rules.size(), parsed.errors};
+  std::ranges::merge(parsed.warnings, lint(parsed.rules), std::back_inserter(report.warnings), {}, &Finding::line,
+                     &Finding::line);
+  report.warnings.resize(std::min(report.warnings.size(), kMaxFindings));
   if (options.json) {
     std::fputs(to_json(report).c_str(), stdout);
   } else {

@@ -44,6 +44,48 @@ TEST(forms_that_people_save_mean_the_same) {
     expect_text(meaning_of(form), "allreduce,0,65536,nvls_tree,simple,4,2,-1,-1,-1\n");
 }
 
+TEST(columns_are_read_by_their_header) {
+  for (const char* form : {
+           "collective,min,max,algorithm,protocol,channels,ranks,nodes\nreduce,0,9,ring,ll,4,16,2",
+           "nRanks;Number of nodes;Proto;Algo;Max size (B);Min size "
+           "(B);nChannels;Collective\r\n16;2;LL;Ring;9;0;4;Reduce",
+           "admin,algbw,collective,min,max,algo,proto,channels,ranks_per_node,nodes,ranks\nme,9.5,reduce,0,9,ring,ll,4,"
+           "8,2,16",
+           "note,collective,min,max,algo,proto,channels,nodes,ranks\n,reduce,0,9,ring,ll,4,2,16",
+           "note\tcollective\tmin\tmax\talgo\tproto\tchannels\tnodes\tranks\n\treduce\t0\t9\tring\tll\t4\t2\t16",
+           "collective,min,max,algo,proto,channels,nodes,ranks,a,b\nreduce,0,9,ring,ll,4,2,16,\"min, at "
+           "most\",protocol",
+           "collective,regBuff,min,max,algo,proto,channels,nodes,ranks,note\nreduce,,0,9,ring,ll,4,2,16 # why",
+           ",collective,min,max,algo,proto,channels,nodes,ranks\n0,reduce,0,9,ring,ll,4,2,16",
+           ",collective,min,max,algo,proto,channels,ranks,nodes\n0,reduce,0,9,ring,ll,4,16,2",
+           "coll,min,max,alg,proto,chan,node,rank,pipe,reg,chunk,note\nreduce,0,9,ring,ll,4,2,16,*,*,*,fast",
+           // Release 1.0.0 read these.
+           "my coll,min B,max B,best alg,best proto,max chans,job nodes,job ranks\nreduce,0,9,ring,ll,4,2,16,-1,-1",
+           ",collective,min,max,algo,proto,channels,nodes,ranks\nreduce,0,9,ring,ll,4,2,16",
+           "# collective,min,max,algo,proto,channels,ranks,nodes\nreduce,0,9,ring,ll,4,2,16",
+       })
+    expect_text(meaning_of(form), "reduce,0,9,ring,ll,4,2,16,-1,-1\n");
+  expect_text(
+      meaning_of(
+          "chunk,reg_buff,pipe ops,coll,min,max,algo,proto,channels,nodes,ranks\n8K,1,3,reduce,0,9,ring,ll,4,2,16"),
+      "reduce,0,9,ring,ll,4,2,16,3,1,8192\n");
+}
+
+TEST(header_ends_where_another_file_was_joined) {
+  const std::string comment = "# collective,min_bytes,max_bytes,algorithm,protocol,channels,nNodes,nRanks\n";
+  const std::string swapped =
+      "collective,min,max,algo,proto,channels,ranks,nodes\n" + comment + "reduce,0,9,ring,ll,4,16,2\n";
+  const std::string rule = "reduce,0,9,ring,ll,4,2,16,-1,-1\n";
+  expect_text(meaning_of(swapped + comment + rule + swapped), rule + rule + rule);
+}
+
+TEST(line_that_does_not_fit_its_header_is_an_error) {
+  const std::string header = "collective,min,max,algo,proto,channels,nodes,ranks,note,regBuff\n";
+  expect_part(meaning_of(header + "reduce,0,9,ring,ll,4,2,16,a,b,1"), "2: the line has 11 columns and its header 10");
+  expect_part(meaning_of(header + "reduce,0,9,ring,ll,4,2,16,see #7,1"), "2: a # starts a comment");
+  expect_part(meaning_of(header + "reduce,0,9,ring,ll,4,2"), "2: nRanks is empty");
+}
+
 TEST(additions_are_read) {
   expect_text(meaning_of("*,1.5G,-1,*,ll128,0,2-16,8 - *,3,1,1MiB"),
               "*,1610612736,18446744073709551615,*,ll128,-1,2-16,8-*,3,1,1048576\n");
@@ -73,7 +115,10 @@ TEST(every_slip_is_an_error_that_names_its_line_and_cause) {
       {"reduce,0,9,ring,ll,1,1,2,1,1,4K,7", "12 columns"},
       {"reduce,0,9,ring,ll,1,1", "7 columns"},
       {"Rules for our cluster", "start a title or comment with #"},
-      {"collective,min,max,algorithm,protocol,channels,ranks,nodes", "column 7, which must be nNodes"},
+      {"collective,min,max,algorithm,protocol,channels,ranks_per_node,nodes\nreduce,0,9,ring,ll,1,8,2",
+       "no column nRanks"},
+      {"collective,min,max,algorithm,protocol,ranks,nodes", "no column channels"},
+      {"nodes,collective,min,max,algorithm,protocol,channels,nNodes,ranks", "two columns for nNodes"},
   };
   for (const auto& [line, cause] : slips) {
     const ParsedRules parsed = parse_rules(formatted("# first\r\n{}\n", line));
