@@ -21,12 +21,15 @@ COMMAND_LIBS = src/cli/libtune.la
 src_cli_libtune_la_SOURCES = \
   src/cli/median.h \
   src/cli/tune/judge.cpp src/cli/tune/judge.h \
+  src/cli/tune/landmark.cpp src/cli/tune/landmark.h \
   src/cli/tune/measurement.cpp src/cli/tune/measurement.h \
   src/cli/tune/pieces.cpp src/cli/tune/pieces.h \
   src/cli/tune/printed.cpp \
   src/cli/tune/records.cpp src/cli/tune/records.h \
   src/cli/tune/run.cpp src/cli/tune/run.h \
-  src/cli/tune/saved.cpp
+  src/cli/tune/saved.cpp \
+  src/cli/tune/shape.cpp src/cli/tune/shape.h \
+  src/cli/tune/writers.cpp src/cli/tune/writers.h
 src_cli_libtune_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 
 # The subcommands. A build with a sanitizer saves most of its time by borrowing them.

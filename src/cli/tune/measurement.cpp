@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/number.h"
 #include "base/table_text.h"
+#include "cli/say.h"
 #include "cli/tune/records.h"
 #include "tuner/columns.h"
 
@@ -17,12 +18,28 @@ void refuse_if_unfit(const Run& run, const LearnOptions& options) {
   };
   refuse_if(run.wrong, "has wrong results, so no rules are made; find the cause, or leave that choice out",
             Fault::system);
-  refuse_if(!run.finished || run.rows.empty(), "did not finish, or has lost rows; run it again", Fault::system);
+  refuse_if(!run.finished || run.rows.empty(), run.why_unfinished(), Fault::system);
   refuse_if(run.aggregated, "grouped its calls, whose sizes the tuner sees added up; run it without -m");
   refuse_if(run.cpu_time, "measured the time to launch; run it without -C");
   refuse_if(run.collective.empty() && options.collective.empty(), "does not name its collective; give --collective");
-  refuse_if((run.split || run.nodes == 0) && options.nodes == 0, "does not tell a communicator's nodes; give --nodes");
-  refuse_if((run.split || run.ranks == 0) && options.ranks == 0, "does not tell a communicator's ranks; give --ranks");
+}
+
+Scope scope_of(const Run& run, int collective, const LearnOptions& options) {
+  const auto count = [&](uint64_t given, uint64_t logged) { return given != 0 || run.split ? given : logged; };
+  const uint64_t nodes = count(options.nodes, run.nodes);
+  const uint64_t ranks = count(options.ranks, run.ranks);
+  if (nodes == 0 || ranks == 0) {
+    const std::string_view doubt = run.split ? "its ranks formed several" : run.doubt;
+    throw Error(Fault::usage, "{} does not prove the size of its communicator{}{}; give {}", run.name,
+                doubt.empty() ? "" : ", as ", doubt,
+                nodes != 0   ? "--ranks"
+                : ranks != 0 ? "--nodes"
+                             : "--nodes and --ranks");
+  }
+  if (nodes > ranks)
+    throw Error(Fault::usage, "{} cannot have {} on {} nodes; give --nodes, and --ranks for all nodes together",
+                run.name, counted(ranks, "rank"), nodes);
+  return {.collective = collective, .nodes = Range::only(nodes), .ranks = Range::only(ranks)};
 }
 
 double read_positive(const Record& record, std::string_view column, const char* shown) {
@@ -71,9 +88,7 @@ void add_measurements(const Run& run, const Choice& choice, const LearnOptions& 
   if (!run.collective.empty() && (!collective || run.collective != kCollectives.at(*collective)))
     throw Error(Fault::usage, "{} is of {}, {}; leave it out", run.name, run.collective,
                 collective ? "not of the --collective given" : "for which the library never asks a tuner");
-  const Scope scope{.collective = *collective,
-                    .nodes = Range::only(options.nodes != 0 ? options.nodes : run.nodes),
-                    .ranks = Range::only(options.ranks != 0 ? options.ranks : run.ranks)};
+  const Scope scope = scope_of(run, *collective, options);
   for (const Row& row : run.rows)
     if (row.bytes > 0 && row.timing().time_us > 0)
       all.push_back({scope, row.bytes, choice, row.timing().time_us,

@@ -1,18 +1,32 @@
 #include "cli/tune/pieces.h"
 
 #include <algorithm>
+#include <string>
+
+#include "base/table_text.h"
+#include "base/text.h"
 
 namespace braid::cli {
 namespace {
 
 constexpr size_t npos = std::string_view::npos;
 constexpr size_t kLongestLine = 64 << 10;
+/// Bounds the copying for a line of many tags.
+constexpr size_t kLongestPrefix = 1024;
 
-std::vector<std::string_view> words_of(std::string_view text) {
-  std::vector<std::string_view> words;
-  for (size_t start = 0; (start = text.find_first_not_of(" \t", start)) != npos; start += words.back().size())
-    words.push_back(text.substr(start, text.find_first_of(" \t", start) - start));
-  return words;
+/// In a pattern, `a` stands for a letter, `0` for a digit and `_` for a digit or a blank.
+bool fits(char pattern, unsigned char c) {
+  if (pattern == 'a') return std::isalpha(c) != 0;
+  if (pattern == '0' || pattern == '_') return std::isdigit(c) != 0 || (pattern == '_' && c == ' ');
+  return c == pattern;
+}
+
+/// The length of the time stamp of Open MPI 4 at the end of the text, or 0. Nothing parts it from the cell before it.
+size_t stamp_ending(std::string_view text) {
+  for (const std::string_view pattern : {"aaa aaa _0 00:00:00 0000", "aaa aaa 0 00:00:00 0000"})
+    if (text.size() >= pattern.size() && std::ranges::equal(pattern, text.substr(text.size() - pattern.size()), fits))
+      return pattern.size();
+  return 0;
 }
 
 struct Tag {
@@ -20,51 +34,68 @@ struct Tag {
   size_t end = npos;
 };
 
-/// `[1,0]<stdout>:`
+/// The first `<stdout>:` or `<stderr>:` from there on, with any `[1,0]` and time stamp before it.
 Tag open_mpi_tag(std::string_view line, size_t from) {
-  const size_t stream = line.find("]<std", from);
-  if (stream == npos || line.substr(std::min(stream + 8, line.size()), 2) != ">:") return {};
-  const size_t start = line.rfind('[', stream);
-  return start == npos || start < from ? Tag() : Tag{start, stream + 10};
+  size_t stream = line.find("<std", from);
+  while (stream != npos && line.substr(std::min(stream + 7, line.size()), 2) != ">:")
+    stream = line.find("<std", stream + 1);
+  if (stream == npos) return {};
+  std::string_view before = line.substr(from, stream - from);
+  while (before.ends_with(']') && before.rfind('[') != npos) before = before.substr(0, before.rfind('['));
+  return {from + before.size() - stamp_ending(before), stream + 9};
 }
 
-/// MPICH's `[0]`, srun's `0:` and pdsh's `host:`.
-bool is_tag(std::string_view word) {
-  if (word.starts_with('[') && word.find_first_not_of("0123456789", 1) == word.size() - 1) return word.ends_with(']');
-  return word.ends_with(':') && !word.starts_with('#');
-}
-
-/// MPICH repeats its tag for each part of a line. NCCL's log has such a word too, for its GPU.
-void drop_repeats(std::string_view tag, std::vector<std::string_view>& words) {
-  for (size_t i = 0; i < words.size(); ++i) {
-    const bool names_gpu = i > 0 && std::ranges::count(words[i - 1], ':') == 2;
-    if (!names_gpu && words[i].ends_with(tag)) words[i].remove_suffix(tag.size());
+void split_at_tags(std::string_view line, const std::function<void(std::string_view)>& take) {
+  const Tag first = open_mpi_tag(line, 0);
+  if (first.end > kLongestPrefix) return take(line);
+  const auto text_of = [&](Tag tag) { return line.substr(tag.start, tag.end - tag.start); };
+  std::string piece;
+  bool in_comment = false;
+  for (Tag tag = first; tag.start != npos;) {
+    const Tag next = open_mpi_tag(line, tag.end);
+    const std::string_view written = line.substr(tag.end, next.start - tag.end);
+    if (!in_comment) piece.assign(line.substr(0, first.start)).append(text_of(tag));
+    piece += written;
+    // A long list of ranks reaches the launcher in blocks, which may end inside a host's name.
+    in_comment =
+        (in_comment || trimmed(written).starts_with('#')) && next.start != npos && text_of(next) == text_of(tag);
+    if (!in_comment) take(piece);
+    tag = next;
   }
-  std::erase(words, "");
+}
+
+/// The `[0]` that ends the prefix, if there is one.
+std::string_view mpich_tag(std::string_view prefix) {
+  prefix = trimmed(prefix);
+  return prefix.ends_with(']') && prefix.rfind('[') != npos ? prefix.substr(prefix.rfind('[')) : "";
 }
 
 }  // namespace
 
-std::vector<Piece> pieces_of(std::string_view line) {
-  line = line.substr(0, kLongestLine);
-  std::vector<Piece> pieces;
-  Tag tag = open_mpi_tag(line, 0);
-  // Each tag has a time stamp before it, or none has.
-  for (const size_t stamp = tag.start; tag.start != npos;) {
-    const Tag next = open_mpi_tag(line, tag.end);
-    const size_t end = next.start == npos ? line.size() : std::max(tag.end, next.start - stamp);
-    pieces.push_back({line.substr(tag.start, tag.end - tag.start), words_of(line.substr(tag.end, end - tag.end))});
-    tag = next;
-  }
-  if (!pieces.empty()) return pieces;
+void for_each_piece(std::string_view text, const std::function<void(std::string_view)>& take) {
+  Lines lines(text);
+  for (std::string_view line; lines.next(line);) split_at_tags(line.substr(0, kLongestLine), take);
+}
 
-  std::vector<std::string_view> words = words_of(line);
-  const auto untagged = std::find_if_not(words.begin(), words.end(), is_tag);
-  if (untagged == words.begin()) return {{{}, std::move(words)}};
-  const std::string_view last = untagged[-1];
-  Piece piece{{words[0].data(), last.data() + last.size()}, {untagged, words.end()}};
-  if (last.starts_with('[')) drop_repeats(last, piece.words);
-  return {std::move(piece)};
+std::string_view take_word(std::string_view& text) {
+  const auto is_blank = [](char c) { return c == ' ' || c == '\t'; };
+  const auto* start = std::find_if_not(text.begin(), text.end(), is_blank);
+  const auto* end = std::find_if(start, text.end(), is_blank);
+  text = {end, text.end()};
+  return {start, end};
+}
+
+std::vector<std::string_view> words_of(std::string_view piece, size_t start) {
+  const std::string_view tag = mpich_tag(piece.substr(0, start));
+  std::vector<std::string_view> words;
+  piece.remove_prefix(start);
+  for (std::string_view word; !(word = take_word(piece)).empty();) {
+    // NCCL's log has such a word too, for its GPU.
+    const bool names_gpu = !words.empty() && std::ranges::count(words.back(), ':') == 2;
+    if (!names_gpu && word.ends_with(tag)) word.remove_suffix(tag.size());
+    if (!word.empty()) words.push_back(word);
+  }
+  return words;
 }
 
 }  // namespace braid::cli

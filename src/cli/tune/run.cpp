@@ -10,15 +10,23 @@
 namespace braid::cli {
 namespace {
 
-// A launcher's tag starts with a bracket too.
+// A launcher's tag may start with a bracket or a brace too.
 bool is_json(std::string_view text) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   text = trimmed(text);
   if (text.starts_with('[')) text = trimmed(text.substr(1));
-  return text.starts_with('{');
+  if (!text.starts_with('{')) return false;
+  text = trimmed(text.substr(1));
+  return text.empty() || text.starts_with('"') || text.starts_with('}');
 }
 
 }  // namespace
+
+const char* Run::why_unfinished() const {
+  return mixed ? "mixes several jobs, as rank 0 or the table's end appears twice; build nccl-tests with MPI=1, or give "
+                 "each job its own log"
+               : "did not finish, or has lost rows; run it again, or give its whole log";
+}
 
 std::map<uint64_t, Timing> Run::curve() const {
   std::map<uint64_t, std::vector<Timing>> by_size;

@@ -36,8 +36,10 @@ struct Run {
   std::string name;        ///< Its file, and its number there if that holds several.
   std::string collective;  ///< As `allreduce` or `alltoall`. Empty if it does not say.
   std::string columns;     ///< Those before the times. In old logs they differ by collective.
-  size_t nodes = 0;        ///< 0 if it does not say, like `ranks`.
+  size_t nodes = 0;        ///< 0 if its log does not prove it, like `ranks`.
   size_t ranks = 0;
+  std::string_view doubt;   ///< Why either is 0.
+  bool mixed = false;       ///< Several jobs wrote it at once, so it is not finished either.
   bool split = false;       ///< Its ranks formed several communicators.
   bool aggregated = false;  ///< Its calls were grouped.
   bool cpu_time = false;
@@ -48,6 +50,8 @@ struct Run {
   std::optional<tuner::Choice> forced;
   std::vector<Row> rows;
 
+  /// Why it is not finished, to follow its name.
+  const char* why_unfinished() const;
   /// For each size above 0, the medians of its rows.
   std::map<uint64_t, Timing> curve() const;
 };

@@ -1,6 +1,5 @@
 // Reads what nccl-tests and rccl-tests save as JSON or CSV.
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "base/error.h"
 #include "base/number.h"
@@ -8,6 +7,7 @@
 #include "base/text.h"
 #include "cli/tune/records.h"
 #include "cli/tune/run.h"
+#include "cli/tune/shape.h"
 #include "tuner/columns.h"
 
 namespace braid::cli {
@@ -99,6 +99,24 @@ std::optional<Timing> read_half(const json& half, Run& run) {
   return Timing{number_in(time), number_in(member(half, "alg_bw")), number_in(member(half, "bus_bw"))};
 }
 
+/// It lists each process once, with its first rank.
+void read_shape(const json& config, Run& run) {
+  const uint64_t ranks_each = whole_in(member(config, "nthreads")) * whole_in(member(config, "ngpus"));
+  ShapeEvidence shape;
+  uint64_t place = 0;
+  for (const json& process : member(config, "devices")) {
+    const json& rank = member(process, "rank");
+    const std::string bus = text_in(member(process, "device_hex"));
+    shape.add({.number = rank.is_null() || ranks_each == 0 ? place : whole_in(rank) / ranks_each,
+               .group = std::to_string(whole_in(member(process, "group"))),
+               .host = text_in(member(process, "hostname")),
+               .gpu = bus.empty() ? "" : formatted("{} {}", whole_in(member(process, "device")), bus),
+               .model = text_in(member(process, "device_info"))});
+    ++place;
+  }
+  shape.conclude(run, ranks_each);
+}
+
 Run read_nccl_run(const json& report) {
   const json& config = member(report, "config");
   const json& arguments = member(report, "args");
@@ -108,20 +126,12 @@ Run read_nccl_run(const json& report) {
           .finished = !verdict.is_null(),
           .wrong = number_in(member(verdict, "count")) != 0 || member(verdict, "okay") == "false",
           .forced = forced_by(member(report, "env"))};
-  std::set<std::string> hosts;
-  std::set<uint64_t> groups;
-  for (const json& process : member(config, "devices")) {
-    run.ranks += whole_in(member(config, "nthreads")) * whole_in(member(config, "ngpus"));
-    hosts.insert(text_in(member(process, "hostname")));
-    groups.insert(whole_in(member(process, "group")));
-  }
-  run.nodes = hosts.size();
-  run.split = groups.size() > 1;
   for (const json& result : member(report, "results")) {
     Row row{whole_in(member(result, "size")), text_in(member(result, "type")), text_in(member(result, "redop")),
             read_half(member(result, "out_of_place"), run), read_half(member(result, "in_place"), run)};
     if (row.out_of_place || row.in_place) run.rows.push_back(std::move(row));
   }
+  read_shape(config, run);
   return run;
 }
 

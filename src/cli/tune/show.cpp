@@ -45,6 +45,8 @@ std::string summary_of(const Run& run) {
   std::string text = run.collective.empty() ? "unnamed collective" : run.collective;
   if (run.ranks > 0) text += ", " + counted(run.ranks, "rank");
   if (run.nodes > 0) text += " on " + counted(run.nodes, "node");
+  if (!run.doubt.empty())
+    text += formatted(", {} unknown ({})", run.ranks > 0 ? "nodes" : "nodes and ranks", run.doubt);
   text += ", " + counted(run.rows.size(), "row");
   if (!run.rows.empty() && !run.rows[0].out_of_place) text += ", in place";
   if (run.cpu_time) text += ", CPU time";
@@ -90,7 +92,7 @@ bool print_faults(std::FILE* stream, std::span<const ComparedRun> runs) {
       say(stream, "{} {}", shown.run.name, fault);
     };
     if (shown.run.wrong) flag("has wrong results");
-    if (!shown.run.finished) flag("did not finish, or has lost rows");
+    if (!shown.run.finished) flag(shown.run.why_unfinished());
     if (shown.much_slower())
       flag(
           formatted("is much slower: it takes {:.1f} times as long as the best of its kind; see which network NCCL "

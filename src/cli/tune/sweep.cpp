@@ -119,6 +119,8 @@ class Sweep {
       throw Error(Fault::system, "{} has wrong results, so no rules are made; find the cause{}", label_of(choice),
                   choice == kDefault ? "" : ", or run the same command again to go on without it");
     }
+    if (const auto mixed = std::ranges::find_if(runs, &Run::mixed); mixed != runs.end())
+      throw Error(Fault::usage, "the command's output {}", mixed->why_unfinished());
     Trial trial{.failure = launched.failure};
     if (trial.failure.empty() && (runs.empty() || !std::ranges::all_of(runs, &Run::finished)))
       trial.failure = "printed no whole table of nccl-tests or rccl-tests";

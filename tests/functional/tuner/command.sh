@@ -18,6 +18,9 @@ printf 'allreduce,0,1M,tre,ll,1,1,2\n\nallreduce,0\n' >bad.csv
 expect 1 "$braid" tune lint bad.csv --json
 json '[.errors[].line] == [1, 3] and .warnings == []'
 promised_keys tune-lint
+printf '%s\n' ranks,nodes,owner,collective,min,max,algorithm,protocol,channels 16,2,me,reduce,0,1M,ring,ll,2 >named.csv
+expect 0 "$braid" tune lint named.csv
+says out '^named.csv:1: warning: braid ignores "owner", and the vendors'
 expect 2 "$braid" tune lint absent.csv
 says err '^braid: absent.csv: No such file'
 expect 2 "$braid" tune lint /dev/zero
@@ -78,6 +81,13 @@ says err 'rules rest on single runs'
 expect 1 "$braid" tune learn default=default.log ring/ll=wrong.log -o learnt.csv
 says err 'wrong.log has wrong results'
 grep -q tree,ll learnt.csv || fail 'a refusal spoilt the rules'
+grep -v 'Rank  0' tree.log >cut.log
+expect 0 "$braid" tune show cut.log --json
+json '.runs[0] | [.nodes, .ranks] == [null, null]'
+expect 2 "$braid" tune learn default=default.log tree/ll=cut.log
+says err 'cut.log .* part of its list of ranks is missing; give --nodes and --ranks$'
+expect 2 "$braid" tune sweep --state copies.csv -- sh -c "'$perf' | sed p"
+says err 'mixes several jobs'
 expect 2 "$braid" tune learn default.log
 says err 'default.log does not say what was forced'
 printf '%s\r\n' 'Our measurements' 'Size_Bytes;collective;algorithm;protocol;channels;nodes;ranks;bandwidth_gbps' \

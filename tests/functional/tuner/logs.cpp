@@ -1,53 +1,8 @@
 // The layouts of nccl-tests and rccl-tests.
-#include <sstream>
-
-#include "cli/tune/measurement.h"
-#include "functional/host/helpers.h"
+#include "functional/tuner/log_text.h"
 
 namespace braid::test {
 namespace {
-
-using cli::Run;
-
-const std::string kHead =
-    "# Collective test starting: all_reduce_perf\n"
-    "# nThread 1 nGpus 1 minBytes 8 maxBytes 16 step: 2(factor) warmup iters: 1 iters: 20 agg iters: 1 validation: 1\n"
-    "#  Rank  0 Group  0 Pid 11 on      7seas device  0 [0000:01:00] GPU\n"
-    "#  Rank  1 Group  0 Pid 12 on      7seas device  1 [0000:02:00] GPU\n"
-    "#  Rank  2 Group  0 Pid 13 on       gpu2 device  0 [0000:01:00] GPU\n";
-const std::string kColumns = "#  size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n";
-const std::string kRow = "  8  2  float  sum  -1  17.5  0.5  0.75  0  18  0.25  0.5  0\n";
-const std::string kFoot = "# Out of bounds values : 0 OK\n# Avg bus bandwidth    : 1\n";
-constexpr const char* kMeaning = "allreduce 3/2 whole checked; 8: 17.5 0.75 / 18";
-
-std::string meaning_of(const std::string& text) {
-  std::string meaning;
-  for (const Run& run : cli::read_runs("log", text)) {
-    meaning += formatted("{}{} {}/{} {}{}{}", meaning.empty() ? "" : " | ", run.collective, run.ranks, run.nodes,
-                         run.finished ? "whole" : "cut", run.checked ? " checked" : "", run.wrong ? " wrong" : "");
-    for (const cli::Row& row : run.rows)
-      meaning += formatted("; {}: {} {} / {}", row.bytes, row.out_of_place ? row.out_of_place->time_us : 0,
-                           row.timing().busbw, row.in_place ? row.in_place->time_us : 0);
-  }
-  return meaning;
-}
-
-std::string log_with(const std::string& table) { return kHead + table + kFoot; }
-
-std::string prefixed(const std::string& prefix, const std::string& text, const char* ending = "\n") {
-  std::string result;
-  std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line);) result += prefix + line + ending;
-  return result;
-}
-
-TEST(launchers_prefixes_change_nothing) {
-  const std::string log = log_with(kColumns + kRow);
-  for (const char* prefix :
-       {"", "[1,0]<stdout>:", "Mon Jan  1 10:00:00 2024[1,0]<stdout>:", "[prterun-a-7@1,0]<stdout>: ", "[0] ",
-        "  0: ", "gpu1: ", "gpu1: [0] ", "2025-01-01T10:00:00.1Z ", "\xef\xbb\xbf", "\x1b[1;32m", "\xc2\xa0"})
-    for (const char* ending : {"\n", "\r\n", " \n\n"}) expect_text(meaning_of(prefixed(prefix, log, ending)), kMeaning);
-}
 
 TEST(columns_are_taken_from_the_header) {
   for (
@@ -94,7 +49,7 @@ TEST(row_is_put_together_around_other_output) {
 
 TEST(one_file_may_hold_several_runs) {
   const std::string log = log_with(kColumns + kRow);
-  expect_text(meaning_of(kHead + log + log), formatted("allreduce 3/2 cut | {0} | {0}", kMeaning));
+  expect_text(meaning_of(kHead + log + log), formatted("allreduce 0/0 cut | {0} | {0}", kMeaning));
   std::string mixed;
   std::istringstream lines(log);
   for (std::string line; std::getline(lines, line);) mixed += formatted("a: {0}\nb: {0}\n", line);
@@ -102,21 +57,12 @@ TEST(one_file_may_hold_several_runs) {
 }
 
 TEST(wrong_and_cut_runs_are_told_and_not_learnt_from) {
-  const auto refusal = [](const std::string& text) -> std::string {
-    try {
-      std::vector<cli::Measurement> all;
-      cli::add_measurements(cli::read_runs("log", text).at(0), cli::kDefault, {}, all);
-    } catch (const Error& error) {
-      return error.what();
-    }
-    return "none";
-  };
   const std::string table = kColumns + kRow;
   expect_text(refusal(log_with(table)), "none");
   expect_part(refusal(log_with(table + "16 4 float sum -1 1 1 1 0 1 1 1 1e+06\n")), "has wrong results");
   expect_part(refusal(kHead + table + "# Out of bounds values : 2 FAILED\n"), "has wrong results");
   expect_part(refusal(kHead + table), "did not finish");
-  expect_text(meaning_of(log_with(kRow)), "allreduce 3/2 cut");
+  expect_text(meaning_of(log_with(kRow)), "allreduce 0/0 cut");
   expect_part(refusal(log_with(table + "16 4 float sum -1 1 1 1 0\n" + kRow)), "has lost rows");
   expect_part(refusal(log_with("#  Rank 3 Group 1 Pid 1 on gpu2 device 1\n" + table)), "give --nodes");
   expect_part(refusal(table + kFoot), "give --collective");
