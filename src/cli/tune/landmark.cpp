@@ -53,7 +53,8 @@ size_t find_row(std::string_view line, Margin header) {
   Margin margin;
   for (size_t at = 0; at < line.size(); extend(margin, line, at++)) {
     const bool under_header = margin == header;
-    if (!starts_field(line, at) || !(under_header || at == 0 || is_blank(line[at - 1]))) continue;
+    const bool may_start = under_header || at == 0 || is_blank(line[at - 1]);
+    if (!may_start || !starts_field(line, at)) continue;
     std::string_view rest = line.substr(at, kWindow);
     if (!parse_whole(take_word(rest)) || !parse_whole(take_word(rest))) continue;
     if (const std::string_view type = take_word(rest); under_header ? is_name(type) : is_known_type(type)) return at;

@@ -30,11 +30,9 @@ Scope scope_of(const Run& run, int collective, const LearnOptions& options) {
   const uint64_t ranks = count(options.ranks, run.ranks);
   if (nodes == 0 || ranks == 0) {
     const std::string_view doubt = run.split ? "its ranks formed several" : run.doubt;
+    const char* missing = ranks == 0 ? "--nodes and --ranks" : "--nodes";
     throw Error(Fault::usage, "{} does not prove the size of its communicator{}{}; give {}", run.name,
-                doubt.empty() ? "" : ", as ", doubt,
-                nodes != 0   ? "--ranks"
-                : ranks != 0 ? "--nodes"
-                             : "--nodes and --ranks");
+                doubt.empty() ? "" : ", as ", doubt, nodes == 0 ? missing : "--ranks");
   }
   if (nodes > ranks)
     throw Error(Fault::usage, "{} cannot have {} on {} nodes; give --nodes, and --ranks for all nodes together",

@@ -15,7 +15,7 @@ constexpr size_t kLongestLine = 64 << 10;
 constexpr size_t kLongestPrefix = 1024;
 
 /// In a pattern, `a` stands for a letter, `0` for a digit and `_` for a digit or a blank.
-bool fits(char pattern, unsigned char c) {
+bool fits(unsigned char pattern, unsigned char c) {
   if (pattern == 'a') return std::isalpha(c) != 0;
   if (pattern == '0' || pattern == '_') return std::isdigit(c) != 0 || (pattern == '_' && c == ' ');
   return c == pattern;

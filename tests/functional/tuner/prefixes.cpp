@@ -20,7 +20,7 @@ std::string behind(const char* harness, const std::string& text, const char* end
   std::istringstream lines(text);
   int number = 0;
   for (std::string line; std::getline(lines, line);)
-    result += fmt::format(fmt::runtime(harness), ++number) + line + ending;
+    result += fmt::format(fmt::runtime(harness), ++number).append(line).append(ending);
   return result;
 }
 
@@ -33,9 +33,9 @@ void expect_behind_each_harness(const std::string& log, const std::string& wante
 }
 
 TEST(prefixes_and_line_ends_change_nothing) {
+  const std::string log = log_with("#\n" + kColumns + kRow);
   for (const char* harness : kHarnesses)
-    for (const char* ending : {"\n", "\r\n", " \n\n"})
-      expect_text(meaning_of(behind(harness, log_with("#\n" + kColumns + kRow), ending)), kMeaning);
+    for (const char* ending : {"\n", "\r\n", " \n\n"}) expect_text(meaning_of(behind(harness, log, ending)), kMeaning);
 }
 
 TEST(tags_inside_a_row_are_dropped_behind_any_harness) {

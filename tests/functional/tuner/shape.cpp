@@ -87,10 +87,11 @@ TEST(copies_without_mpi_are_not_one_job) {
   const std::string first = listed({0});
   const std::string second = "#  Rank 0 Group 0 Pid 1 on other device 0 [0x10] NVIDIA H100\n";
   const std::string tables = kColumns + kColumns + kRow + kRow + kFoot + kFoot;
-  for (const std::string& log :
-       {kOpening + kOpening + first + second + tables, kOpening + first + kOpening + second + tables,
-        kOpening + kOpening + first + second + kTable + kTable,
-        kOpening + first + kColumns + kOpening + second + kTable + kRow + kFoot}) {
+  const std::string logs[] = {kOpening + kOpening + first + second + tables,
+                              kOpening + first + kOpening + second + tables,
+                              kOpening + kOpening + first + second + kTable + kTable,
+                              kOpening + first + kColumns + kOpening + second + kTable + kRow + kFoot};
+  for (const std::string& log : logs) {
     ck_assert(shape_of(log).starts_with("0/0"));
     expect_part(refusal(log, {.collective = "allreduce", .nodes = 2, .ranks = 2}), "build nccl-tests with MPI=1");
   }
