@@ -51,6 +51,8 @@ class Run(NamedTuple):
     def title(self) -> str:
         if self.kind == "empty":
             return "a test that finds nothing"
+        if self.kind == "round":
+            return "the same, among 16 connections"
         return f"{size_text(self.size)} into {size_text(self.receive)}" + (", flush" if self.kind == "flushed" else "")
 
 
@@ -150,7 +152,8 @@ def side_by_side(results: tuple[Result, ...]) -> Iterator[str]:
 
 def by_size(options: argparse.Namespace) -> Iterator[list[str]]:
     plugins = [options.plugin, *([options.peer.resolve()] if options.peer else [])]
-    on_gpu = [Run(kind, *sizes) for sizes in SIZES for kind in ("plain", "flushed")] + [Run("empty", *SMALL)]
+    on_gpu = [Run(kind, *sizes) for sizes in SIZES for kind in ("plain", "flushed")]
+    on_gpu += [Run("empty", *SMALL), Run("round", *SMALL)]
     yield ["braid / peer" if options.peer else "braid", *COUNTED, "instructions", "calls", "polls"]
     for case, runs in (("GPU memory", on_gpu), ("host memory", [Run("plain", *SMALL)])):
         yield [case, *[""] * (len(COUNTED) + 3)]

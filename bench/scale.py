@@ -67,7 +67,7 @@ class Bench:
 
 def row(name: str, values: Sequence[float], most: float | None = None, digits: int = 2) -> Row:
     median = statistics.median(values)
-    verdict = "" if most is None else f"≤ {most:g} {'ok  ' if round(median, digits) <= most else 'MISS'}"
+    verdict = "" if most is None else f"≤ {most:g} {'ok  ' if median <= most else 'MISS'}"
     return [name, f"{median:.{digits}f}", f"{min(values):.{digits}f} to {max(values):.{digits}f}", verdict]
 
 
@@ -91,7 +91,7 @@ def footprint(bench: Bench) -> Iterator[Row]:
     (runs,) = bench.repeat(lambda: bench.run(peers, "--idle", "4"))
     # The peers share four processes. In a real job each has its own, and so a control socket.
     descriptors = [run["usage"]["descriptors"] / peers + 1 for run in runs]
-    yield row(f"all-to-all of 64 KiB, descriptors for each of {peers} peers", descriptors, 4, 1)
+    yield row(f"all-to-all of 64 KiB, descriptors for each of {peers} peers", descriptors, 4)
     yield row("  KiB for each", [run["usage"]["resident_bytes"] / peers / report.KIB for run in runs], 256, 0)
     yield row("  idle, % of a core", [100 * run["idle_share"] for run in runs], 0.2)
 

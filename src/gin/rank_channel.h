@@ -44,9 +44,6 @@ class RankChannel final : public Listed<>, public Receiver::ReceiveHandler {
     ends.receivers[Hello::commands]->stand_by(*this);
     working_.add(*this);
   }
-  ~RankChannel() { WorkList<RankChannel>::remove(*this); }
-  RankChannel(const RankChannel&) = delete;
-  RankChannel& operator=(const RankChannel&) = delete;
 
   void add(Operation& operation) {
     outbox_.add(operation);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "functional/host/helpers.h"
 #include "functional/ofi/host.h"
 #include "functional/ofi/slingshot.h"
 
@@ -32,6 +33,29 @@ TEST(libfabric_that_started_first_is_left_as_it_is) {
     Rank rank("");
     expect(std::getenv("FI_CXI_RDZV_THRESHOLD") == nullptr, "a variable was set that can have no effect");
     Link(rank.context).move(kGpuBytes, 4);
+  });
+}
+
+struct Latency {
+  Fabric fabric;
+  const char* instance;
+  float microseconds;
+};
+constexpr std::array kLatencies{Latency{kEfaDirect, "p5.48xlarge", 75},
+                                Latency{kEfaDirect, "p5en.48xlarge", 35},
+                                Latency{kEfaDirect, "p6-b200.48xlarge", 35},
+                                Latency{kEfaTagged, "p3dn.24xlarge", 150},
+                                Latency{kEfaTagged, "", 75},
+                                Latency{kCxi, "p5.48xlarge", 0}};
+
+TEST_EACH(nccl_is_told_the_latency_of_the_instance_type, kLatencies.size()) {
+  const Latency& wanted = kLatencies[_i];
+  const Scratch sysfs;
+  sysfs.write("devices/virtual/dmi/id/product_name", wanted.instance);
+  run_alone_with(on_fabric(wanted.fabric, "a;b", {{"SYSFS_PATH", sysfs.root()}}), [&] {
+    Rank rank("");
+    const float told = rank.context.properties(0).latency;
+    expect(told == wanted.microseconds, "the latency is {}", told);
   });
 }
 

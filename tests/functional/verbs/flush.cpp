@@ -16,6 +16,17 @@ void expect_flush_to_fail(const GpuLink& gpu) {
   expect(done == 0, "the flush passed for done");
 }
 
+TEST(flushes_of_several_connections_may_overlap) {
+  on_host("a; b", {{"STANDIN_ALL", "dmabuf=1"}}, [] {
+    Rank rank("");
+    GpuLink gpu(rank, {true});
+    gpu.transfer(kGpuBytes);
+    gpu.flush();
+    const ibv_qp_attr set = pairs_where([](const standin::QpRecord& pair) { return pair.reads > 0; }).at(0).attr;
+    expect(set.max_rd_atomic == 16 && set.max_dest_rd_atomic == 16, "{} reads may overlap", set.max_rd_atomic);
+  });
+}
+
 TEST(flush_that_is_denied_is_an_error) {
   on_host("a; b gpu=denied", {{"STANDIN_ALL", "dmabuf=1"}}, [] {
     load_standin(kCuda);

@@ -7,6 +7,7 @@
 //   flushed   COUNT messages, each followed by iflush and its tests.
 //   silent    A few messages, each after a long silence.
 //   empty     COUNT tests of a receive for which nothing has been sent.
+//   round     The same, going round the receives of 16 connections, as NCCL's proxy does.
 //
 // Prints a JSON array with the averages of each run. They include work requests if NCCL_IBVERBS_LIB names the null
 // verbs library. With MESSAGES_PAUSE it first says "connected", and waits for a key, so that a profiler can leave out
@@ -36,15 +37,16 @@ namespace {
 
 /// Enough for every ring to wrap, and for the two ends to settle on how they use grants.
 constexpr uint64_t kWarmUpMessages = 1024;
+constexpr size_t kConnectionsInRound = 16;
 constexpr uint64_t kSilences = 10;
 /// Long enough for both ends to take the other for idle.
 constexpr std::chrono::milliseconds kSilence(150);
 
 struct Run {
-  enum class Kind { plain, flushed, silent, empty };
+  enum class Kind { plain, flushed, silent, empty, round };
 
   explicit Run(const std::string& text) {
-    constexpr std::array<std::string_view, 4> kNames{"plain", "flushed", "silent", "empty"};
+    constexpr std::array<std::string_view, 5> kNames{"plain", "flushed", "silent", "empty", "round"};
     std::istringstream fields(text);
     std::string name;
     char colon = 0;
@@ -55,6 +57,8 @@ struct Run {
       throw BadInput(fmt::format("{} is not a run; give one like plain:64:524288, of 8 bytes to 1 GiB", text));
     kind = static_cast<Kind>(found - kNames.begin());
   }
+
+  bool in_vain() const { return kind == Kind::empty || kind == Kind::round; }
 
   Kind kind = Kind::plain;
   size_t bytes = 0;
@@ -141,20 +145,21 @@ class Exchange {
         source_(*comms.send, run.bytes, type),
         target_(*comms.receive, run.receive_bytes, type) {}
 
-  /// Returns the run's JSON object.
-  std::string carry_out(uint64_t count, const NullVerbs& library) {
+  /// Returns the run's JSON object. `all` has this exchange, and the others of a round.
+  std::string carry_out(uint64_t count, const NullVerbs& library, std::deque<Exchange>& all) {
     library.set_payload(target_.part());
     for (uint64_t i = 0; i < kWarmUpMessages; ++i) complete(post_receive());
-    if (run_.kind == Run::Kind::empty) {
-      unanswered_ = post_receive();
+    for (size_t i = 0; run_.in_vain() && i < all.size(); ++i) {
+      all[i].complete(all[i].post_receive());
+      unanswered_.push_back(all[i].post_receive());
       // The first takes what the post has left to do.
-      test_in_vain();
+      test_in_vain(i);
     }
     const uint64_t repeats = run_.kind == Run::Kind::silent ? kSilences : count;
     library.take_counts();
     const uint64_t calls = measure(repeats);
     const null_verbs::Counts counts = library.take_counts();
-    if (unanswered_ != nullptr) complete(unanswered_);
+    for (size_t i = 0; i < unanswered_.size(); ++i) all[i].complete(unanswered_[i]);
     library.set_payload({});
 
     const auto each = [&](uint64_t total) { return static_cast<double>(total) / static_cast<double>(repeats); };
@@ -172,8 +177,8 @@ class Exchange {
     calls_ = 0;
     for (uint64_t i = 0; i < repeats; ++i) {
       if (run_.kind == Run::Kind::silent) std::this_thread::sleep_for(kSilence);
-      if (run_.kind == Run::Kind::empty)
-        test_in_vain();
+      if (run_.in_vain())
+        test_in_vain(i % unanswered_.size());
       else
         complete(post_receive());
     }
@@ -211,9 +216,9 @@ class Exchange {
     for (int pass = 0; request != nullptr && !test(request, nullptr); ++pass) give_way(pass);
   }
 
-  void test_in_vain() {
+  void test_in_vain(size_t receive) {
     int size = 0;
-    require(!test(unanswered_, &size), "a receive was done before its send");
+    require(!test(unanswered_[receive], &size), "a receive was done before its send");
   }
 
   bool test(void* request, int* size) {
@@ -236,7 +241,7 @@ class Exchange {
   int type_;
   TypedBuffer source_;
   TypedBuffer target_;
-  void* unanswered_ = nullptr;
+  std::vector<void*> unanswered_;
   uint64_t number_ = 0;
   uint64_t calls_ = 0;
 };
@@ -274,7 +279,8 @@ void drive(const char* path, uint64_t count, uint64_t idle_peers, const std::vec
     while (idle.size() < total) idle_comms.push_back(connect(idle.emplace_back(*net), receiving));
   };
   add_idle_peers(idle_peers / 2);
-  const CommPair comms = connect(sending, receiving);
+  std::deque<CommPair> comms;
+  comms.push_back(connect(sending, receiving));
   add_idle_peers(idle_peers);
 
   if (std::getenv("MESSAGES_PAUSE") != nullptr) {
@@ -284,8 +290,14 @@ void drive(const char* path, uint64_t count, uint64_t idle_peers, const std::vec
   }
   std::vector<std::string> results;
   results.reserve(runs.size());
-  for (const Run& run : runs)
-    results.push_back(Exchange(comms, run, gpu ? BRAID_NCCL_PTR_CUDA : BRAID_NCCL_PTR_HOST).carry_out(count, library));
+  for (const Run& run : runs) {
+    std::deque<Exchange> exchanges;
+    for (size_t i = 0; i < (run.kind == Run::Kind::round ? kConnectionsInRound : 1); ++i) {
+      if (i == comms.size()) comms.push_back(connect(sending, receiving));
+      exchanges.emplace_back(comms[i], run, gpu ? BRAID_NCCL_PTR_CUDA : BRAID_NCCL_PTR_HOST);
+    }
+    results.push_back(exchanges.front().carry_out(count, library, exchanges));
+  }
   fmt::print("[{}]\n", fmt::join(results, ",\n "));
 }
 
