@@ -26,6 +26,20 @@ inline void run_alone_with(const Variables& variables, const std::function<void(
   });
 }
 
+/// Polls with a deadline, because traffic that flows meanwhile hides a hang from the parent. `what` completes the
+/// sentence "gave up waiting for ...".
+inline void wait_for(const char* what, const std::function<bool()>& ready) {
+  cli::poll_until(what, [&, deadline = read_clock() + 100s] {
+    expect(read_clock() < deadline, "gave up waiting for {}", what);
+    return ready();
+  });
+}
+
+/// Runs both ends of a connection meanwhile.
+inline void run_until(Stream& out, Stream& in, const char* what, const std::function<bool()>& ready) {
+  wait_for(what, [&] { return out.step(), in.step(), ready(); });
+}
+
 /// A connection from one device to another.
 struct Link {
   explicit Link(cli::Context& context, int from = 0, int to = 1) {

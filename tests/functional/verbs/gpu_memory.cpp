@@ -54,6 +54,13 @@ TEST_EACH(flush_covers_each_nic_that_wrote, kRoutes.size()) {
     GpuLink gpu(rank, {route.support == BRAID_NCCL_PTR_DMABUF});
     // Each end has the other's two NICs as standbys.
     expect(live_regions(route.kind, kSize) == 8, "{} registrations", live_regions(route.kind, kSize));
+    // Traffic does not wait for a rail that is late to come up.
+    wait_for("chunks on both rails", [&] {
+      gpu.transfer(kSize);
+      gpu.flush();
+      expect(gpu.visible(), "the message is stale after its flush");
+      return is_sending("a0") && is_sending("a1");
+    });
     for (const size_t size : {kSize, size_t{0}, size_t{8}, kSize - 1, size_t{70'000}, kSize}) {
       gpu.transfer(size);
       expect(size == 0 || !gpu.visible(), "{} bytes were visible before the flush, so this proves nothing", size);

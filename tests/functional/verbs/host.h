@@ -43,4 +43,6 @@ inline std::vector<standin::QpRecord> senders() {
   return pairs_where([](const standin::QpRecord& pair) { return pair.immediates > 0 && !pair.destroyed; });
 }
 
+inline bool is_sending(const char* nic) { return std::ranges::count(senders(), nic, &standin::QpRecord::device) > 0; }
+
 }  // namespace braid::test

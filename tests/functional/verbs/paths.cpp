@@ -18,34 +18,21 @@ QpRecord other_end(const QpRecord& pair) {
       .at(0);
 }
 
-/// Moves large messages, and shows both ends of each path for chunks.
-void for_each_path(cli::Context& context, const std::function<void(const QpRecord&)>& look) {
+/// Moves large messages until at least this many paths have carried chunks, and shows both ends of each.
+void for_each_path(cli::Context& context, size_t paths, const std::function<void(const QpRecord&)>& look) {
   const Link link(context);
-  link.move(kLarge, 4);
-  expect(!senders().empty(), "no queue pair sent a chunk");
+  wait_for("chunks on every path", [&] { return link.move(kLarge, 4), senders().size() >= paths; });
   for (const QpRecord& pair : senders()) {
     look(pair);
     look(other_end(pair));
   }
 }
 
-/// Runs both streams until the condition holds. Their progress would hide a hang.
-template <class Condition>
-void run_until(Stream& out, Stream& in, const char* what, Condition holds) {
-  const Time deadline = read_clock() + 100s;
-  cli::poll_until(what, [&] {
-    expect(read_clock() < deadline, "gave up waiting for {}", what);
-    out.step();
-    in.step();
-    return holds();
-  });
-}
-
 TEST(chunks_spread_over_queue_pairs_with_labels_of_their_own) {
   on_host("a gids=-,-,-,10.0.0.1; b gids=fe80::2,10.0.0.2", {}, [] {
     Rank rank("");
     std::set<uint32_t> ports;
-    for_each_path(rank.context, [&](const QpRecord& pair) {
+    for_each_path(rank.context, 4, [&](const QpRecord& pair) {
       const ibv_global_route& route = pair.attr.ah_attr.grh;
       expect(route.flow_label != 0 && route.sgid_index == (pair.device == "a" ? 3 : 1), "a wrong label or GID index");
       expect(pair.writes == 0, "a write was split on RoCE");
@@ -73,7 +60,7 @@ TEST(job_script_s_settings_reach_the_nic) {
     Rank rank("");
     cli::Context classed(*rank.net, 40);
     int ends = 0;
-    for_each_path(classed, [&](const QpRecord& pair) {
+    for_each_path(classed, 5, [&](const QpRecord& pair) {
       const ibv_qp_attr& set = pair.attr;
       expect(set.timeout == 22 && set.retry_cnt == 3 && set.pkey_index == 1, "a wrong timeout, retry count or key");
       expect(set.ah_attr.sl == 5 && set.ah_attr.grh.traffic_class == 106, "the communicator's class won");
@@ -93,7 +80,7 @@ TEST(defaults_follow_the_communicator_and_the_path_timeout) {
   on_host("a ece=6; b ece=3", {{"BRAID_PATH_TIMEOUT", "16s"}}, [] {
     Rank rank("");
     cli::Context classed(*rank.net, 3);
-    for_each_path(classed, [](const QpRecord& pair) {
+    for_each_path(classed, 1, [](const QpRecord& pair) {
       expect(pair.attr.ah_attr.sl == 3 && pair.attr.ah_attr.grh.traffic_class == 3, "the class was not applied");
       expect(pair.attr.timeout == 19 && pair.attr.retry_cnt == 7, "the timeout is {}", pair.attr.timeout);
       expect(pair.ece == 2, "ECE came to {}, not to the options that both ends have", pair.ece);
@@ -141,7 +128,7 @@ TEST(on_infiniband_only_large_chunks_are_split_and_sizes_still_arrive) {
 TEST(unequal_mtus_come_to_the_lower_with_one_warning_at_each_end) {
   on_host("a mtu=1024; b", {}, [] {
     Rank rank("");
-    for_each_path(rank.context,
+    for_each_path(rank.context, 1,
                   [](const QpRecord& pair) { expect(pair.attr.path_mtu == IBV_MTU_1024, "a wrong MTU"); });
     expect_warnings_with({"MTU", "/a ", "/b ", "4096", "use 1024"}, 2);
   });
@@ -151,8 +138,11 @@ TEST(nics_are_paired_by_subnet_and_not_by_order) {
   const char* nics = "a0 gids=10.0.0.1 net=x; a1 gids=10.0.1.1 net=y; b0 gids=10.0.1.2 net=y; b1 gids=10.0.0.2 net=x";
   on_host(nics, {}, [] {
     Rank rank("a0+a1,b0+b1");
+    const Link link(rank.context);
+    // Traffic does not wait for a rail that is late to come up.
+    wait_for("chunks on both rails", [&] { return link.move(kLarge, 4), is_sending("a0") && is_sending("a1"); });
     std::set<std::string> used;
-    for_each_path(rank.context, [&](const QpRecord& pair) { used.insert(pair.device); });
+    for (const QpRecord& pair : senders()) used.insert({pair.device, other_end(pair).device});
     expect(used.size() == 4, "{} NICs carried chunks", used.size());
     expect_no_warning();
   });
@@ -244,12 +234,12 @@ TEST(port_event_moves_traffic_at_once_and_a_blocked_repair_holds_nothing_up) {
             const Link link(rank.context);
             Stream out(link.out, kLarge);
             Stream in(link.in, kLarge);
-            run_until(out, in, "traffic", [&] { return in.done() > 2; });
+            run_until(out, in, "traffic on both rails", [&] { return is_sending("a0") && is_sending("a1"); });
             // Silence would take longer than the test waits.
             standin::set_port("b0", 1, false);
             const uint64_t enough = in.done() + 2 * Stream::kDepth;
             run_until(out, in, "the failover", [&] { return in.done() > enough; });
-            for (const QpRecord& pair : senders()) expect(pair.device == "a1", "{} still sends", pair.device);
+            run_until(out, in, "a1 alone to send", [&] { return is_sending("a1") && !is_sending("a0"); });
           });
 }
 

@@ -59,16 +59,20 @@ TEST_EACH(no_two_threads_touch_a_queue_whose_provider_has_no_locks, 2) {
     // Each abort fences the paths that both connections use, so queue pairs come and go while this thread polls.
     for (int round = 0; round < 6; ++round) {
       const Link doomed(rank.context);
+      uint32_t fenced = 0;
       {
         Stream sending(doomed.out, 70'000);
         Stream receiving(doomed.in, 70'000);
         cli::poll_until("starting", [&] { return sending.step(), receiving.step(), receiving.done() > 0; });
+        fenced = senders().at(0).number;
+        // With no buffer granted it would be a mere close.
+        receiving.leave_request_open();
       }
       const uint64_t goal = in.done() + 100;
-      cli::poll_until("moving messages", [&] { return out.step(), in.step(), in.done() >= goal; });
+      run_until(out, in, "a fenced queue pair to be destroyed", [&] {
+        return in.done() >= goal && std::ranges::count(senders(), fenced, &standin::QpRecord::number) == 0;
+      });
     }
-    const auto destroyed = pairs_where([](const standin::QpRecord& pair) { return pair.destroyed; });
-    expect(!destroyed.empty(), "no queue pair was destroyed, so this proves nothing");
   });
 }
 
