@@ -39,10 +39,17 @@ TEST_EACH(flush_covers_each_nic_that_carried_data, 2 * kFabrics.size()) {
         gpu.flush();
         expect(gpu.visible(), "{} bytes are stale after the flush", size);
       }
+      // Traffic does not wait for a rail that is late to come up, and avoids one that has once looked slow.
+      wait_for("a flush by each NIC", [&] {
+        if (total(&EndpointRecord::reads, "b0") > 0 && total(&EndpointRecord::reads, "b1") > 0) return true;
+        gpu.transfer(kGpuBytes);
+        gpu.flush();
+        expect(gpu.visible(), "the message is stale after its flush");
+        return false;
+      });
     }
     for (const RegionRecord& region : fake::regions())
       expect(region.kind == RegionRecord::host || region.iface == (amd ? FI_HMEM_ROCR : FI_HMEM_CUDA), "wrong vendor");
-    expect(total(&EndpointRecord::reads, "b0") > 0 && total(&EndpointRecord::reads, "b1") > 0, "a NIC did not flush");
     expect_mover_of(fabric);
     expect_no_warning();
   });

@@ -43,11 +43,11 @@ TEST_EACH(memory_that_the_nic_may_yet_fill_is_not_given_back, kMatchers.size()) 
     sends.may_fail = true;
     fake::set_link("a", fake::Link::no_pulls);
     void* receive = nullptr;
-    cli::poll_until("the match", [&, end = read_clock() + 300ms] {
+    wait_for("the match", [&] {
       if (receive == nullptr) receive = in.irecv({&room, 1});
       expect(receive == nullptr || !in.test(receive, {}), "the pull was not stalled, so this proves nothing");
       sends.step();
-      return read_clock() > end;
+      return total(&EndpointRecord::pulled) > 0;
     });
     expect(in.net.dereg_mr(in.raw, room.mhandle) == BRAID_NCCL_SYSTEM_ERROR, "deregMr gave the memory back");
     expect(count_warnings("may yet write to its buffer") == 1, "the log does not say why");

@@ -69,6 +69,7 @@ struct EndpointRecord {
   uint64_t abandoned = 0;       ///< Matched receives when it was closed, which the real NIC would go on filling.
 
   uint64_t tagged_sends = 0;
+  uint64_t pulled = 0;      ///< Tagged sends whose receiver has matched them, and asked for the payload.
   uint64_t immediates = 0;  ///< Writes with CQ data.
   uint64_t reads = 0;
   uint64_t payload = 0;     ///< The bytes of tagged sends and writes that have left it.

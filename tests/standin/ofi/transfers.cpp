@@ -90,6 +90,7 @@ void Endpoint::on_packet(const Packet& packet, bool in_software) {
       // Slingshot's pull is a read, which fails if its send has ended.
       if (post == posts_.end()) return send(header.from, {.type = Header::lost, .about = type, .post = header.post});
       post->second.pulled = true;
+      record.pulled += (post->second.flags & FI_TAGGED) != 0 ? 1 : 0;
       return stream(post->second, Header::piece);
     default:
       const auto& answer = packet.payload;

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <deque>
 #include <functional>
+#include <utility>
 
 #include "base/clock.h"
 #include "standin/ofi/standin.h"
@@ -154,9 +155,13 @@ struct User {
   std::vector<Result> results;
 };
 
+/// Time in which a busy machine holds this thread up counts for little.
 inline void poll_for(Duration time, std::initializer_list<User*> users, const std::function<bool()>& enough = {}) {
-  for (const Time end = read_clock() + time; read_clock() < end && !(enough && enough());)
+  for (Time last = read_clock(); time > Duration() && !(enough && enough());) {
     for (User* user : users) user->poll();
+    const Time before = std::exchange(last, read_clock());
+    time -= std::min<Duration>(last - before, 10ms);
+  }
 }
 
 /// Users on a and b that know each other.
