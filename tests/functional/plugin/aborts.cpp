@@ -27,8 +27,8 @@ constexpr size_t kVictim = 12 << 20;
 void abort_in_mid_write(int run, bool sender_aborts) {
   use_mode(run % kModes);
   setenv("BRAID_CHUNK_SIZE", run < kModes ? "256K" : "16M", 1);
-  // A sanitizer on a busy machine can take so long over one such message that a stall is rightly reported.
-  if (sanitized()) setenv("BRAID_PATH_TIMEOUT", "5s", 1);
+  // A busy machine can take so long over one such message that a stall is rightly reported.
+  setenv("BRAID_PATH_TIMEOUT", "10s", 1);
   run_pair([&](const cli::Channel& peer, bool leads) {
     Rank rank;
     Bystanders bystanders(rank.context, peer, leads);

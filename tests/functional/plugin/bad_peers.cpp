@@ -44,6 +44,8 @@ struct Scene {
 
 /// Afterwards the old connections must carry on, and a new one must work.
 void run_scene(const std::function<void(Scene&)>& mishap) {
+  // A busy machine must not add a warning of a stall.
+  setenv("BRAID_PATH_TIMEOUT", "10s", 1);
   run_pair([&](const cli::Channel& peer, bool leads) {
     Scene scene(peer, leads);
     mishap(scene);

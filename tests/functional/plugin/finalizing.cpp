@@ -38,7 +38,8 @@ TEST_EACH(child_of_a_shared_split_outlives_its_parent, 2) {
     }
     Link(parent.context, 0, 0).move(1 << 20, 4);
     cli::require_success(parent.net->finalize(child), "finalize");
-    expect(!control_thread_runs(), "a thread outlived the last communicator");
+    // A thread that has been joined stays listed for an instant.
+    wait_for("the thread to end with the last communicator", [] { return !control_thread_runs(); });
     expect_no_warning();
   });
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <climits>
 #include <cstdlib>
 #include <ctime>
 #include <deque>
@@ -52,12 +53,16 @@ struct Footprint {
   long resident = 0;
 };
 
-/// Neither rank moves on until both have been measured. Descriptors and threads beyond `usual` get a while to go.
-Footprint take_together(const cli::Channel& peer, const std::optional<Footprint>& usual = {}) {
+/// Neither rank moves on until both have been measured. Descriptors, threads and heap beyond `most` get a while to go:
+/// a closed connection is freed only once the control threads have spoken.
+Footprint take_together(const cli::Channel& peer, const std::optional<Footprint>& most = {}) {
   peer.meet();
   Footprint footprint = Footprint::take();
-  const auto above = [&] { return footprint.descriptors > usual->descriptors || footprint.threads > usual->threads; };
-  for (int look = 0; usual && above() && look < 20; ++look) footprint = Footprint::take();
+  const auto above = [&] {
+    return footprint.descriptors > most->descriptors || footprint.threads > most->threads ||
+           footprint.heap > most->heap;
+  };
+  for (int look = 0; most && above() && look < 100; ++look) footprint = Footprint::take();
   peer.meet();
   return footprint;
 }
@@ -93,7 +98,7 @@ TEST_EACH(connections_to_one_peer_add_64_kib_each_and_no_descriptor, kModes) {
       use(ends.emplace_back(connect(rank.context, peer, leads)));
       registrations.emplace_back(*ends.back().comm, memory.bytes());
     }
-    const Footprint all = take_together(peer, one);
+    const Footprint all = take_together(peer, Footprint{one.descriptors, one.threads, LONG_MAX});
 
     const Footprint added = all - one;
     const long each = std::max(added.heap, added.resident) / (count - 1);
@@ -113,7 +118,8 @@ void expect_flat(const std::string& what, const cli::Channel& peer, int count, c
   for (int i = 0; i < count / 5; ++i) cycle();
   const Footprint before = take_together(peer);
   for (int i = 0; i < count; ++i) cycle();
-  const Footprint added = take_together(peer, before) - before;
+  const Footprint most{before.descriptors, before.threads, sanitized() ? LONG_MAX : before.heap + kHeapSlack};
+  const Footprint added = take_together(peer, most) - before;
   report(formatted("{}: {} cycles add {}", what, count, added.text()));
   peer.meet();
   const bool memory_flat = sanitized() || (added.heap <= kHeapSlack && added.resident <= kResidentSlack);

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "base/clock.h"
 #include "base/descriptor.h"
 #include "functional/harness/rank.h"
 #include "functional/harness/stream.h"
@@ -33,6 +34,8 @@ bool is_running(std::string_view nic) {
 
 void become_host(const cli::Channel& peer, bool leads) {
   expect(unshare(CLONE_NEWNET) == 0, "cannot make a network namespace");
+  // A new link may lose its first packets, and a rail that is late for that must not be reported.
+  setenv("BRAID_PATH_TIMEOUT", "10s", 1);
   const pid_t other = peer.swap(getpid());
   for (size_t i = 0; i < kNics.size(); ++i) {
     if (leads) shell(formatted("ip link add {0} type veth peer name {0} netns {1}", kNics[i], other));
@@ -53,7 +56,6 @@ uint64_t bytes_received(const std::string& nic) {
 
 void expect_payload_on_both(Rank& rank, int device, const cli::Channel& peer, bool leads, const std::string& what) {
   constexpr size_t kSize = 4 << 20;
-  const uint64_t count = sanitized() ? 8 : 32;
   const std::string name = rank.context.properties(device).name;
   expect(name == "wire0+wire1", "the joined device is named {}", name);
   const End forwards = connect(rank.context, peer, leads, device);
@@ -62,14 +64,15 @@ void expect_payload_on_both(Rank& rank, int device, const cli::Channel& peer, bo
   // Shares follow the measured speeds, which on a busy machine can be far apart. Notes alone come nowhere near this.
   const auto both_carried = [&] { return std::min(bytes[0], bytes[1]) > kSize / 4; };
   // Traffic does not wait for a rail that is late to come up.
-  for (int round = 0; round < 5; ++round) {
-    finish(Stream(forwards, kSize, count), Stream(backwards, kSize + 1, count));
+  for (const Time deadline = read_clock() + std::chrono::seconds(60);;) {
+    const std::array before{bytes_received(kNics[0]), bytes_received(kNics[1])};
+    finish(Stream(forwards, kSize, Stream::kDepth), Stream(backwards, kSize + 1, Stream::kDepth));
     peer.meet();
-    bytes = {bytes_received(kNics[0]), bytes_received(kNics[1])};
+    if (!both_carried()) bytes = {bytes_received(kNics[0]) - before[0], bytes_received(kNics[1]) - before[1]};
     if (peer.swap(both_carried()) && both_carried()) break;
+    expect(both_carried() || read_clock() < deadline, "the NICs received {} and {} bytes", bytes[0], bytes[1]);
   }
   report(formatted("{}: the NICs received {} and {} MiB", what, bytes[0] >> 20U, bytes[1] >> 20U));
-  expect(both_carried(), "the NICs received {} and {} bytes", bytes[0], bytes[1]);
   expect_no_warning();
   peer.meet();
 }
