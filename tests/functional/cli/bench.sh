@@ -27,16 +27,18 @@ expect 0 "${bench[@]}" --plugin "$standin" --sizes 1K --rounds 2
 says out 'size +1:standin +spread +2:standin +spread +ratio$'
 says out '^ +1 KiB( +[0-9.]+ +[0-9]+%){2} +[0-9.]+x$'
 
+# catches DEFECT REGEX OPTION...
 catches() {
-  STANDIN_DEFECT=$1 expect 1 "$braid" bench --plugin "$standin" --sizes 64 --timeout 2
+  STANDIN_DEFECT=$1 expect 1 "$braid" bench --plugin "$standin" --sizes 64 "${@:3}"
   says err "^braid: $standin: $2"
   [[ ! -s $work/out ]] || fail 'a failed run gave figures'
 }
 catches wrong_byte 'wrong byte at offset 32 of message 0 of 64 bytes$'
 catches late_wrong_byte 'wrong byte at offset 32 of message'
-catches one_wrong_tail 'wrong byte at an end of message'
+# The timed batches must last until the one wrong message, however slow the machine.
+catches one_wrong_tail 'wrong byte at an end of message' --time 600
 catches crashes 'crashed \(Aborted\) in isend$'
 catches exits 'exited with status 0 in isend$'
-catches hangs 'made no progress for 2 s while moving messages$'
+catches hangs 'made no progress for 2 s while moving messages$' --timeout 2
 catches init_fails 'init returned ncclSystemError after the warning "stand-in has no NIC"$'
 says err '^plugin warning: stand-in has no NIC$'

@@ -46,5 +46,10 @@ printf '%32s' 'some other program' >"/dev/tcp/${endpoint/://}"
 listener_ends 2
 says err 'the other side is not braid bench'
 
-expect 1 "${connect[@]}" --timeout 2
+# A port that is bound but not listening refuses like a free one, and no other test can take it.
+coproc python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); input(f"{s.getsockname()[1]}\n")'
+read -r port <&"${COPROC[0]}"
+endpoint=127.0.0.1:$port
+expect 1 "$braid" bench --plugin "$standin" --connect "$endpoint" --timeout 2
+echo >&"${COPROC[1]}"
 says err "cannot connect to $endpoint: Connection refused"

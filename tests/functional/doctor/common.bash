@@ -7,9 +7,9 @@ export SYSFS_PATH=$sys NCCL_CONF_FILE=/dev/null NCCL_SOCKET_IFNAME=lo
 site_path=${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 export LD_LIBRARY_PATH=$TEST_PREFIX/lib$site_path
 
-# For a hang that is planted.
+# For a hang that is planted. The healthy steps before it have the same limit.
 patience=${TEST_SANITIZER:+3}
-: "${patience:=0.5}"
+: "${patience:=2}"
 
 # put FOLDER FILE=TEXT...
 put() {

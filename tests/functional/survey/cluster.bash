@@ -84,7 +84,7 @@ launch() {
   timeout --kill-after 5 120 mpirun --host "${list%,}" --bind-to none --mca rtc ^hwloc --mca pml ob1 --mca btl tcp,self \
     --mca osc ^ucx --mca btl_tcp_if_include manage --mca oob_tcp_if_include manage --mca routed direct \
     --mca plm_rsh_agent "$TEST_SRCDIR/tests/functional/survey/login" --mca plm_rsh_no_tree_spawn 1 \
-    --mca odls_base_sigkill_timeout 0 "$braid" survey --size 8K --time 0.15 --timeout "$patience" \
+    --mca odls_base_sigkill_timeout 0 "$braid" survey --size 8K --time "${length:-0.15}" --timeout "$patience" \
     --tolerance 50 "$@" </dev/null
 }
 

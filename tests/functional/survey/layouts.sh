@@ -44,5 +44,6 @@ await_carrier 3 rail0
   done
 } &
 patience=0.5
-finds '1 2 3' 'dead host h3 both'
+# The later rounds must outlast any delay of that.
+length=0.5 finds '1 2 3' 'dead host h3 both'
 json '.hosts[2].error | test("rank 2 did not answer h1")'

@@ -9,6 +9,16 @@ back=$((2 * 70000))
 # shows FILTER: of the waiting rank's station.
 shows() { "$braid" stats --json --interval 0.5 --pid "$waiting" | jq -e ".stations[0] | $1" >/dev/null; }
 
+# A rate needs two snapshots, and a busy machine can keep a job from posting one within the interval.
+rated_json() {
+  expect 0 "$braid" stats --json --interval 0.5
+  jq -e "[.stations[] | select(.pid == ($waiting, $late)) | .nics[0].sent_bytes_per_second] | all" "$work/out" >/dev/null
+}
+rated_text() {
+  expect 0 "$braid" stats --interval 0.5 --pid "$waiting" --all
+  grep -q 'B/s' "$work/out"
+}
+
 # Debian's promtool comes with a server, so scripts/test only unpacks it.
 check_metrics() {
   command -v promtool >/dev/null || { echo 'SKIP: promtool is not on the PATH' && return; }
@@ -19,7 +29,7 @@ for mover in tagged write; do
   [[ $mover == tagged ]] || end_job
   SLURM_JOB_ID=4711 BRAID_MOVER=$mover BRAID_PATH_TIMEOUT=300ms start_job
   eventually shows '.oldest_request.seconds > 0.3'
-  expect 0 "$braid" stats --json --interval 0.5
+  eventually rated_json
   mine="[.stations[] | select(.pid == ($waiting, $late, $child))] | sort_by(.rank)"
   json "$mine | map([.rank, .pid, .job, .device]) == [[4, $waiting, \"4711\", \"lo\"], [7, $late, \"4711\", \"lo\"]]"
   for level in nics peers; do
@@ -34,7 +44,7 @@ for mover in tagged write; do
   promised_keys stats ".stations |= map(select(.pid == $waiting))"
 done
 
-expect 0 "$braid" stats --interval 0.5 --pid "$waiting" --all
+eventually rated_text
 says out "^  has waited [0-9.]+ s for rank 7 \(.*, pid $late\), in a receive of 4096 bytes with tag 7$"
 says out '^  lo +up +15 MB +0 B/s +140 kB +0 B/s +0$'
 says out '^      path 1 '
@@ -47,8 +57,10 @@ says out '^braid_peer_oldest_request_seconds\{.*,rank="4".*peer_rank="7"\} [0-9]
 sed -E '/^#/d; s/="[^"]*"//g; s/ .*//' "$work/out" | promised metrics
 check_metrics
 
-"$braid" stats --watch --json --interval 0.5 --pid "$waiting" | head -n 2 >"$work/out" || true
-[[ $(jq -s 'map(.stations[0].oldest_request.seconds) | .[1] > .[0]' "$work/out") == true ]] || fail '--watch stood still'
+timeout 60 "$braid" stats --watch --json --interval 0.5 --pid "$waiting" |
+  jq -n 'def age: .stations[0].oldest_request.seconds; (input | age) as $first | first(inputs | age > $first | select(.))' \
+    >"$work/out" || true
+[[ $(<"$work/out") == true ]] || fail '--watch stood still'
 
 if ((EUID == 0)) && command -v setpriv >/dev/null; then
   # The other user may be unable to reach the build, so it gets the program as an open file.

@@ -23,9 +23,11 @@ shows_the_load() {
     ["rank 7", "receive from rank 4", 35, 15030005],
     ["rank 7", "send to rank 4", 2, 140000]]'
   json 'map(select(.cat == "chunk")) | all(.args.outcome == "delivered")'
-  # On one clock, no message arrives before it is sent.
-  json '[map(select(.name == "send to rank 7").ts), map(select(.name == "receive from rank 4").end) | sort]
-    | transpose | all(.[0] <= .[1] + 1000)'
+  # On one clock, no message arrives before it is sent. An event has the time at which its poll began, so that holds
+  # only of messages that take several polls.
+  json 'map(select(.args.bytes > 1000000))
+    | [map(select(.name == "send to rank 7").ts), map(select(.name == "receive from rank 4").end) | sort]
+    | transpose | length == 5 and all(.[0] <= .[1])'
 }
 
 BRAID_TRACE=$work/new/folder start_job
