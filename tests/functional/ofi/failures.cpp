@@ -126,7 +126,7 @@ TEST_EACH(peer_that_exits_with_connections_open_is_an_error, 2 * kSlingshots.siz
     Stream stream(connect(rank.context, peer, leads), kGpuBytes);
     stream.may_fail = true;
     cli::poll_until("traffic", [&] { return stream.step() || stream.done() > 2; });
-    if (leads == sender_exits) cli::conclude({});
+    if (leads == sender_exits) cli::vanish();
     cli::poll_until("the error", [&] { return stream.step(); });
     expect(stream.error() == BRAID_NCCL_REMOTE_ERROR, "the result is {}", stream.error());
   });

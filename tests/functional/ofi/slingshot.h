@@ -78,7 +78,7 @@ inline void end_after_sending(size_t size) {
     Rank rank("");
     Stream stream(connect(rank.context, peer, leads), size, 2 * Stream::kDepth);
     finish(stream);
-    if (leads) cli::conclude({});
+    if (leads) cli::vanish();
   });
 }
 
