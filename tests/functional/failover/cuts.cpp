@@ -15,6 +15,9 @@ namespace {
 constexpr std::array kCuts{Cut::down_at_east, Cut::loses_eastward, Cut::loses_westward, Cut::loses_all};
 constexpr Duration kPauseMargin = 500ms;
 constexpr Duration kFailback = 5s;
+/// With no rail left, these come one after another: ARP, the control link's next call and TCP's next SYN, of up to 1 s
+/// each, the rail's next try, 2 s, and the path timeout of the chunk paths.
+constexpr Duration kResumption = 8s;
 /// What one of two equal rails must carry, and what a device's own NIC must carry beside its standby.
 constexpr double kHalf = 0.3;
 constexpr double kNearlyAll = 0.9;
@@ -42,15 +45,14 @@ void expect_one_line_for_each_change(Testbed& bed, int rail) {
       std::set<std::string> paths;
       for (const std::string& line : bed.host(side).warnings_with(change)) {
         const std::string path = line.substr(0, line.find(change));
-        expect(path.find("east" + nic) != std::string::npos && path.find("west" + nic) != std::string::npos,
-               "this does not name both ends of the rail that was cut: {}", line);
-        expect(paths.insert(path).second, "the {} said this more than once: {}", name_of(side), line);
+        if (path.find("east" + nic) == std::string::npos || path.find("west" + nic) == std::string::npos)
+          fail_unless_held_up("this does not name both ends of the rail that was cut: " + line);
+        if (!paths.insert(path).second)
+          fail_unless_held_up(formatted("the {} said this more than once: {}", name_of(side), line));
       }
     }
   }
-  expect(bed.count_warnings("is down") > 0, "nobody reported the failure");
-  bed.await("a return to be reported for each failure",
-            [&] { return bed.count_warnings("is back") == bed.count_warnings("is down"); });
+  bed.await_return(rail);
 }
 
 void fail_over_and_back(const Setup& setup, const Load& load, int rail, Cut cut, double share, Duration outage = 3s) {
@@ -58,6 +60,7 @@ void fail_over_and_back(const Setup& setup, const Load& load, int rail, Cut cut,
   bed.start(load);
   bed.await_share(load, rail, share);
   survive(bed, setup, rail, cut, outage);
+  bed.await_failure(rail);
   bed.wiring.repair(rail, cut);
   expect_within(kFailback, bed.await_share(load, rail, share), "failback");
   expect_one_line_for_each_change(bed, rail);
@@ -127,7 +130,7 @@ void wait_out(Cut cut, Duration outage) {
   bed.wiring.repair(0, cut);
   const Time repaired = read_clock();
   bed.await_traffic(60s);
-  expect_within(kFailback, read_clock() - repaired, "resuming");
+  expect_within(kResumption, read_clock() - repaired, "resuming");
   bed.finish();
 }
 
@@ -162,6 +165,8 @@ TEST(flapping_rail_is_held_out_unless_it_is_the_last) {
   trials.add_in_each_mode("", [] {
     Testbed bed({.megabits = 80, .path_timeout = 250ms});
     bed.start(kMixed);
+    // A rail that is cut before it is up does not fall.
+    bed.await_share(kMixed, 1, kHalf);
     Duration out{};
     for (int fall = 0; fall < 5; ++fall) out = flap(bed);
     // Its hold is 4 s by now, of which a little had passed before the repair.

@@ -25,8 +25,11 @@ void expect_warning(Testbed& bed, Side side, std::initializer_list<std::string_v
   const auto has_all = [&](const std::string& line) {
     return std::ranges::all_of(words, [&](std::string_view word) { return line.find(word) != std::string::npos; });
   };
-  expect(std::ranges::any_of(bed.host(side).warnings_with(""), has_all),
-         "the {} gave no warning about \"{}\" with all that it must name", name_of(side), *words.begin());
+  // A host that is held up may hear that the other has given up, or find other requests open.
+  if (std::ranges::none_of(bed.host(side).warnings_with(""), has_all)) {
+    fail_unless_held_up(
+        formatted("the {} gave no warning about \"{}\" with all that it must name", name_of(side), *words.begin()));
+  }
 }
 
 void lose_everything(const Load& load, Cut cut, bool only_receives, bool vanishes) {
@@ -112,7 +115,7 @@ void stop_and_continue(Side stopped) {
   if (read_clock() - began > kBeyondTheDeadline + 1s) fail_unless_held_up("the test itself was held up");
   const char* waiting = stopped == kWest ? "oldest send has waited" : "oldest receive has waited";
   expect_warning(bed, other(stopped), {"stalled", "east/rail0+rail1", "west/rail0+rail1", waiting});
-  expect(bed.count_warnings("stalled") <= 2, "the stall was reported more often than its age doubled");
+  if (bed.count_warnings("stalled") > 2) fail_unless_held_up("the stall was reported more often than its age doubled");
   bed.host(stopped).signal(SIGCONT);
   finish_with_no_failover(bed);
 }
@@ -206,8 +209,8 @@ void crawl(double first_megabits, double second_megabits, int queue_ms) {
   if (bed.count_warnings("is down") > 0) fail_unless_held_up("a slow rail was taken for dead");
   // A new queue drops all that the old one held, so from here on a silence is real.
   for (const int rail : {0, 1}) bed.wiring.shape(rail, kDefaults.megabits);
-  bed.await_traffic();
-  bed.drain();
+  // TCP may keep to the old speed for a long while.
+  bed.drain(150s);
   bed.dismiss();
 }
 

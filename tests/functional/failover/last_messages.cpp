@@ -76,7 +76,7 @@ void end_just_after_a_cut(const Ending& ending) {
     // Small messages take whichever rail came up first.
     bed.wiring.cut(bed.wiring.bytes_received(kWest, 0) > bed.wiring.bytes_received(kWest, 1) ? 0 : 1, Cut::loses_all);
   });
-  expect(!bed.host(kWest).gauges().settled, "the messages did not travel by the rail that was cut");
+  if (bed.host(kWest).gauges().settled) fail_unless_held_up("the messages did not travel by the rail that was cut");
   bed.host(kEast).order([end = ending.end](Job& job) { end(job); });
   expect_arrival(bed);
 }

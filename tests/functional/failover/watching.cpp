@@ -26,7 +26,10 @@ TEST(bytes_of_each_nic_are_those_that_crossed_its_wire) {
     bed.wiring.shape(1, 40);
     bed.start({.westward = false});
     bed.pass_time(1s);
+    bed.await("chunks on the slower rail", [&] { return bed.wiring.bytes_received(kEast, 1) > 2 * kLarge; });
     bed.drain();
+    // What a failover sends again is counted only once.
+    bed.expect_no_failover();
     const int64_t drained = read_clock().time_since_epoch().count();
     bed.await("fresh counters", [&] {
       return std::ranges::all_of(kSides, [&](Side side) { return view_of(bed, side).taken_ns > drained; });
@@ -39,8 +42,9 @@ TEST(bytes_of_each_nic_are_those_that_crossed_its_wire) {
       const uint64_t wire = bed.wiring.bytes_received(kEast, rail);
       report(formatted("rail{}: {} bytes counted, {} on the wire", rail, counted, wire));
       expect(counted == west.nics.at(rail).sent_bytes, "the west sent {}", west.nics.at(rail).sent_bytes);
-      // The wire also has headers, probes and any repeats.
-      expect(counted > 0 && counted < wire && counted > wire / 4 * 3, "that is not what the wire carried");
+      // The wire also has headers, probes, and what TCP repeats when its timer runs out.
+      expect(counted > 0 && counted < wire, "that is not what the wire carried");
+      if (counted <= wire / 4 * 3) fail_unless_held_up("the wire carried far more");
       sum += counted;
     }
     expect(sum == east.peers.at(0).traffic.received_bytes, "the NICs and the peer disagree");

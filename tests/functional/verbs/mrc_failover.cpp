@@ -62,11 +62,10 @@ void add_failover(Trials& trials, const Setup& setup, int rail, Cut cut, double 
     bed.pass_time(3 * setup.path_timeout);
     bed.await_traffic();
     expect_within(setup.path_timeout + kPauseMargin, bed.longest_pause(), "the pause");
+    bed.await_failure(rail);
     bed.wiring.repair(rail, cut);
     expect_within(kFailback, bed.await_share(kMixed, rail, share), "failback");
-    expect(bed.count_warnings("is down") > 0, "nobody reported the failure");
-    bed.await("a return to be reported for each failure",
-              [&] { return bed.count_warnings("is back") == bed.count_warnings("is down"); });
+    bed.await_return(rail);
   });
 }
 
@@ -134,6 +133,8 @@ TEST(random_cuts_lose_nothing_and_leak_nothing) {
 TEST_EACH(abort_in_mid_write_harms_no_other_connection, 4) {
   use_route(_i % 2 == 0 ? kNative : kShim, "lo");
   setenv("NCCL_SOCKET_IFNAME", "lo", 1);
+  // A busy machine that holds up the NIC's thread must not add a warning.
+  setenv("BRAID_PATH_TIMEOUT", "5s", 1);
   run_pair([sender_aborts = _i < 2](const cli::Channel& peer, bool leads) {
     Rank rank;
     Bystanders bystanders(rank.context, peer, leads);

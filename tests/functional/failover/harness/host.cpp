@@ -6,10 +6,14 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <thread>
 
 #include "cli/driver/outcome.h"
 #include "functional/failover/harness/trials.h"
@@ -18,7 +22,8 @@ namespace braid::test {
 namespace {
 
 /// NCCL would spin, but many hosts share this machine.
-constexpr useconds_t kNap = 2000;
+constexpr Duration kNap = std::chrono::milliseconds(2);
+constexpr Duration kStarvationPeriod = std::chrono::milliseconds(500);
 
 size_t count_entries(pid_t pid, const char* folder) {
   DIR* entries = opendir(formatted("/proc/{}/{}", pid, folder).c_str());
@@ -59,7 +64,10 @@ void Host::serve(const char* nics, const cli::Channel& peer) {
     // Before the order counts as done, so that the gauges show its effect.
     job.step();
     if (call != nullptr) desk_->call = nullptr;
-    usleep(kNap);
+    const Time due = read_clock() + kNap;
+    std::this_thread::sleep_until(due);
+    const Duration delay = read_clock() - due;
+    if (!desk_->signalled) desk_->longest_delay = std::max(desk_->longest_delay.load(), delay);
   }
 }
 
@@ -67,8 +75,26 @@ void Host::watch() {
   int status = 0;
   if (running() && waitpid(pid_, &status, WNOHANG) == pid_) pid_ = 0;
   read_output();
+  note_delay(desk_->longest_delay);
+  measure_starvation();
   expect(status == 0, "the {} {}", name_of(side),
          WIFSIGNALED(status) ? formatted("crashed ({})", strsignal(WTERMSIG(status))) : "failed");
+}
+
+// A kernel without these statistics gives no excuse.
+void Host::measure_starvation() {
+  const Duration period = read_clock() - waits_read_at_;
+  if (!running() || period < kStarvationPeriod) return;
+  waits_read_at_ += period;
+  std::error_code error;
+  for (std::filesystem::directory_iterator task(formatted("/proc/{}/task", pid_), error), end; !error && task != end;
+       task.increment(error)) {
+    int64_t ran_ns = 0;
+    int64_t waited_ns = 0;
+    if (!(std::ifstream(task->path() / "schedstat") >> ran_ns >> waited_ns)) continue;
+    const Duration waited = std::chrono::nanoseconds(waited_ns);
+    note_starvation(seconds(waited - std::exchange(waits_[task->path()], waited)) / seconds(period));
+  }
 }
 
 void Host::read_output() {
@@ -89,6 +115,7 @@ void Host::kill() {
 }
 
 void Host::signal(int number) const {
+  desk_->signalled = true;
   expect(running() && ::kill(pid_, number) == 0, "cannot signal the {}", name_of(side));
   note(formatted("the {} gets SIG{}", name_of(side), sigabbrev_np(number)));
 }

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -50,18 +51,24 @@ class Host {
   struct Desk {
     Gauges gauges;
     std::atomic<bool> dismissed;
+    std::atomic<bool> signalled;          ///< From then on a late nap may be the test's own doing.
+    std::atomic<Duration> longest_delay;  ///< The most by which a nap has ended late.
     std::atomic<void (*)(const void*, Job&)> call;
     alignas(std::max_align_t) std::byte action[128];
   };
 
   void serve(const char* nics, const cli::Channel& peer);
   void read_output();
+  void measure_starvation();
 
   cli::Shared<Desk> desk_;
   pid_t pid_ = 0;
   Descriptor output_;
   std::string unfinished_line_;
   std::vector<std::string> warnings_;
+  /// How long each thread had waited for a CPU, by its folder in /proc, and when that was read.
+  std::map<std::string, Duration> waits_;
+  Time waits_read_at_;
 };
 
 }  // namespace braid::test

@@ -28,7 +28,7 @@ Testbed::Testbed(const Setup& setup) : wiring(setup.rails, setup.crossed), path_
 }
 
 void Testbed::await(const char* what, const std::function<bool()>& ready, Duration patience) {
-  for (const Time deadline = read_clock() + patience;; nap(kTick)) {
+  for (const Time deadline = read_clock() + (sanitized() ? 4 : 1) * patience;; nap(kTick)) {
     // Asked first, so that whatever a host wrote before it became ready is collected.
     const bool done = ready();
     for (Host& each : hosts_) each.watch();
@@ -52,6 +52,8 @@ void Testbed::start(const Load& load) {
   note("the streams are connected");
   await_traffic();
   on_both([](Job& job) { job.release(); });
+  // Trials that start together starve each other.
+  forget_starvation();
   note("traffic flows");
 }
 
@@ -90,6 +92,16 @@ Duration Testbed::await_share(const Load& load, int rail, double least) {
   const Time began = read_clock();
   await("the rail to carry its share", has_share);
   return read_clock() - began;
+}
+
+void Testbed::await_failure(int rail) {
+  await("the failure to be reported", [&] { return count_warnings(formatted("/rail{} is down", rail)) > 0; });
+}
+
+void Testbed::await_return(int rail) {
+  await("a return to be reported for each failure", [&] {
+    return count_warnings(formatted("/rail{} is back", rail)) == count_warnings(formatted("/rail{} is down", rail));
+  });
 }
 
 void Testbed::cut_at_random(uint32_t seed, int cuts) {
@@ -136,9 +148,10 @@ void Testbed::await_footprints(const char* what, const std::array<Footprint, 2>&
   }
 }
 
-void Testbed::drain() {
+void Testbed::drain(Duration patience) {
   on_both([](Job& job) { job.wind_down(); });
-  await("the last messages", [&] { return host(kEast).gauges().settled && host(kWest).gauges().settled; });
+  await(
+      "the last messages", [&] { return host(kEast).gauges().settled && host(kWest).gauges().settled; }, patience);
 }
 
 void Testbed::finish() {

@@ -42,7 +42,7 @@ class Testbed {
   }
 
   /// Fails the trial if a host fails, or if it takes so long that it must be a hang. `what` completes the sentence
-  /// "gave up waiting for ...".
+  /// "gave up waiting for ...". Under a sanitizer it waits four times as long.
   void await(const char* what, const std::function<bool()>& ready, Duration patience = 30s);
   void pass_time(Duration time);
 
@@ -52,12 +52,16 @@ class Testbed {
   void await_traffic(Duration patience = 30s);
   /// Waits until the rail carries this share of what each host of `load` receives. Returns how long it took.
   Duration await_share(const Load& load, int rail, double least);
+  /// Waits until a host has reported that the rail is down.
+  void await_failure(int rail);
+  /// Waits until a return of the rail has been reported for each failure.
+  void await_return(int rail);
   /// Cuts and repairs rails in quick succession. All are whole on return.
   void cut_at_random(uint32_t seed, int cuts);
   /// Waits until neither host has more than this.
   void await_footprints(const char* what, const std::array<Footprint, 2>& most);
   /// Receives everything that has been sent, and leaves the streams idle.
-  void drain();
+  void drain(Duration patience = 30s);
   /// Drains, closes, and has both processes exit cleanly.
   void finish();
   void dismiss();

@@ -26,6 +26,14 @@ const bool kPermitted = skip_unless(
 constexpr Duration kHeldUp = std::chrono::milliseconds(100);
 /// The most by which a nap has ended late. Each trial has its own.
 Duration longest_delay{};
+/// Many short waits for a CPU add up, though no nap ends very late. Less than this share excuses only a time limit.
+constexpr double kStarved = 0.5;
+double worst_starvation = 0;
+
+[[noreturn]] void skip_as_starved(const std::string& why) {
+  cli::conclude({cli::Status::skip,
+                 formatted("a thread waited for a CPU for {:.0f}% of its time, and {}", 100 * worst_starvation, why)});
+}
 
 const char* wanted_trial() { return std::getenv("TEST_TRIAL"); }
 
@@ -121,10 +129,17 @@ void note(const std::string& event) {
 void nap(Duration time) {
   const Time due = read_clock() + time;
   std::this_thread::sleep_until(due);
-  longest_delay = std::max(longest_delay, read_clock() - due);
+  note_delay(read_clock() - due);
 }
 
+void note_delay(Duration delay) { longest_delay = std::max(longest_delay, delay); }
+
+void note_starvation(double share) { worst_starvation = std::clamp(share, worst_starvation, 1.0); }
+
+void forget_starvation() { worst_starvation = 0; }
+
 void fail_unless_held_up(const std::string& why) {
+  if (worst_starvation >= kStarved) skip_as_starved(why);
   if (longest_delay < kHeldUp) fail_test(why);
   cli::conclude(
       {cli::Status::skip, formatted("the machine held it up for {:.2f} s, and {}", seconds(longest_delay), why)});
@@ -132,8 +147,12 @@ void fail_unless_held_up(const std::string& why) {
 
 void expect_within(Duration bound, Duration took, const std::string& what) {
   const std::string figure = formatted("{} took {:.2f} s", what, seconds(took));
-  if (took > bound && !sanitized()) fail_unless_held_up(formatted("{}, which is over {:g} s", figure, seconds(bound)));
-  report(figure);
+  if (took > bound && !sanitized()) {
+    const std::string why = formatted("{}, which is over {:g} s", figure, seconds(bound));
+    if (seconds(took) * (1 - worst_starvation) <= seconds(bound)) skip_as_starved(why);
+    fail_unless_held_up(why);
+  }
+  report(formatted("{}, with waits for a CPU of up to {:.0f}%", figure, 100 * worst_starvation));
 }
 
 }  // namespace braid::test

@@ -49,11 +49,17 @@ void note(const std::string& event);
 
 /// Sleeps, and notes whether the machine let this process wake on time.
 void nap(Duration time);
+/// Notes that another process of the trial woke so late.
+void note_delay(Duration delay);
+/// Notes that a thread of the trial has waited for a CPU for this share of some time.
+void note_starvation(double share);
+void forget_starvation();
 
 /// Fails the trial. But if the machine is known to have held it up, which can cause this, the trial is skipped.
 [[noreturn]] void fail_unless_held_up(const std::string& why);
 
-/// Reports the figure, and fails in that way if it is over the bound. Under a sanitizer only a hang fails.
+/// Reports the figure, and fails in that way if it is over the bound. The trial is also skipped if waiting for a CPU
+/// accounts for the excess. Under a sanitizer only a hang fails.
 void expect_within(Duration bound, Duration took, const std::string& what);
 
 }  // namespace braid::test

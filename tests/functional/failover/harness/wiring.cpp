@@ -58,7 +58,7 @@ Wiring::Wiring(int rails, bool crossed) : rails_(rails), crossed_(crossed) {
   for (const Side side : kSides) {
     shell(side, "ip link set lo up");
     for (int rail = 0; rail < rails; ++rail) {
-      shell(side, formatted("timeout 10 sh -c 'until ip link show {} | grep -q state.UP; do sleep 0.05; done'",
+      shell(side, formatted("timeout 60 sh -c 'until ip link show {} | grep -q state.UP; do sleep 0.05; done'",
                             nic(side, rail)));
     }
   }
