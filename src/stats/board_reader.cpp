@@ -90,7 +90,8 @@ std::optional<StationView> read_board(const Descriptor& board) {
       station->taken_ns = std::max(station->taken_ns, header->valid_ns);
       return station;
     }
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    // The writer may have lost its core in the middle of a write.
+    std::this_thread::sleep_for(std::chrono::milliseconds(1 + 2 * attempt));
   }
   throw Error(Fault::system, "its counters are damaged; check its `ulimit -f`");
 }

@@ -8,6 +8,7 @@
 #include <optional>
 #include <thread>
 
+#include "base/clock.h"
 #include "base/descriptor.h"
 #include "cli/driver/children.h"
 #include "functional/harness/bystanders.h"
@@ -17,7 +18,7 @@
 namespace braid::test {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
 
 constexpr size_t kBulk = 4 << 20;
 /// More than the sockets at both ends hold, so it cannot cross in one go.
@@ -70,8 +71,8 @@ TEST_EACH(small_messages_outlive_the_endpoint_that_acknowledged_them, kModes) {
 }
 
 struct Death {
-  std::atomic<Clock::time_point> happened;
-  Clock::time_point noticed;
+  std::atomic<bool> noticed;
+  std::atomic<bool> child_has_left;
 };
 
 /// The leader survives, with a connection to itself that must go on working.
@@ -89,35 +90,29 @@ void lose_peer(const cli::Channel& peer, bool leads, Death& death) {
     });
     // A data loader's child outlives its parent in the same way, with copies of every descriptor.
     if (!sanitized() && fork() == 0) {
-      std::this_thread::sleep_for(std::chrono::seconds(2));
+      for (const Time end = read_clock() + 20s; !death.noticed && read_clock() < end;)
+        std::this_thread::sleep_for(10ms);
+      death.child_has_left = !death.noticed;
       cli::vanish();
     }
-    death.happened = Clock::now();
     cli::vanish();
   }
 
   const auto [out, in] = connect_to_self(rank.context);
   forwards.may_fail = backwards.may_fail = unanswered.may_fail = true;
   finish(forwards, backwards, unanswered);
-  death.noticed = Clock::now();
+  death.noticed = true;
   for (const Stream* stream : {&forwards, &backwards, &unanswered})
     expect(stream->error() == BRAID_NCCL_REMOTE_ERROR, "the peer's death gave result {}", stream->error());
   finish(Stream(out, kBulk, 2), Stream(in, kBulk, 2));
 }
 
-TEST_EACH(dead_peer_is_an_error_within_a_second, kModes) {
-  const std::string mode = use_mode(_i);
-  const cli::Seconds allowed(sanitized() ? 10 : 1);
-  cli::Seconds took = cli::Seconds::max();
-  // A busy machine can make any one try late.
-  for (int attempt = 0; attempt < 4 && took > allowed; ++attempt) {
-    const cli::Shared<Death> death;
-    run_pair([&](const cli::Channel& peer, bool leads) { lose_peer(peer, leads, *death); });
-    took = death->noticed - death->happened.load();
-    report(formatted("{}: a dead peer is an error after {:.3f} s", mode, took.count()));
-  }
-  ck_assert_double_gt(took.count(), 0);
-  ck_assert_double_le(took.count(), allowed.count());
+// tests/unit holds it to a second, on a virtual clock.
+TEST_EACH(dead_peer_is_an_error_although_its_child_lives, kModes) {
+  use_mode(_i);
+  const cli::Shared<Death> death;
+  run_pair([&](const cli::Channel& peer, bool leads) { lose_peer(peer, leads, *death); });
+  ck_assert(death->noticed && !death->child_has_left);
 }
 
 /// A job that never closes anything.

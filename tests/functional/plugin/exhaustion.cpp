@@ -125,6 +125,8 @@ Shortage shortage_under(int resource, const char* words, uint64_t (*in_use)()) {
     rlimit limit{};
     ::getrlimit(resource, &limit);
     limit.rlim_cur = std::min(most, limit.rlim_max);
+    // braid would raise a soft limit on descriptors.
+    if (resource == RLIMIT_NOFILE) limit.rlim_max = limit.rlim_cur;
     ::setrlimit(resource, &limit);
   };
   return {words, [=](uint64_t room) { set(in_use() + room); }, [=] { set(RLIM_INFINITY); }};
@@ -190,10 +192,10 @@ bool use(int number, const Scratch& scratch) {
   const std::string standins = formatted("{}/tests/standin", variable("TEST_BUILDDIR"));
   const std::string providers = standins + "/ofi/.libs";
   const std::array<Network, kNetworks> networks{{
-      {"tcp", "ofi", {}},
+      {"tcp", "tcp", {}},
       {"ib", "ib", {{"NCCL_IBVERBS_LIB", standins + "/verbs/.libs/libverbs.so"}, {"STANDIN_NICS", "lo dmabuf=1"}}},
-      {"cxi", "rdm", {{"FI_PROVIDER_PATH", providers}, {"STANDIN_CXI", "lo profile=1.22"}}},
-      {"efa", "rdm", {{"FI_PROVIDER_PATH", providers}, {"STANDIN_EFA", "lo profile=read"}}},
+      {"cxi", "ofi", {{"FI_PROVIDER_PATH", providers}, {"STANDIN_CXI", "lo profile=1.22"}}},
+      {"efa", "ofi", {{"FI_PROVIDER_PATH", providers}, {"STANDIN_EFA", "lo profile=read"}}},
   }};
   const Network& network = networks[number];
   export_all(network.variables);
