@@ -303,7 +303,7 @@ std::span<const Setting> setting_table() {
        {"0", "1"},
        "",
        "1 on InfiniBand, 0 on RoCE",
-       "With 1, a large chunk is a plain write, which switches may reorder, and then an empty one with the immediate. "
+       "With 1, a large chunk is a plain write, which switches may reorder, and then a short one with the immediate. "
        "`ib` only.",
        "-2",
        means_on},

@@ -48,6 +48,16 @@ TEST_EACH(message_on_equal_rails_is_one_chunk_for_each_and_no_note, 4) {
   ck_assert_uint_eq(send(60'000), send(50'000));
 }
 
+TEST(path_takes_a_second_chunk_however_long_the_first) {
+  NodeSpec spec;
+  spec.config.stripe_bytes = spec.config.path_queue_bytes = 8192;
+  Pair pair(spec);
+  pair.connect(Plan::uniform(4, 8192));
+  pair.hazards.write_chunk = 0;
+  pair.run();
+  ck_assert_uint_eq(pair.tally.chunks, 2);
+}
+
 TEST(message_on_unequal_rails_is_cut_finely) {
   NodeSpec spec{.nics = 2, .rails = true, .chunk_bytes = 8192};
   spec.config.stripe_bytes = 1 << 20;

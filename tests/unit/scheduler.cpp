@@ -203,6 +203,18 @@ TEST(only_a_path_that_stays_slow_is_a_laggard) {
   ck_assert(wires.laggard() == 3);
 }
 
+TEST(path_that_is_last_in_every_burst_is_no_laggard) {
+  constexpr size_t kLength = 512 << 10;
+  Scheduler scheduler(1, 4, 8 << 20, PathsDiffer::by_route);
+  Time now{};
+  for (int burst = 0; burst < 100; ++burst) {
+    for (size_t path = 0; path < 4; ++path) scheduler.on_posted(path, kLength, now += 1us);
+    for (size_t path = 0; path < 4; ++path) scheduler.on_sent(path, kLength, now += 10us);
+  }
+  ck_assert(!scheduler.laggard({}));
+  ck_assert_uint_eq(scheduler.chunk_bytes_for(kLength, 128 << 10, 4 << 20), kLength);
+}
+
 TEST_EACH(paths_that_share_a_wire_are_no_laggards, 2) {
   Wires wires(_i == 0 ? std::vector<double>{1000} : std::vector<double>{1000, 100}, 4, true, true);
   for (int i = 0; i < 100; ++i) {

@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 constexpr int kFirstPatience = 8;
 constexpr int kMostTolerance = 64;
 /// How long a path may lag at first, where it can take a new route without a fence.
-constexpr Duration kQuickTolerance = 5ms;
+constexpr Duration kQuickTolerance = 20ms;
 constexpr Duration kLongestBackoff = 200ms;
 constexpr Duration kPacePeriod = 5ms;
 /// A peer with one path on each rail is judged by its share of the traffic each time that it has been sent this much.
@@ -250,7 +250,10 @@ void Outbound::rebuild() {
       fence.paths.push_back({rail, end.path->address()});
     }
   }
-  scheduler_ = {used_rails_.count(), each, local_.config().path_queue_bytes, local_.config().paths_differ};
+  const Config& config = local_.config();
+  // A path that one chunk fills would stand idle until that is acknowledged.
+  const size_t queue_bytes = std::max(config.path_queue_bytes, 2 * config.stripe_bytes);
+  scheduler_ = {used_rails_.count(), each, queue_bytes, config.paths_differ};
   if (std::ranges::any_of(ends_, [](const End& end) { return end.error != nullptr; })) return;
   state_ = State::fencing;
   channel_.send(fence);

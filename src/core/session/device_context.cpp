@@ -12,6 +12,8 @@ constexpr Duration kLongestTick = std::chrono::milliseconds(100);
 constexpr Duration kShortageCheckPeriod = std::chrono::seconds(3);
 /// A poll posts for this many peers besides its own. The rest have polls of their own, or wait for the next.
 constexpr size_t kPeersInPoll = 4;
+/// A poll takes in only a batch of events, so only this many other connections do without their own.
+constexpr size_t kSharesOfPoll = 7;
 
 /// Fails the peer, and says so, if it speaks another wire version.
 bool refuse_version(Peer& peer) {
@@ -161,6 +163,7 @@ void DeviceContext::poll() {
 
 void DeviceContext::poll(Connection& connection) {
   connection.polls_seen = ++polls_;
+  shares_left_ = kSharesOfPoll;
   Peer& peer = peer_of(connection);
   pump(peer, true);
   peer.expect();

@@ -58,9 +58,10 @@ class DeviceContext : public Local, ControlEvents, PeerEvents {
   /// Reads the frames of this connection's peer, where that needs no poll.
   static void expect_frames(const Connection& connection) { peer_of(connection).expect_frames(); }
   /// Does the little that a connection needs if the context has been polled since its last call, and says so. A caller
-  /// that goes round many connections then polls once in each round.
+  /// that goes round many connections then polls only for a few of them.
   bool shares_poll(Connection& connection) {
-    if (std::exchange(connection.polls_seen, polls_) == polls_) return false;
+    if (std::exchange(connection.polls_seen, polls_) == polls_ || shares_left_ == 0) return false;
+    --shares_left_;
     peer_of(connection).expect();
     return posting.empty();
   }
@@ -114,6 +115,7 @@ class DeviceContext : public Local, ControlEvents, PeerEvents {
 
   ControlLinks links_;
   Time served_{};
+  size_t shares_left_ = 0;
   uint64_t polls_ = 0;  ///< Counts those of connections.
   std::optional<Error> failure_;
   std::list<Peer> peers_;

@@ -53,6 +53,7 @@ void Scheduler::Load::remove(size_t length, Duration now, bool representative) {
   queued -= length;
   --chunks;
   if (!representative) return;
+  began = since;
   const Duration unmeasured = since - std::exchange(measured, now);
   const double kept = unmeasured == Duration() ? kKept : kKept * std::exp(-seconds(unmeasured) / seconds(kMemory));
   bytes = bytes * kept + static_cast<double>(std::max<size_t>(length, 1));
@@ -161,13 +162,20 @@ void Scheduler::on_sent(size_t path, size_t length, Time now) {
   if (routed_ && length >= kRatedBytes && counts) compare_with_siblings(path);
 }
 
+// A chunk that only stood behind its siblings' in the NIC proves nothing. It must have been overtaken, or been alone.
 void Scheduler::compare_with_siblings(size_t path) {
   Load& load = paths_[path];
-  const bool slow = std::ranges::any_of(paths_of(path / paths_per_rail_), [&](const Load& other) {
-    return load.busy * other.bytes > kSlower * other.busy * load.bytes;
-  });
+  bool slow = false;
+  bool overtaken = false;
+  bool alone = true;
+  for (const Load& other : paths_of(path / paths_per_rail_)) {
+    const bool faster = load.busy * other.bytes > kSlower * other.busy * load.bytes;
+    slow |= faster;
+    overtaken |= faster && (other.began > load.began || (other.began == load.began && other.chunks > 0));
+    alone &= &other == &load || other.measured <= load.began;
+  }
   if (load.slow_chunks == 0) load.slow_since = work_clock_;
-  load.slow_chunks = slow ? load.slow_chunks + 1 : 0;
+  load.slow_chunks = slow ? load.slow_chunks + (overtaken || alone ? 1 : 0) : 0;
 }
 
 bool Scheduler::unequal() const {

@@ -48,7 +48,8 @@ class Scheduler {
   struct Load {
     size_t chunks = 0;
     size_t queued = 0;
-    Duration since{};  ///< The last measurement, or when it got busy.
+    Duration since{};  ///< The end of the last measurement, or when it got busy.
+    Duration began{};  ///< The last measurement lasted from then until `measured`.
     Duration measured{};
     double bytes = 0;  ///< Moved in `busy` nanoseconds. Both fade.
     double busy = 0;

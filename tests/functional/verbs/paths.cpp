@@ -21,7 +21,7 @@ QpRecord other_end(const QpRecord& pair) {
 /// Moves large messages until at least this many paths have carried chunks, and shows both ends of each.
 void for_each_path(cli::Context& context, size_t paths, const std::function<void(const QpRecord&)>& look) {
   const Link link(context);
-  wait_for("chunks on every path", [&] { return link.move(kLarge, 4), senders().size() >= paths; });
+  wait_for("chunks on every path", [&] { return link.move(kLarge, 8), senders().size() >= paths; });
   for (const QpRecord& pair : senders()) {
     look(pair);
     look(other_end(pair));

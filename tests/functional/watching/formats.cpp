@@ -6,6 +6,7 @@
 #include <random>
 
 #include "base/log.h"
+#include "core/transfer/ledger.h"
 #include "core/transfer/shares.h"
 #include "functional/host/helpers.h"
 #include "stats/board_reader.h"

@@ -82,18 +82,19 @@ class Profiled {
   std::optional<Link> link_;
 };
 
-/// The events so far cover the message, and have all stopped.
-void expect_events(size_t size, size_t count, braid_profiler_type type, const void* step) {
-  expect(profiler().events.size() == count, "{} bytes gave {} events", size, profiler().events.size());
+/// The events so far cover the messages, and have all stopped.
+void expect_events(size_t size, size_t count, braid_profiler_type type, const void* step, size_t messages = 1) {
+  expect(profiler().events.size() == count * messages, "{} bytes gave {} events", size, profiler().events.size());
   size_t offset = 0;
   size_t chunk = 0;
   for (const Event& event : std::exchange(profiler().events, {})) {
     expect(!event.open && event.step == step && event.data.type == type, "a wrong event for {} bytes", size);
-    expect(event.data.offset == offset && event.data.chunk == chunk++, "a chunk is missing at {}", offset);
+    expect(event.data.offset == offset % size && event.data.chunk == chunk++ % count, "a chunk is missing at {}",
+           offset);
     expect(event.ends == "lo lo 5 true", "the ends are {}", event.ends);
     offset += event.data.length;
   }
-  expect(offset == size, "the events cover {} of {} bytes", offset, size);
+  expect(offset == size * messages, "the events cover {} of {} bytes", offset, size);
 }
 
 TEST_EACH(each_chunk_is_started_and_stopped_within_the_calls_of_its_send, kModes) {
@@ -117,8 +118,8 @@ TEST(chunks_beyond_the_limit_are_moved_and_not_reported) {
   run_alone_with({{"BRAID_CHUNK_SIZE", "4K"}, {"BRAID_MOVER", "write"}, {"RANK", "5"}, kNamed}, [] {
     Profiled job;
     int step = 0;
-    job.send(512 << 10, &step, 2);
-    expect_events(128 << 12, 128, BRAID_PROFILER_CHUNK, &step);
+    job.send(64 << 12, &step, 3);
+    expect_events(64 << 12, 64, BRAID_PROFILER_CHUNK, &step, 2);
   });
 }
 

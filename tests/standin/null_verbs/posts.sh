@@ -31,7 +31,7 @@ drive 0 $small
 at_most 1 1 0
 
 NULL_VERBS_GPU=1 drive 0 round:64:524288
-json 'all(.polls > 0 and .polls < 0.15)'
+json 'all(.polls > 0 and .polls < 0.3)'
 
 # Idle peers add completion queues and frame rings, but the busy one's calls look at no more of them.
 NULL_VERBS_GPU=1 drive 300 $small
