@@ -28,7 +28,7 @@ auto fields(Is<Close> auto& x) {
 }
 auto fields(Is<RailEnd> auto& x) { return std::tie(x.rail, x.epoch, x.address, x.ready); }
 auto fields(Is<PathEnd> auto& x) { return std::tie(x.rail, x.address); }
-auto fields(Is<Fence> auto& x) { return std::tie(x.epoch, x.paths_per_rail, x.paths); }
+auto fields(Is<Fence> auto& x) { return std::tie(x.epoch, x.paths_per_rail, x.paths, x.posted); }
 auto fields(Is<BufferLedger> auto& x) { return std::tie(x.receive, x.buffer, x.chunks.bits, x.size); }
 auto fields(Is<ConnectionLedger> auto& x) { return std::tie(x.connection, x.next_receive, x.buffers); }
 auto fields(Is<Fenced> auto& x) { return std::tie(x.epoch, x.addresses, x.ledgers, x.doubtful); }

@@ -114,6 +114,9 @@ class Path {
   /// Starts to take back a receiving path's posts, and says whether a fence can be proved now. Is repeated until then,
   /// except on abort.
   virtual bool wind_down() { return true; }
+  /// Says before the fence that no write is on its way to this receiving path, nor will be. Where a fence is dear, it
+  /// can then be left out.
+  virtual void mark_empty() {}
   /// On return the path touches memory no more. The next poll reports what it can of what happened before.
   virtual void fence() = 0;
   /// After the fence: whether that is certain. See also Config::fences.

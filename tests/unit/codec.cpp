@@ -39,8 +39,8 @@ TEST(messages_about_paths_keep_every_field) {
   const PathAddress address{0, '\n', 255};
   const auto offer = round_trip(message::RailEnd{4, kBig, address});
   ck_assert(offer.rail == 4 && offer.epoch == kBig && offer.address == address);
-  const auto fence = round_trip(message::Fence{1, 3, {{2, address}}});
-  ck_assert(fence.paths_per_rail == 3 && fence.epoch == 1 && fence.paths.at(0).rail == 2 &&
+  const auto fence = round_trip(message::Fence{1, 3, {{2, address}}, kBig});
+  ck_assert(fence.posted == kBig && fence.paths_per_rail == 3 && fence.epoch == 1 && fence.paths.at(0).rail == 2 &&
             fence.paths.at(0).address == address);
   ck_assert(round_trip(message::PathsLost{kBig}).epoch == kBig);
 

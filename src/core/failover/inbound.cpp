@@ -33,14 +33,26 @@ uint64_t Inbound::bytes_moved(const Rail& rail) const {
 }
 
 void Inbound::close() {
+  bool exposed = false;
+  connections_.for_each<Receiver>([&](const Receiver& receiver) { exposed |= receiver.exposed(); });
+  fence_paths(!exposed);
+}
+
+void Inbound::fail_exposed() {
+  connections_.for_each<Receiver>([](Receiver& receiver) { receiver.on_unproved_fence(); });
+}
+
+void Inbound::fence_paths(bool empty) {
   if (paths_.empty()) return;
   // Data calls may run during a fence, and must post nothing.
   resumed_ = false;
+  if (empty) std::ranges::for_each(paths_, &Path::mark_empty);
   for (const auto& path : paths_) path->fence();
   doubtful_ |= std::ranges::any_of(paths_, &Path::doubtful);
   const bool proved = std::ranges::all_of(paths_, &Path::fence_proved);
   local_.collect();
-  if (!proved) connections_.for_each<Receiver>([](Receiver& receiver) { receiver.on_unproved_fence(); });
+  unproved_ |= !proved;
+  if (!proved) fail_exposed();
   paths_.clear();
   failed_ = answer_due_ = false;
   NicSet nics = 0;
@@ -50,7 +62,7 @@ void Inbound::close() {
 
 void Inbound::retire() {
   if (paths_.empty()) return;
-  close();
+  fence_paths(false);
   channel_.send(message::PathsLost{epoch_});
 }
 
@@ -80,13 +92,19 @@ void Inbound::on_fence(const message::Fence& fence) {
 }
 
 void Inbound::renew(const message::Fence& fence) {
-  close();
+  if (accounted_ != fence.posted && local_.identity().mover == Mover::write) local_.collect();
+  const bool empty = accounted_ == fence.posted;
+  // A write needs only a grant, and buffers may have been granted since that fence.
+  if (unproved_ && !empty) fail_exposed();
+  fence_paths(empty);
+  unproved_ = false;
+  accounted_ = fence.posted;
   epoch_ = fence.epoch;
   rail_of_.clear();
   for (const message::PathEnd& end : fence.paths) {
     auto path = rails_[end.rail].open_path(Path::Role::receiving, paths_.size(), *this, worked_);
     if (!path) {
-      close();
+      fence_paths(true);
       return channel_.send(message::PathsLost{epoch_});
     }
     rail_of_.push_back(&rails_[end.rail]);

@@ -21,11 +21,13 @@ class Inbound final : PathEvents {
   std::optional<size_t> post(const Chunk& chunk);
   /// Returns the NIC that it came by.
   NicSet on_received(size_t path, size_t capacity);
+  void on_written() { ++accounted_; }
   void on_pace(const PaceNote& note);
   uint64_t bytes_moved(const Rail& rail) const;
 
   /// Fences the paths unasked, and tells the sender.
   void retire();
+  /// The peer is closed for good, and gets no more grants.
   void close();
   void on_fence(const message::Fence& fence);
   void on_resume(const message::Resume& resume);
@@ -44,6 +46,9 @@ class Inbound final : PathEvents {
     remote_.alert();
   }
   bool wind_down();
+  /// The paths are `empty` if no chunk is on its way, nor will be.
+  void fence_paths(bool empty);
+  void fail_exposed();
   void renew(const message::Fence& fence);
   void answer_when_ready();
 
@@ -61,7 +66,9 @@ class Inbound final : PathEvents {
   bool failed_ = false;
   bool answer_due_ = false;
   bool doubtful_ = false;  ///< A fenced path may have lost an acknowledged chunk. Resume clears it.
+  bool unproved_ = false;  ///< Paths whose fence was not proved may still be in use at the sender.
   bool worked_ = false;
+  uint64_t accounted_ = 0;  ///< Of the chunks that the sender has posted, those that were written or are fenced.
 };
 
 }  // namespace braid

@@ -60,6 +60,7 @@ bool Outbound::post(size_t path, const Chunk& chunk) {
   if (end.refused) return false;
   scheduler_.on_posted(path, chunk.bytes.size(), local_.now());
   ++in_flight_;
+  ++posted_;
   if (remote_.traced()) end.trace(stats::TraceEvent::Kind::chunk_posted, chunk.cookie, chunk.bytes.size());
   return true;
 }
@@ -240,7 +241,7 @@ void Outbound::rebuild() {
 
   const size_t each = paths_per_rail_ = paths_for(used_rails_.count());
   while (routes_.size() < each * used_rails_.count()) routes_.push_back(next_route_++);
-  message::Fence fence{++epoch_, each};
+  message::Fence fence{.epoch = ++epoch_, .paths_per_rail = each, .posted = posted_};
   for (size_t rail = 0; rail < kMaxRails; ++rail) {
     for (size_t i = 0; used_rails_[rail] && i < each; ++i) {
       End& end = ends_.emplace_back(*this, ends_.size(), rails_[rail], i);

@@ -101,6 +101,7 @@ class Outbound {
   std::deque<End> ends_;
   Scheduler scheduler_;
   size_t in_flight_ = 0;
+  uint64_t posted_ = 0;
   uint64_t answers_ = 0;
   Rails::Set used_rails_;
   bool wide_;  ///< Whether it gets all paths; see Config::wide_peers.

@@ -75,6 +75,7 @@ struct Fence {
   Epoch epoch = 0;
   size_t paths_per_rail = 0;
   std::vector<PathEnd> paths;  ///< Rail by rail.
+  uint64_t posted = 0;         ///< Chunks posted on all earlier paths.
 };
 
 /// The answer to a Fence: the old paths can write no more, and this is what arrived.

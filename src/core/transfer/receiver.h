@@ -61,6 +61,8 @@ class Receiver : public Connection {
   /// The paths through these NICs are fenced.
   virtual void on_paths_closed(NicSet nics, bool doubtful);
   void on_unproved_fence();
+  /// Whether a path may write to any of its buffers.
+  bool exposed() const;
   message::ConnectionLedger ledger() const;
   void on_delivered(const message::BufferLedger& known);
 
@@ -129,7 +131,6 @@ class Receiver : public Connection {
 
   template <class Predicate>
   bool any_open_buffer(Predicate matches) const;
-  bool exposed() const;
   bool reserve_immediates(Receive& receive);
   bool grant(Receive& receive);
 

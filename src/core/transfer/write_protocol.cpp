@@ -163,6 +163,7 @@ bool WriteReceiver::on_eager(const EagerNote& note, Bytes message) {
 }
 
 void WriteReceiver::on_written(Immediate immediate, size_t nic, size_t length) {
+  inbound_.on_written();
   Receive& receive = at(immediate.receive);
   Buffer* buffer = open_buffer(receive.number, immediate.buffer);
   if (buffer == nullptr) return;

@@ -130,6 +130,7 @@ class Fabric {
     End* peer = nullptr;
     bool ready = true;
     bool fenced = false;
+    bool empty = false;
     bool stopped = false;
     bool doubtful = false;
     uint64_t moved = 0;

@@ -61,6 +61,7 @@ class Fabric::SimPath final : public Path {
   bool send_chunk(const Chunk& chunk) override {
     require(fabric_.sources.covers(chunk.bytes), "a chunk was posted from a source that is not lent");
     if (!admits(Role::sending, end_.transfers.size())) return false;
+    require(!end_.peer->empty, "a write was posted to a path that was marked empty");
     end_.transfers.push_back({.source = chunk.bytes, .chunk = chunk});
     ++fabric_.tally.chunks;
     ++end_.site->nics[end_.nic].chunks_sent;
@@ -78,6 +79,17 @@ class Fabric::SimPath final : public Path {
 
   bool doubtful() const override { return end_.doubtful; }
   uint64_t bytes_moved() override { return end_.moved; }
+
+  void mark_empty() override {
+    if (end_.site->mover != Mover::write) return;
+    const auto unreported = [&](const Event& event) {
+      return event.end == &end_ && event.kind == Event::Kind::written;
+    };
+    require(end_.role == Role::receiving && (end_.peer == nullptr || end_.peer->transfers.empty()) &&
+                std::ranges::none_of(end_.site->events, unreported),
+            "a path was marked empty with a write on its way");
+    end_.empty = true;
+  }
 
   void fence() override {
     require(!end_.site->polling, "a path was fenced from inside a poll");
