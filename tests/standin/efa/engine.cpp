@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "standin/efa/transfer.h"
@@ -57,8 +58,19 @@ void Engine::remove(QueuePair& queue_pair) {
   std::jthread ending;  // It is joined after the lock is released.
   const auto lock = pause();
   queue_pairs_.erase(queue_pair.qp_base.qp_num);
+  for (const Work& work : waiting_)
+    if (work.from == &queue_pair) give_up(work);
   waiting_.remove_if([&](const Work& work) { return work.from == &queue_pair; });
   if (queue_pairs_.empty()) ending = std::move(thread_);
+}
+
+void Engine::give_up(const Work& work) {
+  if (auto late = left_in_network(work)) waiting_.push_back(std::move(*late));
+}
+
+size_t Engine::late_writes() {
+  const auto lock = pause();
+  return std::ranges::count(waiting_, nullptr, &Work::from);
 }
 
 void Engine::submit(std::vector<Work>& batch) {
@@ -91,7 +103,8 @@ void Engine::do_due_work() {
 
 bool Engine::attempt(Work& work, Clock::time_point now) {
   const std::optional<Status> status = advance(work, now);
-  if (!status) return false;
+  if (!status || work.from == nullptr) return status.has_value();
+  if (status == Status::unresponsive) give_up(work);
   CompletionQueue& queue = *work.from->send_queue;
   queue.state().occupy();
   queue.sent.push_back({.id = work.id,
@@ -121,5 +134,7 @@ int Engine::poll(CompletionQueue& queue) {
   if (!queue.current.unsolicited) --(sent ? owner->sends : owner->receives);
   return 0;
 }
+
+INTERPOSED size_t efa_device_late_writes() { return Engine::of_this_process().late_writes(); }
 
 }  // namespace braid::efa_device

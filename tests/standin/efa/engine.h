@@ -24,6 +24,7 @@ class Engine {
   /// Its work ends without completions.
   void remove(QueuePair& queue_pair);
   void submit(std::vector<Work>& batch);
+  size_t late_writes();
   /// Makes the next completion the queue's current one. Returns as `ibv_next_poll` does.
   int poll(CompletionQueue& queue);
 
@@ -33,7 +34,8 @@ class Engine {
   void run(const std::stop_token& stop);
   void do_due_work();
   /// Returns whether the work has ended.
-  static bool attempt(Work& work, Clock::time_point now);
+  bool attempt(Work& work, Clock::time_point now);
+  void give_up(const Work& work);
 
   pid_t process_;
   std::mutex mutex_;

@@ -34,9 +34,18 @@ struct CompletionQueue : ibv_cq_ex, CompletionReaders {
   bool sends_first;  ///< The two sides take turns.
 };
 
+/// What work needs to know of its queue pair, which it may outlive.
+struct Origin {
+  uint32_t nic;
+  uint32_t queue_pair;
+  uint8_t rnr_retries;
+  bool takes_unsolicited_writes;
+};
+
 /// A send, a read or a write, from its post to its completion.
 struct Work {
-  QueuePair* from;
+  QueuePair* from;  ///< Null for a late write.
+  Origin origin;
   uint64_t id;
   ibv_wc_opcode opcode;
   std::optional<uint32_t> immediate = {};

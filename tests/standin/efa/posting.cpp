@@ -21,7 +21,9 @@ void add(ibv_qp_ex* base, uint64_t operation, ibv_wc_opcode opcode, std::optiona
   require(base, base->qp_base.state == IBV_QPS_RTS && (queue_pair.operations & operation) != 0);
   require(base, queue_pair.signals_all || (base->wr_flags & IBV_SEND_SIGNALED) != 0);
   require(base, queue_pair.sends + queue_pair.batch.size() < queue_pair.limits.max_send_wr, ENOMEM);
-  queue_pair.batch.push_back({&queue_pair, base->wr_id, opcode, immediate, key, address});
+  const Origin origin{queue_pair.domain().state().nic, base->qp_base.qp_num, queue_pair.rnr_retries,
+                      queue_pair.state().takes_unsolicited_writes};
+  queue_pair.batch.push_back({&queue_pair, origin, base->wr_id, opcode, immediate, key, address});
 }
 
 void set_segments(ibv_qp_ex* base, size_t count, const ibv_sge* segments) {

@@ -9,6 +9,8 @@
 namespace braid::efa_device {
 namespace {
 
+std::atomic<void (*)(uint32_t)> before_destroy = nullptr;
+
 QueuePair& queue_pair_of(ibv_qp* base) { return *static_cast<QueuePair*>(reinterpret_cast<ibv_qp_ex*>(base)); }
 
 CompletionQueue* use(ibv_cq* base) {
@@ -93,8 +95,13 @@ INTERPOSED int ibv_query_qp_data_in_order(ibv_qp* /*qp*/, ibv_wr_opcode /*op*/, 
   return model().generation.lines_in_order && (flags & kAskForCapabilities) != 0 ? kLinesInOrder : 0;
 }
 
+INTERPOSED void efa_device_before_destroy(void (*call)(uint32_t nic)) { before_destroy = call; }
+
 INTERPOSED int ibv_destroy_qp(ibv_qp* qp) {
   QueuePair& queue_pair = queue_pair_of(qp);
+  const uint32_t nic = queue_pair.domain().state().nic;
+  if (auto* call = before_destroy.load()) call(nic);
+  if (hardware().nics[nic].health() == Health::deaf) return ETIME;
   {
     const std::lock_guard lock(queue_pair.domain().state().mutex);
     queue_pair.state().receiving = false;

@@ -38,7 +38,7 @@ class Visit {
       : work_(work),
         now_(now),
         domain_(domain),
-        from_nic_(work.from->domain().state().nic),
+        from_nic_(work.origin.nic),
         target_(hardware().queue_pairs[work.to_queue_pair]),
         process_(hardware().queue_pairs.owner(work.to_queue_pair)) {}
 
@@ -54,7 +54,7 @@ class Visit {
 
   Outcome not_ready() {
     if (!is_alive(process_)) return Status::bad_queue_pair;
-    const uint8_t retries = work_.from->rnr_retries;
+    const uint8_t retries = work_.origin.rnr_retries;
     if (retries != kRetryForEver && work_.refusals++ >= retries) return Status::receiver_not_ready;
     work_.not_before = now_ + kRnrDelay;
     return {};
@@ -78,7 +78,7 @@ class Visit {
     completion.has_immediate = work_.immediate.has_value();
     completion.immediate = work_.immediate.value_or(0);
     completion.queue_pair = static_cast<uint16_t>(work_.to_queue_pair);
-    completion.source_queue_pair = static_cast<uint16_t>(work_.from->qp_base.qp_num);
+    completion.source_queue_pair = static_cast<uint16_t>(work_.origin.queue_pair);
     completion.source_nic = static_cast<uint8_t>(from_nic_);
     if (knows_sender()) completion.source_ah = static_cast<uint16_t>(from_nic_);
     CompletionQueueState& queue = hardware().completion_queues[target_.receive_queue];
@@ -115,7 +115,7 @@ class Visit {
                             reads ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE))
       return Status::bad_remote_address;
     const bool unsolicited = target_.takes_unsolicited_writes;
-    if (work_.immediate && unsolicited != work_.from->state().takes_unsolicited_writes) return Status::feature_mismatch;
+    if (work_.immediate && unsolicited != work_.origin.takes_unsolicited_writes) return Status::feature_mismatch;
     if (work_.immediate && !unsolicited && target_.receives.count() == 0) return not_ready();
     if (work_.length > 0 && !move_packet()) return Status::bad_queue_pair;
     work_.delivered = work_.moved == work_.length;
@@ -154,6 +154,7 @@ class Visit {
 };
 
 Outcome check_source(const Work& work) {
+  if (work.from == nullptr) return {};
   if (work.length > (work.opcode == IBV_WC_SEND ? kMostSendBytes : kMostRdmaBytes)) return Status::bad_local_length;
   const uint32_t access = work.opcode == IBV_WC_RDMA_READ ? IBV_ACCESS_LOCAL_WRITE : 0;
   if (!hardware().permits(work.from->domain().handle, work.segments, access)) return Status::bad_local_key;
@@ -163,15 +164,28 @@ Outcome check_source(const Work& work) {
 
 Outcome wait_for_answer(Work& work, Health health, Clock::time_point now) {
   if (!work.unanswered_since) work.unanswered_since = now;
-  if (health == Health::dead && now - *work.unanswered_since > model().patience) return Status::unresponsive;
+  const bool gives_up = health == Health::dead && work.from != nullptr;
+  if (gives_up && now - *work.unanswered_since > model().patience) return Status::unresponsive;
   work.not_before = now + kResendDelay;
   return {};
 }
 
 }  // namespace
 
+std::optional<Work> left_in_network(const Work& work) {
+  if (work.opcode != IBV_WC_RDMA_WRITE || !work.unanswered_since || work.delivered || check_source(work)) return {};
+  Work late = work;
+  late.from = nullptr;
+  late.origin.rnr_retries = 0;
+  ibv_sge& source = late.segments.front();
+  const auto* bytes = reinterpret_cast<const std::byte*>(source.addr);
+  late.inline_bytes.assign(bytes, bytes + source.length);
+  source.addr = reinterpret_cast<uintptr_t>(late.inline_bytes.data());
+  return late;
+}
+
 std::optional<Status> advance(Work& work, Clock::time_point now) {
-  NicState& near = hardware().nics[work.from->domain().state().nic];
+  NicState& near = hardware().nics[work.origin.nic];
   NicState& far = hardware().nics[work.to_nic];
   for (int packets = 0;; ++packets) {
     const Health health = std::max(near.health(), far.health());
