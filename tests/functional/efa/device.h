@@ -1,7 +1,11 @@
 // A host whose NICs are those of the emulated EFA device. The program runs under `with-device`.
 #pragma once
 
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
 #include <array>
+#include <csignal>
 
 #include "functional/harness/link.h"
 #include "standin/efa/control.h"
@@ -19,10 +23,15 @@ inline constexpr std::array kGenerations{"none", "read", "write", "unsolicited"}
 /// Of host memory, the provider has the NIC read a message of 1 MiB or more, if it can.
 constexpr size_t kReadBytes = 3 << 20;
 
+template <class Function>
+Function* device_control(const char* name) {
+  auto* function = reinterpret_cast<Function*>(::dlsym(RTLD_DEFAULT, name));
+  ck_assert_msg(function != nullptr, "run this through tests/functional/efa/failures.sh");
+  return function;
+}
+
 inline void set_health(uint32_t nic, Health health, uint32_t after = 0) {
-  auto* set = reinterpret_cast<efa_device::SetHealth*>(::dlsym(RTLD_DEFAULT, efa_device::kSetHealth));
-  ck_assert_msg(set != nullptr, "run this through tests/functional/efa/failures.sh");
-  set(nic, health, after);
+  device_control<efa_device::SetHealth>(efa_device::kSetHealth)(nic, health, after);
 }
 
 /// Gives the ranks that start afterwards four healthy NICs. By default a busy machine cannot cause a failover.
@@ -33,6 +42,22 @@ inline void use_device(const char* generation, Variables variables = {}) {
                     {"BRAID_PATH_TIMEOUT", "10s"}});
   export_all(variables);
   for (uint32_t nic = 0; nic < 4; ++nic) set_health(nic, Health::up);
+}
+
+/// As run_pair, but a rank may call `_Exit(0)`, and the other is still judged.
+inline void run_pair_that_may_vanish(const std::function<void(const cli::Channel& peer, bool leads)>& job) {
+  run_pair([&](const cli::Channel& peer, bool leads) {
+    const pid_t rank = ::fork();
+    if (rank == 0) {
+      ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+      job(peer, leads);
+      std::exit(0);
+    }
+    int status = -1;
+    expect(::waitpid(rank, &status, 0) == rank, "cannot wait for a rank");
+    // One that has failed has given its own reason.
+    if (status != 0) std::_Exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+  });
 }
 
 }  // namespace braid::test
