@@ -92,7 +92,7 @@ class OfiBackend final : public Backend {
     config.eager_bytes = offer_.gpu != nullptr ? 0 : settings.eager_bytes.value_or(kMostEagerBytes);
     config.frame_bytes = NotePath::kFrameBytes;
     config.gather_time = {};
-    config.fences = offer_.mover == Mover::tagged;
+    config.fences = offer_.fences();
     config.writes_outlive_regions = config.fences && offer_.profile->fills_after_close;
     config.immediates = immediates_;
     config.note_ring_bytes = 128 << 10;

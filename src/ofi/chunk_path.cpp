@@ -92,6 +92,10 @@ void ChunkPath::take_back_posts() {
 }
 
 void ChunkPath::fence() {
+  if (endpoint == &nic_endpoints_.receiving && nic_endpoints_.domain.offer.close_stops_writes) {
+    if (!empty_) transport_.stop_writes();
+    endpoint = nullptr;
+  }
   take_back_posts();
   if (doubt == Doubt::until_closed) transport_.await_close(nic_);
 }

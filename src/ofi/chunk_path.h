@@ -7,7 +7,8 @@ namespace braid::ofi {
 /// Either end of a path for chunks, under either mover.
 ///
 /// A tag holds the receiving path's name, so once its receives are cancelled or complete, nothing sent to it can reach
-/// memory. That is the fence. Writes have none.
+/// memory. That is the fence. A write names only an endpoint, so its fence is the close of that, where
+/// Offer::close_stops_writes.
 class ChunkPath final : public OfiPath {
  public:
   ChunkPath(OfiTransport& transport, NicEndpoints& endpoints, size_t nic, Endpoint& on, PathEvents& events)
@@ -20,11 +21,13 @@ class ChunkPath final : public OfiPath {
   bool send_chunk(const Chunk& chunk) override;
   bool receive_chunk(const Chunk& chunk) override;
   bool wind_down() override;
+  void mark_empty() override { empty_ = true; }
   void fence() override;
   bool fence_proved() const override { return given_up_ || OfiPath::fence_proved(); }
   void on_probed(bool answered) override;
-  /// A send completes once the peer's NIC has all of it, which may die before its receive is reported.
-  bool doubtful() const override { return true; }
+  /// A send completes once the peer's NIC has all of it, which may die before its receive is reported. A
+  /// write is vouched for by the close that fenced it.
+  bool doubtful() const override { return !nic_endpoints_.domain.offer.close_stops_writes || !fence_proved(); }
   void send_receipt(uint32_t cookie) override { nic_endpoints_.send_receipt(peer_anchor_, peer_id_, cookie); }
   void on_frame(Bytes frame) override;
 
@@ -40,6 +43,7 @@ class ChunkPath final : public OfiPath {
   size_t nic_;
   fi_addr_t peer_anchor_ = FI_ADDR_NOTAVAIL;
   enum class Probe : uint8_t { unsent, sent, ended } probe_ = Probe::unsent;
+  bool empty_ = false;
   bool given_up_ = false;  ///< The NIC has given up on the peer, and so on its reads from there.
 };
 

@@ -15,7 +15,7 @@ Owned<fi_info> make_hints(const Profile& profile, const Usage& usage, bool gpu) 
   if (gpu) hints->caps |= FI_HMEM | FI_RMA | FI_READ | FI_REMOTE_READ;
   hints->mode = FI_CONTEXT | FI_CONTEXT2 | (usage.solicited ? FI_RX_CQ_DATA : 0);
   hints->ep_attr->type = FI_EP_RDM;
-  hints->tx_attr->op_flags = FI_TRANSMIT_COMPLETE;
+  hints->tx_attr->op_flags = usage.completion;
   hints->tx_attr->size = profile.sends;
   hints->rx_attr->size = profile.receives;
   hints->domain_attr->threading = FI_THREAD_SAFE;

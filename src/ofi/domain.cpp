@@ -94,7 +94,7 @@ std::shared_ptr<fid_mr> Domain::share(const Memory& memory, fid_ep* anchor) {
   // Linux may pin a read-only range as zero pages before it asks the GPU's driver. Of the rights that every provider
   // takes, only this one has verbs pin for writing.
   if (memory.on_gpu) access |= FI_RECV;
-  // Only the end of its key stops an aborted connection's writes, so that key must be its own.
+  // Where no fence is proved, only the end of its key stops an aborted connection's writes, so that must be its own.
   if (writes && memory.written_by_peer) return register_memory(memory, access, anchor);
   return shared_.share({memory.bytes.data(), memory.bytes.size(), memory.written_by_peer, by_dmabuf(memory)},
                        [&] { return register_memory(memory, access, anchor); });

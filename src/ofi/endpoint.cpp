@@ -28,6 +28,10 @@ void Endpoint::Handles::release() {
   std::ignore = std::tuple(stray_errors.release(), addresses.release(), queue.release(), endpoint.release());
 }
 
+bool Endpoint::Handles::close_checked() {
+  return fi_close(&endpoint.release()->fid) == 0 && fi_close(&queue.release()->fid) == 0;
+}
+
 Endpoint::Endpoint(Domain& domain, size_t most_posts, Duty duty) : domain_(domain), duty_(duty) {
   operations_.reserve(most_posts);
   free_.reserve(most_posts);

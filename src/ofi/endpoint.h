@@ -26,6 +26,7 @@ struct Event {
     chunk_left,  ///< Its receiver will send a receipt.
     chunk_received,
     written,
+    receive_spent,  ///< It was posted for an immediate to use up.
     read,
     probed,
     trouble
@@ -45,6 +46,9 @@ class Endpoint {
   struct Handles {
     /// Leaves them open for ever.
     void release();
+    /// Closes the endpoint and its queue, and returns whether both closed. A provider may hide that the NIC has kept an
+    /// endpoint, but its queue is then still in use.
+    bool close_checked();
 
     Owned<fid_eq> stray_errors;
     Owned<fid_av> addresses;

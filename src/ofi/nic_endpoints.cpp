@@ -11,7 +11,8 @@ NicEndpoints::NicEndpoints(const Offer& offer, const Interface& interface, uint3
       anchor(domain, kReceiveSlots + kSendSlots + Flusher::kMostReads),
       sending(domain, domain.info().tx_attr->size, Duty::sending),
       receiving(domain,
-                offer.mover == Mover::tagged ? std::max(offer.profile->most_receives, domain.info().rx_attr->size) : 0,
+                offer.mover == Mover::tagged ? std::max(offer.profile->most_receives, domain.info().rx_attr->size)
+                                             : untagged_receives(),
                 Duty::receiving) {
   // Pages of their own, which a fork may hide from the child.
   void* pages = ::mmap(nullptr, kBufferBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -26,10 +27,18 @@ NicEndpoints::NicEndpoints(const Offer& offer, const Interface& interface, uint3
   anchor.enable();
   if (offer.gpu != nullptr) flusher.emplace(anchor, nowhere(), patience);
 
-  const size_t receives = std::min({size_t{kReceiveSlots}, offer.profile->frame_receives, domain.info().rx_attr->size});
-  for (uint32_t number = 0; number < receives; ++number) unposted_.push_back(number);
+  for (uint32_t number = 0; number < untagged_receives(); ++number) unposted_.push_back(number);
   for (uint32_t number = 0; number < kSendSlots; ++number) unsent_.push_back(kReceiveSlots + number);
   receipts_.reserve(offer.profile->needs_receipts ? offer.profile->most_receives : 0);
+  post_receives();
+}
+
+size_t NicEndpoints::untagged_receives() const {
+  return std::min({size_t{kReceiveSlots}, domain.offer.profile->frame_receives, domain.info().rx_attr->size});
+}
+
+void NicEndpoints::take_writes(bool takes) {
+  spent_ = takes ? untagged_receives() : 0;
   post_receives();
 }
 
@@ -39,6 +48,10 @@ void NicEndpoints::post_receives() {
   };
   while (!unposted_.empty() && anchor.post({Event::Kind::frame_received, 0, unposted_.back()}, receive))
     unposted_.pop_back();
+  const auto receive_nothing = [&](void* context) {
+    return fi_recv(receiving.get(), nowhere().byte, kFrameBytes, descriptor_, FI_ADDR_UNSPEC, context);
+  };
+  while (spent_ > 0 && receiving.post({Event::Kind::receive_spent}, receive_nothing)) --spent_;
   post_receipts();
 }
 

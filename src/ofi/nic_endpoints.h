@@ -8,8 +8,9 @@ namespace braid::ofi {
 
 /// What a transport holds on one NIC: three endpoints, and the buffers of frames.
 ///
-/// The anchor carries frames and takes writes. It is never closed, as regions may be bound to it. The other two carry
-/// payload, are opened on first use, and are closed when that is the only way to take back a post.
+/// The anchor carries frames, and takes writes that cannot be fenced. It is never closed, as regions may be bound to
+/// it. The other two carry payload, are opened on first use, and are closed when that is the only way to end a
+/// transfer.
 class NicEndpoints {
  public:
   static constexpr size_t kFrameBytes = 2048;
@@ -27,7 +28,10 @@ class NicEndpoints {
   void send_receipt(fi_addr_t peer, PathId reader, uint32_t cookie);
   /// Returns nothing if the frame is no receipt.
   static std::optional<uint32_t> cookie_in(Bytes frame);
-  /// Posts the buffers that have been released, and the receipts that wait.
+  /// Says whether `receiving` takes writes now. It then keeps receives posted, as an immediate may use one up.
+  void take_writes(bool takes);
+  void on_receive_spent() { spent_ += receiving.is_open() ? 1 : 0; }
+  /// Posts the buffers that have been released, the receives that are spent, and the receipts that wait.
   void post_receives();
 
   /// Where an empty message claims to be, as some providers want registered memory even then.
@@ -52,6 +56,7 @@ class NicEndpoints {
     uint64_t cookie;
   };
 
+  size_t untagged_receives() const;
   void post_receipts();
   std::byte* slot(uint32_t number) const { return buffers_.get() + number * kFrameBytes; }
 
@@ -61,6 +66,7 @@ class NicEndpoints {
   void* descriptor_ = nullptr;
   std::vector<uint32_t> unposted_;
   std::vector<uint32_t> unsent_;
+  size_t spent_ = 0;
   std::vector<std::pair<fi_addr_t, Receipt>> receipts_;
 
  public:

@@ -23,6 +23,8 @@ struct Offer {
     bool value;
   };
 
+  bool fences() const { return mover == Mover::tagged || close_stops_writes; }
+
   const Provider* provider;
   const Profile* profile;
   std::string host;
@@ -32,6 +34,9 @@ struct Offer {
   std::string provider_name;  ///< For logs.
   /// Whether closing an endpoint stops a receive that has been matched.
   bool close_fences = false;
+  /// Whether no write to an endpoint lands once it and its queue have closed without error, and each that has completed
+  /// at its sender is then in memory.
+  bool close_stops_writes = false;
   /// Whether the provider holds back whatever follows a lost message from the same endpoint, and goes on filling a
   /// receive that has failed.
   bool outlasts_errors = false;

@@ -16,6 +16,8 @@ struct Usage {
   Mover mover;
   /// Whether an immediate may use up a receive. A NIC that need not do so will if it is allowed to.
   bool solicited = false;
+  /// What the completion of a post must mean.
+  uint64_t completion = FI_TRANSMIT_COMPLETE;
 };
 
 /// What is particular to one provider of libfabric, where its Profile cannot say it. Each has a folder of its own.

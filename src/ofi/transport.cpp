@@ -39,7 +39,8 @@ std::unique_ptr<Path> OfiTransport::open_path(Path::Role role, size_t nic, size_
   NicEndpoints& endpoints = *nics_[nic];
   if (!follow_closer(nic)) return nullptr;
   if (role == Path::Role::notes) return std::make_unique<NotePath>(*this, endpoints, events);
-  Endpoint& receiving = endpoints.domain.offer.mover == Mover::write ? endpoints.anchor : endpoints.receiving;
+  const Offer& offer = endpoints.domain.offer;
+  Endpoint& receiving = offer.fences() ? endpoints.receiving : endpoints.anchor;
   Endpoint& endpoint = role == Path::Role::sending ? endpoints.sending : receiving;
   if (!endpoint.is_open()) {
     const auto open = [&] {
@@ -51,6 +52,7 @@ std::unique_ptr<Path> OfiTransport::open_path(Path::Role role, size_t nic, size_
       drain_.lock().unlocked(open);
     else
       open();
+    if (role == Path::Role::receiving && offer.mover == Mover::write) endpoints.take_writes(true);
   }
   return std::make_unique<ChunkPath>(*this, endpoints, nic, endpoint, events);
 }
@@ -94,15 +96,38 @@ void OfiTransport::retire(size_t nic, Endpoint& endpoint) {
   endpoint.for_each_posting_path([&](PathId id) {
     if (OfiPath* path = find(id); path != nullptr && path->endpoint == &endpoint) path->doubt = ending.doubt;
   });
+  evict_paths(endpoint);
+  teardown.close(endpoint, ending.abandoned);
+  teardown.wait(drain_.quiet_time());
+  follow_closer(nic);
+}
+
+void OfiTransport::evict_paths(Endpoint& endpoint) {
   for (const auto& [id, path] : paths_) {
     if (path->endpoint != &endpoint) continue;
     path->endpoint = nullptr;
     endpoint.add(
         {.kind = Event::Kind::trouble, .path = id, .error = "its endpoint was closed to end a stuck transfer"});
   }
-  teardown.close(endpoint, ending.abandoned);
-  teardown.wait(drain_.quiet_time());
-  follow_closer(nic);
+}
+
+// All close together. A peer that lost only some of its paths would fence the rest, and that could go round for ever.
+void OfiTransport::stop_writes() {
+  for (const auto& nic : nics_) {
+    Endpoint& endpoint = nic->receiving;
+    if (!endpoint.is_open()) continue;
+    std::vector<OfiPath*> evicted;
+    for (const auto& [id, path] : paths_)
+      if (path->endpoint == &endpoint) evicted.push_back(path);
+    for (OfiPath* path : evicted) path->doubt = Doubt::for_ever;
+    evict_paths(endpoint);
+    // The close drops what is left in the queue, and only a sender that still runs can make up for that.
+    while (endpoint.reap()) continue;
+    nic->take_writes(false);
+    Endpoint::Handles handles = endpoint.detach();
+    if (!drain_.lock().unlocked([&] { return Endpoint::Handles(std::move(handles)).close_checked(); })) continue;
+    for (OfiPath* path : evicted) path->doubt = Doubt::none;
+  }
 }
 
 void OfiTransport::await_close(size_t nic) {
@@ -133,7 +158,8 @@ void OfiTransport::poll(Arrivals& arrivals) {
 void OfiTransport::progress(Arrivals& arrivals) {
   for (size_t nic = 0; nic < nics_.size(); ++nic) {
     NicEndpoints& endpoints = *nics_[nic];
-    if (endpoints.paths > 0) take_in(nic, endpoints.anchor, arrivals);
+    if (endpoints.paths == 0) continue;
+    take_in(nic, endpoints.anchor, arrivals);
     for (Endpoint* endpoint : {&endpoints.sending, &endpoints.receiving})
       if (!endpoint->idle()) take_in(nic, *endpoint, arrivals);
   }
@@ -172,6 +198,8 @@ void OfiTransport::handle(size_t nic, const Endpoint& endpoint, const Event& eve
       return;
     case Event::Kind::written:
       return arrivals.on_written(event.value, nic, event.length);
+    case Event::Kind::receive_spent:
+      return endpoints.on_receive_spent();
     case Event::Kind::read:
       return endpoints.flusher->on_read(event);
     case Event::Kind::probed:

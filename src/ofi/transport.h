@@ -35,12 +35,16 @@ class OfiTransport final : public Transport {
   const Teardown& teardown(size_t nic) const { return *teardowns_[nic]; }
   /// Drains an endpoint and closes it, which fails every path on it.
   void retire(size_t nic, Endpoint& endpoint);
+  /// Closes the endpoints that take writes, which fences and fails every path on them.
+  void stop_writes();
   /// Gives a close that goes on in the background some more time.
   void await_close(size_t nic);
 
  private:
   /// Keeps a NIC's endpoints frozen for as long as one is closing. Returns whether they can be used.
   bool follow_closer(size_t nic);
+  /// Takes every path off an endpoint that is about to close, and fails it.
+  void evict_paths(Endpoint& endpoint);
   void take_in(size_t nic, Endpoint& endpoint, Arrivals& arrivals);
   void handle(size_t nic, const Endpoint& endpoint, const Event& event, Arrivals& arrivals);
   OfiPath* find(PathId path) const;

@@ -52,8 +52,11 @@ class Efa final : public Provider {
   }
 
   std::vector<Usage> usages(const Settings& settings) const override {
-    std::vector<Usage> all{
-        {kDirect, Mover::write}, {kDirect, Mover::write, true}, {kLayered, Mover::write}, {kLayered, Mover::tagged}};
+    // A fence drops immediates, and the sender's completion must then vouch for the bytes.
+    std::vector<Usage> all{{kDirect, Mover::write, false, FI_DELIVERY_COMPLETE},
+                           {kDirect, Mover::write, true, FI_DELIVERY_COMPLETE},
+                           {kLayered, Mover::write},
+                           {kLayered, Mover::tagged}};
     if (!settings.efa_fabric.empty())
       std::erase_if(all, [&](const Usage& usage) { return settings.efa_fabric != usage.fabric; });
     return all;
@@ -77,6 +80,8 @@ class Efa final : public Provider {
     if (usage.mover == Mover::tagged) return true;
     if (trial.leaves_to_nic(kOptEmulatedWrite) != true) return false;
     if (trial.set(kOptWriteLinesInOrder, true)) offer.protocols = kAllProtocols;
+    // There an endpoint is one queue pair, and its close destroys that at once. doc/efa.md has the proof.
+    offer.close_stops_writes = !offer.outlasts_errors;
     return true;
   }
 

@@ -12,7 +12,8 @@ endif
 endif
 endif
 
-tests_functional_efa_failures_SOURCES = tests/functional/efa/aborts.cpp tests/functional/efa/device.h tests/functional/efa/nic_faults.cpp
+tests_functional_efa_failures_SOURCES = tests/functional/efa/aborts.cpp tests/functional/efa/device.h \
+  tests/functional/efa/nic_faults.cpp tests/functional/efa/write_fence.cpp
 tests_functional_efa_failures_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_functional_efa_failures_LDFLAGS = -no-install
 tests_functional_efa_failures_LDADD = $(PLUGIN_TEST_LIBS)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the cases of aborts.cpp and nic_faults.cpp on each libfabric. Each case chooses its generation of NIC.
+# Runs the cases of the program `failures` on each libfabric. Each case chooses its generation of NIC.
 # shellcheck source-path=SCRIPTDIR source=common.bash
 source "$TEST_SRCDIR/tests/functional/efa/common.bash"
 

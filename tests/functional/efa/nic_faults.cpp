@@ -18,6 +18,12 @@ void use_impatient_device(const char* generation) {
   use_device(generation, {{"BRAID_PATH_TIMEOUT", "500ms"}, {"BRAID_PEER_TIMEOUT", "5s"}});
 }
 
+/// On the fabric `efa`, writes have no fence.
+void use_unfenced_writes(const char* generation) {
+  use_impatient_device(generation);
+  ::setenv("BRAID_EFA_FABRIC", "efa", 1);
+}
+
 /// With long messages too, which take the provider several steps.
 struct HeavyTraffic : Traffic {
   explicit HeavyTraffic(Rank& rank, bool may_fail = false) : Traffic(rank, 1, may_fail) {
@@ -74,8 +80,8 @@ TEST(read_on_a_nic_that_hangs_ends_in_a_failover_or_an_error) {
 }
 
 // Each device is one NIC, so that a write is sure to be on it.
-TEST_EACH(lost_write_is_an_error_that_names_the_nic, 2) {
-  use_impatient_device(kWritingGenerations[_i]);
+TEST_EACH(lost_write_with_no_fence_is_an_error_that_names_the_nic, 2) {
+  use_unfenced_writes(kWritingGenerations[_i]);
   run_alone([&] {
     Rank rank("efa_0,efa_2");
     HeavyTraffic traffic(rank, true);
@@ -87,8 +93,8 @@ TEST_EACH(lost_write_is_an_error_that_names_the_nic, 2) {
   });
 }
 
-TEST(write_mover_does_not_claim_that_traffic_has_moved) {
-  use_impatient_device("unsolicited");
+TEST(write_mover_with_no_fence_does_not_claim_that_traffic_has_moved) {
+  use_unfenced_writes("unsolicited");
   run_alone([] {
     Rank rank(kTwoDevices);
     HeavyTraffic traffic(rank, true);

@@ -53,8 +53,8 @@ json '[.network.devices[].name] == ["cxi1"]'
 # EFA writes only where the NIC does, and allows LL and LL128 only where lines land in order.
 picks efa 'efa0 profile=none direct=1' 'provider efa, tagged mover' Simple
 picks efa 'efa0 profile=read direct=1 inorder=1' 'provider efa, tagged mover' Simple
-picks efa 'efa0 profile=write' 'provider efa, write mover' Simple
-picks efa 'efa0 direct=1' 'provider efa-direct, write mover' Simple
+picks efa 'efa0 profile=write' 'provider efa, write mover, no failover' Simple
+picks efa 'efa0 direct=1' 'provider efa-direct, write mover, failover' Simple
 picks efa 'efa0 direct=1 inorder=1' 'provider efa-direct, write mover' LL,LL128,Simple
 picks efa 'efa0 direct=1 inorder=1' 'provider efa, write mover' LL,LL128,Simple BRAID_EFA_FABRIC=efa
 picks efa 'efa0 direct=1 inorder=1' 'provider efa, tagged mover' Simple OFI_NCCL_PROTOCOL=SENDRECV

@@ -18,15 +18,13 @@ constexpr const char* kFourNics = "a0;a1;b0;b1";
 /// tests/functional/efa has the rest of these on the real provider, where no sanitizer can run.
 constexpr std::array kSlingshots{kCxi, kCxiWrites};
 constexpr std::array kAborting{kCxi, kCxiInSoftware, kCxiWrites, kEfaTagged, kEfaDirect};
+constexpr std::array kUnfencedFabrics{kCxiWrites, kEfaWrites};
 
 Variables impatient(const Fabric& fabric, const char* nics) {
   return on_fabric(fabric, nics, {{"BRAID_PATH_TIMEOUT", "500ms"}});
 }
 
-TEST_EACH(tagged_mover_fails_over_to_another_nic_or_a_standby, 4 * kTaggedFabrics.size()) {
-  const Fabric& fabric = kTaggedFabrics[_i / 4];
-  const bool joined = _i % 2 == 0;
-  const char* nic = _i % 4 < 2 ? "a0" : "b0";
+void fail_over(const Fabric& fabric, bool joined, const char* nic) {
   run_alone_with(impatient(fabric, kFourNics), [&] {
     Rank rank(joined ? "a0+a1,b0+b1" : "");
     Traffic traffic(rank, joined ? 1 : 2);
@@ -44,6 +42,14 @@ TEST_EACH(tagged_mover_fails_over_to_another_nic_or_a_standby, 4 * kTaggedFabric
     traffic.run_for(1s);
     traffic.drain();
   });
+}
+
+TEST_EACH(tagged_mover_fails_over_to_another_nic_or_a_standby, 4 * kTaggedFabrics.size()) {
+  fail_over(kTaggedFabrics[_i / 4], _i % 2 == 0, _i % 4 < 2 ? "a0" : "b0");
+}
+
+TEST_EACH(write_mover_fails_over_on_efa_direct, 2) {
+  fail_over(_i == 0 ? kEfaDirect : kEfaNewest, _i == 0, _i == 0 ? "a0" : "b0");
 }
 
 TEST_EACH(congestion_is_waited_out, kSlingshots.size()) {
@@ -70,8 +76,8 @@ TEST_EACH(one_congested_nic_of_two_loses_nothing, kSlingshots.size()) {
   });
 }
 
-TEST_EACH(lost_write_is_a_named_error_at_both_ends, kWritingFabrics.size()) {
-  run_alone_with(impatient(kWritingFabrics[_i], kFourNics), [] {
+TEST_EACH(lost_write_is_a_named_error_at_both_ends, kUnfencedFabrics.size()) {
+  run_alone_with(impatient(kUnfencedFabrics[_i], kFourNics), [] {
     Rank rank("a0+a1,b0+b1");
     Traffic traffic(rank, 1, true);
     // A rail that has once looked slow gets a write only every few seconds, and a long silence would close it.
@@ -92,8 +98,8 @@ TEST_EACH(lost_write_is_a_named_error_at_both_ends, kWritingFabrics.size()) {
   });
 }
 
-TEST_EACH(write_that_is_acknowledged_but_not_stored_is_an_error, kWritingFabrics.size()) {
-  run_alone_with(impatient(kWritingFabrics[_i], kFourNics), [] {
+TEST_EACH(write_that_is_acknowledged_but_not_stored_is_an_error, kUnfencedFabrics.size()) {
+  run_alone_with(impatient(kUnfencedFabrics[_i], kFourNics), [] {
     Rank rank("a0+a1,b0+b1");
     Traffic traffic(rank, 1, true);
     fake::set_link("b1", fake::Link::forgetful);

@@ -120,7 +120,8 @@ TEST_EACH(connections_never_share_a_key_that_peers_write_by, kWritingFabrics.siz
     const cli::Pages pages(kGpuBytes);
     const cli::Registration one(*first.in.comm, pages.bytes());
     const cli::Registration two(*second.in.comm, pages.bytes());
-    expect(std::ranges::count(fake::regions(), kGpuBytes, &fake::RegionRecord::length) == 2, "they share a region");
+    const auto on_own_nic = [](const fake::RegionRecord& each) { return each.length == kGpuBytes && each.nic == "b"; };
+    expect(std::ranges::count_if(fake::regions(), on_own_nic) == 2, "they share a region");
   });
 }
 
