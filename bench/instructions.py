@@ -21,12 +21,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import null_verbs
 import report
 from launch import Failure, positive, staged_plugin
 
 MOST_GROWTH = 1.2
 CASES: dict[str, dict[str, str]] = {"host memory": {}, "GPU memory": {"NULL_VERBS_GPU": "1"}}
-ROCE_SYSFS = Path(__file__).resolve().parents[1] / "tests/standin/null_verbs/sysfs"
 KIB, MIB = 1 << 10, 1 << 20
 # A message and its receive. NCCL's proxy posts whole steps of its ring, whatever will be sent: one step of 512 KiB, or
 # two for the ring collectives.
@@ -88,7 +88,7 @@ def own_costs(profile: Path, driver: Path) -> Counter[str]:
 
 def run_and_profile(command: list[str], settings: dict[str, str]) -> list[dict[str, float]]:
     """Set-up runs before callgrind watches, which for thousands of peers would take many minutes."""
-    environment = os.environ | settings | {"MESSAGES_PAUSE": "1"}
+    environment = settings | {"MESSAGES_PAUSE": "1"}
     with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as driver:
         assert driver.stdout
         if driver.stdout.readline():
@@ -100,16 +100,13 @@ def run_and_profile(command: list[str], settings: dict[str, str]) -> list[dict[s
 
 
 def measure(options: argparse.Namespace, plugin: Path, case: str, runs: list[Run], idle_peers: int = 0) -> list[Result]:
-    folder = options.build / "tests/standin/null_verbs"
-    driver = folder / "messages"
-    verbs = {"BRAID_BACKEND": "ib", "NCCL_IBVERBS_LIB": str(folder / ".libs/libibverbs.so")}
-    # For a plugin that knows the library only by its name.
-    verbs["LD_LIBRARY_PATH"] = ":".join(filter(None, [str(folder / ".libs"), os.environ.get("LD_LIBRARY_PATH")]))
-    verbs |= {"NULL_VERBS_NICS": str(options.nics)} | ({"NULL_VERBS_ROCE": str(ROCE_SYSFS)} if options.roce else {})
-    settings = {"BRAID_BACKEND": "tcp"} if case == "TCP" else verbs | CASES[case]
+    driver = null_verbs.folder(options.build) / "messages"
+    if case == "TCP":
+        settings = os.environ | {"BRAID_BACKEND": "tcp", "NCCL_SOCKET_IFNAME": "lo"}
+    else:
+        settings = null_verbs.environment(options.build, options.nics, options.roce) | CASES[case]
     # Under valgrind, thousands of peers answer late. Nobody reads their counters.
     settings |= {"BRAID_PATH_TIMEOUT": "100s", "BRAID_STATS": "0"} if idle_peers else {}
-    settings |= {"NCCL_SOCKET_IFNAME": "lo"}
     with tempfile.TemporaryDirectory() as output:
         command = ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={output}/profile", "--fair-sched=yes"]
         command += [*(f"--toggle-collect={name}" for name in UNCOUNTED), "--collect-atstart=yes"]

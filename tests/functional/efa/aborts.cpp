@@ -25,12 +25,12 @@ TEST_EACH(abort_in_mid_write_harms_no_other_connection, 2 * kGenerations.size())
 
 TEST_EACH(peer_that_exits_in_mid_write_is_an_error, 2 * kGenerations.size()) {
   use_device(kGenerations[_i / 2], {{"BRAID_PATH_TIMEOUT", "2s"}});
-  run_pair_that_may_vanish([&](const cli::Channel& peer, bool leads) {
+  run_pair([&](const cli::Channel& peer, bool leads) {
     Rank rank("efa_0");
     Stream stream(connect(rank.context, peer, leads), kReadBytes);
     stream.may_fail = true;
     while (!stream.step() && stream.done() < 3) std::this_thread::yield();
-    if (leads == (_i % 2 == 0)) std::_Exit(0);
+    if (leads == (_i % 2 == 0)) cli::vanish();
     finish(stream);
     expect(stream.error() == BRAID_NCCL_REMOTE_ERROR, "the result is {}", stream.error());
   });
@@ -50,7 +50,7 @@ void wake_at_intervals() {
 TEST_EACH(message_reported_sent_arrives_although_its_sender_ends_at_once, 4) {
   constexpr uint64_t kMessages = Stream::kDepth;
   use_device(_i == 0 ? "read" : kWritingGenerations[_i / 3]);
-  run_pair_that_may_vanish([vanishes = _i == 2](const cli::Channel& peer, bool sends) {
+  run_pair([vanishes = _i == 2](const cli::Channel& peer, bool sends) {
     Rank rank("efa_0");
     Stream stream(connect(rank.context, peer, sends), 100, kMessages);
     stream.limit = 1;
@@ -61,7 +61,7 @@ TEST_EACH(message_reported_sent_arrives_although_its_sender_ends_at_once, 4) {
     if (sends) ::kill(other, SIGSTOP);
     finish(stream);
     expect_no_warning();
-    if (sends && vanishes) std::_Exit(0);
+    if (sends && vanishes) cli::vanish();
   });
 }
 

@@ -1,11 +1,7 @@
 // A host whose NICs are those of the emulated EFA device. The program runs under `with-device`.
 #pragma once
 
-#include <sys/prctl.h>
-#include <sys/wait.h>
-
 #include <array>
-#include <csignal>
 
 #include "functional/harness/link.h"
 #include "standin/efa/control.h"
@@ -42,22 +38,6 @@ inline void use_device(const char* generation, Variables variables = {}) {
                     {"BRAID_PATH_TIMEOUT", "10s"}});
   export_all(variables);
   for (uint32_t nic = 0; nic < 4; ++nic) set_health(nic, Health::up);
-}
-
-/// As run_pair, but a rank may call `_Exit(0)`, and the other is still judged.
-inline void run_pair_that_may_vanish(const std::function<void(const cli::Channel& peer, bool leads)>& job) {
-  run_pair([&](const cli::Channel& peer, bool leads) {
-    const pid_t rank = ::fork();
-    if (rank == 0) {
-      ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-      job(peer, leads);
-      std::exit(0);
-    }
-    int status = -1;
-    expect(::waitpid(rank, &status, 0) == rank, "cannot wait for a rank");
-    // One that has failed has given its own reason.
-    if (status != 0) std::_Exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
-  });
 }
 
 }  // namespace braid::test

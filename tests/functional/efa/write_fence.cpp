@@ -184,14 +184,14 @@ TEST(rebuild_with_no_write_on_its_way_disturbs_no_other_peer) {
 
 TEST(peer_that_exits_with_no_receive_open_disturbs_no_other) {
   if (!use_direct("unsolicited", "60s")) return;
-  run_pair_that_may_vanish([](const cli::Channel& peer, bool stays) {
+  run_pair([](const cli::Channel& peer, bool stays) {
     Rank rank(stays ? "efa_2" : "efa_0");
     Stream arriving(connect(rank.context, peer, !stays), kReadBytes, 2);
     Stream unanswered(connect(rank.context, peer, stays), kReadBytes);
     finish(arriving);
     count_fences();
     peer.swap(0);
-    if (!stays) std::_Exit(0);
+    if (!stays) cli::vanish();
     unanswered.may_fail = true;
     finish(unanswered);
     expect(fences == 0, "the receiver closed its endpoint");

@@ -22,3 +22,6 @@ extern "C" __attribute__((visibility("default"))) null_verbs::Counts* null_verbs
 
 /// Of each write into this range, only the first and the last 128 bytes are copied. That keeps a profiler quick.
 extern "C" __attribute__((visibility("default"))) void null_verbs_set_payload(const void* start, size_t length);
+
+/// Gives a queue pair's flow another route.
+extern "C" __attribute__((visibility("default"))) void null_verbs_set_udp_port(uint32_t pair, uint16_t port);

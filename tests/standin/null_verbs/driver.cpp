@@ -12,13 +12,11 @@
 // Prints a JSON array with the averages of each run. They include work requests if NCCL_IBVERBS_LIB names the null
 // verbs library. With MESSAGES_PAUSE it first says "connected", and waits for a key, so that a profiler can leave out
 // the set-up.
-#include <dlfcn.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 #include <deque>
 #include <numeric>
 #include <sstream>
@@ -26,11 +24,7 @@
 #include <utility>
 #include <vector>
 
-#include "cli/driver/comm.h"
-#include "cli/driver/outcome.h"
-#include "cli/driver/plugin.h"
-#include "cli/driver/plugin_log.h"
-#include "standin/null_verbs/counts.h"
+#include "standin/null_verbs/user.h"
 
 namespace braid::cli {
 namespace {
@@ -65,67 +59,6 @@ struct Run {
   size_t receive_bytes = 0;
 };
 
-/// Host pages, registered as the given type of memory.
-class TypedBuffer {
- public:
-  TypedBuffer(const Comm& comm, size_t size, int type) : comm_(comm), pages_(size) {
-    part_ = {.data = pages_.bytes().data(), .size = size};
-    require_success(comm.net.reg_mr(comm.raw, part_.data, size, type, &part_.mhandle), "regMr");
-  }
-  ~TypedBuffer() { require_success(comm_.net.dereg_mr(comm_.raw, part_.mhandle), "deregMr"); }
-  TypedBuffer(const TypedBuffer&) = delete;
-  TypedBuffer& operator=(const TypedBuffer&) = delete;
-
-  const Part& part() const { return part_; }
-
-  /// Puts the number at both ends of a message.
-  void stamp(size_t bytes, uint64_t number) const {
-    for (const size_t offset : ends(bytes)) std::memcpy(&pages_.bytes()[offset], &number, sizeof number);
-  }
-
-  bool has_stamp(size_t bytes, uint64_t number) const {
-    return std::ranges::all_of(ends(bytes), [&](size_t offset) {
-      uint64_t found = 0;
-      std::memcpy(&found, &pages_.bytes()[offset], sizeof found);
-      return found == number;
-    });
-  }
-
- private:
-  static std::array<size_t, 2> ends(size_t bytes) { return {bytes < 16 ? bytes - 8 : 0, bytes - 8}; }
-
-  const Comm& comm_;
-  Pages pages_;
-  Part part_;
-};
-
-/// The null verbs library's own functions, which do nothing where another back end is measured.
-class NullVerbs {
- public:
-  NullVerbs() {
-    const char* name = std::getenv("NCCL_IBVERBS_LIB");
-    if (name == nullptr) return;
-    void* library = dlopen(name, RTLD_NOW | RTLD_NOLOAD);
-    void* function = library != nullptr ? dlsym(library, "null_verbs_counts") : nullptr;
-    require(function != nullptr,
-            "the plugin has not loaded the null verbs library; name it in NCCL_IBVERBS_LIB, and its folder in "
-            "LD_LIBRARY_PATH");
-    counts_ = reinterpret_cast<decltype(&null_verbs_counts)>(function)();
-    set_payload_ = reinterpret_cast<decltype(set_payload_)>(dlsym(library, "null_verbs_set_payload"));
-  }
-
-  /// Since the last call.
-  null_verbs::Counts take_counts() const { return counts_ ? std::exchange(*counts_, {}) : null_verbs::Counts{}; }
-
-  void set_payload(const Part& part) const {
-    if (set_payload_) set_payload_(part.data, part.size);
-  }
-
- private:
-  null_verbs::Counts* counts_ = nullptr;
-  decltype(&null_verbs_set_payload) set_payload_ = nullptr;
-};
-
 /// Lets the plugin's own thread, which may have a lock, finish. Spinning while that thread waits for a CPU would be
 /// counted against the plugin.
 void give_way(int failed_passes) {
@@ -142,12 +75,12 @@ class Exchange {
       : comms_(comms),
         run_(run),
         type_(type),
-        source_(*comms.send, run.bytes, type),
-        target_(*comms.receive, run.receive_bytes, type) {}
+        source_(*comms.send, source_pages_.bytes(), type),
+        target_(*comms.receive, target_pages_.bytes(), type) {}
 
   /// Returns the run's JSON object. `all` has this exchange, and the others of a round.
   std::string carry_out(uint64_t count, const NullVerbs& library, std::deque<Exchange>& all) {
-    library.set_payload(target_.part());
+    library.set_payload(room_);
     for (uint64_t i = 0; i < kWarmUpMessages; ++i) complete(post_receive());
     for (size_t i = 0; run_.in_vain() && i < all.size(); ++i) {
       all[i].complete(all[i].post_receive());
@@ -186,13 +119,13 @@ class Exchange {
   }
 
   void* post_receive() {
-    return post([&] { return comms_.receive->irecv({&target_.part(), 1}); });
+    return post([&] { return comms_.receive->irecv({&room_, 1}); });
   }
 
   /// Sends the message for this receive, and waits for both.
   void complete(void* receive) {
-    source_.stamp(run_.bytes, ++number_);
-    void* send = post([&] { return comms_.send->isend(source_.part()); });
+    stamp(message_, ++number_);
+    void* send = post([&] { return comms_.send->isend(message_); });
     int size = 0;
     bool sent = false;
     bool received = false;
@@ -203,15 +136,16 @@ class Exchange {
       received = received || test(receive, &size);
     }
     if (run_.kind == Run::Kind::flushed) flush();
-    require(std::cmp_equal(size, run_.bytes) && target_.has_stamp(run_.bytes, number_), "message {} is wrong", number_);
+    require(std::cmp_equal(size, run_.bytes) && has_stamp(arrived(), number_), "message {} is wrong", number_);
   }
 
+  Part arrived() const { return target_.part(0, run_.bytes); }
+
   void flush() {
-    Part arrived = target_.part();
-    arrived.size = run_.bytes;
+    const Part message = arrived();
     void* request = nullptr;
     ++calls_;
-    require_success(comms_.receive->net.iflush(comms_.receive->raw, {&arrived, 1}, &request), "iflush");
+    require_success(comms_.receive->net.iflush(comms_.receive->raw, {&message, 1}, &request), "iflush");
     require(request != nullptr || type_ == BRAID_NCCL_PTR_HOST, "iflush did nothing for GPU memory");
     for (int pass = 0; request != nullptr && !test(request, nullptr); ++pass) give_way(pass);
   }
@@ -239,8 +173,12 @@ class Exchange {
   const CommPair& comms_;
   Run run_;
   int type_;
-  TypedBuffer source_;
-  TypedBuffer target_;
+  Pages source_pages_{run_.bytes};
+  Pages target_pages_{run_.receive_bytes};
+  TypedRegistration source_;
+  TypedRegistration target_;
+  Part message_ = source_.part(0, run_.bytes);
+  Part room_ = target_.part(0, run_.receive_bytes);
   std::vector<void*> unanswered_;
   uint64_t number_ = 0;
   uint64_t calls_ = 0;
@@ -257,30 +195,22 @@ int joined_device(Context& context) {
 }
 
 void drive(const char* path, uint64_t count, uint64_t idle_peers, const std::vector<Run>& runs) {
-  set_up_plugin_log(path, Shown::warnings, false);
-  Plugin plugin(path);
-  // NCCL's own transport leaves a thread behind.
-  plugin.keep_loaded();
-  const std::unique_ptr<Net> net = plugin.net(plugin.versions().back());
-  Context sending(*net);
-  Context receiving(*net);
+  const NullPlugin plugin(path);
+  Context sending(*plugin.net);
+  Context receiving(*plugin.net);
   const NullVerbs library;
   const int device = joined_device(sending);
   const bool gpu = (sending.properties(device).ptr_support & ~BRAID_NCCL_PTR_HOST) != 0;
-  const auto connect = [&](Context& from, Context& to) {
-    Listener listener(to, device);
-    Dialer dialer(from, device, listener.handle);
-    return establish(dialer, listener);
-  };
   // Half come before the busy peer, which is then neither the first nor the last.
   std::deque<Context> idle;
   std::deque<CommPair> idle_comms;
   const auto add_idle_peers = [&](uint64_t total) {
-    while (idle.size() < total) idle_comms.push_back(connect(idle.emplace_back(*net), receiving));
+    while (idle.size() < total)
+      idle_comms.push_back(connect(idle.emplace_back(*plugin.net), device, receiving, device));
   };
   add_idle_peers(idle_peers / 2);
   std::deque<CommPair> comms;
-  comms.push_back(connect(sending, receiving));
+  comms.push_back(connect(sending, device, receiving, device));
   add_idle_peers(idle_peers);
 
   if (std::getenv("MESSAGES_PAUSE") != nullptr) {
@@ -293,7 +223,7 @@ void drive(const char* path, uint64_t count, uint64_t idle_peers, const std::vec
   for (const Run& run : runs) {
     std::deque<Exchange> exchanges;
     for (size_t i = 0; i < (run.kind == Run::Kind::round ? kConnectionsInRound : 1); ++i) {
-      if (i == comms.size()) comms.push_back(connect(sending, receiving));
+      if (i == comms.size()) comms.push_back(connect(sending, device, receiving, device));
       exchanges.emplace_back(comms[i], run, gpu ? BRAID_NCCL_PTR_CUDA : BRAID_NCCL_PTR_HOST);
     }
     results.push_back(exchanges.front().carry_out(count, library, exchanges));
@@ -306,12 +236,9 @@ void drive(const char* path, uint64_t count, uint64_t idle_peers, const std::vec
 
 int main(int argc, char** argv) {
   using namespace braid::cli;
-  const uint64_t count = argc > 4 ? std::strtoull(argv[2], nullptr, 10) : 0;
-  try {
+  return run_driver([&] {
+    const uint64_t count = argc > 4 ? std::strtoull(argv[2], nullptr, 10) : 0;
     if (count == 0) throw BadInput("usage: messages PLUGIN COUNT IDLE_PEERS KIND:BYTES:RECEIVE_BYTES...");
     drive(argv[1], count, std::strtoull(argv[3], nullptr, 10), std::vector<Run>(argv + 4, argv + argc));
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return kExitBadInput;
-  }
+  });
 }

@@ -1,9 +1,11 @@
-// A verbs library with no wire, for counting what a net plugin does. It serves one process: a write or a read is
-// copied, and completes at both ends, as it is posted.
+// A verbs library for counting and timing what a net plugin does. It serves one process. Without a wire, a write or a
+// read is copied, and completes at both ends, as it is posted.
 //
 // NULL_VERBS_GPU     If set, a port passes the probe for DMA-BUF, from which plugins conclude that it reaches a GPU.
 // NULL_VERBS_ROCE    If set, the ports are RoCE. It names the folder `sysfs` beside this file, for the GID's version.
 // NULL_VERBS_NICS    How many NICs there are, each with one port. The default is 1.
+// NULL_VERBS_WIRE    If set, requests take the time of the model in wire.h, which moves on at each post and poll. It
+//                    holds the seed of the hash and the first uplink's share of full speed, as in "7 0.25".
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -16,8 +18,11 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <sstream>
 
 #include "standin/null_verbs/counts.h"
+#include "standin/null_verbs/wire.h"
 
 // What it declares is what this library exports.
 #pragma GCC visibility push(default)
@@ -29,7 +34,6 @@
 namespace null_verbs {
 namespace {
 
-constexpr int kMostNics = 8;
 constexpr size_t kLineBytes = 128;
 
 struct CompletionQueue : ibv_cq {
@@ -38,6 +42,7 @@ struct CompletionQueue : ibv_cq {
 
 struct QueuePair : ibv_qp {
   uint32_t remote = 0;
+  uint64_t label = 0;  ///< What switches hash.
   std::deque<uint64_t> receives;
 };
 
@@ -60,6 +65,19 @@ std::array<ibv_device, kMostNics> devices = [] {
   }
   return made;
 }();
+
+std::optional<Wire> wire = []() -> std::optional<Wire> {
+  if (!is_set("NULL_VERBS_WIRE")) return {};
+  uint64_t seed = 0;
+  double slow_share = 1;
+  std::istringstream(std::getenv("NULL_VERBS_WIRE")) >> seed >> slow_share;
+  return Wire(seed, slow_share);
+}();
+
+void advance_wire() {
+  static const auto start = std::chrono::steady_clock::now();
+  wire->advance(std::chrono::steady_clock::now() - start);
+}
 
 /// From 1.
 uint8_t nic_number(const ibv_context* context) { return static_cast<uint8_t>(context->device - devices.data() + 1); }
@@ -125,14 +143,55 @@ ibv_wc_status carry_out(const QueuePair& pair, const ibv_send_wr& request) {
   return IBV_WC_SUCCESS;
 }
 
+void complete_send(const QueuePair& pair, const ibv_send_wr& request, ibv_wc_status status) {
+  const ibv_wc_opcode opcode = request.opcode == IBV_WR_RDMA_READ ? IBV_WC_RDMA_READ : IBV_WC_RDMA_WRITE;
+  if (status != IBV_WC_SUCCESS || (request.send_flags & IBV_SEND_SIGNALED) != 0)
+    complete(pair.send_cq, {.wr_id = request.wr_id, .status = status, .opcode = opcode, .qp_num = pair.qp_num});
+}
+
+/// A request on the wire, which may outlive its queue pair. It has one piece at most.
+struct Posted {
+  Posted(const QueuePair& pair, const ibv_send_wr& given) : number(pair.qp_num), request(given) {
+    if (given.num_sge > 0) piece = *given.sg_list;
+    const auto* bytes = reinterpret_cast<const char*>(piece.addr);
+    if ((given.send_flags & IBV_SEND_INLINE) != 0) inlined.assign(bytes, bytes + piece.length);
+  }
+
+  void land() {
+    if (!queue_pairs.contains(number)) return;
+    if (!inlined.empty()) piece.addr = reinterpret_cast<uintptr_t>(inlined.data());
+    request.sg_list = &piece;
+    wire->delay([number = number, request = request, status = carry_out(queue_pairs[number], request)] {
+      if (queue_pairs.contains(number)) complete_send(queue_pairs[number], request, status);
+    });
+  }
+
+  uint32_t number;
+  ibv_send_wr request;
+  ibv_sge piece{};
+  std::vector<char> inlined;
+};
+
+void put_on_wire(const QueuePair& pair, const ibv_send_wr& request) {
+  const auto remote = queue_pairs.find(pair.remote);
+  if (request.num_sge > 1) return complete_send(pair, request, IBV_WC_LOC_QP_OP_ERR);
+  advance_wire();
+  const ibv_context* there = remote != queue_pairs.end() ? remote->second.context : pair.context;
+  Posted posted(pair, request);
+  const size_t bytes = posted.piece.length;
+  wire->send(pair.qp_num, {nic_number(pair.context) - 1U, nic_number(there) - 1U, pair.label}, bytes,
+             [posted = std::move(posted)]() mutable { posted.land(); });
+}
+
 // bench/instructions.py stops counting inside these three, which it knows by name.
 int post_send(ibv_qp* qp, ibv_send_wr* request, ibv_send_wr** /*bad*/) {
   const std::lock_guard lock(mutex);
   for (++counts.send_doorbells; request != nullptr; request = request->next, ++counts.send_requests) {
-    const ibv_wc_status status = carry_out(*static_cast<QueuePair*>(qp), *request);
-    const ibv_wc_opcode opcode = request->opcode == IBV_WR_RDMA_READ ? IBV_WC_RDMA_READ : IBV_WC_RDMA_WRITE;
-    if (status != IBV_WC_SUCCESS || (request->send_flags & IBV_SEND_SIGNALED) != 0)
-      complete(qp->send_cq, {.wr_id = request->wr_id, .status = status, .opcode = opcode, .qp_num = qp->qp_num});
+    const auto& pair = *static_cast<QueuePair*>(qp);
+    if (wire)
+      put_on_wire(pair, *request);
+    else
+      complete_send(pair, *request, carry_out(pair, *request));
   }
   return 0;
 }
@@ -149,6 +208,7 @@ int post_recv(ibv_qp* qp, ibv_recv_wr* request, ibv_recv_wr** /*bad*/) {
 int poll_cq(ibv_cq* cq, int most, ibv_wc* entries) {
   const std::lock_guard lock(mutex);
   ++counts.polls;
+  if (wire) advance_wire();
   std::deque<ibv_wc>& waiting = static_cast<CompletionQueue*>(cq)->entries;
   int taken = 0;
   for (; taken < most && !waiting.empty(); waiting.pop_front()) entries[taken++] = waiting.front();
@@ -172,6 +232,11 @@ void null_verbs_set_payload(const void* start, size_t length) {
   const std::lock_guard lock(mutex);
   payload_start = reinterpret_cast<uintptr_t>(start);
   payload_bytes = length;
+}
+
+void null_verbs_set_udp_port(uint32_t pair, uint16_t port) {
+  const std::lock_guard lock(mutex);
+  queue_pairs.at(pair).label = port;
 }
 
 int ibv_fork_init() { return 0; }
@@ -284,6 +349,9 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
   const std::lock_guard lock(mutex);
   auto& pair = *static_cast<QueuePair*>(qp);
   if ((attr_mask & IBV_QP_DEST_QPN) != 0) pair.remote = attr->dest_qp_num;
+  // Without a flow label, the kernel derives one from the two numbers.
+  if (const uint32_t label = attr->ah_attr.grh.flow_label; (attr_mask & IBV_QP_AV) != 0)
+    pair.label = label != 0 ? ibv_flow_label_to_udp_sport(label) : uint64_t{pair.qp_num} << 32 | pair.remote;
   if ((attr_mask & IBV_QP_STATE) != 0) pair.state = attr->qp_state;
   if (pair.state == IBV_QPS_ERR) flush_receives(pair);
   return 0;
