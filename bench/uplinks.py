@@ -29,7 +29,7 @@ def run(options: argparse.Namespace, variant: Variant, seed: int, slow_share: fl
     plugin, settings = variant
     wire = {"NULL_VERBS_GPU": "1", "NULL_VERBS_WIRE": f"{seed} {slow_share}"}
     environment = null_verbs.environment(options.build, nics=8, roce=True) | wire | settings
-    command = [null_verbs.folder(options.build) / "rings", plugin, str(options.time), str(options.channels)]
+    command = [str(null_verbs.folder(options.build) / "rings"), str(plugin), str(options.time), str(options.channels)]
     output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout
     return float(statistics.median(json.loads(output)))
 
@@ -53,9 +53,9 @@ def compare(options: argparse.Namespace) -> Iterator[list[str]]:
     for wire, slow_share in WIRES.items():
         seeds = range(options.first_seed, options.first_seed + options.seeds)
         rounds = [[run(options, variant, seed, slow_share) for variant in variants.values()] for seed in seeds]
-        rates = dict(zip(variants, map(list, zip(*rounds))))
+        rates = {name: [each[place] for each in rounds] for place, name in enumerate(variants)}
         theirs = [rates[name] for name in peers]
-        rivals = [theirs[0], max(theirs, key=statistics.median)] if theirs else []
+        rivals = [theirs[0], max(theirs, key=statistics.fmean)] if theirs else []
         for name, own in rates.items():
             ratios = [cell([a / b for a, b in zip(own, rival)], 2) if name in ours else "" for rival in rivals]
             yield [f"{wire}: {name}", cell(own, 1), *ratios]

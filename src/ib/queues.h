@@ -98,7 +98,7 @@ struct Dialect {
 
 /// NCCL's setting counts for each connection, of which a peer has several, so it can only raise the number.
 inline size_t paths_per_pair(const Settings& settings, bool routed_by_label) {
-  return settings.paths.value_or(std::max<size_t>(settings.ib_paths.value_or(0), routed_by_label ? 4 : 2));
+  return settings.paths.value_or(std::max<size_t>(settings.ib_paths.value_or(0), routed_by_label ? 8 : 2));
 }
 
 /// The ACK timeout as RC counts it: 4.096 us times 2 to this power.

@@ -190,15 +190,15 @@ TEST(small_receives_that_stay_posted_keep_no_rail_unused) {
 }
 
 TEST(only_a_path_that_stays_slow_is_a_laggard) {
-  Wires wires({1000, 1000, 800, 1000}, 4, false, true);
+  Wires wires({1000, 1000, 500, 1000}, 4, false, true);
   wires.run(3s);
   ck_assert(!wires.laggard());
-  wires.rates[1] = 400;
+  wires.rates[1] = 200;
   wires.run(500ms);
   wires.rates[1] = 1000;
   wires.run(1s);
   ck_assert(!wires.laggard());
-  wires.rates[3] = 500;
+  wires.rates[3] = 250;
   wires.run(2s);
   ck_assert(wires.laggard() == 3);
 }

@@ -20,11 +20,11 @@ constexpr double kRetryCost = 30;
 constexpr size_t kMaxQueuedChunks = 32;
 constexpr size_t kMebibyte = 1 << 20;
 /// A path lags if this many chunks in a row, each large enough to show a rate, found it this many times slower than a
-/// sibling. Two flows that collide on a link get half each.
+/// sibling. A flow that only collides is given less instead, as a new route would as likely collide too.
 constexpr size_t kSlowChunks = 8;
 constexpr size_t kRatedBytes = 32 << 10;
-constexpr double kSlower = 1.8;
-/// Rails are unequal if one takes this many times as long as another.
+constexpr double kSlower = 3;
+/// Rails, or the routes of one, are unequal if one takes this many times as long as another.
 constexpr double kUnequal = 1.25;
 /// Where paths share one queue, one that is given less looks slower, and so goes on being given less. To even that out,
 /// each is taken to be this much faster than it seems, up to the speed of the fastest.
@@ -169,9 +169,11 @@ void Scheduler::compare_with_siblings(size_t path) {
   bool overtaken = false;
   bool alone = true;
   for (const Load& other : paths_of(path / paths_per_rail_)) {
-    const bool faster = load.busy * other.bytes > kSlower * other.busy * load.bytes;
-    slow |= faster;
-    overtaken |= faster && (other.began > load.began || (other.began == load.began && other.chunks > 0));
+    const auto faster = [&](double times) { return load.busy * other.bytes > times * other.busy * load.bytes; };
+    const bool passed = other.began > load.began || (other.began == load.began && other.chunks > 0);
+    if (passed && faster(kUnequal)) unequal_until_ = work_clock_ + kMemory;
+    slow |= faster(kSlower);
+    overtaken |= passed && faster(kSlower);
     alone &= &other == &load || other.measured <= load.began;
   }
   if (load.slow_chunks == 0) load.slow_since = work_clock_;
@@ -180,7 +182,7 @@ void Scheduler::compare_with_siblings(size_t path) {
 
 bool Scheduler::unequal() const {
   if (!timed_) return false;
-  if (std::ranges::any_of(paths_, [](const Load& path) { return path.slow_chunks >= kSlowChunks; })) return true;
+  if (work_clock_ < unequal_until_) return true;
   double least = HUGE_VAL;
   double most = 0;
   for (const Load& rail : rails_) {

@@ -79,6 +79,7 @@ class Scheduler {
   bool timed_ = false;  ///< Whether any choice depends on a measurement.
   /// Runs only while something is queued, so that a pause between collectives ages no measurement.
   Duration work_clock_{};
+  Duration unequal_until_{};  ///< Routes count as unequal until then.
   Time last_event_{};
   size_t chunks_ = 0;
   size_t usual_length_ = 0;  ///< The length of the largest recent chunk.

@@ -122,7 +122,7 @@ json '.network.devices[0] | (.gpu_memory | length == 1 and . != ["DMA-BUF"]) and
 
 # NCCL's own default must not cost the spread.
 on a 0 NCCL_IB_QPS_PER_CONNECTION=1
-json '.network.paths == 4'
+json '.network.paths == 8'
 
 # Settings out of range. Only braid's own are refused.
 warns a 'NCCL_IB_TIMEOUT=60 is not valid, and counts as 0; .* from 0 to 31' NCCL_IB_TIMEOUT=60

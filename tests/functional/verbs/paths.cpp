@@ -29,16 +29,16 @@ void for_each_path(cli::Context& context, size_t paths, const std::function<void
 }
 
 TEST(chunks_spread_over_queue_pairs_with_labels_of_their_own) {
-  on_host("a gids=-,-,-,10.0.0.1; b gids=fe80::2,10.0.0.2", {}, [] {
+  on_host("a gids=-,-,-,10.0.0.1; b gids=fe80::2,10.0.0.2", {{"BRAID_CHUNK_SIZE", "128K"}}, [] {
     Rank rank("");
     std::set<uint32_t> ports;
-    for_each_path(rank.context, 4, [&](const QpRecord& pair) {
+    for_each_path(rank.context, 8, [&](const QpRecord& pair) {
       const ibv_global_route& route = pair.attr.ah_attr.grh;
       expect(route.flow_label != 0 && route.sgid_index == (pair.device == "a" ? 3 : 1), "a wrong label or GID index");
       expect(pair.writes == 0, "a write was split on RoCE");
       ports.insert(ibv_flow_label_to_udp_sport(route.flow_label));
     });
-    expect(ports.size() == 4, "the paths have {} UDP ports", ports.size());
+    expect(ports.size() == 8, "the paths have {} UDP ports", ports.size());
     for (const QpRecord& pair : standin::queue_pairs())
       expect(pair.too_early == 0, "a packet came before its queue pair was ready");
     expect_no_warning();
@@ -49,7 +49,8 @@ TEST(job_script_s_settings_reach_the_nic) {
   const Variables script{{"NCCL_IB_TIMEOUT", "22"},
                          {"NCCL_IB_RETRY_CNT", "3"},
                          {"NCCL_IB_PKEY", "1"},
-                         {"NCCL_IB_QPS_PER_CONNECTION", "5"},
+                         {"NCCL_IB_QPS_PER_CONNECTION", "9"},
+                         {"BRAID_CHUNK_SIZE", "128K"},
                          {"NCCL_IB_SL", "5"},
                          {"NCCL_IB_TC", "106"},
                          {"NCCL_IB_FIFO_TC", "192"},
@@ -60,14 +61,14 @@ TEST(job_script_s_settings_reach_the_nic) {
     Rank rank("");
     cli::Context classed(*rank.net, 40);
     int ends = 0;
-    for_each_path(classed, 5, [&](const QpRecord& pair) {
+    for_each_path(classed, 9, [&](const QpRecord& pair) {
       const ibv_qp_attr& set = pair.attr;
       expect(set.timeout == 22 && set.retry_cnt == 3 && set.pkey_index == 1, "a wrong timeout, retry count or key");
       expect(set.ah_attr.sl == 5 && set.ah_attr.grh.traffic_class == 106, "the communicator's class won");
       expect(pair.writes == pair.immediates && pair.ece == 0, "adaptive routing is off, or ECE on");
       ++ends;
     });
-    expect(ends == 10, "there are {} ends of paths", ends);
+    expect(ends == 18, "there are {} ends of paths", ends);
     for (const QpRecord& pair :
          pairs_where([](const QpRecord& each) { return each.inlined > 0 && each.immediates == 0; }))
       expect(pair.attr.ah_attr.grh.traffic_class == 192, "grants have class {}", pair.attr.ah_attr.grh.traffic_class);
@@ -185,7 +186,7 @@ TEST(infiniband_and_roce_work_side_by_side_but_are_not_joined) {
 }
 
 TEST_EACH(slow_or_dead_route_is_left_and_the_good_ones_are_kept, 2) {
-  on_host("a; b", {{"BRAID_PATH_TIMEOUT", "1s"}, {"BRAID_CHUNK_SIZE", "32K"}}, [dead = _i == 1] {
+  on_host("a; b", {{"BRAID_PATH_TIMEOUT", "1s"}, {"BRAID_CHUNK_SIZE", "32K"}, {"BRAID_PATHS", "4"}}, [dead = _i == 1] {
     Rank rank("");
     const Link link(rank.context);
     Stream out(link.out, kLarge / 4);
@@ -209,7 +210,7 @@ TEST_EACH(slow_or_dead_route_is_left_and_the_good_ones_are_kept, 2) {
 }
 
 TEST(slow_route_is_left_without_a_fence_where_the_nic_can_move_a_flow) {
-  on_host("a moves_flows; b", {{"BRAID_CHUNK_SIZE", "32K"}}, [] {
+  on_host("a moves_flows; b", {{"BRAID_CHUNK_SIZE", "32K"}, {"BRAID_PATHS", "4"}}, [] {
     Rank rank("");
     const Link link(rank.context);
     Stream out(link.out, kLarge / 4);
