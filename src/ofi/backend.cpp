@@ -93,7 +93,7 @@ class OfiBackend final : public Backend {
     config.frame_bytes = NotePath::kFrameBytes;
     config.gather_time = {};
     config.fences = offer_.fences();
-    config.writes_outlive_regions = config.fences && offer_.profile->fills_after_close;
+    config.writes_outlive_regions = config.fences && (offer_.profile->fills_after_close || offer_.close_stops_writes);
     config.immediates = immediates_;
     config.note_ring_bytes = 128 << 10;
     config.stripe_bytes = stripe_bytes(settings);

@@ -193,6 +193,18 @@ TEST(notes_lost_with_their_path_arrive_exactly_once) {
   ck_assert(pair.finish(stream));
 }
 
+TEST(paths_that_are_lost_unused_are_built_again_only_for_a_chunk) {
+  Pair pair;
+  pair.hazards.notice_closed = 0;
+  const Stream& later = pair.connect(Plan::uniform(1, kLarge));
+  const size_t paths = pair.tally.paths;
+  pair.world.fabric.break_path(Path::Role::receiving, Told::this_end, false);
+  pair.wait(1s);
+  ck_assert_uint_eq(pair.tally.paths, paths);
+  ck_assert(pair.finish(later));
+  ck_assert_uint_eq(pair.tally.paths, paths + 2);
+}
+
 TEST(congestion_is_waited_out_without_a_fence) {
   Pair pair;
   const Stream& stream = pair.connect(Plan::uniform(2, kLarge));

@@ -33,6 +33,8 @@ uint64_t Inbound::bytes_moved(const Rail& rail) const {
 }
 
 void Inbound::close() {
+  if (paths_.empty()) return;
+  local_.collect();
   bool exposed = false;
   connections_.for_each<Receiver>([&](const Receiver& receiver) { exposed |= receiver.exposed(); });
   fence_paths(!exposed);

@@ -25,6 +25,9 @@ class Inbound final : PathEvents {
   void on_pace(const PaceNote& note);
   uint64_t bytes_moved(const Rail& rail) const;
 
+  /// Whether paths whose fence was not proved may still be in use at the sender.
+  bool unproved() const { return unproved_; }
+
   /// Fences the paths unasked, and tells the sender.
   void retire();
   /// The peer is closed for good, and gets no more grants.
@@ -66,7 +69,7 @@ class Inbound final : PathEvents {
   bool failed_ = false;
   bool answer_due_ = false;
   bool doubtful_ = false;  ///< A fenced path may have lost an acknowledged chunk. Resume clears it.
-  bool unproved_ = false;  ///< Paths whose fence was not proved may still be in use at the sender.
+  bool unproved_ = false;
   bool worked_ = false;
   uint64_t accounted_ = 0;  ///< Of the chunks that the sender has posted, those that were written or are fenced.
 };

@@ -44,7 +44,11 @@ bool Outbound::waiting() const {
          std::ranges::any_of(ends_, &End::refused);
 }
 
-std::optional<size_t> Outbound::pick(size_t length) const {
+std::optional<size_t> Outbound::pick(size_t length) {
+  if (state_ == State::dormant) {
+    state_ = State::failed;
+    remote_.alert();
+  }
   return state_ == State::up && !draining_ ? scheduler_.pick(length) : std::nullopt;
 }
 
@@ -135,8 +139,12 @@ void Outbound::retire(const char* cause) {
   cause_ = cause;
 }
 
+// A receiver that aborts may close the paths of all its peers again and again, for as long as they rebuild them.
 void Outbound::on_lost(const message::PathsLost& lost) {
-  if (lost.epoch == epoch_) retire("the receiver closed them");
+  if (lost.epoch != epoch_ || state_ == State::dormant) return;
+  const bool reconciled = state_ == State::up && !look_again_at_;
+  retire("the receiver closed them");
+  if (reconciled && posted_ == posted_before_ && local_.identity().mover == Mover::write) state_ = State::dormant;
 }
 
 void Outbound::tick() {
@@ -241,7 +249,7 @@ void Outbound::rebuild() {
 
   const size_t each = paths_per_rail_ = paths_for(used_rails_.count());
   while (routes_.size() < each * used_rails_.count()) routes_.push_back(next_route_++);
-  message::Fence fence{.epoch = ++epoch_, .paths_per_rail = each, .posted = posted_};
+  message::Fence fence{.epoch = ++epoch_, .paths_per_rail = each, .posted = posted_before_ = posted_};
   for (size_t rail = 0; rail < kMaxRails; ++rail) {
     for (size_t i = 0; used_rails_[rail] && i < each; ++i) {
       End& end = ends_.emplace_back(*this, ends_.size(), rails_[rail], i);

@@ -25,7 +25,7 @@ class Outbound {
     return scheduler_.chunk_bytes_for(size, local_.identity().chunk_bytes, local_.config().stripe_bytes);
   }
   /// The path for a written chunk, or none for now.
-  std::optional<size_t> pick(size_t length) const;
+  std::optional<size_t> pick(size_t length);
   /// The path that a tagged grant names, or none for now.
   std::optional<size_t> named(Epoch epoch, size_t path) const;
   const Rail& rail_of(size_t path) const { return ends_[path].rail; }
@@ -39,7 +39,9 @@ class Outbound {
   void resume(Time woke_at) { ticked_ = woke_at; }
   void tick();
   /// Whether a tick would have nothing to do.
-  bool idle() const { return state_ == State::closed || (!waiting() && !look_again_at_ && !draining_); }
+  bool idle() const {
+    return state_ == State::closed || state_ == State::dormant || (!waiting() && !look_again_at_ && !draining_);
+  }
 
   Epoch epoch() const { return epoch_; }
   /// The measured speed of a path's rail, as Scheduler::pace gives it, if there are several rails and the receiver has
@@ -54,7 +56,13 @@ class Outbound {
   const char* last_error() const { return last_error_; }
 
  private:
-  enum class State { closed, fencing, up, failed };
+  enum class State {
+    closed,
+    fencing,
+    up,
+    failed,
+    dormant,  ///< Lost while unused. The next chunk has them built again.
+  };
 
   struct End final : PathEvents {
     End(Outbound& outbound, size_t position, Rail& on, size_t place_on_rail);
@@ -102,6 +110,7 @@ class Outbound {
   Scheduler scheduler_;
   size_t in_flight_ = 0;
   uint64_t posted_ = 0;
+  uint64_t posted_before_ = 0;  ///< On the paths of earlier epochs.
   uint64_t answers_ = 0;
   Rails::Set used_rails_;
   bool wide_;  ///< Whether it gets all paths; see Config::wide_peers.

@@ -189,6 +189,7 @@ void WriteReceiver::finish_by(const message::Close& close) {
   };
   if (!can_fence() || std::ranges::none_of(close.delivered, is_open)) return;
   inbound_.retire();
+  if (inbound_.unproved()) return;
   for (const message::BufferLedger& known : close.delivered)
     if (is_open(known) && !open_buffer(known.receive, known.buffer)->doubted) on_delivered(known);
 }

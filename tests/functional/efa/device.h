@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "cli/driver/children.h"
 #include "functional/harness/link.h"
 #include "standin/efa/control.h"
 #include "suite.h"

@@ -1,5 +1,6 @@
 // The fence of the write mover on efa-direct. Each device of the one process is a peer of the others.
 #include <atomic>
+#include <cstdio>
 #include <utility>
 
 #include "functional/efa/device.h"
@@ -19,7 +20,9 @@ bool use_direct(const char* generation, const char* path_timeout) {
   use_device(generation, {{"EFA_DEVICE_NICS", "6"}, {"BRAID_PATH_TIMEOUT", path_timeout}});
   auto* version = reinterpret_cast<uint32_t (*)()>(::dlsym(::dlopen("libfabric.so.1", RTLD_NOW), "fi_version"));
   const uint32_t first_minor = std::string_view(generation) == "write" ? 4 : 1;
-  return version() >= (2 << 16 | first_minor);
+  const bool writes = version() >= (2 << 16 | first_minor);
+  if (!writes) std::fputs("SKIP: efa-direct has writes from libfabric 2.1, and on older NICs from 2.4\n", stderr);
+  return writes;
 }
 
 size_t late_writes() { return device_control<efa_device::LateWrites>(efa_device::kLateWrites)(); }
@@ -41,7 +44,7 @@ struct Granted {
     sends.limit = receives.limit = 1;
     finish(sends, receives);
     sends.limit = receives.limit = 4;
-    receives.step();
+    cli::poll_until("posting", [&] { return receives.step(), receives.posted() == receives.limit; });
     // It follows the grants in the stream of notes.
     Link(rank.context, 1, from).move(100, 1);
   }
@@ -115,10 +118,17 @@ TEST(nic_that_keeps_its_queue_pair_is_an_error_and_no_failover) {
     Rank rank(kSingleNics);
     Granted stream(rank, 0);
     stream.sends.may_fail = stream.receives.may_fail = true;
+    const cli::Comm& in = *stream.link.in.comm;
+    const cli::Buffer last(in, kReadBytes);
+    const cli::Part room = last.registration.part(last.bytes());
+    cli::poll_until("posting", [&] { return in.irecv({&room, 1}) != nullptr; });
     set_health(kReceiversNic, Health::deaf, kLastPackets);
     finish(stream.sends, stream.receives);
     expect(stream.receives.error() == BRAID_NCCL_REMOTE_ERROR, "the result is {}", stream.receives.error());
     expect_warnings_with({"cannot show that it has stopped writing", "efa_2"});
+    expect(in.net.dereg_mr(in.raw, room.mhandle) == BRAID_NCCL_SYSTEM_ERROR, "deregMr gave the memory back");
+    // The other regions cannot be given back either.
+    cli::conclude({});
   });
 }
 
@@ -174,10 +184,12 @@ TEST(rebuild_with_no_write_on_its_way_disturbs_no_other_peer) {
     Granted other(rank, 0);
     count_fences();
     set_health(kSendersNic, Health::hung);
-    aborted.sends.step();
+    cli::poll_until("posting", [&] { return aborted.sends.step(), aborted.sends.posted() == aborted.sends.limit; });
     set_health(kSendersNic, Health::up);
     aborted.sends.deregister();
     finish(other.sends, other.receives);
+    if (count_info_lines("a connection was aborted") == 0)
+      std::fputs("SKIP: the writes ended before the abort, so nothing was rebuilt\n", stderr);
     expect(fences == 0, "the receiver closed its endpoint");
   });
 }
