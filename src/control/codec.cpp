@@ -20,7 +20,7 @@ auto fields(Is<Identity> auto& x) {
                   x.gpu_memory, x.interfaces, x.protocols, x.rules, x.pid, x.rank, x.alias);
 }
 auto fields(Is<SocketAddress> auto& x) { return std::tie(x.ip, x.port); }
-auto fields(Is<Hello> auto& x) { return std::tie(x.identity, x.addresses); }
+auto fields(Is<Hello> auto& x) { return std::tie(x.identity, x.addresses, x.earlier_peers); }
 auto fields(Is<Connect> auto& x) { return std::tie(x.token, x.sender); }
 auto fields(Is<Accept> auto& x) { return std::tie(x.sender, x.receiver); }
 auto fields(Is<Close> auto& x) {

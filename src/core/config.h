@@ -15,8 +15,9 @@ enum class PathsDiffer {
 /// The parameters that a context chooses for itself. Its peers may have others.
 struct Config {
   size_t paths_per_pair = 1;
-  /// This many peers get all those paths from the start. Later ones get one on each rail, and the rest only if they
-  /// carry much of the traffic: flows to many peers spread over routes and threads by themselves.
+  /// A peer gets all those paths from the start if each end is among so many first peers of the other. Others get one
+  /// on each rail, and the rest only if they carry much of the traffic: flows to many peers spread over routes and
+  /// threads by themselves.
   size_t wide_peers = SIZE_MAX;
   /// While the paths to a peer are equally fast, a message is cut into one chunk for each rail, of up to this size.
   /// With 0 the cut is always the finest.

@@ -19,8 +19,9 @@ Body round_trip(const Body& body) {
 }
 
 TEST(messages_about_connections_keep_every_field) {
-  const auto [who, addresses] =
-      round_trip(message::Hello{{kBig, "h", "d", "b", Mover::tagged, 9, {{"n", {1, 2}, 64}}, 5}, {{{3}, 80}}});
+  const auto [who, addresses, earlier_peers] =
+      round_trip(message::Hello{{kBig, "h", "d", "b", Mover::tagged, 9, {{"n", {1, 2}, 64}}, 5}, {{{3}, 80}}, 17});
+  ck_assert_uint_eq(earlier_peers, 17);
   ck_assert(who.standbys == 5 && addresses.at(0).ip == IpAddress{3} && addresses.at(0).port == 80);
   ck_assert(who.id == kBig && who.name() == "h/d" && who.backend == "b" && who.mover == Mover::tagged);
   ck_assert(who.chunk_bytes == 9 && who.nics.size() == 1 && who.rank == -1);

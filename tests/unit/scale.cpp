@@ -85,6 +85,19 @@ TEST(late_peer_has_one_path_until_it_carries_much_of_the_traffic) {
   ck_assert(pair.finish(late));
 }
 
+TEST(receiver_with_many_peers_gets_one_path_from_a_late_one) {
+  NodeSpec spec;
+  spec.config.paths_per_pair = 4;
+  spec.config.wide_peers = 2;
+  Pair pair(spec);
+  for (const size_t paths : {4, 4, 1}) {
+    Node& sender = pair.world.add_node(spec);
+    const Stream stream(pair.world, sender, pair.b, Plan::uniform(1, 4096));
+    pair.wait_until([&] { return stream.sender().step(), stream.receiver().step(), stream.finished(); });
+    ck_assert_uint_eq(sender.enter().peers().front().rails()[0].counts().paths.size(), paths);
+  }
+}
+
 // An all-to-all of 16,384 ranks has a connection each way to each, besides those of the other collectives.
 TEST(context_holds_more_connections_than_16384_ranks_need) {
   constexpr size_t kPairs = 16384 + 512;

@@ -32,7 +32,6 @@ Outbound::Outbound(Remote& remote, ControlChannel& channel, Rails& rails, const 
       epoch_(local_.config().first_sequence),
       next_route_(static_cast<uint32_t>(local_.random_name())),
       tolerance_(kQuickTolerance),
-      wide_(remote.number() < local_.config().wide_peers),
       patience_(kFirstPatience * local_.config().path_timeout) {}
 
 void Outbound::open() {

@@ -18,6 +18,8 @@ class Outbound {
  public:
   Outbound(Remote& remote, ControlChannel& channel, Rails& rails, const Connections& connections);
 
+  /// Given how many earlier peers the busier of the two ends has.
+  void choose_width(uint32_t earlier_peers) { wide_ = earlier_peers < local_.config().wide_peers; }
   /// Has the paths built, if they are not there yet.
   void open();
   /// The size of the chunks into which to cut a written message.
@@ -113,7 +115,7 @@ class Outbound {
   uint64_t posted_before_ = 0;  ///< On the paths of earlier epochs.
   uint64_t answers_ = 0;
   Rails::Set used_rails_;
-  bool wide_;  ///< Whether it gets all paths; see Config::wide_peers.
+  bool wide_ = false;  ///< Whether it gets all paths; see Config::wide_peers.
   size_t paths_per_rail_ = 0;
   uint64_t sent_bytes_ = 0;     ///< Sent to this peer since its share of the traffic was last measured.
   uint64_t context_bytes_ = 0;  ///< What the whole context had sent then.

@@ -17,6 +17,7 @@ namespace message {
 struct Hello {
   Identity identity;
   std::vector<SocketAddress> addresses;  ///< Where it takes control links, for each of its control NICs.
+  uint32_t earlier_peers = 0;            ///< How many peers it had before the reader.
 };
 
 /// Asks only to be acknowledged.

@@ -16,7 +16,7 @@ Peer::Peer(Local& local, ControlLinks& links, PeerEvents& events, const Handshak
       outbound_(*this, channel_, rails_, connections_),
       inbound_(*this, channel_, rails_, connections_),
       watchdog_(*this, channel_, notes_, rails_, outbound_, connections_) {
-  channel_.send(message::Hello{local.identity(), links.control->addresses()});
+  channel_.send(message::Hello{local.identity(), links.control->addresses(), number});
 }
 
 template <class End, class Parts, class... Args>
@@ -145,6 +145,7 @@ void Peer::handle(const message::Hello& hello) {
   if (plan_rails(here, there).own == 0)
     throw Error(Fault::usage, "{} cannot reach {}; set {} alike on all ranks", to_text(here.nics[0].ip),
                 to_text(there.nics[0].ip), here.interfaces.empty() ? "NCCL_SOCKET_FAMILY" : "NCCL_IB_ADDR_FAMILY");
+  outbound_.choose_width(std::max(number(), hello.earlier_peers));
   rails_.open();
 }
 
