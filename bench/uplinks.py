@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Compares braid with another net plugin on a modelled RoCE network whose flows collide on four uplinks.
+"""Compares braid with another net plugin on a modelled RoCE network, first clean and then with four shared uplinks.
 
-Both run the net calls of ring collectives of 128 MiB on four ranks, over the null verbs library and its model of a
-wire. Each seed is another hash for the switches. A run gives the median of its collectives, and the runs take turns.
+Both make the net calls of ring collectives over the null verbs library and its model of a wire. On the clean wire one
+rank sends one message at a time. On the uplinks four ranks send 128 MiB each, and each seed is another hash for the
+switches. A run gives the median of its collectives, and the runs take turns.
 Exit status: 0 if every run worked, whatever the figures, 1 if one failed, 2 for bad usage.
 """
 
@@ -21,24 +22,42 @@ from launch import positive, staged_plugin
 # The first uplink's share of full speed.
 WIRES = {"collisions": 1.0, "one uplink at a quarter": 0.25}
 QUEUE_PAIRS = (1, 2, 4, 8, 16)
+CLEAN_SIZES = (8, 1000, 16 * report.KIB, 128 * report.KIB, 768 * report.KIB, 4 * report.MIB)
+MESSAGES = 128  # In a collective of the driver's.
 
 Variant = tuple[Path, dict[str, str]]
 
 
-def run(options: argparse.Namespace, variant: Variant, seed: int, slow_share: float) -> float:
+def time_each(options: argparse.Namespace, variant: Variant, wire: str, shape: tuple[int, int, int, int]) -> float:
+    """Returns the seconds for one message of a rank. The shape is ranks, channels, bytes and messages in flight."""
     plugin, settings = variant
-    wire = {"NULL_VERBS_GPU": "1", "NULL_VERBS_WIRE": f"{seed} {slow_share}"}
-    environment = null_verbs.environment(options.build, nics=8, roce=True) | wire | settings
-    command = [str(null_verbs.folder(options.build) / "rings"), str(plugin), str(options.time), str(options.channels)]
+    environment = null_verbs.environment(options.build, nics=8, roce=True) | settings
+    environment |= {"NULL_VERBS_GPU": "1", "NULL_VERBS_WIRE": wire}
+    command = [str(part) for part in (null_verbs.folder(options.build) / "rings", plugin, options.time, *shape)]
     output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout
-    return float(statistics.median(json.loads(output)))
+    return float(statistics.median(json.loads(output))) / MESSAGES
+
+
+def gigabits(options: argparse.Namespace, variant: Variant, seed: int, slow_share: float) -> float:
+    return 8e-9 * report.MIB / time_each(options, variant, f"{seed} {slow_share}", (4, options.channels, report.MIB, 4))
 
 
 def cell(values: list[float], digits: int) -> str:
     return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
-def compare(options: argparse.Namespace) -> Iterator[list[str]]:
+def on_clean_wire(options: argparse.Namespace) -> Iterator[list[str]]:
+    plugins = [options.plugin, *filter(None, [options.peer])]
+    yield ["clean, median and range", "braid, µs", *(["peer, µs", "ratio"] if options.peer else [])]
+    brief = argparse.Namespace(**vars(options) | {"time": options.time / 5})
+    for size in CLEAN_SIZES:
+        shape = (1, 1, size, 1)
+        rounds = [[1e6 * time_each(brief, (plugin, {}), "1 1", shape) for plugin in plugins] for _ in range(5)]
+        ratio = [cell([ours / theirs for ours, theirs in rounds], 3)] if options.peer else []
+        yield [report.size_name(size), *(cell(list(times), 2) for times in zip(*rounds)), *ratio]
+
+
+def on_uplinks(options: argparse.Namespace) -> Iterator[list[str]]:
     libraries = null_verbs.folder(options.build) / ".libs"
     ours: dict[str, Variant] = {
         "braid on mlx5": (options.plugin, {"LD_PRELOAD": f"{libraries}/libibverbs.so {libraries}/libnull-mlx5.so"}),
@@ -52,7 +71,7 @@ def compare(options: argparse.Namespace) -> Iterator[list[str]]:
     yield ["median and range over seeds", "Gb/s", *(["against the default", "against the best"] if peers else [])]
     for wire, slow_share in WIRES.items():
         seeds = range(options.first_seed, options.first_seed + options.seeds)
-        rounds = [[run(options, variant, seed, slow_share) for variant in variants.values()] for seed in seeds]
+        rounds = [[gigabits(options, variant, seed, slow_share) for variant in variants.values()] for seed in seeds]
         rates = {name: [each[place] for each in rounds] for place, name in enumerate(variants)}
         theirs = [rates[name] for name in peers]
         rivals = [theirs[0], max(theirs, key=statistics.fmean)] if theirs else []
@@ -74,7 +93,8 @@ def main() -> int:
     options.build = options.build.resolve()
     options.plugin = staged_plugin(parser, options.build)
     try:
-        print(report.table(list(compare(options))))
+        for measurement in (on_clean_wire, on_uplinks):
+            print(report.table(list(measurement(options))), end="\n\n")
     except (subprocess.CalledProcessError, FileNotFoundError) as failure:
         print(f"FAILED: {failure}")
         return 1

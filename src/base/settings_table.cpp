@@ -43,7 +43,7 @@ std::span<const Setting> setting_table() {
        "",
        "on TCP one for each worker, and at least 2; 8 on RoCE; 2 on InfiniBand and MRC; 1 on Slingshot and EFA",
        "Paths for each NIC pair and direction. A path is a TCP stream or a queue pair. Unless this is set, peers after "
-       "the first 16 get one, and the rest only if they carry much of the traffic."},
+       "the first 16 of either end get one, and the rest only if they carry much of the traffic."},
       {"BRAID_MOVER",
        choice,
        &Settings::mover,

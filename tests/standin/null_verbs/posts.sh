@@ -33,6 +33,11 @@ at_most 1 1 0
 NULL_VERBS_GPU=1 drive 0 round:64:524288
 json 'all(.polls > 0 and .polls < 0.3)'
 
+# The benchmark's driver checks each message, here on colliding routes and one that is slow.
+expect 0 env NULL_VERBS_GPU=1 NULL_VERBS_NICS=8 NULL_VERBS_WIRE='1 0.25' \
+  "NULL_VERBS_ROCE=$TEST_SRCDIR/tests/standin/null_verbs/sysfs" \
+  timeout 120 "$here/rings" "$TEST_PREFIX/lib/libnccl-net-braid.so" 0.2 4 2 1000000 4
+
 # Idle peers add completion queues and frame rings, but the busy one's calls look at no more of them.
 NULL_VERBS_GPU=1 drive 300 $small
 at_most 3 2 2
