@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <climits>
 #include <cstdlib>
@@ -24,6 +25,15 @@ using namespace std::chrono_literals;
 
 constexpr size_t kSmall = 64;
 constexpr size_t kLarge = 100'000;  ///< Too large to be copied, so it takes a path.
+
+// glibc counts the freed blocks that each thread keeps as in use, and reads its tunables only when a program starts.
+[[gnu::constructor]] void restart_without_thread_caches() {
+  constexpr const char* kNoCaches = "glibc.malloc.tcache_count=0";
+  const char* const tunables = std::getenv("GLIBC_TUNABLES");
+  if (tunables != nullptr && std::string_view(tunables) == kNoCaches) return;
+  setenv("GLIBC_TUNABLES", kNoCaches, 1);
+  execl("/proc/self/exe", program_invocation_name, nullptr);
+}
 
 struct Footprint {
   static Footprint take() {
