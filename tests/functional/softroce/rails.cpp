@@ -207,6 +207,8 @@ TEST(one_message_is_spread_over_queue_pairs_and_rails) {
   setenv("BRAID_CHUNK_SIZE", "64K", 1);
   // A busy machine must not have the queue pairs replaced between two looks at them.
   setenv("BRAID_PATH_TIMEOUT", "20s", 1);
+  // The wires must be the limit. A second rail on the same emulated CPU adds nothing, and need get nothing.
+  output_of("for p in port0b port1b; do tc qdisc replace dev $p root netem rate 8mbit; done");
   run_pair([&](const cli::Channel& peer, bool sends) {
     Rank rank(sends ? kJoined.sender : kJoined.receiver);
     Stream stream(connect(rank.context, peer, sends), kSize);
@@ -232,6 +234,7 @@ TEST(one_message_is_spread_over_queue_pairs_and_rails) {
       expect(spread || read_clock() < deadline, "no message was spread");
     }
   });
+  output_of("for p in port0b port1b; do tc qdisc del dev $p root; done");
 }
 
 // The notes use one rail, so cutting each in turn hits them too.
