@@ -21,6 +21,10 @@ bool routes_adaptively(const NicResources& resources) {
   return !resources.mrc && resources.options.settings.ib_adaptive.value_or(resources.nic.nic.infiniband ? 1 : 0) != 0;
 }
 
+size_t length_slot_bytes(const NicResources& resources) {
+  return routes_adaptively(resources) ? kLengthSlots * sizeof(uint64_t) : 0;
+}
+
 }  // namespace
 
 SendingPath::SendingPath(NicResources& resources, const VerbsNic::State& state, PathEvents& events)
@@ -31,7 +35,7 @@ SendingPath::SendingPath(NicResources& resources, const VerbsNic::State& state, 
                      .inline_bytes = routes_adaptively(resources) ? kLengthBytes : 0},
                     events) {
   if (routes_adaptively(resources) && inline_bytes() >= kLengthBytes)
-    adaptive_above_ = *resources.options.settings.ib_adaptive_bytes;
+    adaptive_above_ = resources.options.settings.ib_adaptive_bytes;
 }
 
 bool SendingPath::splits(size_t length) const {
@@ -93,9 +97,7 @@ ReceivingPath::ReceivingPath(NicResources& resources, const VerbsNic::State& sta
                     {.part = QueuePair::Part::answers,
                      .sends = 0,
                      .receives = kReceives,
-                     .buffer_bytes = resources.mrc                  ? kTallyBytes
-                                     : routes_adaptively(resources) ? kLengthSlots * sizeof(uint64_t)
-                                                                    : 0},
+                     .buffer_bytes = resources.mrc ? kTallyBytes : length_slot_bytes(resources)},
                     events) {}
 
 void ReceivingPath::on_arrival(const ibv_wc& completion, Arrivals& arrivals) {

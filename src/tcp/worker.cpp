@@ -1,5 +1,7 @@
 #include "tcp/worker.h"
 
+#include <mutex>
+
 #include "base/thread.h"
 #include "tcp/stream.h"
 

@@ -1,3 +1,4 @@
+#include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
