@@ -294,7 +294,7 @@ Engine& Plugin::engine(Context* context, int device, int traffic_class) {
   auto control_thread = control_thread_.lock();
   if (!control_thread)
     control_thread_ = control_thread =
-        std::make_shared<control::ControlThread>(network_->usual_plan().config.peer_timeout);
+        std::make_shared<control::ControlThread>(network_->usual_plan().config.peer_timeout, network_->ports());
   Observation observation = observation_;
   ++observation_.station;
   observation.communicator = owner.communicator;

@@ -20,6 +20,7 @@ src_base_libbase_la_SOURCES = \
   src/base/number.cpp src/base/number.h \
   src/base/own_socket.cpp src/base/own_socket.h \
   src/base/poller.h \
+  src/base/port_range.h \
   src/base/priority_mutex.cpp src/base/priority_mutex.h \
   src/base/progress_lock.h \
   src/base/random.h \

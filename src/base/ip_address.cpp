@@ -25,12 +25,13 @@ std::vector<InterfaceAddress> interface_addresses() {
   std::vector<InterfaceAddress> found;
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
     const int family = entry->ifa_addr != nullptr ? entry->ifa_addr->sa_family : AF_UNSPEC;
-    if ((family != AF_INET && family != AF_INET6) || (entry->ifa_flags & IFF_RUNNING) == 0) continue;
+    if ((family != AF_INET && family != AF_INET6) || (entry->ifa_flags & IFF_UP) == 0) continue;
     const IpAddress mask = from_sockaddr(*entry->ifa_netmask).ip;
     const size_t start = family == AF_INET ? kIpv4Offset : 0;
     auto prefix = static_cast<int>(8 * start);
     for (size_t i = start; i < mask.size(); ++i) prefix += std::popcount(mask[i]);
-    found.push_back({entry->ifa_name, {from_sockaddr(*entry->ifa_addr).ip, prefix}});
+    found.push_back(
+        {entry->ifa_name, {from_sockaddr(*entry->ifa_addr).ip, prefix}, (entry->ifa_flags & IFF_RUNNING) != 0});
   }
   return found;
 }

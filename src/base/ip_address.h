@@ -26,9 +26,10 @@ struct Subnet {
 struct InterfaceAddress {
   std::string name;
   Subnet subnet;
+  bool running = true;  ///< It has a link.
 };
 
-/// Every address of every interface that is up and running, in the kernel's order.
+/// Every address of every interface that is up, in the kernel's order.
 std::vector<InterfaceAddress> interface_addresses();
 /// Reads "10.1.0.0/16" or "fd00::/64".
 std::optional<Subnet> parse_subnet(const std::string& text);

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/ip_address.h"
 #include "base/number.h"
+#include "base/port_range.h"
 #include "base/text.h"
 
 namespace braid {
@@ -58,6 +59,7 @@ bool assign(const Setting& setting, std::string_view text, std::optional<uint64_
 
 bool assign(const Setting& setting, std::string_view text, std::string& value) {
   if (setting.type == Type::text || (setting.type == Type::subnet && parse_subnet(std::string(text)))) value = text;
+  if (setting.type == Type::ports && PortRange::parse(text)) value = text;
   for (const std::string_view choice : setting.range)
     if (lower_case(choice) == lower_case(text)) value = choice;
   return !value.empty();
@@ -120,6 +122,8 @@ std::string Setting::accepts() const {
       return "text";
     case Type::subnet:
       return "a subnet such as 10.1.0.0/16";
+    case Type::ports:
+      return "a range of ports such as 20000-20099";
     case Type::choice:
       return formatted("one of {}", fmt::join(range, ", "));
     case Type::count:

@@ -26,6 +26,7 @@ struct Settings {
   std::string socket_ifname;
   bool socket_ifname_by_alias = false;
   std::string socket_family;
+  std::string ports;
   std::string rules_file;
   std::optional<uint64_t> paths;
   std::optional<uint64_t> workers;
@@ -87,7 +88,7 @@ inline std::optional<bool> wants_ipv4(const std::string& family) {
 
 /// A row of the one table from which parsing, `braid info` and the manual's settings page come.
 struct Setting {
-  enum class Type { text, subnet, choice, count, size, duration };
+  enum class Type { text, subnet, ports, choice, count, size, duration };
 
   std::string_view name;
   Type type;

@@ -36,6 +36,14 @@ std::span<const Setting> setting_table() {
        "virtual NICs",
        "Exact NIC names. `,` separates devices and `+` joins NICs into one: `eth0+eth1,eth2`. Each device has the "
        "others' NICs as standbys."},
+      {"BRAID_PORTS",
+       ports,
+       &Settings::ports,
+       {},
+       "",
+       "any free port",
+       "The TCP ports on which braid listens, for control links on every back end and for data on TCP. Each process "
+       "takes one."},
       {"BRAID_PATHS",
        count,
        &Settings::paths,

@@ -1,12 +1,15 @@
 #include "base/socket.h"
 
+#include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
 #include <climits>
+#include <map>
 
 #include "base/descriptor_limit.h"
 #include "base/error.h"
+#include "base/lasting.h"
 
 namespace braid {
 namespace {
@@ -19,9 +22,24 @@ OwnSocket without_delay(int fd) {
   return OwnSocket(fd);
 }
 
+/// The interface of each link-local address of this host. Listening comes first, so no data call makes the list.
+struct Scopes {
+  Scopes() {
+    for (const InterfaceAddress& each : interface_addresses())
+      if (is_link_local(each.subnet.ip)) indices.emplace(each.subnet.ip, ::if_nametoindex(each.name.c_str()));
+  }
+  std::map<IpAddress, uint32_t> indices;
+};
+
+// A socket that is bound to a link-local address calls by that interface.
 int bind_to(int socket, const SocketAddress& address) {
   sockaddr_storage storage{};
   const socklen_t length = to_sockaddr(address, storage);
+  if (is_link_local(address.ip)) {
+    const auto& indices = lasting<Scopes>().indices;
+    if (const auto found = indices.find(address.ip); found != indices.end())
+      reinterpret_cast<sockaddr_in6&>(storage).sin6_scope_id = found->second;
+  }
   return ::bind(socket, reinterpret_cast<sockaddr*>(&storage), length);
 }
 
@@ -36,15 +54,27 @@ OwnSocket accept_from(const OwnSocket& listener) {
   return without_delay(with_headroom([&] { return ::accept4(listener.get(), nullptr, nullptr, kFlags); }));
 }
 
-OwnSocket listen_on(SocketAddress& address) {
+OwnSocket listen_on(SocketAddress& address, const std::optional<PortRange>& allowed) {
   const std::string doing = "listen on " + to_text(address.ip);
-  OwnSocket socket = open_socket(address.ip);
-  checked(socket.get(), doing.c_str());
-  // A NIC that is down may have lost its address for now.
-  set_option(socket.get(), IPPROTO_IP, IP_FREEBIND, 1);
-  if (bind_to(socket.get(), address) != 0) checked(bind_to(socket.get(), {address.ip}), doing.c_str());
-  // The kernel cuts this down to net.core.somaxconn.
-  checked(::listen(socket.get(), INT_MAX), doing.c_str());
+  OwnSocket socket;
+  const auto listens = [&](int port) {
+    socket = open_socket(address.ip);
+    checked(socket.get(), doing.c_str());
+    // A NIC that is down may have lost its address for now.
+    set_option(socket.get(), IPPROTO_IP, IP_FREEBIND, 1);
+    // The connections of the last job linger on its ports for a minute.
+    if (allowed) set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+    // The kernel cuts the queue down to net.core.somaxconn.
+    return bind_to(socket.get(), {address.ip, static_cast<uint16_t>(port)}) == 0 &&
+           ::listen(socket.get(), INT_MAX) == 0;
+  };
+  const PortRange range = allowed.value_or(PortRange());
+  bool found = address.port != 0 && listens(address.port);
+  for (int port = range.first; !found && port <= range.last; ++port) found = listens(port);
+  if (const int error = errno; !found && allowed)
+    throw Error(Fault::usage, "cannot {} within BRAID_PORTS={}-{} ({}); allow a free port for each process of a host",
+                doing, range.first, range.last, describe_errno(error));
+  checked(found ? 0 : -1, doing.c_str());
   sockaddr_storage storage{};
   socklen_t length = sizeof storage;
   checked(::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&storage), &length), doing.c_str());
@@ -55,6 +85,7 @@ OwnSocket listen_on(SocketAddress& address) {
 OwnSocket listen_beside(const OwnSocket& first, const SocketAddress& address, const std::string& nic) {
   OwnSocket socket = open_socket(address.ip);
   if (socket.get() < 0 || !bind_to_nic(socket.get(), nic)) return {};
+  set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
   for (const int sharer : {first.get(), socket.get()}) set_option(sharer, SOL_SOCKET, SO_REUSEPORT, 1);
   if (bind_to(socket.get(), address) != 0 || ::listen(socket.get(), INT_MAX) != 0) return {};
   return socket;

@@ -18,7 +18,7 @@ SocketAddress Acceptor::address_on(const IpAddress& ip) {
   const auto known = std::ranges::find(listening_, ip, [](const Listening& one) { return one.address.ip; });
   if (known != listening_.end()) return known->address;
   SocketAddress address{ip, listening_.empty() ? uint16_t{0} : listening_.front().address.port};
-  OwnSocket socket = listen_on(address);
+  OwnSocket socket = listen_on(address, ports_);
   add(address, std::move(socket));
   return address;
 }

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/own_socket.h"
 #include "base/poller.h"
+#include "base/port_range.h"
 #include "core/session/handle.h"
 #include "core/stream_acceptor.h"
 
@@ -29,8 +30,8 @@ class Acceptor final : public StreamAcceptor {
   static constexpr uint64_t kIdBit = uint64_t{1} << 63;
 
   /// A caller has `patience` to say who it is.
-  Acceptor(Poller& poller, Callers& callers, Duration patience)
-      : poller_(poller), callers_(callers), patience_(patience) {}
+  Acceptor(Poller& poller, Callers& callers, Duration patience, const std::optional<PortRange>& ports)
+      : poller_(poller), callers_(callers), patience_(patience), ports_(ports) {}
 
   // Any thread may call these.
   SocketAddress address_on(const IpAddress& ip) override;
@@ -67,6 +68,7 @@ class Acceptor final : public StreamAcceptor {
   Poller& poller_;
   Callers& callers_;
   Duration patience_;
+  std::optional<PortRange> ports_;
   std::mutex mutex_;  ///< For the next two.
   std::deque<Listening> listening_;
   std::unordered_map<uint64_t, Taker*> takers_;

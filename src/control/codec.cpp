@@ -14,7 +14,9 @@ using namespace message;
 template <class T, class Struct>
 concept Is = std::same_as<std::remove_const_t<T>, Struct>;
 
-auto fields(Is<Nic> auto& x) { return std::tie(x.name, x.ip, x.prefix, x.infiniband); }
+auto fields(Is<Nic> auto& x) {
+  return std::tie(x.name, x.ip, x.prefix, x.infiniband, x.kind, x.unplugged, x.megabits, x.mtu);
+}
 auto fields(Is<Identity> auto& x) {
   return std::tie(x.id, x.host, x.device, x.backend, x.mover, x.chunk_bytes, x.nics, x.standbys, x.measures_writes,
                   x.gpu_memory, x.interfaces, x.protocols, x.rules, x.pid, x.rank, x.alias);

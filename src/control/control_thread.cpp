@@ -12,8 +12,8 @@ constexpr Duration kLongestRound = std::chrono::milliseconds(1);
 
 }  // namespace
 
-ControlThread::ControlThread(Duration patience)
-    : acceptor_(poller_, multiplexer_, patience), thread_(start_thread("braid-control", [this] { run(); })) {}
+ControlThread::ControlThread(Duration patience, const std::optional<PortRange>& ports)
+    : acceptor_(poller_, multiplexer_, patience, ports), thread_(start_thread("braid-control", [this] { run(); })) {}
 
 ControlThread::~ControlThread() {
   stopping_ = true;

@@ -23,7 +23,7 @@ class ControlThread {
   };
 
   /// A caller has `patience` to say who it is.
-  explicit ControlThread(Duration patience);
+  explicit ControlThread(Duration patience, const std::optional<PortRange>& ports = {});
   ~ControlThread();
 
   Acceptor& acceptor() { return acceptor_; }

@@ -1,5 +1,8 @@
 #include "control/multiplexer.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include <algorithm>
 
 #include "base/socket.h"
@@ -15,6 +18,8 @@ using Kind = FramedSocket::Kind;
 constexpr Duration kFresh = 100ms;
 /// A socket that has brought nothing yet is shared for this long.
 constexpr Duration kLongestCall = 200ms;
+/// Segments of this size pass any network, so a link with the wrong MTU can still be agreed to be down.
+constexpr int kSegmentBytes = 1200;
 
 }  // namespace
 
@@ -87,6 +92,7 @@ void Multiplexer::dial(ContextLinks& context, LinkId id, const ContextLinks::Dia
     return;
   }
   OwnSocket fd = open_socket(call.address.ip);
+  if (fd.get() >= 0) set_option(fd.get(), IPPROTO_TCP, TCP_MAXSEG, kSegmentBytes);
   const int error = fd.get() < 0 ? errno : start_connecting(fd.get(), call.source, call.address);
   Socket& socket = add_socket(error == 0 ? std::move(fd) : OwnSocket(), process_of(call.handshake.to_context));
   socket.address = call.address;

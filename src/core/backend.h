@@ -27,10 +27,20 @@ inline const char* name_of(Mover mover) { return mover == Mover::write ? "write"
 constexpr std::string_view kDirectSuffix = "_dma";
 
 struct Nic {
+  enum class Kind : uint8_t {
+    card,
+    virtual_link,  ///< Such as a bond, a VLAN or a container's interface.
+    overlay,       ///< A bridge or a tunnel.
+  };
+
   std::string name;
   IpAddress ip{};  ///< The NIC's IP address, or its GID.
   int prefix = 0;  ///< Of its subnet, in the 128-bit form.
   bool infiniband = false;
+  Kind kind = Kind::card;
+  bool unplugged = false;  ///< It had no link when the process started.
+  int megabits = 0;
+  uint32_t mtu = 0;  ///< 0 where the fabric agrees on one by itself.
 };
 
 /// What is to be registered.

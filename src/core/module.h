@@ -17,7 +17,7 @@ struct BackendOptions {
   std::string host;
   size_t cpus = 1;  ///< That this process can use.
   log::Sink log = nullptr;
-  std::vector<Nic> interfaces;  ///< Those of the host that are up.
+  std::vector<Nic> interfaces;  ///< Those of the host that are up, with a link or without.
   std::string_view name;        ///< Of the back end, as a module may hold several.
 
   /// A Config with the values that are the same on every back end.
@@ -93,6 +93,8 @@ class Backend {
   virtual std::vector<Export> exports() const { return {}; }
   virtual size_t workers() const { return 0; }
   virtual std::vector<Nic> nics() const = 0;
+  /// Those that lack only a link.
+  virtual std::vector<Nic> unplugged_nics() const { return {}; }
   /// The devices that the machine's topology suggests, if the back end can tell.
   virtual std::vector<std::vector<Nic>> groups() const { return {}; }
   /// Nothing for a network interface, whose facts are the kernel's.

@@ -1,6 +1,11 @@
 #include "host/machine.h"
 
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <net/if_arp.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +13,7 @@
 #include <cmath>
 #include <fstream>
 
+#include "base/descriptor.h"
 #include "base/number.h"
 #include "base/text.h"
 
@@ -30,6 +36,31 @@ std::optional<double> quota_of(const std::string& group) {
 std::vector<fs::path> devices_of(const char* kind) {
   std::error_code absent;
   return {fs::directory_iterator(sysfs() / "class" / kind, absent), {}};
+}
+
+/// Sysfs may be that of another network namespace, so the kernel is asked through a socket.
+std::optional<ifreq> ask_about(const std::string& interface, unsigned long question, void* data = nullptr) {
+  ifreq request{};
+  interface.copy(request.ifr_name, sizeof request.ifr_name - 1);
+  request.ifr_data = static_cast<char*>(data);
+  const Descriptor socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return ::ioctl(socket.get(), question, &request) == 0 ? std::optional(request) : std::nullopt;
+}
+
+Nic::Kind kind_of(const std::string& interface) {
+  if (std::error_code absent; fs::exists("/sys/class/net/" + interface + "/device", absent)) return Nic::Kind::card;
+  constexpr std::string_view kOverlays[] = {"bridge", "geneve", "tun", "vxlan"};
+  constexpr int kPlainLinks[] = {ARPHRD_ETHER, ARPHRD_INFINIBAND, ARPHRD_LOOPBACK};
+  ethtool_drvinfo info{.cmd = ETHTOOL_GDRVINFO};
+  const auto address = ask_about(interface, SIOCGIFHWADDR);
+  const bool overlay = (ask_about(interface, SIOCETHTOOL, &info) && std::ranges::count(kOverlays, info.driver) > 0) ||
+                       (address && std::ranges::count(kPlainLinks, address->ifr_hwaddr.sa_family) == 0);
+  return overlay ? Nic::Kind::overlay : Nic::Kind::virtual_link;
+}
+
+uint32_t mtu_of(const std::string& interface) {
+  const auto answer = ask_about(interface, SIOCGIFMTU);
+  return answer && interface != "lo" ? answer->ifr_mtu : 0;
 }
 
 }  // namespace
@@ -70,13 +101,20 @@ size_t usable_cpus(const fs::path& root) {
 }
 
 std::vector<Nic> ip_interfaces(std::optional<bool> ipv4) {
+  std::vector<InterfaceAddress> addresses = interface_addresses();
+  std::ranges::stable_sort(addresses, {}, [](const InterfaceAddress& each) {
+    return std::pair(!is_ipv4(each.subnet.ip), is_link_local(each.subnet.ip));
+  });
   std::vector<Nic> found;
-  for (const bool kind : {true, false}) {
-    for (const auto& [name, subnet] : interface_addresses()) {
-      if (is_ipv4(subnet.ip) == kind && ipv4.value_or(kind) == kind && !is_link_local(subnet.ip) &&
-          std::ranges::count(found, name, &Nic::name) == 0)
-        found.push_back({name, subnet.ip, subnet.prefix});
-    }
+  for (const auto& [name, subnet, running] : addresses) {
+    if (ipv4 == !is_ipv4(subnet.ip) || std::ranges::count(found, name, &Nic::name) > 0) continue;
+    // A VLAN repeats its parent's link-local address, which then names the parent.
+    if (is_link_local(subnet.ip) && std::ranges::find(addresses, subnet.ip, [](const InterfaceAddress& each) {
+                                      return each.subnet.ip;
+                                    })->name != name)
+      continue;
+    const std::string interface = name.substr(0, name.find(':'));
+    found.push_back({name, subnet.ip, subnet.prefix, false, kind_of(interface), !running, 0, mtu_of(interface)});
   }
   return found;
 }

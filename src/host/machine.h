@@ -24,7 +24,8 @@ Launch launch_of(const Environment& environment);
 /// `root` is where /proc and /sys are found.
 size_t usable_cpus(const std::filesystem::path& root = "/");
 
-/// The network interfaces that are up, each with one address: of this kind, or else by preference IPv4.
+/// The network interfaces that are up, each with one address: of this kind, or else by preference IPv4. A link-local
+/// address is the last choice.
 std::vector<Nic> ip_interfaces(std::optional<bool> ipv4);
 
 /// /sys or, as for the verbs library, what SYSFS_PATH names.

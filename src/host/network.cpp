@@ -55,6 +55,12 @@ std::string mixture_of(const std::vector<Nic>& nics) {
   return formatted("one of {} and {} is on InfiniBand, and the other on RoCE", nics.front().name, other->name);
 }
 
+std::vector<Nic> all_nics(const Backend& backend) {
+  std::vector<Nic> nics = backend.nics();
+  std::ranges::copy(backend.unplugged_nics(), std::back_inserter(nics));
+  return nics;
+}
+
 /// The PCI bridge that leads from the CPU to a device, or the device itself if there is none.
 std::string_view root_port_of(std::string_view pci_path) {
   for (size_t start = 0; start < pci_path.size();) {
@@ -95,6 +101,10 @@ Network::Network(const Settings& settings, const std::string& module_folder) : s
   for (std::vector<Nic>& nics : choose_groups()) {
     if (const std::string mixture = mixture_of(nics); !mixture.empty())
       throw Error(Fault::usage, "BRAID_NICS joins NICs that cannot work as one: {}; part them with a comma", mixture);
+    for (const Nic& nic : nics)
+      if (nic.unplugged)
+        warnings.push_back(formatted("{}/{} has no link, and is used once it has one; check its cable and switch port",
+                                     host_name(), nic.name));
     devices.push_back(make_device(std::move(nics)));
   }
   safe_protocols = backend->protocols();
@@ -110,7 +120,8 @@ Network::Network(const Settings& settings, const std::string& module_folder) : s
   const Settings filter{.socket_ifname = settings.socket_ifname,
                         .socket_ifname_by_alias = settings.socket_ifname_by_alias};
   for (const std::vector<Nic>& single : choose_nics(ip_interfaces(wants_ipv4(settings.socket_family)), filter))
-    if (interfaces.size() < Handle().addresses.size()) interfaces.push_back(single.front());
+    if (interfaces.size() < Handle().addresses.size() && !single.front().unplugged)
+      interfaces.push_back(single.front());
   if (interfaces.empty())
     throw Error(Fault::system,
                 "{} has no network interface for the control link; bring one up, or check "
@@ -119,11 +130,11 @@ Network::Network(const Settings& settings, const std::string& module_folder) : s
 }
 
 std::vector<std::vector<Nic>> Network::choose_groups() {
+  if (!settings_.nics.empty()) return choose_nics(all_nics(*backend), settings_);
   // On verbs NCCL joins the ports of a card itself.
   if (kind_ == verbs) return choose_ports(backend->nics(), settings_, warnings);
-  if (!settings_.nics.empty()) return choose_nics(backend->nics(), settings_);
   if (kind_ == ofi) return backend->groups();
-  return join_cards(choose_nics(backend->nics(), settings_), [&](const Nic& nic) { return facts_of(nic).pci_path; });
+  return join_cards(choose_nics(all_nics(*backend), settings_), [&](const Nic& nic) { return facts_of(nic).pci_path; });
 }
 
 void Network::choose_backend(const std::string& module_folder) {
@@ -134,7 +145,7 @@ void Network::choose_backend(const std::string& module_folder) {
     try {
       auto opened = open(candidate, module_folder);
       // BRAID_NICS may mean a later back end. If it means none, the best one says what there is.
-      const bool named = names_any(opened->nics(), settings_);
+      const bool named = names_any(all_nics(*opened), settings_);
       if (backend && !named) continue;
       backend = std::move(opened);
       backend_name = candidate.name;
@@ -191,7 +202,14 @@ void Network::warn_of_fallback(const std::string& reasons) {
 
 NicFacts Network::facts_of(const Nic& nic) const {
   const std::optional<NicFacts> known = backend->facts(nic);
-  return known ? *known : nic_facts(nic.name);
+  NicFacts facts = known ? *known : nic_facts(nic.name);
+  if (!nic.unplugged) return facts;
+  // With no link it has no speed, and NCCL asks only once. One that is named is expected to be like the others.
+  facts.megabits = 0;
+  for (const Nic& other : backend->nics())
+    if (!settings_.nics.empty() && names_any({other}, settings_))
+      facts.megabits = std::max(facts.megabits, backend->facts(other).value_or(nic_facts(other.name)).megabits);
+  return facts;
 }
 
 Device Network::make_device(std::vector<Nic> nics) const {
@@ -199,8 +217,10 @@ Device Network::make_device(std::vector<Nic> nics) const {
   if (kind_ == verbs) device.labels = labels_of(device.nics, settings_);
   device.name = device.nics.front().name;
   NicFacts& all = device.facts = facts_of(device.nics.front());
-  for (const Nic& nic : std::span(device.nics).subspan(1)) {
+  device.nics.front().megabits = all.megabits;
+  for (Nic& nic : std::span(device.nics).subspan(1)) {
     const NicFacts facts = facts_of(nic);
+    nic.megabits = facts.megabits;
     device.name += "+" + nic.name;
     all.megabits += facts.megabits;
     all.peer_memory &= facts.peer_memory;

@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "base/port_range.h"
 #include "base/settings.h"
 #include "core/config.h"
 #include "core/module.h"
@@ -45,6 +46,7 @@ struct Network {
   std::vector<Nic> standbys_of(const Device& device, Protocols protocols) const;
   /// What would give a standby to devices that have none with these protocols. Empty if nothing would.
   std::string advice_on_standbys(Protocols protocols) const;
+  std::optional<PortRange> ports() const { return PortRange::parse(settings_.ports); }
   bool on_verbs() const { return kind_ == BackendName::Kind::verbs; }
   /// That of the first device.
   Plan usual_plan() const { return backend->plan(devices.front().nics); }

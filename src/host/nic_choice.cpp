@@ -1,6 +1,7 @@
 #include "host/nic_choice.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -14,13 +15,15 @@ namespace {
 
 std::string names_of(const std::vector<Nic>& nics) {
   std::string names;
-  for (const Nic& nic : nics) names += (names.empty() ? "" : ", ") + nic.name;
+  for (const Nic& nic : nics)
+    if (!nic.unplugged) names += (names.empty() ? "" : ", ") + nic.name;
   return names;
 }
 
 NicGroups named_devices(const std::vector<Nic>& present, const std::string& setting) {
   NicGroups devices;
   std::set<std::string> seen;
+  bool plugged = false;
   for (const std::string& device : split(setting, ',')) {
     auto& members = devices.emplace_back();
     for (const std::string& name : split(device, '+')) {
@@ -31,10 +34,15 @@ NicGroups named_devices(const std::vector<Nic>& present, const std::string& sett
                     name.substr(0, 80), host_name(), names_of(present));
       if (!seen.insert(name).second) throw Error(Fault::usage, "BRAID_NICS names {} twice; name each NIC once", name);
       members.push_back(*nic);
+      plugged |= !nic->unplugged;
     }
     if (members.size() > kMaxNics)
       throw Error(Fault::usage, "BRAID_NICS joins {} NICs into one device; join at most {}", members.size(), kMaxNics);
   }
+  if (!plugged)
+    throw Error(Fault::usage,
+                "BRAID_NICS names {:.80}, but the usable NICs of {} are {}; correct it or check the cables", setting,
+                host_name(), names_of(present));
   return devices;
 }
 
@@ -83,8 +91,20 @@ struct Filter {
   std::vector<Entry> entries;
 };
 
-NicGroups filtered_devices(const std::vector<Nic>& present, std::string_view filter) {
-  return Filter(filter).apply(present, &Filter::names_interface);
+/// The order in which NCCL's own sockets fall back.
+constexpr std::array kUsualFilters{"ib", "^docker,lo,virbr", "docker", "lo", "virbr"};
+
+/// Empty unless one of them has a link.
+NicGroups filtered_devices(const std::vector<Nic>& present, std::string_view filter, bool link_local) {
+  NicGroups devices = Filter(filter).apply(present, &Filter::names_interface);
+  std::erase_if(devices, [&](const std::vector<Nic>& single) {
+    const Nic& nic = single.front();
+    return is_link_local(nic.ip) != link_local || (nic.unplugged && (link_local || nic.kind == Nic::Kind::overlay));
+  });
+  std::ranges::stable_sort(devices, {}, [](const std::vector<Nic>& single) {
+    return std::pair(single.front().unplugged, single.front().kind == Nic::Kind::overlay);
+  });
+  return devices.empty() || devices.front().front().unplugged ? NicGroups() : devices;
 }
 
 }  // namespace
@@ -92,18 +112,31 @@ NicGroups filtered_devices(const std::vector<Nic>& present, std::string_view fil
 NicGroups choose_nics(const std::vector<Nic>& present, const Settings& settings) {
   if (!settings.nics.empty()) return named_devices(present, settings.nics);
   if (!settings.socket_ifname.empty()) {
-    NicGroups devices = filtered_devices(present, settings.socket_ifname);
-    if (!devices.empty()) return devices;
+    for (const bool link_local : {false, true})
+      if (NicGroups devices = filtered_devices(present, settings.socket_ifname, link_local); !devices.empty())
+        return devices;
     // NCCL's own bootstrap fails too, unless the filter is aws-ofi-nccl's.
     if (!settings.socket_ifname_by_alias)
       throw Error(Fault::usage,
                   "NCCL_SOCKET_IFNAME={:.80} selects none of the usable NICs of {}, which are {}; correct it",
                   settings.socket_ifname, host_name(), names_of(present));
   }
-  // The order in which NCCL's own sockets fall back.
-  for (const char* filter : {"ib", "^docker,lo,virbr", "docker", "lo"})
-    if (NicGroups devices = filtered_devices(present, filter); !devices.empty()) return devices;
-  return filtered_devices(present, "virbr");
+  // Many interfaces have a link-local address and are meant for nothing, so those come only before the last resorts.
+  for (const char* filter : kUsualFilters) {
+    if (NicGroups devices = filtered_devices(present, filter, false); !devices.empty()) return devices;
+    if (filter != kUsualFilters[1]) continue;
+    if (NicGroups devices = filtered_devices(present, "^docker,lo,virbr,veth", true); !devices.empty()) return devices;
+  }
+  return {};
+}
+
+std::optional<Nic> bootstrap_interface(const std::vector<Nic>& present, const Settings& settings) {
+  const bool given = !settings.socket_ifname.empty() && !settings.socket_ifname_by_alias;
+  for (const char* usual : kUsualFilters)
+    for (const std::vector<Nic>& single :
+         Filter(given ? settings.socket_ifname : usual).apply(present, &Filter::names_interface))
+      if (!single.front().unplugged) return single.front();
+  return {};
 }
 
 NicGroups choose_ports(const std::vector<Nic>& present, const Settings& settings, std::vector<std::string>& warnings) {
@@ -162,11 +195,16 @@ NicGroups join_cards(const NicGroups& singles, const std::function<std::string(c
     const std::string path = pci_path_of(single.front());
     const std::string card = single.front().name == "lo" ? "lo" : path.substr(0, path.rfind('.'));
     if (!cards.contains(card) || joined[cards[card]].size() == kMaxNics) {
+      if (single.front().unplugged) continue;
       cards[card] = joined.size();
       joined.emplace_back();
     }
     joined[cards[card]].push_back(single.front());
   }
+  // Both ends of a routed network pair their NICs in order, whichever cables are in.
+  for (std::vector<Nic>& nics : joined)
+    if (std::ranges::any_of(nics, &Nic::unplugged))
+      std::ranges::sort(nics, {}, [](const Nic& nic) { return std::pair(nic.kind == Nic::Kind::overlay, nic.name); });
   return joined;
 }
 

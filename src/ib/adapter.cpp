@@ -43,10 +43,14 @@ void Adapter::find_direct_link(ibv_device& device) {
     direct_path_ = sysfs_root(*this).string() + path.data();
 }
 
-std::optional<ibv_port_attr> Adapter::active_port(uint8_t port) const {
+std::optional<ibv_port_attr> Adapter::query_port(uint8_t port) const {
   ibv_port_attr attributes{};
-  const bool active = verbs_.query_port(context_.get(), port, &attributes) == 0 && attributes.state == IBV_PORT_ACTIVE;
-  return active ? std::optional(attributes) : std::nullopt;
+  return verbs_.query_port(context_.get(), port, &attributes) == 0 ? std::optional(attributes) : std::nullopt;
+}
+
+std::optional<ibv_port_attr> Adapter::active_port(uint8_t port) const {
+  const auto attributes = query_port(port);
+  return attributes && attributes->state == IBV_PORT_ACTIVE ? attributes : std::nullopt;
 }
 
 // In a container the entries of other namespaces are empty, or their types cannot be read.

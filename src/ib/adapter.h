@@ -36,6 +36,7 @@ class Adapter {
 
   /// Nothing unless the port is active.
   std::optional<ibv_port_attr> active_port(uint8_t port) const;
+  std::optional<ibv_port_attr> query_port(uint8_t port) const;
   std::optional<Gid> read_gid(uint8_t port, int index, bool infiniband) const;
   std::vector<Gid> read_gids(uint8_t port, const ibv_port_attr& attributes) const;
 

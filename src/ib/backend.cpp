@@ -51,11 +51,8 @@ class VerbsBackend final : public Backend {
   Mover mover() const override { return Mover::write; }
   Protocols protocols() const override { return dialect_.mrc ? kSimple | kLl : kAllProtocols; }
 
-  std::vector<Nic> nics() const override {
-    std::vector<Nic> nics;
-    for (const VerbsNic& each : found_->nics) nics.push_back(each.nic);
-    return nics;
-  }
+  std::vector<Nic> nics() const override { return described(found_->nics); }
+  std::vector<Nic> unplugged_nics() const override { return described(found_->unplugged); }
 
   std::optional<NicFacts> facts(const Nic& nic) const override { return find(nic).facts; }
 
@@ -90,8 +87,16 @@ class VerbsBackend final : public Backend {
   }
 
  private:
+  static std::vector<Nic> described(const std::list<VerbsNic>& ports) {
+    std::vector<Nic> nics;
+    nics.reserve(ports.size());
+    for (const VerbsNic& each : ports) nics.push_back(each.nic);
+    return nics;
+  }
+
   VerbsNic& find(const Nic& nic) const {
-    return *std::ranges::find(found_->nics, nic.name, [](const VerbsNic& each) { return each.nic.name; });
+    return *std::ranges::find(nic.unplugged ? found_->unplugged : found_->nics, nic.name,
+                              [](const VerbsNic& each) { return each.nic.name; });
   }
 
   BackendOptions options_;

@@ -18,7 +18,7 @@ constexpr int kUsualIpv4Prefix = 120;
 constexpr int kUsualPrefix = 64;
 
 int prefix_of(const IpAddress& address) {
-  for (const auto& [name, subnet] : interface_addresses())
+  for (const auto& [name, subnet, running] : interface_addresses())
     if (subnet.ip == address) return subnet.prefix;
   return is_ipv4(address) ? kUsualIpv4Prefix : kUsualPrefix;
 }
@@ -106,6 +106,7 @@ Discovery::Discovery(const BackendOptions& options, const Verbs& plain, const Di
   // A job on one host would start with these settings, and NCCL itself takes the range and family only as advice.
   if (nics.empty() && !wishes.given().empty()) {
     left_out.resize(unusable_devices);
+    unplugged.clear();
     add_ports(GidWishes(Settings{}), options.settings, dialect.mrc);
     warnings.push_back(formatted("{} fits no port of {}, and counts as unset; correct it by `ibv_devinfo -v`",
                                  wishes.given(), options.host));
@@ -116,9 +117,11 @@ Discovery::Discovery(const BackendOptions& options, const Verbs& plain, const Di
     for (const VerbsNic& each : nics)
       if (bare(each)) left_out.push_back(each.nic.name + " has no IP address");
     nics.remove_if(bare);
+    unplugged.remove_if(bare);
   }
   adapters.remove_if([&](const Adapter& adapter) {
-    return std::ranges::none_of(nics, [&](const VerbsNic& each) { return &each.adapter == &adapter; });
+    const auto is_its = [&](const VerbsNic& each) { return &each.adapter == &adapter; };
+    return std::ranges::none_of(nics, is_its) && std::ranges::none_of(unplugged, is_its);
   });
   if (nics.empty())
     throw Error(Fault::system, "there is no usable port of {}: {}; check `ibv_devinfo -v`", options.host,
@@ -132,35 +135,44 @@ Discovery::Discovery(const BackendOptions& options, const Verbs& plain, const Di
   std::map<uint64_t, int> ports;
   std::map<std::pair<const Adapter*, uint8_t>, int> numbers;
   const bool peer_memory = has_peer_memory(sysfs_root(adapters.front()));
-  for (VerbsNic& each : nics) {
-    int& number = numbers[{&each.adapter, each.port}];
-    if (number == 0) number = ++ports[each.facts.guid];
-    each.facts.port = number;
-    each.facts.peer_memory = peer_memory;
+  for (std::list<VerbsNic>* some : {&nics, &unplugged}) {
+    for (VerbsNic& each : *some) {
+      int& number = numbers[{&each.adapter, each.port}];
+      if (number == 0) number = ++ports[each.facts.guid];
+      each.facts.port = number;
+      each.facts.peer_memory = peer_memory;
+    }
   }
   check(options.settings);
 }
 
 void Discovery::add_ports(const GidWishes& wishes, const Settings& settings, bool mrc) {
   for (Adapter& adapter : adapters)
-    for (int port = 1; port <= adapter.limits().phys_port_cnt; ++port)
-      add_port(adapter, port, wishes, mrc, *settings.ib_data_direct == 2);
+    for (int port = 1; port <= adapter.limits().phys_port_cnt; ++port) add_port(adapter, port, wishes, settings, mrc);
 }
 
-void Discovery::add_port(Adapter& adapter, uint8_t port, const GidWishes& wishes, bool mrc, bool both_links) {
+void Discovery::add_port(Adapter& adapter, uint8_t port, const GidWishes& wishes, const Settings& settings, bool mrc) {
   const std::string number = adapter.limits().phys_port_cnt > 1 ? formatted(":{}", port) : "";
   const std::string name = adapter.name() + number;
-  const auto attributes = adapter.active_port(port);
-  if (!attributes) return left_out.push_back(name + " is down");
+  const auto attributes = adapter.query_port(port);
+  const bool down = !attributes || attributes->state != IBV_PORT_ACTIVE;
+  if (down) left_out.push_back(name + " is down");
+  if (!attributes || (down && settings.nics.empty())) return;
   const bool infiniband = attributes->link_layer != IBV_LINK_LAYER_ETHERNET;
   if (infiniband && mrc) return left_out.push_back(name + " is not on Ethernet");
   const std::vector<Gid> table = adapter.read_gids(port, *attributes);
   const std::optional<Gid> gid = infiniband ? infiniband_gid(table) : wishes.choose(table);
   if (!gid) return left_out.push_back(name + (table.empty() ? " has no GID" : " has no GID for " + wishes.given()));
   const auto add = [&](const std::string& called, bool direct) {
-    nics.emplace_back(adapter, port, *gid, Nic{called, gid->address, prefix_of(gid->address), infiniband},
-                      facts_of(adapter, port, direct));
+    const Nic nic{.name = called,
+                  .ip = gid->address,
+                  .prefix = prefix_of(gid->address),
+                  .infiniband = infiniband,
+                  .unplugged = down,
+                  .mtu = infiniband ? 0 : 128U << attributes->active_mtu};
+    (down ? unplugged : nics).emplace_back(adapter, port, *gid, nic, facts_of(adapter, port, direct));
   };
+  const bool both_links = *settings.ib_data_direct == 2;
   const bool direct = !adapter.direct_path().empty();
   add(name, direct && !both_links);
   if (direct && both_links) add(formatted("{}{}{}", adapter.name(), kDirectSuffix, number), true);

@@ -34,13 +34,15 @@ struct Discovery {
   Discovery(const BackendOptions& options, const Verbs& plain, const Dialect& dialect);
 
   std::list<Adapter> adapters;
-  std::list<VerbsNic> nics;           ///< In the order of their PCI addresses, which like hosts share.
+  std::list<VerbsNic> nics;  ///< In the order of their PCI addresses, which like hosts share.
+  std::list<VerbsNic>
+      unplugged;  ///< Only if BRAID_NICS is set, as most ports with no link are never meant to have one.
   std::vector<std::string> left_out;  ///< Each with its reason.
   std::vector<std::string> warnings;
 
  private:
   void add_ports(const GidWishes& wishes, const Settings& settings, bool mrc);
-  void add_port(Adapter& adapter, uint8_t port, const GidWishes& wishes, bool mrc, bool both_links);
+  void add_port(Adapter& adapter, uint8_t port, const GidWishes& wishes, const Settings& settings, bool mrc);
   void check(const Settings& settings);
 };
 

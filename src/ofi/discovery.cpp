@@ -33,7 +33,7 @@ Nic nic_of(const fi_info& info, const Offer& offer) {
   const uint32_t format = info.src_addr != nullptr ? info.addr_format : uint32_t{FI_FORMAT_UNSPEC};
   if (format == FI_SOCKADDR || format == FI_SOCKADDR_IN || format == FI_SOCKADDR_IN6) {
     nic.ip = from_sockaddr(*static_cast<const sockaddr*>(info.src_addr)).ip;
-    for (const auto& [name, subnet] : interface_addresses())
+    for (const auto& [name, subnet, running] : interface_addresses())
       if (subnet.ip == nic.ip) nic.prefix = subnet.prefix;
   } else if (const auto own = format != FI_FORMAT_UNSPEC ? offer.provider->address_of(info) : std::nullopt) {
     nic.ip = *own;

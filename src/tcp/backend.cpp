@@ -15,11 +15,12 @@ size_t worker_count(const BackendOptions& options) {
 
 std::vector<Nic> usable_nics(const BackendOptions& options) {
   std::vector<Nic> nics = options.interfaces;
-  if (nics.empty())
+  if (std::ranges::all_of(nics, &Nic::unplugged))
     throw Error(Fault::system, "there is no network interface for TCP; bring one up, or check NCCL_SOCKET_FAMILY");
   // FI_TCP_IFACE is libfabric's setting, and libfabric ignores a name that matches nothing.
   const std::string& named = options.settings.tcp_interface;
-  if (options.settings.nics.empty() && std::ranges::count(nics, named, &Nic::name) > 0)
+  const auto is_named = [&](const Nic& nic) { return nic.name == named && !nic.unplugged && !is_link_local(nic.ip); };
+  if (options.settings.nics.empty() && std::ranges::any_of(nics, is_named))
     std::erase_if(nics, [&](const Nic& nic) { return nic.name != named; });
   std::ranges::sort(nics, {}, &Nic::name);
   return nics;
@@ -35,7 +36,8 @@ class TcpBackend final : public Backend {
   std::string description() const override { return "kernel sockets"; }
   Mover mover() const override { return options_.settings.mover == "tagged" ? Mover::tagged : Mover::write; }
   size_t workers() const override { return worker_count(options_); }
-  std::vector<Nic> nics() const override { return nics_; }
+  std::vector<Nic> nics() const override { return select(false); }
+  std::vector<Nic> unplugged_nics() const override { return select(true); }
 
   Plan plan(const std::vector<Nic>& device) const override {
     const Settings& settings = options_.settings;
@@ -62,6 +64,12 @@ class TcpBackend final : public Backend {
   }
 
  private:
+  std::vector<Nic> select(bool unplugged) const {
+    std::vector<Nic> some = nics_;
+    std::erase_if(some, [&](const Nic& nic) { return nic.unplugged != unplugged; });
+    return some;
+  }
+
   /// The workers live as long as some transport does.
   std::shared_ptr<Workers> pool() {
     const std::lock_guard lock(mutex_);

@@ -28,11 +28,11 @@ int reverse_path_filter(const std::string& interface) {
 
 NicBinding::NicBinding(const Nic& nic, const std::vector<InterfaceAddress>& addresses)
     : nic_(nic), interface_(without_alias(nic.name)) {
-  for (const auto& [name, subnet] : addresses) {
+  for (const auto& [name, subnet, running] : addresses) {
     own_addresses_.push_back(subnet.ip);
     needed_ |= without_alias(name) != interface_ && same_subnet(nic.ip, subnet.ip, std::min(nic.prefix, subnet.prefix));
   }
-  if (needed_ && is_ipv4(nic.ip) && reverse_path_filter(interface_) == 1) needed_ = false;
+  if (needed_ && (is_link_local(nic.ip) || (is_ipv4(nic.ip) && reverse_path_filter(interface_) == 1))) needed_ = false;
 }
 
 bool NicBinding::bind(int socket, const IpAddress& to) const {

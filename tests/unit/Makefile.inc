@@ -50,7 +50,7 @@ tests_unit_parts_test_LDADD = $(CORE_TEST_LIBS)
 
 tests_unit_protocol_test_SOURCES = \
   tests/unit/connecting.cpp tests/unit/deadlines.cpp tests/unit/failover.cpp tests/unit/messaging.cpp \
-  tests/unit/recovery.cpp tests/unit/scale.cpp
+  tests/unit/networks.cpp tests/unit/recovery.cpp tests/unit/scale.cpp
 tests_unit_protocol_test_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_unit_protocol_test_LDADD = tests/unit/libsim.la $(CORE_TEST_LIBS)
 

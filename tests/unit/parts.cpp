@@ -131,14 +131,22 @@ TEST(nics_of_different_address_families_are_not_paired) {
 }
 
 TEST(bridge_address_that_both_hosts_have_does_not_hide_a_routed_network) {
-  ck_assert((pair_nics({ipv4(1, 1), ipv4(9, 1)}, {ipv4(2, 2), ipv4(9, 1)}).front() == NicPair{0, 0}));
+  ck_assert(
+      (plan_rails({.nics = {ipv4(9, 1), ipv4(1, 1)}}, {.nics = {ipv4(9, 1), ipv4(2, 2)}}).pairs == Pairs{{1, 1}}));
 }
 
-TEST(standby_is_paired_only_with_what_it_reaches) {
+TEST(tunnel_does_not_hide_a_routed_network) {
+  std::vector here{ipv4(1, 1), ipv4(9, 1)};
+  std::vector there{ipv4(2, 2), ipv4(9, 2)};
+  here[1].kind = there[1].kind = Nic::Kind::overlay;
+  ck_assert((pair_nics(here, there) == Pairs{{0, 0}, {1, 1}}));
+}
+
+TEST(standby_is_paired_first_with_its_neighbours) {
   const Identity here{.nics = {ipv4(1, 1), ipv4(2, 1), ipv4(3, 1), ipv4(9, 1)}, .standbys = 3};
   const Identity there{.nics = {ipv4(1, 2), ipv4(9, 1), ipv4(3, 2)}, .standbys = 2};
   const RailPlan plan = plan_rails(here, there);
-  ck_assert((plan.own == 1 && plan.pairs == Pairs{{0, 0}, {2, 2}}));
+  ck_assert((plan.own == 1 && plan.likely == 2 && plan.pairs == Pairs{{0, 0}, {2, 2}, {0, 2}, {1, 0}, {1, 2}, {2, 0}}));
   ck_assert((plan_rails(here, here).pairs == Pairs{{0, 0}}));
 }
 

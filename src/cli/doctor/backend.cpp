@@ -39,6 +39,22 @@ void find_isolation(Exam& exam, const host::Network& network) {
               "bring another up, or for a job on one node set NCCL_SOCKET_IFNAME=lo"});
 }
 
+/// NCCL takes the first interface that passes its filter, and a filter that only excludes lets lo through.
+void find_bootstrap(Exam& exam) {
+  const Settings& settings = exam.settings;
+  std::vector<Nic> present = host::ip_interfaces(wants_ipv4(settings.socket_family));
+  const std::optional<Nic> first = host::bootstrap_interface(present, settings);
+  if (!first) return;
+  const std::string place = formatted("NCCL would bootstrap on {} {}", first->name, to_text(first->ip));
+  std::erase_if(present, [](const Nic& nic) { return nic.name == "lo" || is_link_local(nic.ip); });
+  const std::optional<Nic> next = host::bootstrap_interface(present, settings);
+  if (first->name != "lo" || !next) return exam.ok(Check::backend, first->name, place);
+  exam.add(
+      {Check::backend, Verdict::warning, "NCCL_SOCKET_IFNAME",
+       formatted("{}, which no other node can reach, as {} lets it through", place, exam.quote("NCCL_SOCKET_IFNAME")),
+       formatted("leave lo out, or set NCCL_SOCKET_IFNAME={}", next->name)});
+}
+
 void describe(Exam& exam, const host::Network& network) {
   std::vector<std::string_view> names;
   names.reserve(network.devices.size());
@@ -53,6 +69,7 @@ void describe(Exam& exam, const host::Network& network) {
               exam.quote("NCCL_IB_DISABLE") + " keeps braid from this node's RDMA NICs, and TCP is far slower",
               "unset it, or set BRAID_BACKEND=tcp if that is meant"});
   find_isolation(exam, network);
+  find_bootstrap(exam);
   find_lost_ports(exam, network);
 }
 

@@ -41,7 +41,8 @@ Ports rdma_ports(Fabric fabric) {
 /// Most hosts have idle interfaces, so those count only if a setting lists them.
 Ports ip_ports(const Settings& settings) {
   const bool listed = !settings.nics.empty() || lists_interfaces(settings);
-  const std::vector<Nic> working = host::ip_interfaces(wants_ipv4(settings.socket_family));
+  std::vector<Nic> working = host::ip_interfaces(wants_ipv4(settings.socket_family));
+  std::erase_if(working, [](const Nic& nic) { return nic.unplugged || is_link_local(nic.ip); });
   Ports ports;
   for (const Path& folder : listed_under("class", "net"))
     if (listed || std::ranges::count(working, folder.filename().string(), &Nic::name) > 0)

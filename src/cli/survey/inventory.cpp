@@ -24,8 +24,12 @@ void add_selected(Inventory& inventory, const Settings& settings) {
   inventory.backend = {network.backend_name};
   if (!network.warnings.empty()) inventory.warning = {network.warnings.front()};
   for (const host::Device& device : network.devices) {
-    for (const Nic& nic : device.nics)
-      add(inventory, {{nic.name}, nic.ip, nic.prefix, network.make_device({nic}).facts.megabits});
+    for (const Nic& nic : device.nics) {
+      if (!nic.unplugged)
+        add(inventory, {{nic.name}, nic.ip, nic.prefix, network.make_device({nic}).facts.megabits});
+      else if (!settings.nics.empty())
+        add(inventory, {{nic.name}});
+    }
   }
 }
 

@@ -180,10 +180,12 @@ void Outbound::watch_paths() {
     const bool crawling = end.silence >= timeout / 2 && grew(end.moved, end.path->bytes_moved());
     answers_ += crawling ? 1 : 0;
     if (end.silence < timeout / 2) end.moved.reset();
+    const Duration before = end.silence;
     if (!owes || crawling)
       end.silence = {};
     else if (end.rail.up() && end.rail.silence() < timeout / 2)
       end.silence += elapsed;
+    if (const Duration long_wait = timeout * 3 / 4; before < long_wait && end.silence >= long_wait) end.rail.doubt();
     if (end.silence < (end.suspect ? timeout : patience_) || state_ != State::up || !local_.config().fences) continue;
     if (!end.suspect) patience_ *= 2;
     end.on_error("one was silent");

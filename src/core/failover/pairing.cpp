@@ -14,27 +14,57 @@ std::vector<NicPair> candidates(const std::vector<Nic>& local, const std::vector
   return pairs;
 }
 
-bool neighbours(const Nic& a, const Nic& b) { return same_subnet(a.ip, b.ip, std::max(a.prefix, b.prefix)); }
-
-/// A run of an identity's NICs.
+/// Some of an identity's NICs.
 struct Group {
-  size_t first;
+  std::vector<size_t> indices;
   std::vector<Nic> nics;
-
-  static Group own(const Identity& who) { return {0, {who.own_nics().begin(), who.own_nics().end()}}; }
-  static Group standbys(const Identity& who) {
-    const size_t first = who.own_nics().size();
-    return {first, {who.nics.begin() + static_cast<ptrdiff_t>(first), who.nics.end()}};
-  }
 };
+
+/// One end's NICs, less those that cannot lead to the other.
+struct End {
+  End(const Identity& who, const std::vector<Nic>& excluded) {
+    for (size_t i = 0; i < who.nics.size(); ++i) {
+      if (std::ranges::count(excluded, who.nics[i].ip, &Nic::ip) > 0) continue;
+      for (Group* group : {&all, i < who.own_nics().size() ? &own : &standbys}) {
+        group->indices.push_back(i);
+        group->nics.push_back(who.nics[i]);
+      }
+    }
+    if (own.nics.empty()) std::swap(own, standbys);
+  }
+
+  Group all;
+  Group own;
+  Group standbys;
+};
+
+// An address that two hosts both have is a bridge's, and leads to neither.
+std::pair<End, End> ends_of(const Identity& local, const Identity& remote) {
+  std::pair<End, End> ends{{local, remote.nics}, {remote, local.nics}};
+  const bool one_host = ends.first.all.nics.empty() || ends.second.all.nics.empty();
+  return one_host || !local.interfaces.empty() ? std::pair<End, End>{{local, {}}, {remote, {}}} : ends;
+}
+
+std::vector<NicPair> pair_groups(const Group& here, const Group& there) {
+  std::vector<NicPair> pairs = pair_nics(here.nics, there.nics);
+  for (NicPair& pair : pairs) pair = {here.indices[pair.local], there.indices[pair.remote]};
+  return pairs;
+}
 
 }  // namespace
 
+bool neighbours(const Nic& a, const Nic& b) { return same_subnet(a.ip, b.ip, std::max(a.prefix, b.prefix)); }
+
+bool by_overlay(const Nic& a, const Nic& b) { return a.kind == Nic::Kind::overlay || b.kind == Nic::Kind::overlay; }
+
+int megabits_of(const Nic& a, const Nic& b) { return by_overlay(a, b) ? 0 : std::min(a.megabits, b.megabits); }
+
 std::vector<NicPair> pair_nics(const std::vector<Nic>& local, const std::vector<Nic>& remote) {
-  // An address that two hosts both have is a bridge's, and leads to neither.
-  const bool one_host = !local.empty() && !remote.empty() && local[0].ip == remote[0].ip;
-  auto open = candidates(local, remote,
-                         [&](const Nic& a, const Nic& b) { return neighbours(a, b) && (one_host || a.ip != b.ip); });
+  auto open = candidates(local, remote, neighbours);
+  // A tunnel makes neighbours of any hosts, and must not hide the network under it.
+  if (!open.empty() &&
+      std::ranges::all_of(open, [&](NicPair p) { return by_overlay(local[p.local], remote[p.remote]); }))
+    open = candidates(local, remote, [](const Nic& a, const Nic& b) { return neighbours(a, b) || !by_overlay(a, b); });
   if (open.empty()) open = candidates(local, remote, [](const Nic&, const Nic&) { return true; });
 
   std::vector<NicPair> pairs;
@@ -52,32 +82,38 @@ std::vector<NicPair> pair_nics(const std::vector<Nic>& local, const std::vector<
 }
 
 RailPlan plan_rails(const Identity& local, const Identity& remote) {
-  RailPlan plan{pair_nics(Group::own(local).nics, Group::own(remote).nics)};
-  plan.own = plan.pairs.size();
+  const std::pair<End, End> ends = ends_of(local, remote);
+  const End& here = ends.first;
+  const End& there = ends.second;
+  RailPlan plan{pair_groups(here.own, there.own)};
+  if (plan.pairs.empty()) plan.pairs = pair_groups(here.all, there.all);
+  plan.own = plan.likely = plan.pairs.size();
   if (plan.pairs.empty()) return plan;
   const Nic& first_here = local.nics[plan.pairs[0].local];
   const Nic& first_there = remote.nics[plan.pairs[0].remote];
-  if (first_here.ip == first_there.ip) return plan;
+  const bool one_nic = first_here.ip == first_there.ip;
+  if (one_nic && !first_here.unplugged) return plan;
 
-  const bool routed = !neighbours(first_here, first_there);
+  bool routed = !neighbours(first_here, first_there);
   const auto offer = [&](NicPair pair) {
     const Nic& a = local.nics[pair.local];
     const Nic& b = remote.nics[pair.remote];
-    if (a.ip != b.ip && is_ipv4(a.ip) == is_ipv4(b.ip) && (routed || neighbours(a, b)) &&
-        std::ranges::count(plan.pairs, pair) == 0)
+    if (a.ip == b.ip && !one_nic) return;
+    if (is_ipv4(a.ip) == is_ipv4(b.ip) && (routed || neighbours(a, b)) && std::ranges::count(plan.pairs, pair) == 0)
       plan.pairs.push_back(pair);
-  };
-  const auto add = [&](const Group& here, const Group& there) {
-    for (const NicPair pair : pair_nics(here.nics, there.nics))
-      offer({here.first + pair.local, there.first + pair.remote});
   };
   // Each end may lose a different NIC.
   for (size_t i = 0; i < plan.own; ++i) offer({plan.pairs[i].local, plan.pairs[(i + 1) % plan.own].remote});
   // Either end's NIC may be the dead one, and on isolated subnets a standby reaches only the peer's standby.
-  add(Group::standbys(local), Group::own(remote));
-  add(Group::own(local), Group::standbys(remote));
-  add(Group::standbys(local), Group::standbys(remote));
-  static_assert(kMaxRails >= 6 * kMaxNics, "a pairing has fewer pairs than its two ends have NICs");
+  std::ranges::for_each(pair_groups(here.standbys, there.own), offer);
+  std::ranges::for_each(pair_groups(here.own, there.standbys), offer);
+  std::ranges::for_each(pair_groups(here.standbys, there.standbys), offer);
+  plan.likely = plan.pairs.size();
+
+  static_assert(kMaxRails >= kMaxNics * kMaxNics);
+  routed = true;
+  for (const size_t a : here.all.indices)
+    for (const size_t b : there.all.indices) offer({a, b});
   return plan;
 }
 

@@ -1,6 +1,7 @@
 #include "core/failover/rail.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/changed.h"
 
@@ -17,6 +18,14 @@ constexpr int kForgivenAfter = 60;
 constexpr int kLongestSetUp = 16;
 /// A rail that fails again is held out, twice as long each time, up to 64 path timeouts.
 constexpr int kMostFalls = 7;
+
+/// It starts as no frame of notes does, and can fill the largest of Ethernet's packets.
+constexpr auto kPadding = [] {
+  std::array<std::byte, 9216> bytes{};
+  bytes.fill(std::byte{0xff});
+  return bytes;
+}();
+constexpr uint64_t kPaddingMark = UINT64_MAX;
 
 }  // namespace
 
@@ -41,9 +50,18 @@ bool Rail::held() const {
 Duration Rail::silence() const { return local_.awake() - silent_since_; }
 
 std::string Rail::name() const {
-  const Identity& here = local_.identity();
-  const Identity& there = remote_.identity();
-  return formatted("{}/{} -> {}/{}", here.host, here.nics[nics_.local].name, there.host, there.nics[nics_.remote].name);
+  return formatted("{}/{} -> {}/{}", local_.identity().host, here().name, remote_.identity().host, there().name);
+}
+
+size_t Rail::padding_bytes() const {
+  const auto bytes = std::min<size_t>({here().mtu, there().mtu, kPadding.size()});
+  return bytes < NoteStream::kShortestFrame ? 0 : bytes;
+}
+
+std::string Rail::cause() const {
+  if (narrow_) return formatted("small packets pass, but not those of its MTU, {} bytes", padding_bytes());
+  if (has_worked_ || neighbours(here(), there())) return cause_;
+  return formatted("{}; it needs a route between {} and {}", cause_, to_text(here().ip), to_text(there().ip));
 }
 
 void Rail::trace(stats::TraceEvent event) const {
@@ -86,6 +104,7 @@ void Rail::open(Epoch epoch) {
   backoff_ = std::clamp(2 * backoff_, timeout / 2, std::max(kLongestRetry, timeout));
   opened_at_ = local_.awake();
   retry_at_ = opened_at_ + backoff_;
+  padding_due_ = padding_bytes() > 0;
   path_ = open_path(Path::Role::notes, 0, *this, may_wait_);
   offer();
 }
@@ -98,7 +117,10 @@ void Rail::offer() {
 void Rail::close() {
   // Data calls may run during the fence. They leave a failed path alone.
   if (failure_ == nullptr) failure_ = "it is being closed";
-  if (path_) path_->fence();
+  if (path_) {
+    path_->fence();
+    narrow_ &= heard_;
+  }
   path_.reset();
   failure_ = nullptr;
   frames_posted_ = frames_received_ = 0;
@@ -158,6 +180,25 @@ bool Rail::retry_due() const {
   return now >= retry_at_ && (!path_ || now - opened_at_ >= needed);
 }
 
+void Rail::report_down() {
+  reported_ = true;
+  reported_at_ = silent_since_;
+  ++counts_.failovers;
+  ++nic_counts_.failovers;
+  trace(
+      {.began_ns = (local_.now() - silence()).time_since_epoch().count(), .kind = stats::TraceEvent::Kind::rail_down});
+  local_.report(formatted("path {} is down ({}); {}. Check both NICs and the network between them", name(), cause(),
+                          events_.remedy()));
+}
+
+void Rail::watch_packet_size(bool polling) {
+  const Duration patience = std::max(local_.config().ask_after(), kRoundTripsToConnect * channel_.round_trip());
+  if (up_ || narrow_ || !heard_ || padding_bytes() == 0 || !polling || local_.awake() - heard_at_ < patience) return;
+  narrow_ = true;
+  if (reported_)
+    local_.report(formatted("path {} stays out ({}); give every switch port on its way that MTU", name(), cause()));
+}
+
 void Rail::tick(const PeerStatus& status) {
   const Time now = local_.awake();
   may_wait_ |= status.reached;
@@ -173,17 +214,10 @@ void Rail::tick(const PeerStatus& status) {
 
   const bool dead = status.polling && silence() >= local_.config().path_timeout;
   if (dead && up_) fall("no answer");
+  watch_packet_size(status.polling);
   // An error alone is not reported: every peer that exits causes one. Nor is a standby that never reached the peer.
-  if (dead && wanted_ && !reported_ && (!standby_ || falls_ > 0)) {
-    reported_ = true;
-    reported_at_ = silent_since_;
-    ++counts_.failovers;
-    ++nic_counts_.failovers;
-    trace({.began_ns = (local_.now() - silence()).time_since_epoch().count(),
-           .kind = stats::TraceEvent::Kind::rail_down});
-    local_.report(formatted("path {} is down ({}); {}. Check both NICs and the network between them", name(), cause_,
-                            events_.remedy()));
-  }
+  if (dead && wanted_ && !reported_ && (has_worked_ || (!standby_ && (narrow_ || !events_.dispensable(*this)))))
+    report_down();
   if (up_ && std::exchange(reported_, false)) {
     trace({.kind = stats::TraceEvent::Kind::rail_back});
     local_.report(formatted("path {} is back after {:.1f} s{}", name(), seconds(now - reported_at_),
@@ -198,8 +232,13 @@ void Rail::tick(const PeerStatus& status) {
 
 void Rail::post_probes() {
   if (!peer_ready_ || failure_ != nullptr) return;
+  // On the first path the padding leads, which saves a round trip. On later ones a small probe does, to show why.
+  const bool first_path = epoch_ == local_.config().first_sequence + 1;
+  if (padding_due_ && (first_path ? question_due_ || heard_ : heard_ && frames_posted_ > 0))
+    padding_due_ = !path_->send_frame(Bytes(kPadding).first(padding_bytes()), NoteStream::kForeignCookie);
   const auto post = [&](Probe& probe) {
     probe.frames = frames_posted_;
+    probe.after_padding = padding_due_ ? 0 : 1;
     const bool posted = path_->send_frame(std::as_bytes(std::span(&probe, 1)), NoteStream::kForeignCookie);
     frames_posted_ += posted ? 1 : 0;
     return posted;
@@ -223,7 +262,7 @@ void Rail::on_sent(uint32_t cookie) {
 void Rail::on_frame(Bytes frame) {
   static_assert(sizeof(Probe) < NoteStream::kShortestFrame);
   if (frame.size() != sizeof(Probe)) {
-    if (!heard_) return;
+    if (Bytes start = frame; !heard_ || take<uint64_t>(start) == kPaddingMark) return;
     ++frames_received_;
     if (!events_.on_frame(frame, *this)) on_error("frames were lost");
     return;
@@ -231,14 +270,21 @@ void Rail::on_frame(Bytes frame) {
   const Probe probe = *take<Probe>(frame);
   if (probe.session != channel_.session()) return;
   if (probe.frames != frames_received_++) return on_error("frames were lost");
-  if (!std::exchange(heard_, true) && !remote_.leads()) question_due_ = true;
+  if (!std::exchange(heard_, true)) {
+    heard_at_ = local_.awake();
+    question_due_ |= !remote_.leads();
+  }
   if (probe.is_answer == 0) {
     answer_due_ = true;
+  } else if (!up_ && (probe.after_padding == 0 || question_.after_padding == 0)) {
+    question_due_ = true;
   } else if (failure_ == nullptr) {
     asked_ = false;
     confirm();
     if (!std::exchange(up_, true)) {
       up_since_ = local_.awake();
+      has_worked_ = true;
+      narrow_ = false;
       remote_.alert();
     }
   }

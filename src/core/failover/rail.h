@@ -19,6 +19,8 @@ class RailEvents {
   virtual void on_frame_sent(uint32_t cookie) = 0;
   virtual void on_probe() = 0;
   virtual void on_closed(const Rail& rail) = 0;
+  /// Whether a rail that has never worked was only a guess, and nothing is lost by it.
+  virtual bool dispensable(const Rail& rail) const = 0;
   /// What happens to the traffic of a rail that is down, in words.
   virtual std::string remedy() const = 0;
   /// Changes while chunks cross the rail, even in part.
@@ -32,6 +34,7 @@ class RailEvents {
 ///
 /// It keeps one path for frames in both directions. That carries probes, and the note stream if this rail is chosen for
 /// it, but never chunks. Only round trips count as answers, so a loss in one direction is seen at both ends.
+/// It is up only once a packet of full size has passed each way.
 class Rail final : PathEvents {
  public:
   /// What is known about the peer at a tick.
@@ -53,7 +56,12 @@ class Rail final : PathEvents {
 
   size_t number() const { return number_; }
   NicPair nics() const { return nics_; }
+  const Nic& here() const { return local_.identity().nics[nics_.local]; }
+  const Nic& there() const { return remote_.identity().nics[nics_.remote]; }
+  int megabits() const { return megabits_of(here(), there()); }
   bool standby() const { return standby_; }
+  /// Whether an end started with no link, and the rail has not worked since.
+  bool unplugged() const { return !has_worked_ && (here().unplugged || there().unplugged); }
   bool is_open() const { return path_ != nullptr; }
   bool wanted() const { return wanted_; }
   Epoch epoch() const { return epoch_; }
@@ -66,7 +74,7 @@ class Rail final : PathEvents {
   Duration silence() const;
   uint64_t answers() const { return answers_; }
   /// Why it last fell, or could not be opened.
-  const std::string& cause() const { return cause_; }
+  std::string cause() const;
   /// "here/NIC -> there/NIC".
   std::string name() const;
   Counts& counts() { return counts_; }
@@ -86,6 +94,8 @@ class Rail final : PathEvents {
   void want(bool wanted);
   /// Something that went this way has been acknowledged.
   void confirm() { ++answers_; }
+  /// Chunks do not pass. If that is for their size, the rail falls.
+  void doubt() { padding_due_ |= up_ && padding_bytes() > 0; }
   void on_offer(const message::RailEnd& offer);
   /// The peer was idle until this time, so its silence before that means nothing.
   void resume(Time woke_at);
@@ -104,13 +114,17 @@ class Rail final : PathEvents {
  private:
   struct Probe {
     uint64_t session;  ///< The reader's session. It rejects probes from another process at the same address.
-    uint32_t is_answer;
+    uint16_t is_answer;
+    uint16_t after_padding;  ///< It follows a frame that fills a packet, or needs none.
     /// Frames posted earlier on this path, modulo 2^32. A gap shows that the provider has silently reconnected.
     uint32_t frames;
   };
 
   void open(Epoch epoch);
+  size_t padding_bytes() const;
   void offer();
+  void report_down();
+  void watch_packet_size(bool polling);
   bool setting_up() const;
   bool crawls();
   bool retry_due() const;
@@ -145,6 +159,10 @@ class Rail final : PathEvents {
   bool question_due_ = false;
   bool answer_due_ = false;
   bool asked_ = false;
+  bool padding_due_ = false;
+  Time heard_at_{};      ///< The first time on this path.
+  bool narrow_ = false;  ///< Small packets pass, and large ones do not.
+  bool has_worked_ = false;
 
   uint64_t answers_ = 0;
   uint64_t answers_seen_ = 0;

@@ -16,16 +16,32 @@ constexpr Duration kInUseFor = 10s;
 
 }  // namespace
 
+RailPlan Rails::plan() const {
+  if (remote_.leads()) return plan_rails(local_.identity(), remote_.identity());
+  RailPlan theirs = plan_rails(remote_.identity(), local_.identity());
+  for (NicPair& pair : theirs.pairs) std::swap(pair.local, pair.remote);
+  return theirs;
+}
+
+void Rails::add_rails(const RailPlan& plan, size_t count) {
+  for (size_t i = rails_.size(); i < count; ++i)
+    rails_.emplace_back(remote_, channel_, static_cast<RailEvents&>(*this), i, plan.pairs[i], i >= own_);
+  open_.reserve(count);
+}
+
+void Rails::add_unlikely_rails() {
+  if (rails_.size() < planned_) add_rails(plan(), planned_);
+}
+
 void Rails::open() {
-  const Identity& here = local_.identity();
-  const Identity& there = remote_.identity();
-  const bool leads = remote_.leads();
-  const RailPlan plan = leads ? plan_rails(here, there) : plan_rails(there, here);
-  own_ = plan.own;
-  for (const NicPair pair : plan.pairs)
-    rails_.emplace_back(remote_, channel_, static_cast<RailEvents&>(*this), rails_.size(),
-                        leads ? pair : NicPair{pair.remote, pair.local}, rails_.size() >= own_);
-  open_.reserve(rails_.size());
+  const RailPlan all = plan();
+  own_ = all.own;
+  likely_ = all.likely;
+  planned_ = all.pairs.size();
+  for (const auto [here, there] : std::span(all.pairs).subspan(likely_))
+    fastest_unlikely_ =
+        std::max(fastest_unlikely_, megabits_of(local_.identity().nics[here], remote_.identity().nics[there]));
+  add_rails(all, likely_);
   acknowledged_ = stream_.acknowledged();
   for (size_t i = 0; i < own_; ++i) rails_[i].want(true);
 }
@@ -35,7 +51,8 @@ void Rails::close() {
 }
 
 void Rails::on_offer(const message::RailEnd& offer) {
-  if (offer.rail >= rails_.size()) throw Error(Fault::remote, "it offered a path that cannot exist");
+  if (offer.rail >= planned_) throw Error(Fault::remote, "it offered a path that cannot exist");
+  if (offer.rail >= rails_.size()) add_unlikely_rails();
   rails_[offer.rail].on_offer(offer);
 }
 
@@ -74,13 +91,19 @@ void Rails::tick(const Liveness& peer) {
   if (stream_.needs_flush()) remote_.wake();
 }
 
-// The device's own rails, or else as many standbys. One that is held out is still better than none.
+// The device's own rails, or else as many of the fastest standbys. One that is held out is still better than none.
 Rails::Set Rails::choose() const {
   for (const bool even_held : {false, true}) {
     for (const bool standby : {false, true}) {
       Set set;
-      for (size_t i = 0; i < rails_.size() && set.count() < own_; ++i)
-        set[i] = rails_[i].standby() == standby && rails_[i].up() && (even_held || !rails_[i].held());
+      int fastest = 0;
+      for (const Rail& rail : rails_) {
+        if (rail.standby() != standby || !rail.up() || (!even_held && rail.held())) continue;
+        const int megabits = standby ? rail.megabits() : 0;
+        if (megabits > fastest) set.reset();
+        fastest = std::max(fastest, megabits);
+        if (megabits == fastest && set.count() < own_) set.set(rail.number());
+      }
       if (set.any()) return set;
     }
   }
@@ -89,14 +112,41 @@ Rails::Set Rails::choose() const {
 
 // Standbys open at half the path timeout, to be ready when a rail is declared down. A stopped peer gets none.
 void Rails::manage_standbys(bool answering) {
-  if (rails_.size() == own_) return;
+  if (planned_ == own_) return;
   const Duration timeout = local_.config().path_timeout;
   const bool fine = std::ranges::any_of(rails_, [&](const Rail& rail) {
-    return !rail.standby() && !rail.held() && !rail.reported() && rail.silence() < timeout / 2;
+    return !rail.standby() && !rail.held() && !rail.reported() && !rail.unplugged() && rail.silence() < timeout / 2;
   });
   if (!fine && (answering || troubled_at_)) troubled_at_ = local_.awake();
   if (troubled_at_ && local_.awake() - *troubled_at_ >= timeout) troubled_at_.reset();
-  for (size_t i = own_; i < rails_.size(); ++i) rails_[i].want(troubled_at_.has_value());
+  if (!fine && troubled_at_ && answering && should_search()) searched_at_ = local_.awake();
+  if (searched_at_ && local_.awake() - *searched_at_ >= timeout) searched_at_.reset();
+  if (searched_at_) add_unlikely_rails();
+  for (size_t i = own_; i < rails_.size(); ++i)
+    rails_[i].want(troubled_at_ && (i < likely_ || searched_at_ || chosen_[i]));
+}
+
+// Every pair is tried while no standby works, and for a moment after traffic has moved to one that may be too slow.
+bool Rails::should_search() const {
+  const Duration timeout = local_.config().path_timeout;
+  const bool just_moved = local_.awake() - chosen_at_ < timeout;
+  return std::ranges::none_of(rails_, [&](const Rail& rail) {
+    if (!rail.standby() || (rail.wanted() && rail.silence() >= timeout / 2)) return false;
+    return rail.up() ? !just_moved || rail.megabits() >= fastest_unlikely_ : rail.number() < likely_;
+  });
+}
+
+// A virtual interface may lead anywhere. A card's is taken to be routed, unless cables are seen to join subnets.
+bool Rails::dispensable(const Rail& rail) const {
+  if (rail.unplugged()) return true;
+  if (neighbours(rail.here(), rail.there())) return false;
+  const bool cards = rail.here().kind == Nic::Kind::card && rail.there().kind == Nic::Kind::card;
+  const auto replaces = [&](const Rail& other) {
+    return other.up() && (other.standby() || by_overlay(rail.here(), rail.there())) &&
+           other.megabits() >= rail.megabits() && (!cards || neighbours(other.here(), other.there()));
+  };
+  const bool searching = chosen_.none() && planned_ > own_ && rail.silence() < 3 * local_.config().path_timeout;
+  return searching || std::ranges::any_of(rails_, replaces);
 }
 
 bool Rails::settled() const { return chosen_ == all_own() || local_.awake() - chosen_at_ >= kSettleTime; }
@@ -150,8 +200,11 @@ void Rails::on_closed(const Rail& rail) {
 std::string Rails::remedy() const {
   const Set set = choose();
   std::string names;
-  for (size_t i = 0; i < rails_.size(); ++i)
-    if (set[i]) names += (names.empty() ? "" : ", ") + rails_[i].name();
+  for (size_t i = 0; i < rails_.size(); ++i) {
+    if (!set[i]) continue;
+    names += (names.empty() ? "" : ", ") + rails_[i].name();
+    if (rails_[i].standby() && rails_[i].megabits() < rails_[0].megabits()) names += ", which is slower";
+  }
   if (set.none()) return "no other path works yet";
   if (local_.config().fences) return "traffic moved to " + names;
   return formatted("{} cannot fail over as it is set up, so a message that was under way may fail; later ones take {}",
@@ -161,11 +214,12 @@ std::string Rails::remedy() const {
 std::string Rails::describe() const {
   std::string text;
   for (size_t i = 0; i < own_; ++i) {
-    const Nic& here = local_.identity().nics[rails_[i].nics().local];
-    const Nic& there = remote_.identity().nics[rails_[i].nics().remote];
+    const Rail& rail = rails_[i];
+    const bool by_port = remote_.identity().interfaces.empty();
     text +=
-        formatted("{}{} {} to {} {}", i == 0 ? "" : ", ", here.name, to_text(here.ip), there.name, to_text(there.ip));
-    if (!rails_[i].up()) text += ": " + rails_[i].cause();
+        formatted("{}{} {} to {} {}", i == 0 ? "" : ", ", rail.here().name, to_text(rail.here().ip), rail.there().name,
+                  by_port ? to_text(channel_.addresses()[rail.nics().remote]) : to_text(rail.there().ip));
+    if (!rail.up()) text += ": " + rail.cause();
   }
   return text;
 }

@@ -72,14 +72,19 @@ class Rails final : RailEvents {
   void on_frame_sent(uint32_t cookie) override;
   void on_probe() override;
   void on_closed(const Rail& rail) override;
+  bool dispensable(const Rail& rail) const override;
   std::string remedy() const override;
   uint64_t bytes_moved(const Rail& rail) const override { return user_.bytes_moved(rail); }
 
   Set all_own() const { return ~Set() >> (kMaxRails - own_); }
+  RailPlan plan() const;
+  void add_rails(const RailPlan& plan, size_t count);
+  void add_unlikely_rails();
   bool post();
   bool in_use() const;
   Set choose() const;
   void manage_standbys(bool answering);
+  bool should_search() const;
 
   Local& local_;
   Remote& remote_;
@@ -88,7 +93,10 @@ class Rails final : RailEvents {
   User& user_;
   std::deque<Rail> rails_;  ///< The device's own, then the standbys. Both ends number them alike.
   size_t own_ = 0;
-  std::vector<Rail*> open_;  ///< Those that had a path at the last tick.
+  size_t likely_ = 0;  ///< The rails beyond these exist only once they are needed.
+  size_t planned_ = 0;
+  int fastest_unlikely_ = 0;  ///< In megabits.
+  std::vector<Rail*> open_;   ///< Those that had a path at the last tick.
   /// The rail of the notes. It changes only when its path is closed, which may read frames until then.
   Rail* carrier_ = nullptr;
   Rail* reading_ = nullptr;
@@ -99,6 +107,7 @@ class Rails final : RailEvents {
   Time used_at_{};
   uint64_t answers_seen_ = 0;
   std::optional<Time> troubled_at_;  ///< When the device last had no good rail of its own.
+  std::optional<Time> searched_at_;  ///< When the likely standbys last failed too.
   bool probes_due_ = false;
   bool reached_ = false;
 };

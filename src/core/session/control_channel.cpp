@@ -27,10 +27,21 @@ void ControlChannel::call(const Handle& handle) {
   learn({handle.control_addresses().begin(), handle.control_addresses().end()}, 1);
   const Identity& here = local_.identity();
   const std::span<const Nic> nics = std::span(here.control_nics()).first(here.own_control_nics());
-  std::stable_partition(addresses_.begin(), addresses_.end(), [&](const SocketAddress& address) {
-    return std::ranges::any_of(nics, [&](const Nic& nic) { return same_subnet(nic.ip, address.ip, nic.prefix); });
-  });
+  const auto doubt = [&](const SocketAddress& address) {
+    const auto near = [&](const Nic& nic) { return !nic.unplugged && same_subnet(nic.ip, address.ip, nic.prefix); };
+    return std::pair(leads_back_here(address), std::ranges::none_of(nics, near));
+  };
+  std::vector<SocketAddress> sorted = addresses_;
+  std::ranges::stable_sort(sorted, {}, doubt);
+  addresses_ = std::move(sorted);
   dial(1);
+}
+
+bool ControlChannel::leads_back_here(const SocketAddress& address) const {
+  const auto ours = [&](const SocketAddress& one) {
+    return std::ranges::count(local_.identity().control_nics(), one.ip, &Nic::ip) > 0;
+  };
+  return ours(address) && !std::ranges::all_of(addresses_, ours);
 }
 
 void ControlChannel::learn(std::vector<SocketAddress> addresses, size_t own) {
@@ -47,25 +58,32 @@ void ControlChannel::dial(size_t count) {
                             .host = ShortName::of(local_.identity().host),
                             .round = ++round_};
   waiting_since_ = local_.awake();
-  dial_due_ = reached_host_ = false;
+  dial_due_ = false;
+  const bool reached_host = std::exchange(reached_host_, false);
   const std::vector<Nic>& nics = local_.identity().control_nics();
   const auto call_one = [&](const std::optional<IpAddress>& source, size_t to) {
     const LinkId link = all_.control->dial(source, addresses_[to], handshake);
     all_.owners[link] = &remote_;
-    const bool ours_too = to > 0 && std::ranges::count(nics, addresses_[to].ip, &Nic::ip) > 0;
-    links_[link] = {.round = round_,
-
-                    .dialled = true,
-                    .own_address = to < own_addresses_ && !ours_too};
+    links_[link] = {
+        .round = round_, .dialled = true, .own_address = to < own_addresses_ && !leads_back_here(addresses_[to])};
     catch_up(link);
   };
-  for (size_t to = 0; to < count; ++to) call_one({}, to);
+  for (size_t to = 0; to < count; ++to) {
+    // No route says on which link a link-local address is.
+    const size_t before = links_.size();
+    for (const Nic& nic : nics)
+      if (is_link_local(addresses_[to].ip) && is_link_local(nic.ip)) call_one(nic.ip, to);
+    if (links_.size() == before) call_one({}, to);
+  }
   if (round_ == 1 && their_session_ == 0) return;
   // Where one route leads to all those addresses, only a source address makes a call leave by another NIC.
-  const size_t sources = nics.size() > 1 ? std::min(local_.identity().own_control_nics() + 1, nics.size()) : 0;
-  for (size_t from = 0; from < sources && count > 0; ++from)
-    if (const size_t to = std::min(from, count - 1); is_ipv4(nics[from].ip) == is_ipv4(addresses_[to].ip))
-      call_one(nics[from].ip, to);
+  // If the likely pairs bring no answer, every pair gets its turn.
+  const bool searching = patience_ >= kLongestRedial && !reached_host;
+  const size_t likely = std::min(local_.identity().own_control_nics() + 1, nics.size());
+  for (size_t from = 0; from < (searching ? nics.size() : likely) && nics.size() > 1 && count > 0; ++from) {
+    const size_t to = searching && round_ % 2 == 0 ? (from + round_ / 2) % count : std::min(from, count - 1);
+    if (is_ipv4(nics[from].ip) == is_ipv4(addresses_[to].ip)) call_one(nics[from].ip, to);
+  }
 }
 
 // Each call to a stopped process takes a place in its listener's queue, so those get rare.
@@ -205,7 +223,7 @@ std::optional<std::string> ControlChannel::proof_of_death(std::optional<Time> la
 std::string ControlChannel::trouble() const {
   const Nic& nic = local_.identity().control_nics().front();
   if (addresses_.empty()) return trouble_;
-  return formatted("from {} {} to {}; {}", nic.name, to_text(nic.ip), to_text(addresses_.front().ip),
+  return formatted("from {} {} to {}; {}", nic.name, to_text(nic.ip), to_text(addresses_.front()),
                    trouble_.empty() ? "the control link gets no answer" : trouble_);
 }
 

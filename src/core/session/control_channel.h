@@ -57,6 +57,8 @@ class ControlChannel {
   Duration round_trip() const { return round_trip_; }
   /// Whether the peer's kernel has taken a call that its process has not answered.
   bool only_host_answers() const { return waiting() && reached_host_; }
+  /// In the order of the peer's control NICs, once it has described itself.
+  const std::vector<SocketAddress>& addresses() const { return addresses_; }
   /// What is being dialled from where, and the last thing that went wrong with a link.
   std::string trouble() const;
 
@@ -69,6 +71,8 @@ class ControlChannel {
     bool answered = false;
   };
 
+  /// Whether this host has the address too, and is not the peer's: each host gives its bridges the same ones.
+  bool leads_back_here(const SocketAddress& address) const;
   void dial(size_t count);
   void redial();
   void catch_up(LinkId link);

@@ -38,11 +38,17 @@ DeviceContext::~DeviceContext() {
 
 Listener& DeviceContext::listen(Handle& handle, const void* owner) {
   raise_failure();
-  const std::vector<SocketAddress> addresses = control().addresses();
+  std::vector<SocketAddress> addresses = control().addresses();
   handle = {.address_count = static_cast<uint16_t>(std::min(addresses.size(), handle.addresses.size())),
             .context = identity().id,
             .token = random_name(),
             .host = ShortName::of(identity().host)};
+  // A handle has room for few, so those that are least likely to lead here come last.
+  const std::vector<Nic>& nics = identity().control_nics();
+  std::ranges::stable_sort(addresses, {}, [&](const SocketAddress& address) {
+    const Nic& nic = *std::ranges::find(nics, address.ip, &Nic::ip);
+    return std::pair(nic.unplugged, nic.kind == Nic::Kind::overlay);
+  });
   std::copy_n(addresses.begin(), handle.address_count, handle.addresses.begin());
   return listeners_[handle.token] = {this, handle.token, owner};
 }

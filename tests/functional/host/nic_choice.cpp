@@ -41,6 +41,31 @@ TEST(unknown_empty_or_repeated_nic_is_refused) {
   expect_part(refusal_of([] { choose(kHost, "eth0+eth1,eth0"); }), "eth0 twice");
 }
 
+TEST(bridges_come_last_and_link_local_addresses_serve_only_alone) {
+  const std::vector<Nic> present{{.name = "br0", .kind = Nic::Kind::overlay},
+                                 {.name = "br1", .kind = Nic::Kind::overlay, .unplugged = true},
+                                 {"eth0"},
+                                 {"ib0", {0xfe, 0x80}}};
+  expect_text(as_setting(host::choose_nics(present, {})), "eth0,br0");
+  expect_text(as_setting(host::choose_nics(present, {.socket_ifname = "ib"})), "ib0");
+  expect_text(as_setting(host::choose_nics({{"lo"}, present.back()}, {})), "ib0");
+}
+
+TEST(named_nic_may_be_unplugged_unless_all_are) {
+  const std::vector<Nic> present{{"eth0"}, {.name = "eth1", .unplugged = true}};
+  expect_text(as_setting(host::choose_nics(present, {.nics = "eth1,eth0"})), "eth1,eth0");
+  expect_part(refusal_of([&] { host::choose_nics(present, {.nics = "eth1"}); }), "check the cables");
+}
+
+TEST(nccl_bootstraps_on_the_first_interface_that_passes) {
+  const auto chosen = [](const char* filter) {
+    return host::bootstrap_interface(nics_named("lo,docker0,eth0"), {.socket_ifname = filter}).value_or(Nic()).name;
+  };
+  expect_text(chosen(""), "eth0");
+  expect_text(chosen("^docker0"), "lo");
+  expect_text(chosen("wlan"), "");
+}
+
 TEST(device_joins_at_most_eight_nics) {
   expect_text(choose("a,b,c,d,e,f,g,h,i", "a+b+c+d+e+f+g+h"), "a+b+c+d+e+f+g+h");
   expect_part(refusal_of([] { choose("a,b,c,d,e,f,g,h,i", "a+b+c+d+e+f+g+h+i"); }), "at most 8");

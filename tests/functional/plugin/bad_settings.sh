@@ -27,6 +27,8 @@ BRAID_NICS=lo,lo          names lo twice
 BRAID_PATHS=0             BRAID_PATHS=0 is not valid; .* from 1 to 16
 BRAID_PATHS=17            BRAID_PATHS=17 is not valid; .* from 1 to 16
 BRAID_PATHS=two           BRAID_PATHS=two is not valid
+BRAID_PORTS=30-20         BRAID_PORTS=30-20 is not valid; .* range of ports
+BRAID_PORTS=1-65536       BRAID_PORTS=1-65536 is not valid
 BRAID_WORKERS=-1          BRAID_WORKERS=-1 is not valid; .* from 0 to
 BRAID_WORKERS=1.5         BRAID_WORKERS=1.5 is not valid; set it to a whole number
 BRAID_CHUNK_SIZE=1        BRAID_CHUNK_SIZE=1 is not valid; set it to a size

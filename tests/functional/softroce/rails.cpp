@@ -154,11 +154,12 @@ class Traffic {
   std::array<Stream, 2> streams_;
 };
 
-void under_traffic(const Nics& nics, const std::function<void(Traffic&)>& script) {
+void under_traffic(const Nics& nics, const std::function<void(Traffic&)>& script, const char* before = ":") {
   setenv("BRAID_CHUNK_SIZE", "64K", 1);
   // A test that failed has left its fault behind.
-  output_of("for p in port0a port0b port1a port1b; do echo link set $p up; done | ip -batch -");
+  output_of("for p in port0a port0b port1a port1b; do echo link set $p up mtu 4200; done | ip -batch -");
   output_of("for p in port0a port0b port1a port1b; do echo qdisc del dev $p root; done | tc -force -batch - 2>&-; :");
+  output_of(before);
   const cli::Shared<std::array<Board, 2>> boards;
   run_pair([&](const cli::Channel& peer, bool leads) {
     Rank rank(leads ? nics.receiver : nics.sender);
@@ -250,6 +251,26 @@ TEST_EACH(only_nic_of_a_device_fails_over_to_a_standby_and_back, kCuts.size()) {
     fail_over_and_back(traffic, 0, *kCuts[_i]);
     expect(bytes_delivered(1) - before > kLarge, "the standby carried nothing");
   });
+}
+
+TEST(port_that_is_down_at_the_start_joins_when_it_comes_up) {
+  const auto script = [](Traffic& traffic) {
+    traffic.await_messages();
+    traffic.run(1, kReceiverDown.end);
+    traffic.await_chunks_on(1);
+  };
+  under_traffic({"rxe1a,rxe0a", "rxe1b,rxe0b"}, script,
+                "ip link set port1b down; until grep -q DOWN /sys/class/infiniband/rxe1b/ports/1/state; do :; done");
+}
+
+TEST(rail_whose_switch_has_a_smaller_mtu_is_left_out) {
+  const auto script = [](Traffic& traffic) {
+    traffic.await("the MTU to be named", [] { return count_warnings("its MTU, 4096 bytes") > 0; });
+    traffic.await_messages();
+    traffic.run(0, "ip link set port0b mtu 4200");
+    traffic.await_chunks_on(0);
+  };
+  under_traffic(kWithStandby, script, "ip link set port0b mtu 1500");
 }
 
 TEST(loss_and_reordering_change_nothing) {

@@ -47,7 +47,11 @@ bool Fabric::idle() const {
 }
 
 bool Fabric::passes(const End& from, const End& to) const {
-  return !cuts_.any() || cuts_.passes(from.site->nics[from.nic].nic.ip, to.site->nics[to.nic].nic.ip);
+  return from.routed && (!cuts_.any() || cuts_.passes(from.site->nics[from.nic].nic.ip, to.site->nics[to.nic].nic.ip));
+}
+
+bool Fabric::fits(const End& from, size_t bytes) const {
+  return cuts_.fits(from.site->nics[from.nic].nic.ip, from.peer->site->nics[from.peer->nic].nic.ip, bytes);
 }
 
 bool Fabric::held_back(const Event& event) const {
@@ -69,7 +73,10 @@ void Fabric::move_frames(End& end) {
   }
   if (!passes(end, *end.peer)) return;
   auto frame = end.transfers.begin();
-  for (; frame != end.transfers.end() && frame->left && can_move(end) && dice_.chance(hazards.move_frame); ++frame)
+  const auto arrives = [&] {
+    return frame->left && fits(end, frame->wire.size()) && can_move(end) && dice_.chance(hazards.move_frame);
+  };
+  for (; frame != end.transfers.end() && arrives(); ++frame)
     end.peer->site->events.push_back({.kind = Event::Kind::frame, .end = end.peer, .frame = std::move(frame->wire)});
   end.transfers.erase(end.transfers.begin(), frame);
 }
@@ -86,7 +93,7 @@ bool Fabric::move_chunk(End& end, Transfer& transfer) {
     wire.insert(wire.end(), bytes.begin(), bytes.end());
     tally.bytes_read += bytes.size();
   }
-  if (!passes(end, *end.peer) || !dice_.chance(hazards.write_chunk)) return false;
+  if (!passes(end, *end.peer) || !fits(end, transfer.source.size()) || !dice_.chance(hazards.write_chunk)) return false;
 
   End& to = *end.peer;
   if (hazards.hollow_chunks > 0) {

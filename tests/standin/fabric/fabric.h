@@ -128,6 +128,7 @@ class Fabric {
     PathEvents* events;  ///< Null once the path is destroyed.
     bool notices_closed;
     End* peer = nullptr;
+    bool routed = true;  ///< Some way leads to its peer.
     bool ready = true;
     bool fenced = false;
     bool empty = false;
@@ -142,6 +143,7 @@ class Fabric {
   bool passes(const End& from, const End& to) const;
   /// Whether it is an acknowledgement that is stuck behind a cut.
   bool held_back(const Event& event) const;
+  bool fits(const End& from, size_t bytes) const;
   bool can_move(const End& end);
   void move_frames(End& end);
   /// Returns whether the chunk has landed.

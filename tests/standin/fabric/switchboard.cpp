@@ -28,13 +28,13 @@ class Switchboard::SimControl final : public Control {
     const LinkId link = std::exchange(board_.next_link_, board_.next_link_ + 2);
     const Nic* from = nullptr;
     for (const Nic& nic : nics_)
-      if (from == nullptr && same_subnet(nic.ip, address.ip, nic.prefix) && source.value_or(nic.ip) == nic.ip)
-        from = &nic;
+      if (from == nullptr && board_.cuts_.leads(nic, address.ip) && source.value_or(nic.ip) == nic.ip) from = &nic;
     board_.add(link, {context_, (from != nullptr ? *from : nics_[0]).ip, address.ip});
     if (from == nullptr) return link;
 
     const auto callee = board_.contexts_.find(address.port);
-    if (callee == board_.contexts_.end() || callee->second != handshake.to_context ||
+    const bool stays_here = std::ranges::count(nics_, address.ip, &Nic::ip) > 0 && handshake.to_context != context_;
+    if (stays_here || callee == board_.contexts_.end() || callee->second != handshake.to_context ||
         board_.rejecting.contains(address.ip)) {
       board_.post(link, Closed{});
       return link;

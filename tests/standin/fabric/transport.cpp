@@ -42,8 +42,9 @@ class Fabric::SimPath final : public Path {
             "paths whose roles do not match were connected");
     require(other.peer == nullptr || other.peer == &end_, "a path was connected to one that has another partner");
     const Nic& here = end_.site->nics[end_.nic].nic;
-    require(same_subnet(here.ip, other.site->nics[other.nic].nic.ip, here.prefix),
-            "NICs that cannot reach each other were connected");
+    const IpAddress& there = other.site->nics[other.nic].nic.ip;
+    require(here.ip != there || end_.site == other.site, "an address that two hosts both have was used between them");
+    end_.routed = other.routed = fabric_.cuts_.leads(here, there);
     end_.peer = &other;
     fabric_.meanwhile();
   }

@@ -8,10 +8,11 @@ using namespace std::chrono_literals;
 bool inside_core = false;
 
 std::vector<Nic> make_nics(size_t node, const NodeSpec& spec) {
-  std::vector<Nic> nics;
+  std::vector<Nic> nics(spec.described.begin(), spec.described.end());
   nics.reserve(spec.nics + spec.standbys);
-  for (size_t i = 0; i < spec.nics + spec.standbys; ++i)
-    nics.push_back({formatted("eth{}", i), address_of(node, i), spec.rails ? 112 : 104});
+  for (size_t i = nics.size(); i < spec.nics + spec.standbys; ++i)
+    nics.push_back(
+        {.name = formatted("eth{}", i), .ip = address_of(node, i), .prefix = spec.rails ? 112 : 104, .mtu = spec.mtu});
   return nics;
 }
 

@@ -23,6 +23,8 @@ struct NodeSpec {
                 .unexpected_blocks = 16,
                 .peer_timeout = std::chrono::seconds(120)};
   bool measures_writes = false;
+  uint32_t mtu = 0;
+  std::span<const Nic> described;  ///< If there are any, they are the NICs.
 };
 
 /// Standbys are numbered after the device's own NICs.

@@ -15,6 +15,7 @@ void set_time(const char* setting, Duration time) { setenv(setting, formatted("{
 
 Testbed::Testbed(const Setup& setup) : wiring(setup.rails, setup.crossed), path_timeout_(setup.path_timeout) {
   for (int rail = 0; rail < setup.rails; ++rail) wiring.shape(rail, setup.megabits);
+  if (setup.rewire != nullptr) setup.rewire(wiring);
   set_time("BRAID_PATH_TIMEOUT", setup.path_timeout);
   set_time("BRAID_PEER_TIMEOUT", setup.peer_timeout);
   setenv("BRAID_CHUNK_SIZE", setup.chunk_size, 1);

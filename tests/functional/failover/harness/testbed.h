@@ -21,6 +21,7 @@ struct Setup {
   const char* chunk_size = "64K";
   Duration path_timeout = 1s;
   Duration peer_timeout = 120s;
+  void (*rewire)(const Wiring&) = nullptr;  ///< Runs before the hosts start.
 };
 
 class Testbed {

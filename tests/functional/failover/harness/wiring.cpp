@@ -16,6 +16,8 @@ namespace {
 constexpr const char* kDropAll = "bpf da bytecode '1,6 0 0 2'";
 // A third, by the kernel's random number.
 constexpr const char* kDropSome = "bpf da bytecode '4,32 0 0 4294963256,37 1 0 1431655765,6 0 0 2,6 0 0 4294967295'";
+// What a switch with an MTU of 1500 would.
+constexpr const char* kDropLarge = "bpf da bytecode '4,128 0 0 0,37 0 1 1514,6 0 0 2,6 0 0 4294967295'";
 
 std::string drop_ports(uint32_t source, uint32_t destination) {
   constexpr int kPortsOffset = 14 + 20;
@@ -26,8 +28,8 @@ std::string drop_ports(uint32_t source, uint32_t destination) {
 }  // namespace
 
 const char* name_of(Cut cut) {
-  constexpr std::array kNames{"down at east", "loses eastward", "loses westward",
-                              "loses all",    "down at west",   "loses some"};
+  constexpr std::array kNames{"down at east", "loses eastward", "loses westward",     "loses all",
+                              "down at west", "loses some",     "loses large packets"};
   return kNames[static_cast<size_t>(cut)];
 }
 
@@ -88,9 +90,11 @@ void Wiring::set_cut(int rail, Cut cut, bool present) const {
     const std::string name = nic(side, rail);
     if (cut == (side == kEast ? Cut::down_at_east : Cut::down_at_west))
       shell(side, formatted("ip link set {} {}", name, present ? "down" : "up"));
-    const bool some = cut == Cut::loses_some;
-    if (some || cut == Cut::loses_all || cut == (side == kEast ? Cut::loses_eastward : Cut::loses_westward)) {
-      shell(side, present ? formatted("tc filter add dev {} ingress pref 1 {}", name, some ? kDropSome : kDropAll)
+    const char* filter = cut == Cut::loses_some ? kDropSome : kDropAll;
+    if (cut == Cut::loses_large) filter = kDropLarge;
+    if (filter != kDropAll || cut == Cut::loses_all ||
+        cut == (side == kEast ? Cut::loses_eastward : Cut::loses_westward)) {
+      shell(side, present ? formatted("tc filter add dev {} ingress pref 1 {}", name, filter)
                           : formatted("tc filter del dev {} ingress pref 1", name));
     }
   }

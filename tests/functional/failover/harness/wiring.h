@@ -17,7 +17,7 @@ constexpr const char* name_of(Side side) { return side == kEast ? "east" : "west
 constexpr Side other(Side side) { return side == kEast ? kWest : kEast; }
 
 /// Packets are lost as they arrive, so that their sender learns nothing.
-enum class Cut { down_at_east, loses_eastward, loses_westward, loses_all, down_at_west, loses_some };
+enum class Cut { down_at_east, loses_eastward, loses_westward, loses_all, down_at_west, loses_some, loses_large };
 
 const char* name_of(Cut cut);
 
