@@ -128,10 +128,10 @@ TEST(networks_that_people_have) {
   trials.add(1, "a bridge as the device", [] { bridges_with_one_address("br1,rail0"); });
   trials.add(0, "a pod loses its second network", pod_loses_its_second_network);
   trials.add(0, "a switch has a smaller MTU", [] { switch_has_a_smaller_mtu(true); });
-  trials.add(1, "a switch gets a smaller MTU", [] { switch_has_a_smaller_mtu(false); });
+  trials.add(0, "a switch gets a smaller MTU", [] { switch_has_a_smaller_mtu(false); });
   trials.add(0, "cables cross", cables_cross);
   trials.add(0, "the cable of a named NIC comes late", [] { cable_comes_late("rail0,rail1"); });
-  trials.add(1, "the cable of another comes late", [] { cable_comes_late(""); });
+  trials.add(0, "the cable of another comes late", [] { cable_comes_late(""); });
   trials.add(0, "a firewall opens one range", firewall_opens_one_range);
   if (std::filesystem::exists("/proc/sys/net/ipv6"))
     trials.add(0, "only link-local addresses", only_link_local_addresses);
