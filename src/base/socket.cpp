@@ -4,8 +4,8 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include <algorithm>
 #include <climits>
-#include <map>
 
 #include "base/descriptor_limit.h"
 #include "base/error.h"
@@ -22,13 +22,21 @@ OwnSocket without_delay(int fd) {
   return OwnSocket(fd);
 }
 
-/// The interface of each link-local address of this host. Listening comes first, so no data call makes the list.
+/// The interface of each link-local address of this host. It holds no heap, since the library may be unloaded.
 struct Scopes {
+  struct Entry {
+    IpAddress ip{};
+    uint32_t index = 0;
+  };
+
   Scopes() {
+    size_t count = 0;
     for (const InterfaceAddress& each : interface_addresses())
-      if (is_link_local(each.subnet.ip)) indices.emplace(each.subnet.ip, ::if_nametoindex(each.name.c_str()));
+      if (is_link_local(each.subnet.ip) && count < entries.size())
+        entries[count++] = {each.subnet.ip, ::if_nametoindex(each.name.c_str())};
   }
-  std::map<IpAddress, uint32_t> indices;
+
+  std::array<Entry, 1024> entries;
 };
 
 // A socket that is bound to a link-local address calls by that interface.
@@ -36,9 +44,9 @@ int bind_to(int socket, const SocketAddress& address) {
   sockaddr_storage storage{};
   const socklen_t length = to_sockaddr(address, storage);
   if (is_link_local(address.ip)) {
-    const auto& indices = lasting<Scopes>().indices;
-    if (const auto found = indices.find(address.ip); found != indices.end())
-      reinterpret_cast<sockaddr_in6&>(storage).sin6_scope_id = found->second;
+    const auto& entries = lasting<Scopes>().entries;
+    if (const auto* found = std::ranges::find(entries, address.ip, &Scopes::Entry::ip); found != entries.end())
+      reinterpret_cast<sockaddr_in6&>(storage).sin6_scope_id = found->index;
   }
   return ::bind(socket, reinterpret_cast<sockaddr*>(&storage), length);
 }
