@@ -142,11 +142,11 @@ void Peer::handle(const message::Hello& hello) {
                 here.rules.empty() ? "none" : here.rules, there.rules.empty() ? "none" : there.rules);
   if (here.nics[0].infiniband != there.nics[0].infiniband)
     throw Error(Fault::usage, "one is on InfiniBand and the other on RoCE; select NICs of one kind with NCCL_IB_HCA");
-  if (plan_rails(here, there).own == 0)
-    throw Error(Fault::usage, "{} cannot reach {}; set {} alike on all ranks", to_text(here.nics[0].ip),
-                to_text(there.nics[0].ip), here.interfaces.empty() ? "NCCL_SOCKET_FAMILY" : "NCCL_IB_ADDR_FAMILY");
   outbound_.choose_width(std::max(number(), hello.earlier_peers));
   rails_.open();
+  if (rails_.size() == 0)
+    throw Error(Fault::usage, "{} cannot reach {}; set {} alike on all ranks", to_text(here.nics[0].ip),
+                to_text(there.nics[0].ip), here.interfaces.empty() ? "NCCL_SOCKET_FAMILY" : "NCCL_IB_ADDR_FAMILY");
 }
 
 void Peer::handle(const message::Connect& connect) {
