@@ -36,4 +36,5 @@ src_core_libcore_la_SOURCES = \
   src/core/transfer/shares.h \
   src/core/transfer/tagged_protocol.cpp src/core/transfer/tagged_protocol.h \
   src/core/transfer/unexpected_queue.cpp src/core/transfer/unexpected_queue.h \
+  src/core/transfer/width.h \
   src/core/transfer/write_protocol.cpp src/core/transfer/write_protocol.h

@@ -15,6 +15,8 @@ enum class PathsDiffer {
 /// The parameters that a context chooses for itself. Its peers may have others.
 struct Config {
   size_t paths_per_pair = 1;
+  /// Only so many of those are used until more prove faster. With 0 all are.
+  size_t first_paths = 0;
   /// A peer gets all those paths from the start if each end is among so many first peers of the other. Others get one
   /// on each rail, and the rest only if they carry much of the traffic: flows to many peers spread over routes and
   /// threads by themselves.

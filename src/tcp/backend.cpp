@@ -7,10 +7,13 @@
 namespace braid::tcp {
 namespace {
 
-/// Two CPUs are left for the application and NCCL's progress thread, and half the rest for other ranks.
+/// Clouds cap a flow at 5 or 10 Gbit/s, on links of 100 or more.
+constexpr size_t kMostStreams = 16;
+
+/// Two CPUs are left for the application and NCCL's progress thread. Workers that find no free core stand down.
 size_t worker_count(const BackendOptions& options) {
   constexpr size_t kMostWorkers = 6;
-  return options.settings.workers.value_or(std::min((std::max<size_t>(options.cpus, 2) - 2) / 2, kMostWorkers));
+  return options.settings.workers.value_or(std::min(std::max<size_t>(options.cpus, 2) - 2, kMostWorkers));
 }
 
 std::vector<Nic> usable_nics(const BackendOptions& options) {
@@ -43,7 +46,9 @@ class TcpBackend final : public Backend {
     const Settings& settings = options_.settings;
     const bool joined = device.size() > 1;
     Config config = options_.config();
-    config.paths_per_pair = settings.paths.value_or(std::max<size_t>(workers(), 2));
+    config.first_paths = settings.paths.value_or(std::max<size_t>(workers(), 2));
+    // With the tagged mover the receiver picks the path, and it cannot measure what more would gain.
+    config.paths_per_pair = settings.paths || mover() == Mover::tagged ? config.first_paths : kMostStreams;
     // Eager messages all travel by one NIC and one thread.
     config.eager_bytes = settings.eager_bytes.value_or(joined || workers() > 1 ? 16 << 10 : kMaxEagerBytes);
     // Large chunks cost the least, but small ones can be spread over workers and NICs.
@@ -75,8 +80,9 @@ class TcpBackend final : public Backend {
     const std::lock_guard lock(mutex_);
     auto shared = workers_.lock();
     if (shared) return shared;
-    workers_ = shared = std::make_shared<Workers>();
-    while (shared->size() < workers()) shared->emplace_back(Duration(*options_.settings.worker_spin_ns));
+    const Settings& settings = options_.settings;
+    workers_ = shared = std::make_shared<Workers>(workers(), Duration(*settings.worker_spin_ns),
+                                                  settings.workers ? nullptr : Workers::thread_cpu_time);
     return shared;
   }
 

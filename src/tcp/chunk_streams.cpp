@@ -19,7 +19,7 @@ bool SendingStream::send_chunk(const Chunk& chunk) {
       chunk.bytes.data(),
       chunk.cookie};
   posted_.store(number + 1, std::memory_order_release);
-  if (!reactor_.has_worker() && socket() >= 0 && sent_ == number)
+  if (!reactor_.shared() && socket() >= 0 && sent_ == number)
     reactor_.run(*this, turn());
   else
     reactor_.signal(*this);

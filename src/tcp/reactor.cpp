@@ -1,28 +1,35 @@
 #include "tcp/reactor.h"
 
-#include <poll.h>
+#include <mutex>
 
 #include "tcp/stream.h"
 
 namespace braid::tcp {
 
 Reactor::Reactor(Driver driver) {
-  if (driver == Driver::worker) doorbell_.emplace(poller_);
+  if (driver == Driver::any) doorbell_.emplace(poller_);
 }
 
 void Reactor::signal(Stream& stream) {
   ready_.signal(stream);
-  if (sleeping_ && sleeping_.exchange(false)) wake();
+  if (!shared()) return;
+  has_work_ = true;
+  if (rings_ && rings_.exchange(false)) doorbell_->ring();
 }
 
 // Edge-triggered, so that the data path never has to change what is watched.
 bool Reactor::watch(Stream& stream, int socket) {
-  return poller_.try_watch(socket, EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET, reinterpret_cast<uintptr_t>(&stream));
+  const bool watched =
+      poller_.try_watch(socket, EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET, reinterpret_cast<uintptr_t>(&stream));
+  if (watched) ++sockets_;
+  return watched;
 }
 
 void Reactor::forget(Stream& stream, int socket) {
-  if (socket >= 0) poller_.forget(socket);
   ready_.forget(stream);
+  if (socket < 0) return;
+  poller_.forget(socket);
+  --sockets_;
 }
 
 bool Reactor::gather() {
@@ -46,12 +53,16 @@ void Reactor::run(Stream& stream, size_t most_bytes) {
   if (stream.run(most_bytes)) ready_.add(stream);
 }
 
-// It takes no event, because the stream of one could be closed before the worker has the mutex again.
-void Reactor::sleep() const {
-  // A signal has come since the worker said that it would sleep. Its last look may have taken the doorbell's event.
-  if (!sleeping_) return;
-  pollfd set{poller_.fd(), POLLIN};
-  ::poll(&set, 1, -1);
+bool Reactor::try_drive(size_t most_bytes) {
+  constexpr int kTurnsBetweenPolls = 8;
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return true;
+  if (has_work_) has_work_ = false;
+  if (!gather()) return false;
+  for (int left = kTurnsBetweenPolls; left > 0 && !mutex_.has_waiters(); --left)
+    if (!run_one(most_bytes)) break;
+  if (!ready_.empty()) has_work_ = true;
+  return true;
 }
 
 }  // namespace braid::tcp

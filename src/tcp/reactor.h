@@ -10,18 +10,18 @@ namespace braid::tcp {
 
 class Stream;
 
-/// Runs the streams whose sockets are ready or that have been given work. One thread at a time drives it: a worker, or
-/// whoever holds the lock of the transport that owns it.
+/// Runs the streams whose sockets are ready or that have been given work. One thread at a time drives it: whoever holds
+/// the lock of the transport that owns it, or, if it is shared, its mutex.
 class Reactor {
  public:
-  enum class Driver { worker, caller };
+  enum class Driver { any, transport };
 
   explicit Reactor(Driver driver);
 
-  bool has_worker() const { return doorbell_.has_value(); }
+  bool shared() const { return doorbell_.has_value(); }
   /// Any thread may call it.
   void signal(Stream& stream);
-  /// A worker holds it while it drives. Taking it keeps all streams still.
+  /// Taking it keeps all streams of a shared reactor still.
   PriorityMutex& mutex() { return mutex_; }
 
   // For the driver.
@@ -36,17 +36,26 @@ class Reactor {
   /// Gives this stream a turn now.
   void run(Stream& stream, size_t most_bytes);
 
-  // For a worker. It says that it will sleep, looks for work once more, and sleeps unless it found some.
-  void set_sleeping(bool sleeping) { sleeping_ = sleeping; }
-  void sleep() const;
-  void wake() { doorbell_->ring(); }
+  // For any thread that would drive a shared reactor.
+  /// Gives a few turns, unless another thread has the mutex. Returns false if there was certainly nothing to do.
+  bool try_drive(size_t most_bytes);
+  /// Whether there may be work that `fd` does not show.
+  bool has_work() const { return has_work_.load(std::memory_order_relaxed); }
+  bool has_sockets() const { return sockets_.load(std::memory_order_relaxed) > 0; }
+  /// It is readable when a socket is ready, or the doorbell has rung.
+  int fd() const { return poller_.fd(); }
+  /// Has the next signal ring the doorbell. A worker asks for that, looks for work once more, and only then sleeps.
+  void ring_on_signal() { rings_ = true; }
+  bool rings_on_signal() const { return rings_; }
 
  private:
   PriorityMutex mutex_;
   Poller poller_;
   std::optional<Doorbell> doorbell_;
   SignalList<Stream, Reactor> ready_;
-  std::atomic<bool> sleeping_ = false;
+  std::atomic<bool> rings_ = false;
+  std::atomic<bool> has_work_ = false;
+  std::atomic<size_t> sockets_ = 0;
 };
 
 }  // namespace braid::tcp

@@ -168,9 +168,9 @@ void Stream::report(Arrivals& arrivals) {
 void Stream::fence() {
   if (std::exchange(fenced_, true)) return;
   if (awaits_call_) shared_.acceptor.forget(mine_.token);
-  if (!reactor_.has_worker()) reactor_.forget(*this, socket_.get());
+  if (!reactor_.shared()) reactor_.forget(*this, socket_.get());
   shared_.lock.unlocked([&] {
-    if (reactor_.has_worker()) {
+    if (reactor_.shared()) {
       const std::lock_guard still(reactor_.mutex());
       reactor_.forget(*this, socket_.get());
     }

@@ -55,6 +55,7 @@ class Stream : public Path, public Signalled<Reactor>, public Signalled<Reportin
 
   // For the transport.
   void report(Arrivals& arrivals);
+  bool on_shared_reactor() const { return reactor_.shared(); }
 
  protected:
   struct Address {

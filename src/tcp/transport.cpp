@@ -8,6 +8,8 @@ namespace {
 
 /// A data call gives this many streams a turn.
 constexpr int kTurnsInProgress = 8;
+/// Polls between two visits of the control thread.
+constexpr size_t kSteadyPolling = 32;
 constexpr Duration kLongestMaintenance = std::chrono::milliseconds(1);
 
 struct TcpRegion final : Region {
@@ -30,11 +32,11 @@ TcpTransport::TcpTransport(const TransportOptions& options, std::vector<Route> r
 
 // Each peer's first path starts at another worker, and its two directions start far apart.
 Reactor& TcpTransport::reactor_for(Path::Role role, size_t index) {
-  if (workers_->empty()) return reactor_;
+  if (workers_->size() == 0) return reactor_;
   const bool receives = role == Path::Role::receiving;
   size_t& first = first_workers_[receives ? 1 : 0];
   if (index == 0) ++first;
-  return (*workers_)[(first + index + (receives ? workers_->size() / 2 : 0)) % workers_->size()].reactor();
+  return workers_->reactor(first + index + (receives ? workers_->size() / 2 : 0));
 }
 
 std::unique_ptr<Path> TcpTransport::open_path(Path::Role role, size_t nic, size_t index, PathEvents& events) {
@@ -57,28 +59,42 @@ std::unique_ptr<Region> TcpTransport::register_memory(const Memory& memory) {
 }
 
 void TcpTransport::poll(Arrivals& arrivals) {
-  for (shared_.reporting.gather(); !shared_.reporting.empty(); shared_.lock.pause())
-    shared_.reporting.pop().report(arrivals);
+  for (shared_.reporting.gather(); !shared_.reporting.empty(); shared_.lock.pause()) {
+    Stream& stream = shared_.reporting.pop();
+    if (stream.on_shared_reactor()) workers_->on_traffic();
+    stream.report(arrivals);
+  }
 }
 
 void TcpTransport::progress(Arrivals& arrivals) {
+  ++polls_;
   // A result that is already there must not wait for a system call.
   shared_.reporting.gather();
   if (!shared_.reporting.empty()) poll(arrivals);
-  if (!reactor_.gather()) return;
   const size_t turn = Stream::turn_under(shared_.lock);
-  for (int left = kTurnsInProgress; left > 0 && reactor_.run_one(turn); --left) shared_.lock.pause();
-  poll(arrivals);
+  if (reactor_.gather()) {
+    for (int left = kTurnsInProgress; left > 0 && reactor_.run_one(turn); --left) shared_.lock.pause();
+    poll(arrivals);
+  }
+  if (stand_in()) poll(arrivals);
 }
 
-// This moves the bytes while NCCL calls nothing.
+// Streams on shared reactors need no lock of a transport's.
+bool TcpTransport::stand_in() {
+  if (workers_->active() > 0 || workers_->size() == 0) return false;
+  return shared_.lock.unlocked([&] { return workers_->stand_in(Stream::kLongTurn); });
+}
+
+// This moves the bytes while NCCL calls nothing. While it polls, a second thread would only take a core from others.
 bool TcpTransport::maintain() {
+  if (std::exchange(polls_, 0) >= kSteadyPolling) return false;
   const Time deadline = read_clock() + kLongestMaintenance;
   bool worked = false;
   while (reactor_.gather() && read_clock() < deadline) {
     worked = true;
     for (shared_.lock.pause(); reactor_.run_one(Stream::kShortTurn) && read_clock() < deadline;) shared_.lock.pause();
   }
+  while (read_clock() < deadline && stand_in()) worked = true;
   return worked;
 }
 

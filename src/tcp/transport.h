@@ -3,7 +3,7 @@
 #include "core/module.h"
 #include "tcp/regions.h"
 #include "tcp/stream.h"
-#include "tcp/worker.h"
+#include "tcp/workers.h"
 
 namespace braid::tcp {
 
@@ -21,14 +21,16 @@ class TcpTransport final : public Transport {
 
  private:
   Reactor& reactor_for(Path::Role role, size_t index);
+  bool stand_in();
 
   Mover mover_;
   std::vector<Route> routes_;
   Regions& regions_;
   std::shared_ptr<Workers> workers_;
   std::array<size_t, 2> first_workers_{};  ///< Of the newest set of sending paths, and of receiving ones.
+  size_t polls_ = 0;
   Shared shared_;
-  Reactor reactor_{Reactor::Driver::caller};
+  Reactor reactor_{Reactor::Driver::transport};
   std::unique_ptr<std::byte[]> frame_buffer_;
 };
 

@@ -263,7 +263,7 @@ void Outbound::rebuild() {
   const Config& config = local_.config();
   // A path that one chunk fills would stand idle until that is acknowledged.
   const size_t queue_bytes = std::max(config.path_queue_bytes, 2 * config.stripe_bytes);
-  scheduler_ = {used_rails_.count(), each, queue_bytes, config.paths_differ};
+  scheduler_ = {used_rails_.count(), each, queue_bytes, config.paths_differ, config.first_paths};
   if (std::ranges::any_of(ends_, [](const End& end) { return end.error != nullptr; })) return;
   state_ = State::fencing;
   channel_.send(fence);

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "core/transfer/ledger.h"
+
 namespace braid {
 namespace {
 
@@ -94,7 +96,7 @@ std::span<const Scheduler::Load> Scheduler::paths_of(size_t rail) const {
 
 // A further path is started only while all before it are busy, as it may cost a socket.
 std::span<const Scheduler::Load> Scheduler::paths_in_use(size_t rail) const {
-  const std::span<const Load> all = paths_of(rail);
+  const std::span<const Load> all = paths_of(rail).first(width_.paths());
   if (all.back().used) return all;
   const auto fresh = std::ranges::find_if(all, [](const Load& load) { return !load.used && load.chunks == 0; });
   const bool all_busy = std::none_of(all.begin(), fresh, [](const Load& load) { return load.chunks == 0; });
@@ -149,7 +151,7 @@ void Scheduler::on_posted(size_t path, size_t length, Time now) {
 void Scheduler::on_sent(size_t path, size_t length, Time now) {
   if (!timed_) return paths_[path].remove(length, work_clock_, false);
   advance(now);
-  --chunks_;
+  width_.on_sent(length, chunks_-- / rails_.size(), work_clock_);
   // A path's first chunk may also pay for a handshake and the provider's buffers, and take a hundred times as long.
   const bool first = !std::exchange(paths_[path].used, true);
   const bool counts = !first && representative(length);
@@ -195,7 +197,7 @@ bool Scheduler::unequal() const {
 
 size_t Scheduler::chunk_bytes_for(size_t size, size_t finest, size_t coarsest) const {
   if (size <= finest || coarsest <= finest || rails_.empty() || unequal()) return finest;
-  return std::clamp((size + rails_.size() - 1) / rails_.size(), finest, coarsest);
+  return std::clamp(Cut::divide_up(size, rails_.size()), finest, coarsest);
 }
 
 void Scheduler::forget(size_t path) {

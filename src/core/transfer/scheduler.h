@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/config.h"
+#include "core/transfer/width.h"
 
 namespace braid {
 
@@ -13,11 +14,13 @@ namespace braid {
 class Scheduler {
  public:
   Scheduler() = default;
-  /// Paths are numbered rail by rail. `queue_limit` is in bytes, for each path.
-  Scheduler(size_t rails, size_t paths_per_rail, size_t queue_limit, PathsDiffer differ = PathsDiffer::by_thread)
+  /// Paths are numbered rail by rail. `queue_limit` is in bytes, for each path. Config has the last two.
+  Scheduler(size_t rails, size_t paths_per_rail, size_t queue_limit, PathsDiffer differ = PathsDiffer::by_thread,
+            size_t first_paths = 0)
       : rails_(rails),
         paths_(rails * paths_per_rail),
         paths_per_rail_(paths_per_rail),
+        width_(first_paths, paths_per_rail),
         queue_limit_(queue_limit),
         routed_(differ == PathsDiffer::by_route),
         timed_(rails > 1 || (paths_per_rail > 1 && differ != PathsDiffer::not_at_all)) {}
@@ -74,6 +77,7 @@ class Scheduler {
   std::vector<Load> rails_;
   std::vector<Load> paths_;
   size_t paths_per_rail_ = 0;
+  Width width_;
   size_t queue_limit_ = 0;
   bool routed_ = false;
   bool timed_ = false;  ///< Whether any choice depends on a measurement.

@@ -3,7 +3,7 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <future>
+#include <functional>
 #include <random>
 
 #include "base/socket.h"
@@ -23,8 +23,8 @@ constexpr std::byte kPayload{0x5a};
 /// One end of a path, with no core behind it.
 class End final : public PathEvents, public Arrivals {
  public:
-  End(Path::Role role, size_t workers) {
-    while (workers_->size() < workers) workers_->emplace_back(0s);
+  End(Path::Role role, size_t workers) : End(role, std::make_shared<Workers>(workers, 0s)) {}
+  End(Path::Role role, std::shared_ptr<Workers> workers) : workers_(std::move(workers)) {
     transport.emplace(TransportOptions{identity_, -1, lock_, thread_.acceptor()}, std::vector{route_}, regions_,
                       workers_);
     region = transport->register_memory({.bytes = memory, .written_by_peer = true});
@@ -60,7 +60,7 @@ class End final : public PathEvents, public Arrivals {
   Regions regions_;
   NicBinding binding_{{"lo", kLoopback}, interface_addresses()};
   Route route_{thread_.acceptor().address_on(kLoopback), -1, binding_};
-  std::shared_ptr<Workers> workers_ = std::make_shared<Workers>();
+  std::shared_ptr<Workers> workers_;
 
  public:
   std::vector<std::byte> memory = std::vector<std::byte>(256 << 10);
@@ -173,6 +173,53 @@ TEST_EACH(chunks_of_any_length_land_whole_and_in_place, 2) {
   ck_assert(to.written == posted && to.memory == from.memory);
 }
 
+/// The share of a core that `seeming_cpu_time` reports.
+std::atomic<double> seeming_share = 1;
+
+Duration seeming_cpu_time() {
+  thread_local Time last = read_clock();
+  thread_local Duration used{};
+  const Time now = read_clock();
+  return used += std::chrono::duration_cast<Duration>((now - std::exchange(last, now)) * seeming_share.load());
+}
+
+/// Sends one chunk after another, each checked, until the condition holds.
+void send_until(const std::shared_ptr<Workers>& workers, const std::function<bool()>& holds) {
+  End from(Path::Role::sending, workers);
+  End to(Path::Role::receiving, workers);
+  from.path->connect(to.path->address());
+  const Time deadline = read_clock() + 120s;
+  for (uint32_t number = 0; !holds(); ++number) {
+    ck_assert_msg(read_clock() < deadline, "%zu workers are still active", workers->active());
+    std::ranges::fill(from.memory, static_cast<std::byte>(number));
+    ck_assert(from.path->send_chunk({from.memory, nullptr, number, number, 0, to.region->keys[0]}));
+    from.run_until([&] {
+      to.transport->progress(to);
+      return from.sent > number && to.written.size() > number;
+    });
+    ck_assert(to.memory == from.memory);
+  }
+}
+
+TEST(chunks_keep_moving_while_workers_lose_their_cores_and_find_them_again) {
+  const auto workers = std::make_shared<Workers>(3, 300us, seeming_cpu_time);
+  int changes = 0;
+  seeming_share = 0.5;
+  send_until(workers, [&] {
+    if (workers->active() == (changes % 2 == 0 ? 0 : workers->size())) seeming_share = ++changes % 2 == 0 ? 0.5 : 1;
+    return changes == 3;
+  });
+}
+
+TEST(workers_that_share_one_core_with_the_caller_stand_down) {
+  cpu_set_t one{};
+  CPU_SET(sched_getcpu(), &one);
+  ck_assert_int_eq(sched_setaffinity(0, sizeof one, &one), 0);
+  const auto workers = std::make_shared<Workers>(4, 300us, Workers::thread_cpu_time);
+  int chunks_without = 0;
+  send_until(workers, [&] { return workers->active() == 0 && ++chunks_without == 20; });
+}
+
 // The worker's last look for work takes the doorbell's event. The signal may have come too late for that same look.
 TEST(worker_that_was_signalled_does_not_sleep) {
   control::ControlThread thread(60s);
@@ -180,19 +227,16 @@ TEST(worker_that_was_signalled_does_not_sleep) {
   Shared shared{lock, thread.acceptor()};
   NicBinding binding({"lo", kLoopback}, interface_addresses());
   const Route route{{kLoopback}, -1, binding};
-  Reactor reactor(Reactor::Driver::worker);
+  Reactor reactor(Reactor::Driver::any);
   struct : PathEvents {
     void on_error(const char* /*cause*/) override {}
   } events;
   SendingStream stream(shared, route, reactor, events);
 
-  reactor.set_sleeping(true);
+  reactor.ring_on_signal();
   reactor.signal(stream);
   reactor.gather();
-  std::future<void> sleeper = std::async(std::launch::async, [&] { reactor.sleep(); });
-  const bool returned = sleeper.wait_for(10s) == std::future_status::ready;
-  reactor.wake();
-  ck_assert(returned);
+  ck_assert(!reactor.rings_on_signal());
 }
 
 TEST_EACH(frames_arrive_whole_however_the_stream_is_cut_up, 2) {

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/clock.h"
+
+namespace braid::tcp {
+
+/// How many workers have a core to themselves. Nothing tells what else runs on the host, so each worker measures the
+/// share of a core that it gets while it is awake. Any thread may call it.
+class Headcount {
+ public:
+  /// A worker is judged each time that it has been awake for this long.
+  static constexpr Duration kWindow = std::chrono::milliseconds(12);
+  /// An idle one polls for this long to see whether a core is free.
+  static constexpr Duration kTrial = std::chrono::milliseconds(4);
+  static constexpr Duration kShortestPause = std::chrono::milliseconds(10);
+  static constexpr Duration kLongestPause = std::chrono::seconds(3);
+
+  explicit Headcount(size_t most) : most_(most), active_(most) {}
+
+  /// Workers with lower numbers than this are at work.
+  size_t active() const { return active_; }
+  /// How long the first idle worker waits before its next trial.
+  Duration pause() const { return pause_; }
+
+  /// An active worker got this share of a core over its last window. Returns whether the number has changed.
+  bool on_window(double share, Time now) {
+    if (share > kEnough) return false;
+    size_t active = active_;
+    while (active > 0 && !active_.compare_exchange_weak(active, active - 1)) continue;
+    // A core that was free in a trial and is not at work will most likely fail again.
+    const Duration since_trial = now - grown_at_.exchange(Time());
+    if (since_trial < kLongestPause) back_off(4);
+    shrunk_at_ = now;
+    return active > 0;
+  }
+
+  /// The same for the trial of the first idle worker.
+  bool on_trial(double share, Time now) {
+    if (share < kAlone) {
+      back_off(2);
+      return false;
+    }
+    size_t active = active_;
+    if (active == most_ || !active_.compare_exchange_strong(active, active + 1)) return false;
+    if (now - shrunk_at_.load() > 8 * pause()) pause_ = kShortestPause;
+    grown_at_ = now;
+    return true;
+  }
+
+ private:
+  /// Two threads on one core get half of it each.
+  static constexpr double kEnough = 0.65;
+  static constexpr double kAlone = 0.9;
+
+  void back_off(int factor) { pause_ = std::min(factor * pause(), kLongestPause); }
+
+  size_t most_;
+  std::atomic<size_t> active_;
+  std::atomic<Duration> pause_ = kShortestPause;
+  std::atomic<Time> grown_at_{};
+  std::atomic<Time> shrunk_at_{};
+};
+
+}  // namespace braid::tcp

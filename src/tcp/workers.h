@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <thread>
+
+#include "tcp/headcount.h"
+#include "tcp/reactor.h"
+
+namespace braid::tcp {
+
+/// The threads that move chunks for all transports of the process. On TCP the CPU does the copying, and NCCL's one
+/// progress thread cannot do enough of it.
+///
+/// There is a reactor for each worker, and a stream stays on its reactor. The workers that have a core share the
+/// reactors out among themselves. While none has, the callers drive them.
+class Workers {
+ public:
+  using CpuClock = Duration (*)();
+  static Duration thread_cpu_time();
+
+  /// A worker sleeps once it has been idle for `spin`. With no clock, all of them always work.
+  Workers(size_t count, Duration spin, CpuClock clock = nullptr);
+  ~Workers();
+
+  size_t size() const { return reactors_.size(); }
+  size_t active() const { return headcount_.active(); }
+  Reactor& reactor(size_t number) { return reactors_[number % size()]; }
+
+  /// For a caller that has just moved a chunk, or seen one arrive.
+  void on_traffic() {
+    if (wants_traffic_.load(std::memory_order_relaxed) && wants_traffic_.exchange(false)) wake_candidate();
+  }
+  /// Does the workers' job for a short while, if none is active. Returns whether there was anything to do.
+  bool stand_in(size_t most_bytes);
+
+ private:
+  struct Worker {
+    Descriptor bell;  ///< Rings when its share of the reactors may have changed.
+    std::thread thread;
+  };
+
+  void stop();
+  void run(size_t number) noexcept;
+  /// These two return once the number of active workers is another.
+  void work(size_t number, size_t active);
+  void rest(size_t number, size_t active);
+  void sleep(size_t number, size_t active);
+  void await_bell(size_t number, std::optional<Duration> most = {});
+  void try_core();
+  void wake_candidate();
+  void wake_all();
+
+  Duration spin_;
+  CpuClock clock_;
+  Headcount headcount_;
+  std::deque<Reactor> reactors_;
+  std::deque<Worker> workers_;
+  std::atomic<bool> wants_traffic_ = false;  ///< The first idle worker waits for a sign that the job is busy.
+  std::atomic<bool> stopping_ = false;
+};
+
+}  // namespace braid::tcp
