@@ -1,4 +1,4 @@
-EXTRA_DIST += bench/compare.py bench/instructions.py bench/isolate.sh bench/launch.py bench/mps.py bench/own_sysfs.sh \
+EXTRA_DIST += bench/compare.py bench/fsdp.py bench/instructions.py bench/isolate.sh bench/launch.py bench/mps.py bench/own_sysfs.sh \
   bench/overhead.py bench/plot.py bench/rails.py bench/report.py bench/scale.py bench/softroce.py bench/transports.py \
   bench/harness/exchange.cu bench/null_verbs.py bench/tuned.py bench/uneven.py bench/uplinks.py
 

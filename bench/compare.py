@@ -67,6 +67,7 @@ def make_parser() -> argparse.ArgumentParser:
         help="also run braid with these variables; an LD_LIBRARY_PATH goes in front of the usual one",
     )
     add("--rails", type=rails.rate_list, metavar="RATES", help="join 2 ranks by rails of these bit/s, as in 8G,2G")
+    add("--flows", type=positive, metavar="N", help="cap each flow at this fraction, 1/N, of its rail")
     add("--json", type=Path, metavar="FILE", help="write every sample here, after each round")
     return parser
 
@@ -75,9 +76,12 @@ def choose_transports(options: argparse.Namespace) -> list[Transport]:
     braid = transports.braid(options.prefix)
     known = [braid, transports.sockets(), *options.tunings]
     if options.rails:
-        if options.ranks != 2 or options.aws:
-            raise ValueError("--rails takes 2 ranks, and no --aws")
-        known[1:1] = transports.arrangements(braid, rails.nic_names(len(options.rails)))
+        if options.ranks != 2 or (options.aws and len(options.rails) > 1):
+            raise ValueError("--rails takes 2 ranks, and with --aws only one rail")
+        if len(options.rails) > 1:
+            known[1:1] = transports.arrangements(braid, rails.nic_names(len(options.rails)))
+    elif options.flows:
+        raise ValueError("--flows needs --rails")
     if options.aws:
         known.append(transports.aws_ofi_nccl(options.aws))
     chosen = [transport for transport in known if transport.family in options.transports]
@@ -213,7 +217,10 @@ def main() -> int:
     with ExitStack() as stack:
         try:
             network = stack.enter_context(rails.Network(options.rails)) if options.rails else None
-        except rails.Unavailable as reason:
+            for rail, rate in enumerate(options.rails if network and options.flows else []):
+                assert network
+                network.cap_flows(rail, rate, rate / options.flows)
+        except (rails.Unavailable, Failure) as reason:
             parser.error(str(reason))
         comparison = Comparison(options, program, chosen, network)
         comparison.run(stack.enter_context(launch.open_machine(options.logs, options.deadline)))

@@ -23,6 +23,7 @@ BURST_SECONDS = 250e-6
 LEAST_BURST_BYTES = 144 << 10
 # TCP limits what each socket queues on its own host. This is more than their sum, so a rail delays and never drops.
 QUEUE_BYTES = 16 << 20
+FLOW_CLASSES = 256
 LINK_UP_SECONDS = 5
 RATE_UNITS = {"G": 1e9, "M": 1e6}
 
@@ -90,6 +91,25 @@ class Network:
         for host in HOSTS:
             self._on(host, f"tc qdisc replace dev {self.nics[rail]} root handle 1: tbf {bucket}")
 
+    def cap_flows(self, rail: int, rate: float, cap: float) -> None:
+        """Shapes the rail, and each flow on it, as clouds do. Flows are told apart by 8 bits of their source port."""
+        nic = f"dev {self.nics[rail]}"
+        burst = f"burst {LEAST_BURST_BYTES} cburst {LEAST_BURST_BYTES} quantum {64 << 10}"
+        lines = [
+            f"qdisc replace {nic} root handle 2: htb",
+            f"class add {nic} parent 2: classid 2:1 htb rate {rate:.0f}bit {burst}",
+            f"filter add {nic} parent 2: prio 1 handle 9: protocol ip u32 divisor {FLOW_CLASSES}",
+            f"filter add {nic} parent 2: prio 1 protocol ip u32 match u32 0 0 hashkey mask 0x01fe0000 at 20 link 9:",
+        ]
+        for flow in range(FLOW_CLASSES):
+            leaf = f"2:{flow + 2:x}"
+            lines += [
+                f"class add {nic} parent 2:1 classid {leaf} htb rate 1mbit ceil {cap:.0f}bit {burst}",
+                f"filter add {nic} parent 2: prio 1 protocol ip u32 ht 9:{flow:x}: match u32 0 0 flowid {leaf}",
+            ]
+        for host in HOSTS:
+            _run([*self._enter(host), "tc", "-batch", "-"], "\n".join(lines))
+
     def cut(self, rail: int) -> None:
         """The first host's NIC goes down, and the other's loses its carrier."""
         self._on(0, f"ip link set dev {self.nics[rail]} down")
@@ -143,8 +163,8 @@ class Network:
         return _run([*self._enter(host), *command.split()])
 
 
-def _run(command: list[str]) -> str:
-    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+def _run(command: list[str], lines: str = "") -> str:
+    result = subprocess.run(command, input=lines, capture_output=True, text=True)
     if result.returncode != 0:
         raise Failure(f"`{' '.join(command)}` failed: {result.stderr.strip()}")
     return result.stdout

@@ -9,16 +9,12 @@ KIB, MIB = 1 << 10, 1 << 20
 UNITS = {"GiB": 1 << 30, "MiB": MIB, "KiB": KIB, "B": 1}
 LARGEST_TIMED = 64 * KIB  # Larger sizes are given as bandwidth.
 
-# By ranks, size and rival: the most of the rival's time that braid may take, or the least of its bandwidth.
-TARGETS = {
-    (2, 64): {"sockets": 1.1, "aws": 1.0},
-    (2, 64 * KIB): {"sockets": 1.1, "aws": 1.0},
-    (2, 4 * MIB): {"sockets": 1.8, "tuned": 1.1, "aws": 2.0},
-    (2, 128 * MIB): {"sockets": 2.5, "tuned": 1.5, "aws": 2.8},
-    (4, 128 * MIB): {"sockets": 1.25},
-}
+# The most of the best rival's time that braid may take, at any size.
+LEVEL = 1.03
+# By ranks, least size and rival: the least of the rival's bandwidth that braid should have.
+TARGETS = {(2, 16 * MIB): {"sockets": 4.0, "best": 1.5}, (8, 64 * MIB): {"sockets": 1.25}}
 RAIL_TARGETS = {"sockets": 2.0}  # On uneven rails, for every size that is given as bandwidth.
-RIVALS = {"sockets": "default sockets", "tuned": "best sockets", "aws": "aws-ofi-nccl"}
+RIVALS = {"sockets": "default sockets", "best": "the best rival"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,7 @@ class Sample:
     bytes: int
     seconds: float
     calls: int
+    cpu_seconds: float  # For each call, of all threads but the one that waits for the GPU.
 
 
 @dataclass
@@ -59,9 +56,13 @@ class Results:
         return sorted({(sample.operation, sample.bytes) for sample in self.samples})
 
     def targets(self, size: int) -> dict[str, float]:
+        found = {"best": LEVEL if size <= LARGEST_TIMED else 1 / LEVEL}
         if self.rails:
-            return RAIL_TARGETS if size > LARGEST_TIMED else {}
-        return TARGETS.get((self.ranks, size), {})
+            return found | (RAIL_TARGETS if size > LARGEST_TIMED and len(self.rails) > 1 else {})
+        for (ranks, least), targets in TARGETS.items():
+            if ranks == self.ranks and size >= least:
+                found |= targets
+        return found
 
     def quartiles(self, transport: str, operation: str, size: int) -> list[float]:
         """Of the rounds' times; empty if there are none."""
@@ -69,10 +70,8 @@ class Results:
         return statistics.quantiles(times, method="inclusive") if len(times) > 1 else times * 3
 
     def best_time(self, family: str, operation: str, size: int) -> float | None:
-        """Leaving the sockets alone counts as one of their tunings."""
-        names = [name for name, its in self.families.items() if its == family]
-        if names and family == "tuned":
-            names.append("sockets")
+        """The family "best" is all but braid."""
+        names = [name for name, its in self.families.items() if its == family or (family == "best" and its != "braid")]
         return min((found[1] for name in names if (found := self.quartiles(name, operation, size))), default=None)
 
 
@@ -99,12 +98,21 @@ def _median_cell(quartiles: list[float], size: int) -> str:
     return f"{value} ±{(high - low) / 2 / median:3.0%}"
 
 
+def _cpu_cell(results: Results, transport: str, operation: str, size: int) -> str:
+    used = [s.cpu_seconds for s in results.samples if (s.transport, s.operation, s.bytes) == (transport, operation, size)]
+    return f"{statistics.median(used) / size * 1e9:.2f}" if used else "-"
+
+
 def medians(results: Results) -> str:
     rows = [["median ± half the interquartile range", *results.families]]
     for operation, size in results.points():
         cells = [_median_cell(results.quartiles(name, operation, size), size) for name in results.families]
         rows.append([f"{operation} {size_name(size)}, {'µs' if size <= LARGEST_TIMED else 'GB/s'}", *cells])
     rounds = [len({(s.start, s.round) for s in results.samples if s.transport == name}) for name in results.families]
+    if results.samples:
+        operation, size = max(results.points(), key=lambda point: point[1])
+        cells = [_cpu_cell(results, name, operation, size) for name in results.families]
+        rows.append([f"CPU s for each GB of {operation} {size_name(size)}", *cells])
     if results.rails:
         rows.append(["% of bytes on each rail", *(split(results.rail_bytes.get(n, [])) for n in results.families)])
     return table([*rows, ["rounds", *map(str, rounds)]])
@@ -128,5 +136,5 @@ def ratios(results: Results) -> str:
             if rival_time := results.best_time(rival, operation, size):
                 bound = "time ≤" if size <= LARGEST_TIMED else "bandwidth ≥"
                 cells = [_ratio_cell(results.quartiles(n, operation, size), rival_time, size, target) for n in ours]
-                rows.append([f"{operation} {size_name(size)}: {bound} {target:g}× {RIVALS[rival]}", *cells])
+                rows.append([f"{operation} {size_name(size)}: {bound} {target:.3g}× {RIVALS[rival]}", *cells])
     return table([["target", *ours], *rows]) if ours and rows else ""

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -18,6 +19,16 @@ struct Options {
   std::vector<size_t> sizes;
   double box_seconds = 0;
 };
+
+/// In seconds. This thread only waits for the GPU, whatever the network.
+double cpu_of_other_threads() {
+  const auto read = [](clockid_t clock) {
+    timespec time{};
+    clock_gettime(clock, &time);
+    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
+  };
+  return read(CLOCK_PROCESS_CPUTIME_ID) - read(CLOCK_THREAD_CPUTIME_ID);
+}
 
 class Timer {
  public:
@@ -36,11 +47,17 @@ class Timer {
       for (const size_t bytes : options_.sizes) {
         workbench_.check(operation, harness::kFloat, bytes);
         workbench_.refill();
+        const double cpu_before = cpu_of_other_threads();
         std::vector<double> times = fill_time_box();
+        const double cpu = (cpu_of_other_threads() - cpu_before) / static_cast<double>(times.size());
         workbench_.verify();
         std::sort(times.begin(), times.end());
         const double median = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
-        results.push_back({{"operation", operation}, {"bytes", bytes}, {"seconds", median}, {"calls", times.size()}});
+        results.push_back({{"operation", operation},
+                           {"bytes", bytes},
+                           {"seconds", median},
+                           {"calls", times.size()},
+                           {"cpu_seconds", cpu}});
       }
     }
     return results;

@@ -35,7 +35,8 @@ def arrangements(base: Transport, nics: list[str]) -> list[Transport]:
 
 def on_nics(base: Transport, nics: list[str]) -> Transport:
     """NCCL's bootstrap takes the first of them."""
-    return variant(base.name, base, {"NCCL_SOCKET_IFNAME": "=" + ",".join(nics)})
+    chosen = {"NCCL_SOCKET_IFNAME": "=" + ",".join(nics)}
+    return variant(base.name, base, chosen | ({"FI_TCP_IFACE": nics[0]} if base.family == "aws" else {}))
 
 
 def sockets() -> Transport:

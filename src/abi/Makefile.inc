@@ -1,5 +1,6 @@
 lib_LTLIBRARIES += libnccl-net-braid.la libnccl-tuner-braid.la
 libnccl_net_braid_la_SOURCES = \
+  src/abi/builtin_tuner.cpp \
   src/abi/caller.cpp src/abi/caller.h \
   src/abi/calls.cpp src/abi/calls.h \
   src/abi/device_names.cpp src/abi/device_names.h \
@@ -9,6 +10,7 @@ libnccl_net_braid_la_SOURCES = \
   src/abi/gin_tables.cpp \
   src/abi/guarded.h \
   src/abi/linger.cpp src/abi/linger.h \
+  src/abi/network_tuning.h \
   src/abi/observers.cpp src/abi/observers.h \
   src/abi/older_properties.h \
   src/abi/plugin.cpp src/abi/plugin.h \
@@ -20,8 +22,9 @@ libnccl_net_braid_la_LIBADD = src/control/libcontrol.la src/host/libhost.la src/
 libnccl_net_braid_la_LDFLAGS = $(MODULE_LINK) -Wl,--version-script=$(srcdir)/src/abi/exports.map
 EXTRA_DIST += src/abi/exports.map
 
-# NCCL also looks for a tuner in the net plugin. In a library of its own, ours is never active by accident.
+# The tuner for rules has a library of its own, so that NCCL_TUNER_CONFIG_FILE alone never makes it active.
 libnccl_tuner_braid_la_SOURCES = \
+  src/abi/builtin_link.h \
   src/abi/caller.cpp \
   src/abi/tuner.cpp src/abi/tuner.h \
   src/abi/tuner_tables.cpp

@@ -36,7 +36,7 @@ int devices(int* count) {
 
 int get_properties(int device, braid_net_properties_v12* properties) {
   return guarded([&] {
-    const auto& [chosen, members, name] = Plugin::get().device(device);
+    const auto& [chosen, members, name, lane_of] = Plugin::get().device(device);
     const NicFacts& facts = chosen.facts;
     *properties = {
         .name = const_cast<char*>(name.c_str()),

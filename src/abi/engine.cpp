@@ -274,7 +274,10 @@ Request* Engine::post(End& end, Post attempt) {
     end_burst(end);
     return nullptr;
   }
-  start(end);
+  // Where sends have been coming singly, one leaves at once. The time that this takes must not end its burst.
+  const bool alone = std::is_same_v<End, Sender> && burst_sends_++ == 0 && sends_singly_;
+  start(end, alone);
+  if (alone) burst_began_ = read_clock();
   if constexpr (std::is_same_v<End, Sender>) end.report_to(profiler_);
   if (!burst_began_) burst_began_ = now();
   return request;
@@ -282,6 +285,7 @@ Request* Engine::post(End& end, Post attempt) {
 
 void Engine::end_burst(Connection& connection) {
   burst_began_.reset();
+  if (burst_sends_ > 0) sends_singly_ = std::exchange(burst_sends_, 0) == 1 && config().gather_time > Duration();
   poll(connection);
 }
 

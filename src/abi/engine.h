@@ -107,6 +107,8 @@ class Engine final : EngineResources, DeviceContext, control::ControlThread::Cli
   Exclusive exclusive_{*this};
   Time serve_until_{};
   bool just_posted_ = false;
+  bool sends_singly_ = false;  ///< The last burst with a send had only one.
+  size_t burst_sends_ = 0;
   bool stuck_at_exit_ = false;
   std::atomic<bool> unused_ = true;
   std::optional<Time> burst_began_;  ///< Time of the first post since the last poll.

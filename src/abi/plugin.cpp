@@ -15,6 +15,7 @@ namespace {
 
 /// How long the exit waits for another thread to leave the plugin.
 constexpr std::chrono::seconds kLongestCall(1);
+constexpr int kFirstWithCostTable = 22200;
 
 // The variables are grouped by origin to keep the line short, because NCCL cuts it at about 1 KiB.
 void log_exports(const std::vector<Export>& exports) {
@@ -67,6 +68,7 @@ struct Unloader {
     std::exchange(plugin.observation_, {.station = plugin.observation_.station});
     plugin.devices_ = decltype(plugin.devices_)();
     plugin.guard_.reset();
+    std::exchange(plugin.tuning_, {});
     std::exchange(plugin.shared_.tuning, {});  // Assigning would keep a string's memory.
     plugin.network_.reset();
     plugin.control_thread_.reset();
@@ -90,7 +92,7 @@ void Plugin::start(braid_nccl_logger logger, Context& context) {
   if (opening) log_opening(guarded);
   context.protocols = guarded.allowed;
   context.may_borrow = caller.may_finalize_early();
-  context.tuning = TunerGuard::of_job();
+  context.tuning = TunerGuard::of_job(tuning_.departure);
   // NCCL connects before it starts the tuner, so a peer's refusal would come first, and lack the cause.
   if (const std::string error = context.tuning.error(); !error.empty()) log::warn("{}", error);
   if (const auto early = context.tuning.export_early_connections()) log_exports({*early});
@@ -111,8 +113,12 @@ void Plugin::open_network(const Caller& caller) {
     log::info("network settings that braid does not use: {}", fmt::join(unused, ", "));
   guard_.emplace(*network, settings);
   name_suffix_ = name_suffix_for(caller, *network);
+  tuning_ = {*network, settings, caller.rccl};
   devices_.clear();
   for (const host::Device& device : network->devices) add_device(device, {static_cast<int>(devices_.size())});
+  // Any other caller measures or checks the devices as they are, and an older NCCL cannot use the built-in tuner.
+  if (caller.version >= kFirstWithCostTable) add_lanes();
+  unmerged_devices_ = devices_.size();
   forgets_devices_ = caller.unloads_plugin() && !environment.contains("NCCL_NET_PLUGIN_REF_COUNT");
   if (forgets_devices_ && caller.forgets_plugin_name()) take_default_name(caller);
   // This comes last, so that after a failed init the next one starts from the beginning.
@@ -122,9 +128,10 @@ void Plugin::open_network(const Caller& caller) {
 void Plugin::log_opening(const ProtocolGuard::Result& guarded) const {
   std::vector<Export> exports = network_->backend->exports();
   exports.insert(exports.end(), guarded.exports.begin(), guarded.exports.end());
+  if (called_by_nccl_) std::ranges::copy(tuning_.export_for_nccl(), std::back_inserter(exports));
   log_exports(exports);
   std::string names;
-  for (size_t number = 0; number < devices_.size(); ++number)
+  for (size_t number = 0; number < network_->devices.size(); ++number)
     names += formatted(" [{}]{}:{}", number, devices_[number]->name, to_text(devices_[number]->device.nics.front().ip));
   log::info("version {} on {} ({}), {} workers, {} paths, devices{}", PACKAGE_VERSION, network_->backend_name,
             network_->backend->description(), network_->backend->workers(),
@@ -137,8 +144,21 @@ void Plugin::add_device(host::Device device, std::vector<int> members) {
   std::string name = device.name + std::string(name_suffix_);
   // NCCL keys its topology by name, and some releases ask for a device of one member.
   while (std::ranges::any_of(devices_, [&](const auto& other) { return other->name == name; })) name += '+';
+  device.facts.latency_us += tuning_.latency_us;
   devices_.push_back(
       std::make_unique<DeviceEntry>(DeviceEntry{std::move(device), std::move(members), std::move(name)}));
+}
+
+// NCCL counts only the fastest devices when it gives channels to send and receive, and before 2.30 ranks that count
+// differently hang. A lane claims to be a little slower, so it adds channels only to collectives, where ranks agree.
+void Plugin::add_lanes() {
+  while (devices_.size() < tuning_.lanes) {
+    host::Device lane = devices_.front()->device;
+    --lane.facts.megabits;
+    const int number = static_cast<int>(devices_.size());
+    const std::string name = formatted("{}.lane{}", lane.name, number);
+    devices_.push_back(std::make_unique<DeviceEntry>(DeviceEntry{std::move(lane), {number}, name, 0}));
+  }
 }
 
 // The loader matches a name against libraries already loaded before it searches, so NCCL will get this one, which leads
@@ -195,7 +215,7 @@ void Plugin::finalize(Context* context) {
   end_finalized_contexts(lock);
   end_unused_engines(lock);
   // NCCL takes all that it finds next for physical devices, and its unload may not be the library's last.
-  if (contexts_.empty() && forgets_devices_) devices_.resize(network_->devices.size());
+  if (contexts_.empty() && forgets_devices_) devices_.resize(unmerged_devices_);
   update_pin();
 }
 
@@ -205,6 +225,11 @@ void Plugin::update_pin() {
       !contexts_.empty() || !shared_.engines.empty() || !pools_.empty() || !lingering_.empty() || closers_ > 0;
   if (in_use && pin_ == nullptr) pin_ = ::dlopen(own_library(), RTLD_NOW | RTLD_NOLOAD);
   if (!in_use && pin_ != nullptr) ::dlclose(std::exchange(pin_, nullptr));
+}
+
+bool Plugin::offers_tuner() {
+  const std::lock_guard lock(mutex_);
+  return network_ && tuning_.builtin_tuner;
 }
 
 int Plugin::device_count() {
@@ -231,6 +256,10 @@ const DeviceEntry& Plugin::device(int number) {
 
 int Plugin::join_devices(std::span<const int> members) {
   const std::lock_guard lock(mutex_);
+  // NCCL asks to merge NICs by default, and carries on if the plugin refuses.
+  if (members.size() > 1 &&
+      std::ranges::any_of(members, [&](int one) { return checked_device(one).lane_of.has_value(); }))
+    throw Error(Fault::usage, "");
   std::vector<Nic> nics;
   for (const int member : members) {
     for (const Nic& nic : checked_device(member).device.nics) {
@@ -243,9 +272,8 @@ int Plugin::join_devices(std::span<const int> members) {
     throw Error(Fault::argument, "cannot join {} NICs into a device, which has 1 to {}; check NCCL_NET_FORCE_MERGE",
                 nics.size(), kMaxNics);
 
-  for (size_t i = network_->devices.size(); i < devices_.size(); ++i)
+  for (size_t i = unmerged_devices_; i < devices_.size(); ++i)
     if (std::ranges::equal(devices_[i]->members, members)) return static_cast<int>(i);
-  // NCCL asks to merge NICs by default, and carries on if the plugin refuses.
   if (const std::string objection = network_->objection_to_joining(nics); !objection.empty()) {
     log::info("not joining NICs: {}", objection);
     throw Error(Fault::usage, "");
@@ -282,6 +310,7 @@ Context& Plugin::owner_of_new_engine(Context& context, int device) {
 }
 
 Engine& Plugin::engine(Context* context, int device, int traffic_class) {
+  device = checked_device(device).lane_of.value_or(device);
   const host::Device& chosen = checked_device(device).device;
   const std::pair key{device, context != nullptr ? context->traffic_class : traffic_class};
   Context& caller = context != nullptr ? *context : shared_;

@@ -8,6 +8,7 @@
 
 #include "abi/caller.h"
 #include "abi/engine.h"
+#include "abi/network_tuning.h"
 #include "abi/protocol_guard.h"
 #include "abi/tuner_guard.h"
 
@@ -29,8 +30,9 @@ struct Context {
 
 struct DeviceEntry {
   host::Device device;
-  std::vector<int> members;  ///< The devices that it was made of, or its own number.
-  std::string name;          ///< The name that NCCL is given.
+  std::vector<int> members;    ///< The devices that it was made of, or its own number.
+  std::string name;            ///< The name that NCCL is given.
+  std::optional<int> lane_of;  ///< The device that it shows once more; see NetworkTuning::lanes.
 };
 
 /// The process-wide state behind every table: settings, back end, devices and contexts. Not on the data path.
@@ -49,8 +51,11 @@ class Plugin {
   Context& add_context_beside(uint64_t communicator);
   Engine& engine_of(Context& context, int device);
 
+  /// Whether NCCL should find a tuner in this library.
+  bool offers_tuner();
+
   int device_count();
-  /// Counts the physical devices, and not those that NCCL has merged from them.
+  /// Counts the physical devices, and not their lanes or those that NCCL has merged from them.
   int own_device_count();
   /// The entry never moves.
   const DeviceEntry& device(int number);
@@ -83,6 +88,7 @@ class Plugin {
   void end_unused_engines(std::unique_lock<std::timed_mutex>& lock);
   void end_engines(Engines engines, std::unique_lock<std::timed_mutex>& lock);
   void add_device(host::Device device, std::vector<int> members);
+  void add_lanes();
   void update_pin();
   template <class Visitor>
   void for_each_group(Visitor visit);
@@ -90,8 +96,10 @@ class Plugin {
   std::timed_mutex mutex_;
   std::unique_ptr<host::Network> network_;
   std::optional<ProtocolGuard> guard_;
+  NetworkTuning tuning_;
   Observation observation_;  ///< The part that is the same for all contexts.
   std::vector<std::unique_ptr<DeviceEntry>> devices_;
+  size_t unmerged_devices_ = 0;
   std::weak_ptr<control::ControlThread> control_thread_;
   std::list<Context> contexts_;  ///< The oldest first.
   Context shared_;

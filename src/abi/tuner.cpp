@@ -22,9 +22,9 @@ bool has_wildcard_choice(const Rule& rule) { return !std::has_single_bit(rule.ch
 
 // NCCL keeps the number of channels in 8 signed bits.
 Tuner::Tuner(const Caller& caller, int abi, size_t nodes, size_t ranks)
-    : file_(job_rules()), most_channels_(caller.rccl ? INT16_MAX : INT8_MAX) {
+    : file_(job_rules()), most_channels_(caller.rccl ? INT16_MAX : INT8_MAX), builtin_(ranks, nodes) {
   if (!file_) {
-    log::info("the tuner changes nothing, as NCCL_TUNER_CONFIG_FILE is not set");
+    log::info("the tuner has no rules, as NCCL_TUNER_CONFIG_FILE is not set");
     matcher_.emplace(std::span<const Rule>(), nodes, ranks);
     return;
   }
@@ -66,6 +66,11 @@ void Tuner::limit_channels(const Rule& rule, int* channels) const {
 
 void Tuner::choose(const Call& call, float* costs, int algorithms, int protocols, int* channels) noexcept {
   if (static_cast<size_t>(call.collective) >= last_.size()) return;
+  apply_rule(call, costs, algorithms, protocols, channels);
+  builtin_.choose(call, costs, algorithms, protocols, channels);
+}
+
+void Tuner::apply_rule(const Call& call, float* costs, int algorithms, int protocols, int* channels) {
   const auto cost_of = [&](int cell) -> float& {
     return costs[cell / kProtocolCount * protocols + cell % kProtocolCount];
   };

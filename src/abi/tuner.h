@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "abi/caller.h"
+#include "abi/builtin_link.h"
 #include "tuner/matcher.h"
 #include "tuner/rule_file.h"
 
@@ -22,6 +22,7 @@ class Tuner {
   void choose_chunk(int collective, int algorithm, int protocol, size_t* chunk_bytes) const noexcept;
 
  private:
+  void apply_rule(const tuner::Call& call, float* costs, int algorithms, int protocols, int* channels);
   void limit_channels(const tuner::Rule& rule, int* channels) const;
 
   std::shared_ptr<const tuner::RuleFile> file_;
@@ -29,6 +30,7 @@ class Tuner {
   tuner::Cells surely_allowed_ = 0;         ///< What NCCL must allow, since ABI v2 does not tell.
   std::optional<tuner::Matcher> matcher_;
   int most_channels_;
+  BuiltinLink builtin_;
   std::array<const tuner::Rule*, kCollectives.size()> last_{};
 };
 

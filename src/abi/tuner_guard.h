@@ -10,34 +10,43 @@ namespace braid::abi {
 
 class TunerGuard {
  public:
-  /// For the job's environment as it is now.
-  static TunerGuard of_job() {
+  /// For the job's environment as it is now. `departure` is NetworkTuning's.
+  static TunerGuard of_job(std::string departure = {}) {
     TunerGuard guard;
+    guard.departure_ = std::move(departure);
     guard.plugin_ = lower_case(variable("NCCL_TUNER_PLUGIN"));
     if (guard.plugin_ != "none") guard.file_ = tuner::job_rules();
     return guard;
   }
 
+  /// Whether the job asks for a tuner other than braid's, or for none.
+  static bool names_another() {
+    const std::string plugin = lower_case(variable("NCCL_TUNER_PLUGIN"));
+    return !plugin.empty() && !is_ours(plugin);
+  }
+
   /// For Identity::rules. With no name, a tuner under the default name or RCCL's own may still read the file.
   std::string rules() const {
-    if (!file_ || file_->digest.empty()) return {};
-    return file_->digest + (plugin_.empty() ? " without NCCL_TUNER_PLUGIN" : "");
+    if (!file_ || file_->digest.empty()) return departure_.empty() ? "" : "none, and " + departure_;
+    if (!plugin_.empty()) return file_->digest;
+    return file_->digest + " without NCCL_TUNER_PLUGIN" + (departure_.empty() ? "" : ", and " + departure_);
   }
 
   /// Why braid's tuner, if that is the one, will fail.
-  std::string error() const { return is_ours() && file_ ? file_->error : ""; }
+  std::string error() const { return is_ours(plugin_) && file_ ? file_->error : ""; }
 
   /// Left alone, NCCL connects for an algorithm when it is first chosen. Ranks that differ would then wait for each
   /// other in NCCL's own bootstrap, before they ever meet here.
   std::optional<Export> export_early_connections() const {
-    if (!is_ours()) return {};
+    if (!is_ours(plugin_)) return {};
     return export_one("NCCL_RUNTIME_CONNECT", "0");
   }
 
  private:
-  bool is_ours() const { return plugin_ == "braid" || plugin_.ends_with("tuner-braid.so"); }
+  static bool is_ours(std::string_view plugin) { return plugin == "braid" || plugin.ends_with("tuner-braid.so"); }
 
   std::string plugin_;
+  std::string departure_;
   std::shared_ptr<const tuner::RuleFile> file_;
 };
 

@@ -37,6 +37,7 @@ struct Settings {
   std::optional<uint64_t> peer_timeout_ns;
   std::optional<uint64_t> dmabuf;
   std::optional<uint64_t> gin;
+  std::optional<uint64_t> tune;
   std::optional<uint64_t> stats;
   std::string trace_folder;
   std::optional<uint64_t> trace_bytes;

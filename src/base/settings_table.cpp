@@ -49,7 +49,8 @@ std::span<const Setting> setting_table() {
        &Settings::paths,
        {"1", "16"},
        "",
-       "on TCP one for each worker, and at least 2; 8 on RoCE; 2 on InfiniBand and MRC; 1 on Slingshot and EFA",
+       "on TCP one for each worker and at least 2, and up to 16 where more prove faster; 8 on RoCE; 2 on InfiniBand "
+       "and MRC; 1 on Slingshot and EFA",
        "Paths for each NIC pair and direction. A path is a TCP stream or a queue pair. Unless this is set, peers after "
        "the first 16 of either end get one, and the rest only if they carry much of the traffic."},
       {"BRAID_MOVER",
@@ -78,8 +79,9 @@ std::span<const Setting> setting_table() {
        &Settings::workers,
        {"0", "16"},
        "",
-       "from the CPUs this process can use, at most 6",
-       "Threads that copy large messages on TCP, shared by all communicators. With 0, NCCL's thread does it."},
+       "as many as find a free core, up to 6",
+       "Threads that copy large messages on TCP, shared by all communicators. With 0, NCCL's thread does it. A number "
+       "here is kept however busy the host is."},
       {"BRAID_WORKER_SPIN",
        duration,
        &Settings::worker_spin_ns,
@@ -126,6 +128,14 @@ std::span<const Setting> setting_table() {
        "1 under NCCL 2.28, else 0",
        "With 1, braid serves [puts and signals that start in a kernel](gin.md), in place of the library's own "
        "transport."},
+      {"BRAID_TUNE",
+       count,
+       &Settings::tune,
+       {"0", "1"},
+       "1",
+       "",
+       "With 0, braid does not [tune NCCL for the network](tuner.md#what-braid-tunes-by-itself). Set it alike on all "
+       "ranks."},
       {"BRAID_STATS",
        count,
        &Settings::stats,

@@ -159,6 +159,9 @@ class Transport {
   virtual bool flush(size_t /*nic*/, const Region& /*region*/, const std::byte* /*byte*/, FlushMark& /*mark*/) {
     return true;
   }
+
+  /// Whether one thread moves all chunks at present, although there could be more. Config::serial then applies.
+  bool serial = false;
 };
 
 }  // namespace braid

@@ -25,6 +25,13 @@ struct Config {
   /// With 0 the cut is always the finest.
   size_t stripe_bytes = 0;
   size_t eager_bytes = kMaxEagerBytes;
+  /// In place of eager_bytes, Identity::chunk_bytes and first_paths while Transport::serial. With no threads to spread
+  /// a message over, fewer and larger pieces cost the least.
+  struct {
+    size_t eager_bytes = 0;
+    size_t chunk_bytes = 0;
+    size_t first_paths = 0;
+  } serial;
   size_t frame_bytes = kMaxFrameBytes;
   /// How long a note may wait to share a frame. A post costs about this much, so waiting at most doubles the delay.
   Duration gather_time = std::chrono::microseconds(4);

@@ -93,7 +93,7 @@ class OfiBackend final : public Backend {
     config.paths_per_pair = settings.paths.value_or(1);
     config.eager_bytes = offer_.gpu != nullptr ? 0 : settings.eager_bytes.value_or(kMostEagerBytes);
     config.frame_bytes = NotePath::kFrameBytes;
-    config.gather_time = {};
+    config.gather_time = offer_.profile->post_time;
     config.fences = offer_.fences();
     config.writes_outlive_regions = config.fences && (offer_.profile->fills_after_close || offer_.close_stops_writes);
     config.immediates = immediates_;

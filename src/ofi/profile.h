@@ -4,6 +4,7 @@
 #include <rdma/fi_domain.h>
 #include <rdma/fi_errno.h>
 
+#include <chrono>
 #include <span>
 #include <string_view>
 
@@ -38,6 +39,8 @@ struct Profile {
   size_t most_receives = 0;
   /// How many buffers for frames are kept posted.
   size_t frame_receives = 512;
+  /// About what it costs to send a frame and take it in.
+  std::chrono::nanoseconds post_time = std::chrono::microseconds(1);
   /// The level at which a tagged send completes only once it has met its receive. Any weaker one would pass off a
   /// message for a cancelled receive as delivered.
   uint64_t matched;

@@ -2,6 +2,7 @@
 noinst_LTLIBRARIES += src/tcp/libtcp.la
 src_tcp_libtcp_la_SOURCES = \
   src/tcp/chunk_streams.cpp src/tcp/chunk_streams.h \
+  src/tcp/fair_share.cpp src/tcp/fair_share.h \
   src/tcp/frame_stream.cpp src/tcp/frame_stream.h \
   src/tcp/headcount.h \
   src/tcp/nic_binding.cpp src/tcp/nic_binding.h \

@@ -10,10 +10,10 @@ namespace {
 /// Clouds cap a flow at 5 or 10 Gbit/s, on links of 100 or more.
 constexpr size_t kMostStreams = 16;
 
-/// Two CPUs are left for the application and NCCL's progress thread. Workers that find no free core stand down.
+/// Those that find no free core stand down.
 size_t worker_count(const BackendOptions& options) {
   constexpr size_t kMostWorkers = 6;
-  return options.settings.workers.value_or(std::min(std::max<size_t>(options.cpus, 2) - 2, kMostWorkers));
+  return options.settings.workers.value_or(std::min(Workers::most_on(options.cpus), kMostWorkers));
 }
 
 std::vector<Nic> usable_nics(const BackendOptions& options) {
@@ -49,12 +49,12 @@ class TcpBackend final : public Backend {
     config.first_paths = settings.paths.value_or(std::max<size_t>(workers(), 2));
     // With the tagged mover the receiver picks the path, and it cannot measure what more would gain.
     config.paths_per_pair = settings.paths || mover() == Mover::tagged ? config.first_paths : kMostStreams;
-    // Eager messages all travel by one NIC and one thread.
-    config.eager_bytes = settings.eager_bytes.value_or(joined || workers() > 1 ? 16 << 10 : kMaxEagerBytes);
-    // Large chunks cost the least, but small ones can be spread over workers and NICs.
-    const auto chunk =
-        static_cast<uint32_t>(settings.chunk_bytes.value_or(workers() > 0 || joined ? 256 << 10 : 1 << 20));
-    return {config, chunk, true};
+    // Eager messages all travel by one NIC and one thread. Large chunks cost the least, but small ones can be spread.
+    const auto eager = [&](bool spread) { return settings.eager_bytes.value_or(spread ? 16 << 10 : kMaxEagerBytes); };
+    const auto chunk = [&](bool spread) { return settings.chunk_bytes.value_or(spread ? 256 << 10 : 1 << 20); };
+    config.eager_bytes = eager(joined || workers() > 1);
+    config.serial = {eager(joined), chunk(joined), settings.paths.value_or(2)};
+    return {config, static_cast<uint32_t>(chunk(joined || workers() > 0)), true};
   }
 
   std::unique_ptr<Transport> open_transport(const TransportOptions& options) override {

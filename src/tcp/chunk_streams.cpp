@@ -109,7 +109,9 @@ size_t ReceivingStream::receive(size_t most_bytes) {
   const size_t payload = std::min(got, wanted);
   header_bytes_ += got - payload;
   missing_ = missing_.subspan(payload);
-  if (payload > 0 && missing_.empty()) end_chunk();
+  if (payload == 0 || !missing_.empty()) return got;
+  end_chunk();
+  if (const Time now = read_clock(); now > due_) reactor_.on_slow_chunk(now);
   return got;
 }
 
@@ -120,6 +122,8 @@ void ReceivingStream::begin_chunk() {
   const auto place = regions_.find(header_.key, header_.offset, header_.length);
   if (!place) return fail("a chunk was for memory that is not registered");
   missing_ = *place;
+  // A thread reads more than a byte in a nanosecond.
+  due_ = header_.length >= 2 * kShortTurn ? read_clock() + Duration(header_.length) : Time::max();
 }
 
 void ReceivingStream::end_chunk() {

@@ -86,6 +86,7 @@ class ReceivingStream final : public Stream {
   ChunkHeader header_{};
   size_t header_bytes_ = 0;
   std::span<std::byte> missing_;  ///< Of the chunk that is being read.
+  Time due_{};                    ///< When it would be in, if the wire were no limit.
 };
 
 }  // namespace braid::tcp

@@ -12,8 +12,9 @@ namespace braid::tcp {
 class Headcount {
  public:
   /// A worker is judged each time that it has been awake for this long.
-  static constexpr Duration kWindow = std::chrono::milliseconds(12);
-  /// An idle one polls for this long to see whether a core is free.
+  static constexpr Duration kWindow = std::chrono::milliseconds(8);
+  /// An idle one polls for twice this long to see whether a core is free. Only the second half counts, as a thread may
+  /// wake on a busy core, and be moved only at the scheduler's next tick.
   static constexpr Duration kTrial = std::chrono::milliseconds(4);
   static constexpr Duration kShortestPause = std::chrono::milliseconds(10);
   static constexpr Duration kLongestPause = std::chrono::seconds(3);
@@ -22,6 +23,14 @@ class Headcount {
 
   /// Workers with lower numbers than this are at work.
   size_t active() const { return active_; }
+  size_t most() const { return most_; }
+  /// Workers that this allows for the first time need no trial. Returns whether it is a change.
+  bool set_most(size_t most) {
+    const size_t before = most_.exchange(most);
+    size_t active = active_;
+    while (!active_.compare_exchange_weak(active, std::min(most, active + most - std::min(most, before)))) continue;
+    return most != before;
+  }
   /// How long the first idle worker waits before its next trial.
   Duration pause() const { return pause_; }
 
@@ -44,10 +53,15 @@ class Headcount {
       return false;
     }
     size_t active = active_;
-    if (active == most_ || !active_.compare_exchange_strong(active, active + 1)) return false;
+    if (active >= most_ || !active_.compare_exchange_strong(active, active + 1)) return false;
     if (now - shrunk_at_.load() > 8 * pause()) pause_ = kShortestPause;
     grown_at_ = now;
     return true;
+  }
+
+  /// The job fell idle during a trial, which then shows nothing.
+  void on_void_trial() {
+    if (pause() < kLongestPause / 32) back_off(2);
   }
 
  private:
@@ -57,7 +71,7 @@ class Headcount {
 
   void back_off(int factor) { pause_ = std::min(factor * pause(), kLongestPause); }
 
-  size_t most_;
+  std::atomic<size_t> most_;
   std::atomic<size_t> active_;
   std::atomic<Duration> pause_ = kShortestPause;
   std::atomic<Time> grown_at_{};

@@ -36,12 +36,16 @@ class Reactor {
   /// Gives this stream a turn now.
   void run(Stream& stream, size_t most_bytes);
 
+  /// A chunk has come in more slowly than a thread can read.
+  void on_slow_chunk(Time now) { slow_until_.store(now + kSlowFor, std::memory_order_relaxed); }
+
   // For any thread that would drive a shared reactor.
   /// Gives a few turns, unless another thread has the mutex. Returns false if there was certainly nothing to do.
   bool try_drive(size_t most_bytes);
   /// Whether there may be work that `fd` does not show.
   bool has_work() const { return has_work_.load(std::memory_order_relaxed); }
   bool has_sockets() const { return sockets_.load(std::memory_order_relaxed) > 0; }
+  bool waits_for_wire(Time now) const { return now < slow_until_.load(std::memory_order_relaxed); }
   /// It is readable when a socket is ready, or the doorbell has rung.
   int fd() const { return poller_.fd(); }
   /// Has the next signal ring the doorbell. A worker asks for that, looks for work once more, and only then sleeps.
@@ -49,6 +53,8 @@ class Reactor {
   bool rings_on_signal() const { return rings_; }
 
  private:
+  static constexpr Duration kSlowFor = std::chrono::milliseconds(3);
+
   PriorityMutex mutex_;
   Poller poller_;
   std::optional<Doorbell> doorbell_;
@@ -56,6 +62,7 @@ class Reactor {
   std::atomic<bool> rings_ = false;
   std::atomic<bool> has_work_ = false;
   std::atomic<size_t> sockets_ = 0;
+  std::atomic<Time> slow_until_{};
 };
 
 }  // namespace braid::tcp

@@ -81,12 +81,13 @@ void TcpTransport::progress(Arrivals& arrivals) {
 
 // Streams on shared reactors need no lock of a transport's.
 bool TcpTransport::stand_in() {
-  if (workers_->active() > 0 || workers_->size() == 0) return false;
-  return shared_.lock.unlocked([&] { return workers_->stand_in(Stream::kLongTurn); });
+  serial = workers_->active() == 0 && workers_->size() > 0;
+  return serial && shared_.lock.unlocked([&] { return workers_->stand_in(Stream::kLongTurn); });
 }
 
 // This moves the bytes while NCCL calls nothing. While it polls, a second thread would only take a core from others.
 bool TcpTransport::maintain() {
+  if (workers_->size() > 0) shared_.lock.unlocked([&] { workers_->share_cpus(); });
   if (std::exchange(polls_, 0) >= kSteadyPolling) return false;
   const Time deadline = read_clock() + kLongestMaintenance;
   bool worked = false;

@@ -10,6 +10,7 @@
 namespace braid::tcp {
 namespace {
 
+constexpr Duration kShortSpin = std::chrono::microseconds(5);
 /// The upper limit of BRAID_WORKERS.
 constexpr size_t kMostWorkers = 16;
 
@@ -42,6 +43,7 @@ Workers::Workers(size_t count, Duration spin, CpuClock clock) : spin_(spin), clo
     reactors_.emplace_back(Reactor::Driver::any);
     workers_.push_back({Descriptor(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd"))});
   }
+  if (count > 0 && clock != nullptr) fair_share_.emplace(read_clock());
   try {
     for (size_t number = 0; number < count; ++number)
       workers_[number].thread = start_thread("braid-worker", [this, number] { run(number); });
@@ -58,6 +60,13 @@ void Workers::stop() {
   wake_all();
   for (Worker& worker : workers_)
     if (worker.thread.joinable()) worker.thread.join();
+}
+
+void Workers::share_cpus() {
+  const std::unique_lock lock(sharing_, std::try_to_lock);
+  if (!lock || !fair_share_) return;
+  const auto cpus = fair_share_->update(had_traffic_.exchange(false), read_clock());
+  if (cpus && headcount_.set_most(std::min(most_on(*cpus), size()))) wake_all();
 }
 
 void Workers::wake_all() {
@@ -82,13 +91,18 @@ void Workers::run(size_t number) noexcept {
 
 void Workers::work(size_t number, size_t now_active) {
   CoreShare share(clock_);
+  double last_share = 1;
   for (Time idle_since = read_clock(); active() == now_active && !stopping_;) {
     const Time now = read_clock();
     if (clock_ != nullptr && share.awake(now) >= Headcount::kWindow) {
-      if (headcount_.on_window(share.read(now), now)) return;
+      // One bad window may be only a thread that woke on the wrong core.
+      const double got = share.read(now);
+      if (headcount_.on_window(std::max(got, std::exchange(last_share, got)), now)) return;
       share = CoreShare(clock_);
     }
-    const bool drowsy = now - idle_since > spin_;
+    // While the wire sets the pace, the sockets' buffers hide the time that it takes to wake.
+    const bool drowsy =
+        now - idle_since > (reactors_[number].waits_for_wire(now) ? std::min(spin_, kShortSpin) : spin_);
     bool worked = false;
     for (size_t own = number; own < size(); own += now_active) {
       if (drowsy) reactors_[own].ring_on_signal();
@@ -127,7 +141,7 @@ void Workers::await_bell(size_t number, std::optional<Duration> most) {
 }
 
 void Workers::rest(size_t number, size_t now_active) {
-  if (number > now_active) return await_bell(number);
+  if (number > now_active || number >= headcount_.most()) return await_bell(number);
   const auto unchanged = [&] { return active() == now_active && !stopping_; };
   // The ranks of a host must not all try at once, or each would find the cores taken by the others.
   const Duration pause = headcount_.pause();
@@ -139,15 +153,18 @@ void Workers::rest(size_t number, size_t now_active) {
 
 // Cores are always free between collectives, so a trial counts only if chunks still move in its second half.
 void Workers::try_core() {
-  const CoreShare share(clock_);
-  const auto poll_until = [&](Duration awake) {
-    while (share.awake(read_clock()) < awake) sched_yield();
+  const auto poll_for_a_while = [] {
+    for (const Time end = read_clock() + Headcount::kTrial; read_clock() < end;) sched_yield();
   };
-  poll_until(Headcount::kTrial / 2);
+  poll_for_a_while();
+  const CoreShare share(clock_);
   wants_traffic_ = true;
-  poll_until(Headcount::kTrial);
+  poll_for_a_while();
   const Time now = read_clock();
-  if (headcount_.on_trial(wants_traffic_.exchange(false) ? 0 : share.read(now), now)) wake_all();
+  if (wants_traffic_.exchange(false))
+    headcount_.on_void_trial();
+  else if (headcount_.on_trial(share.read(now), now))
+    wake_all();
 }
 
 bool Workers::stand_in(size_t most_bytes) {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <deque>
+#include <mutex>
 #include <thread>
 
+#include "tcp/fair_share.h"
 #include "tcp/headcount.h"
 #include "tcp/reactor.h"
 
@@ -15,6 +17,9 @@ namespace braid::tcp {
 /// reactors out among themselves. While none has, the callers drive them.
 class Workers {
  public:
+  /// The application and NCCL's progress thread each keep a CPU busy.
+  static constexpr size_t most_on(size_t cpus) { return std::max<size_t>(cpus, 2) - 2; }
+
   using CpuClock = Duration (*)();
   static Duration thread_cpu_time();
 
@@ -28,8 +33,11 @@ class Workers {
 
   /// For a caller that has just moved a chunk, or seen one arrive.
   void on_traffic() {
+    if (!had_traffic_.load(std::memory_order_relaxed)) had_traffic_ = true;
     if (wants_traffic_.load(std::memory_order_relaxed) && wants_traffic_.exchange(false)) wake_candidate();
   }
+  /// Keeps them within this process's share of the CPUs. It is for the control thread's visits.
+  void share_cpus();
   /// Does the workers' job for a short while, if none is active. Returns whether there was anything to do.
   bool stand_in(size_t most_bytes);
 
@@ -56,6 +64,9 @@ class Workers {
   std::deque<Reactor> reactors_;
   std::deque<Worker> workers_;
   std::atomic<bool> wants_traffic_ = false;  ///< The first idle worker waits for a sign that the job is busy.
+  std::atomic<bool> had_traffic_ = false;
+  std::mutex sharing_;
+  std::optional<FairShare> fair_share_;
   std::atomic<bool> stopping_ = false;
 };
 

@@ -94,6 +94,7 @@ CASES = {
     **{f"nccl-tests-{name}": Case(partial(checks.nccl_test, operation=name)) for name in NCCL_TESTS},
     **{f"abi-v{version}": Case(partial(checks.one_table, version=version)) for version in checks.FIRST_NCCL},
     "tuner-rules": Case(tuning.takes_effect),
+    "tuner-builtin": Case(tuning.builtin),
     "tuner-disagree": Case(tuning.ranks_disagree),
     "profile-and-trace": Case(watching.profile_and_trace),
     "gpu-runtime": Case(checks.gpu_runtime),

@@ -2,7 +2,9 @@
 
 import re
 import subprocess
+from dataclasses import replace
 
+import transports
 from checks import Setting, Skip
 from launch import Environment, Failure
 
@@ -38,6 +40,7 @@ def _choices(setting: Setting, environment: Environment) -> Choices:
 
 
 def takes_effect(setting: Setting) -> None:
+    setting = replace(setting, transport=transports.variant("untuned", setting.transport, {"BRAID_TUNE": "0"}))
     own = _choices(setting, {"NCCL_TUNER_PLUGIN": "none"})
     forced = {"AllReduce": "tree proto simple", "Broadcast": "ring proto simple"}
     wanted = {(one[0], one[1], forced[one[0]], "0..0") if one[1] in RULED else one for one in own}
@@ -47,6 +50,21 @@ def takes_effect(setting: Setting) -> None:
         raise Failure(f"NCCL's choices and the rules differ in {sorted(difference)}")
     if difference := _choices(setting, _tuned(setting, "idle", RULES.replace("*,*", "99,*"))) ^ own:
         raise Failure(f"rules that do not match changed {sorted(difference)}")
+
+
+def builtin(setting: Setting) -> None:
+    if setting.transport.family != "braid":
+        raise Skip("only for braid")
+    workers = {"BRAID_WORKERS": "2", "BRAID_WORKER_SPIN": "0us"}
+    ours, own = _choices(setting, workers), _choices(setting, workers | {"BRAID_TUNE": "0"})
+    if own != _choices(setting, {"NCCL_TUNER_PLUGIN": "none"}):
+        raise Failure("BRAID_TUNE=0 does not give NCCL's own choices")
+    if late := [one for one in ours if one[2].endswith("ll") and one[1] > 16384 * setting.ranks]:
+        raise Failure(f"LL was chosen for {sorted(late)}")
+    limited = _choices(setting, workers | {"NCCL_MAX_NCHANNELS": "1", "NCCL_PROTO": "LL"})
+    most = [max(one[3] for one in choices) for choices in (ours, own, limited)]
+    if most != ["0..3", "0..1", "0..0"] or not all(one[2].endswith("ll") for one in limited):
+        raise Failure(f"the most channels were {most}, and the job's own settings gave {sorted(limited)}")
 
 
 def ranks_disagree(setting: Setting) -> None:

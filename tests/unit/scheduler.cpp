@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "core/transfer/ledger.h"
 #include "suite.h"
@@ -29,6 +30,7 @@ class Wires {
     const Time start = now_;
     const size_t first = oldest_;
     posts_ = 0;
+    paths_used.clear();
     while (now_ < start + duration) {
       while (next_ < oldest_ + window && post()) continue;
       const auto [due, chunk] = *under_way_.begin();
@@ -42,9 +44,11 @@ class Wires {
   }
 
   std::optional<size_t> laggard() const { return scheduler_.laggard(1s); }
+  void start_from(size_t paths) { scheduler_.start_from(paths); }
 
   std::vector<double> rates;
-  Duration set_up_time{};  ///< Wires get ready one after the other, this far apart.
+  std::set<size_t> paths_used;  ///< In the last run.
+  Duration set_up_time{};       ///< Wires get ready one after the other, this far apart.
   size_t message_bytes = kFinest;
   size_t window = 32;
   double chunks_for_each = 0;  ///< Message, in the last run.
@@ -70,6 +74,7 @@ class Wires {
         std::max(free_at_[wire], now_) + Duration(std::llround(static_cast<double>(length) / rates[wire] * 1e3));
     under_way_.emplace(free_at_[wire], Posted{next_, *path, length});
     ++posts_;
+    paths_used.insert(*path);
     chunk_ = (chunk_ + 1) % cut_.count();
     next_ += chunk_ == 0 ? 1 : 0;
     return true;
@@ -87,6 +92,16 @@ class Wires {
   size_t posts_ = 0;
   Time now_{};
 };
+
+TEST_EACH(more_paths_are_kept_only_where_each_flow_is_capped, 2) {
+  const bool capped = _i == 0;
+  Wires wires(capped ? std::vector<double>(16, 625) : std::vector<double>{10'000}, 16, !capped);
+  wires.start_from(2);
+  wires.window = 64;
+  wires.run(500ms);
+  ck_assert_double_gt(wires.run(100ms), 0.95);
+  ck_assert_uint_eq(wires.paths_used.size(), capped ? 16 : 2);
+}
 
 TEST_EACH(messages_are_cut_finely_only_while_rails_are_unequal, 2) {
   Wires wires(std::vector<double>(4, 12'500), 1, true);

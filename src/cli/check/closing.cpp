@@ -138,9 +138,10 @@ void dead_peer_victim(Subject& subject) {
   vanish();
 }
 
+// The messages are too small to make a plugin open further streams to the peer, which it may keep.
 void leaks(Subject& subject) {
   const auto cycles = [&](int count) {
-    for (int i = 0; i < count; ++i) transfer(subject.connect_to_self(), singles({8, 1 << 20}));
+    for (int i = 0; i < count; ++i) transfer(subject.connect_to_self(), singles({8, 128 << 10}));
   };
   // A live connection keeps shared pools and links in being, so that both counts include them.
   const CommPair lasting = subject.connect_to_self();

@@ -90,6 +90,9 @@ void gather_exports(Info& info, const host::NcclConf& conf, const Settings& sett
     info.warnings.push_back(conf.located(culprit_of(warning), warning));
   std::vector<Export> exports = info.network->backend->exports();
   exports.insert(exports.end(), guarded.exports.begin(), guarded.exports.end());
+  const abi::NetworkTuning for_network(*info.network, settings, false);
+  info.tuning = for_network.choices;
+  std::ranges::copy(for_network.export_for_nccl(), std::back_inserter(exports));
   const auto tuning = abi::TunerGuard::of_job();
   if (const auto early = tuning.export_early_connections()) exports.push_back(*early);
   if (!tuning.error().empty()) add_error(info, kExitBadInput, tuning.error());

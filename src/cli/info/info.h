@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "abi/network_tuning.h"
 #include "base/aliases.h"
 #include "cli/driver/outcome.h"
 #include "host/nccl_conf.h"
@@ -41,6 +42,7 @@ struct Info {
   std::vector<BackendState> backends;
   std::unique_ptr<host::Network> network;  ///< Null if the back end or the devices could not be had.
   Protocols protocols = 0;                 ///< Those that NCCL may choose. None if init would fail.
+  std::vector<abi::NetworkTuning::Choice> tuning;
   std::vector<ExportState> exports;
   std::vector<SettingState> settings;
   std::vector<std::string> unused;  ///< Other programs' network settings.

@@ -36,6 +36,8 @@ std::string to_json(const Info& info) {
         {{"name", one.name}, {"usable", one.usable}, {"detail", one.detail}, {"nics", list_of(one.nics)}});
   Json exports = Json::object();
   for (const ExportState& one : info.exports) exports[one.name] = {{"value", one.value}, {"origin", one.origin}};
+  Json tuning = Json::object();
+  for (const auto& [what, value, reason] : info.tuning) tuning[what] = {{"value", value}, {"reason", reason}};
   Json settings = Json::object();
   for (const SettingState& one : info.settings) {
     settings[std::string(one.what->name)] = {{"value", text_or_null(one.value)},
@@ -52,6 +54,7 @@ std::string to_json(const Info& info) {
                {"backends", backends},
                {"network", info.network ? in_effect(*info.network, info.protocols) : Json()},
                {"protocols", names_in(info.protocols)},
+               {"tuning", tuning},
                {"exports", exports},
                {"settings", settings},
                {"unused", info.unused},

@@ -37,6 +37,11 @@ void print_network(const host::Network& network, Protocols protocols) {
       plan.config.paths_per_pair, size_text(plan.chunk_bytes));
 }
 
+void print_tuning(const Info& info) {
+  if (!info.tuning.empty()) std::puts("\nTuning of NCCL");
+  for (const auto& [what, value, reason] : info.tuning) say(stdout, "  {:<17} {:<26} as {}", what, value, reason);
+}
+
 void print_exports(const Info& info) {
   if (!info.exports.empty()) std::puts("\nExports");
   for (const ExportState& one : info.exports)
@@ -65,6 +70,7 @@ void print_text(const Info& info) {
   print_backends(info);
   if (info.network) print_network(*info.network, info.protocols);
   if (info.protocols != 0) say(stdout, "  Protocols that NCCL may use: {}.", fmt::join(names_in(info.protocols), ", "));
+  print_tuning(info);
   print_exports(info);
   print_settings(info);
 }

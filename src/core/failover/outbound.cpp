@@ -151,6 +151,7 @@ void Outbound::tick() {
   watch_paths();
   reroute_laggard();
   measure_share();
+  follow_threads();
   // A loss that is final must be told at once.
   if (!fences && state_ == State::failed && in_flight_ > 0) retire(cause_);
   draining_ = !fences && state_ == State::up && rails_.chosen().any() && outdated();
@@ -219,6 +220,11 @@ void Outbound::measure_share() {
   wide_ = std::exchange(sent_bytes_, 0) * local_.config().wide_peers >= all;
 }
 
+void Outbound::follow_threads() {
+  const Config& config = local_.config();
+  scheduler_.start_from(local_.transport().serial ? config.serial.first_paths : config.first_paths);
+}
+
 size_t Outbound::paths_for(size_t rails) const {
   return wide_ ? std::min(local_.config().paths_per_pair, kMaxPaths / rails) : 1;
 }
@@ -263,7 +269,8 @@ void Outbound::rebuild() {
   const Config& config = local_.config();
   // A path that one chunk fills would stand idle until that is acknowledged.
   const size_t queue_bytes = std::max(config.path_queue_bytes, 2 * config.stripe_bytes);
-  scheduler_ = {used_rails_.count(), each, queue_bytes, config.paths_differ, config.first_paths};
+  scheduler_ = {used_rails_.count(), each, queue_bytes, config.paths_differ};
+  follow_threads();
   if (std::ranges::any_of(ends_, [](const End& end) { return end.error != nullptr; })) return;
   state_ = State::fencing;
   channel_.send(fence);

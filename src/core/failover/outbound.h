@@ -24,6 +24,7 @@ class Outbound {
   void open();
   /// The size of the chunks into which to cut a written message.
   size_t chunk_bytes_for(size_t size) const {
+    if (local_.transport().serial) return local_.config().serial.chunk_bytes;
     return scheduler_.chunk_bytes_for(size, local_.identity().chunk_bytes, local_.config().stripe_bytes);
   }
   /// The path for a written chunk, or none for now.
@@ -90,6 +91,7 @@ class Outbound {
   void watch_paths();
   void reroute_laggard();
   void measure_share();
+  void follow_threads();
   size_t paths_for(size_t rails) const;
   bool outdated() const;
   void rebuild();

@@ -65,10 +65,10 @@ class DeviceContext : public Local, ControlEvents, PeerEvents {
     peer_of(connection).expect();
     return posting.empty();
   }
-  /// Starts newly posted work, but may let notes gather until the next poll.
-  void start(Connection& connection) {
+  /// Starts newly posted work. Unless it is `alone`, its notes may gather until the next poll.
+  void start(Connection& connection, bool alone = false) {
     connection.polls_seen = polls_;
-    pump(peer_of(connection), config().gather_time == Duration());
+    pump(peer_of(connection), alone || config().gather_time == Duration());
   }
 
   /// Everything else: control messages, repairs and deadlines. It polls too. Returns how long it can be left alone.

@@ -137,7 +137,8 @@ void Peer::handle(const message::Hello& hello) {
                 name_of((here.protocols & there.protocols) | kSimple));
   if (there.rules != here.rules)
     throw Error(Fault::usage,
-                "their tuner rules differ ({} and {:.80}); give all ranks the same NCCL_TUNER_PLUGIN, and the same "
+                "their tuner rules differ ({} and {:.80}); give all ranks the same BRAID_TUNE and NCCL_TUNER_PLUGIN, "
+                "and the same "
                 "rules in NCCL_TUNER_CONFIG_FILE",
                 here.rules.empty() ? "none" : here.rules, there.rules.empty() ? "none" : there.rules);
   if (here.nics[0].infiniband != there.nics[0].infiniband)

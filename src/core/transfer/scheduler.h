@@ -14,16 +14,20 @@ namespace braid {
 class Scheduler {
  public:
   Scheduler() = default;
-  /// Paths are numbered rail by rail. `queue_limit` is in bytes, for each path. Config has the last two.
-  Scheduler(size_t rails, size_t paths_per_rail, size_t queue_limit, PathsDiffer differ = PathsDiffer::by_thread,
-            size_t first_paths = 0)
+  /// Paths are numbered rail by rail. `queue_limit` is in bytes, for each path.
+  Scheduler(size_t rails, size_t paths_per_rail, size_t queue_limit, PathsDiffer differ = PathsDiffer::by_thread)
       : rails_(rails),
         paths_(rails * paths_per_rail),
         paths_per_rail_(paths_per_rail),
-        width_(first_paths, paths_per_rail),
+        width_(0, paths_per_rail),
         queue_limit_(queue_limit),
         routed_(differ == PathsDiffer::by_route),
         timed_(rails > 1 || (paths_per_rail > 1 && differ != PathsDiffer::not_at_all)) {}
+
+  /// Uses only so many paths of each rail, or with 0 all, until more prove faster. Repeating it changes nothing.
+  void start_from(size_t paths) {
+    if (std::exchange(first_paths_, paths) != paths) width_ = {paths, paths_per_rail_};
+  }
 
   /// The size of the chunks into which to cut a message: one for each rail, until rails or routes prove unequal.
   size_t chunk_bytes_for(size_t size, size_t finest, size_t coarsest) const;
@@ -77,6 +81,7 @@ class Scheduler {
   std::vector<Load> rails_;
   std::vector<Load> paths_;
   size_t paths_per_rail_ = 0;
+  size_t first_paths_ = 0;
   Width width_;
   size_t queue_limit_ = 0;
   bool routed_ = false;

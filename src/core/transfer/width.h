@@ -56,7 +56,7 @@ class Width {
   Duration next_trial_{};
   Duration pause_ = kFirstPause;
   // Of the present window.
-  Duration began_{};
+  Duration began_{};  ///< The first window is not judged, so it may be of any length.
   size_t bytes_ = 0;
   size_t chunks_ = 0;
   size_t crowded_ = 0;

@@ -33,7 +33,9 @@ bool WriteSender::claims_buffer(int tag) {
 }
 
 bool WriteSender::is_small(const Send& send) const {
-  return send.cut.size() <= (remote_.identity().gpu_memory ? 0 : local_.config().eager_bytes);
+  if (remote_.identity().gpu_memory) return send.cut.size() == 0;
+  const Config& config = local_.config();
+  return send.cut.size() <= (local_.transport().serial ? config.serial.eager_bytes : config.eager_bytes);
 }
 
 bool WriteSender::may_go_early(const Send& send) const {

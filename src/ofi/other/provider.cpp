@@ -10,6 +10,7 @@ constexpr Profile kProfile{
     .is_provider_name = false,
     .memory_modes = kUsualMemoryModes,
     .completions = 16384,
+    .post_time = std::chrono::microseconds(4),
     .matched = FI_DELIVERY_COMPLETE,
     .needed_for_writes = "another back end than ofi",
 };

@@ -32,10 +32,14 @@ constexpr Tuned kOthers[] = {{"braid", "allreduce,0,65535,tree,ll,-1,-1,-1\n"},
                              {"none", kRules},
                              {nullptr, kRules}};
 
-TEST_EACH(ranks_with_other_rules_both_fail_and_name_each_other, std::size(kOthers)) {
+// In the last round neither has rules, and one has turned the built-in tuner off.
+TEST_EACH(ranks_with_other_rules_both_fail_and_name_each_other, std::size(kOthers) + 1) {
   const Scratch scratch;
   run_pair([&](const cli::Channel& peer, bool leads) {
-    (leads ? kUsual : kOthers[_i]).apply(scratch, leads);
+    if (_i < std::ssize(kOthers))
+      (leads ? kUsual : kOthers[_i]).apply(scratch, leads);
+    else
+      setenv("BRAID_TUNE", leads ? "1" : "0", 1);
     Rank rank;
     const cli::Listener listener(rank.context, 0);
     cli::Handle handle = peer.swap(listener.handle);

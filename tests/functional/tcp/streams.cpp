@@ -211,6 +211,36 @@ TEST(chunks_keep_moving_while_workers_lose_their_cores_and_find_them_again) {
   });
 }
 
+TEST(trials_grow_rare_while_no_core_stays_free_and_frequent_again_once_one_does) {
+  Headcount headcount(2);
+  Time now = read_clock();
+  ck_assert(!headcount.on_window(0.9, now) && headcount.on_window(0.5, now) && headcount.active() == 1);
+  for (int trial = 0; trial < 6; ++trial) {
+    ck_assert(headcount.on_trial(1, now += headcount.pause()));
+    ck_assert(headcount.on_window(0.5, now += Headcount::kWindow));
+  }
+  ck_assert(headcount.pause() == Headcount::kLongestPause && !headcount.on_trial(0.5, now) && headcount.active() == 1);
+  ck_assert(headcount.on_trial(1, now + 1min) && headcount.active() == 2);
+  ck_assert(headcount.pause() == Headcount::kShortestPause);
+  ck_assert(headcount.set_most(0) && headcount.active() == 0 && !headcount.on_trial(1, now));
+  ck_assert(headcount.set_most(1) && headcount.active() == 1);
+}
+
+TEST(cpus_are_divided_among_those_that_are_busy) {
+  if (::unshare(CLONE_NEWNET) != 0) return (void)std::puts("SKIP: a network namespace of its own needs root");
+  cpu_set_t mask{};
+  sched_getaffinity(0, sizeof mask, &mask);
+  const size_t cpus = CPU_COUNT(&mask);
+  Time now = read_clock();
+  FairShare first(now);
+  FairShare second(now);
+  ck_assert(first.update(true, now += 200ms) == std::max<size_t>(cpus / 2, 1));
+  ck_assert(!second.update(false, now += 200ms));
+  // Until it is busy again, it does not know whether the other has only paused too.
+  ck_assert(cpus == 1 || !first.update(false, now));
+  ck_assert(first.update(true, now += 200ms) == cpus);
+}
+
 TEST(workers_that_share_one_core_with_the_caller_stand_down) {
   cpu_set_t one{};
   CPU_SET(sched_getcpu(), &one);

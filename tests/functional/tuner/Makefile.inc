@@ -7,6 +7,7 @@ check_PROGRAMS += tests/functional/tuner/tuner.test
 TESTS += tests/functional/tuner/tuner.test
 endif
 tests_functional_tuner_tuner_test_SOURCES = \
+  tests/functional/tuner/builtin.cpp \
   tests/functional/tuner/communicator.h \
   tests/functional/tuner/judge.cpp \
   tests/functional/tuner/log_text.h \
@@ -18,3 +19,4 @@ tests_functional_tuner_tuner_test_SOURCES = \
   tests/functional/tuner/shape.cpp
 tests_functional_tuner_tuner_test_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_functional_tuner_tuner_test_LDADD = tests/libsuite.la src/cli/libtune.la src/tuner/librules.la src/base/libbase.la -ldl
+EXTRA_tests_functional_tuner_tuner_test_DEPENDENCIES = tests/standin/libcaller.la
