@@ -36,8 +36,9 @@ std::string to_json(const Info& info) {
         {{"name", one.name}, {"usable", one.usable}, {"detail", one.detail}, {"nics", list_of(one.nics)}});
   Json exports = Json::object();
   for (const ExportState& one : info.exports) exports[one.name] = {{"value", one.value}, {"origin", one.origin}};
-  Json tuning = Json::object();
-  for (const auto& [what, value, reason] : info.tuning) tuning[what] = {{"value", value}, {"reason", reason}};
+  Json tuning = Json::array();
+  for (const auto& [what, value, reason] : info.tuning)
+    tuning.push_back({{"what", what}, {"value", value}, {"reason", reason}});
   Json settings = Json::object();
   for (const SettingState& one : info.settings) {
     settings[std::string(one.what->name)] = {{"value", text_or_null(one.value)},

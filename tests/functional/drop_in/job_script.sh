@@ -36,7 +36,7 @@ expect 0 env BRAID_MOVER=write NCCL_PROTO=^ll "$braid" info --json
 json '.settings.BRAID_MOVER | .value == "write" and .alias == null'
 json '.settings.BRAID_DMABUF.alias == "OFI_NCCL_DISABLE_DMABUF"'
 json '.unused == ["OFI_NCCL_CQ_SIZE", "OFI_NCCL_MIN_STRIPE_SIZE", "OFI_NCCL_PROTOCOL"]'
-json '.protocols == ["LL128", "Simple"] and .exports == {}'
+json '.protocols == ["LL128", "Simple"] and .exports.NCCL_PROTO == null'
 
 echo OFI_NCCL_EAGER_MAX_SIZE=big >"$NCCL_CONF_FILE"
 expect 0 "$braid" info

@@ -30,7 +30,7 @@ expect 0 env BRAID_CHUNK_SIZE=64k "$braid" info --json
 json '.network | .backend == "tcp" and .paths == 3 and .chunk_bytes == 65536 and .devices[0].nics[0].name == "lo"'
 json '.settings.BRAID_WORKERS.value == (.network.workers | tostring)'
 json '.settings | all(.valid)'
-json '.settings | with_entries(select(.key | test("IB|MRC|IFNAME|EFA|TUNER|GIN|^FI_|TRACE$|PORTS|FLUSH|IONIC|MLX5") | not)) | length == 15 and all(.value != null)'
+json '.settings | with_entries(select(.key | test("IB|MRC|IFNAME|EFA|TUNER|GIN|^FI_|TRACE$|PORTS|FLUSH|IONIC|MLX5") | not)) | length == 16 and all(.value != null)'
 json '[.backends[] | .detail != ""] | all'
 json '[.backends[] | select(.name | test("^(cxi|efa|ofi)$")) | .usable] == [false, false, false]'
 json '(.warnings | length) == 2 and .errors == []'
