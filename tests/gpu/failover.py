@@ -67,43 +67,51 @@ class Loop:
         self._ranks.wait(done, PATIENCE_SECONDS, otherwise)
 
 
-def _drive(ranks: Launch, network: rails.Network, layout: Layout) -> None:
+def survive_cut(ranks: Launch, network: rails.Network, cut: int, kept: int, standby: bool) -> None:
     loop = Loop(ranks, network)
-    loop.await_traffic(CUT, "before the cut")
-    if layout.standby and network.carried()[KEPT] > TRAFFIC_BYTES:
+    loop.await_traffic(cut, "before the cut")
+    if standby and network.carried()[kept] > TRAFFIC_BYTES:
         raise ranks.failure("the standby carried traffic before the cut")
     if loop.logged("is down"):
         raise ranks.failure("braid logged 'is down' before the cut")
 
-    network.cut(CUT)
+    network.cut(cut)
     repair_at = time.monotonic() + OUTAGE_SECONDS
     loop.await_calls("during the cut")
-    loop.await_traffic(KEPT, "during the cut")
+    loop.await_traffic(kept, "during the cut")
     loop.await_log("is down", "during the cut")
     while time.monotonic() < repair_at:
         loop.await_calls("later in the cut")
     if loop.logged("is back"):
         raise ranks.failure("braid logged 'is back' during the cut")
 
-    network.repair(CUT)
+    network.repair(cut)
     loop.await_log("is back", "since the repair")
-    loop.await_traffic(CUT, "since the repair")
+    loop.await_traffic(cut, "since the repair")
     loop.await_calls("since the repair")
 
 
-def cut_and_repair(setting: Setting, layout: Layout, protocol: str | None, environment: Environment) -> None:
-    """All-reduces in that protocol, or with none, all-to-alls that start in a kernel."""
+def lay_rails(setting: Setting, nics: list[str] | None = None) -> rails.Network:
     if setting.transport.family != "braid":
         raise Skip("only for braid")
     if setting.ranks != len(rails.HOSTS):
         raise Skip(f"only for {len(rails.HOSTS)} ranks")
-    if layout.standby and setting.nccl_version < FIRST_NCCL_WITH_POLICY:
-        raise Skip(f"NCCL {setting.nccl_version} cannot be held to one device")
     try:
-        network = rails.Network(RATES)
+        return rails.Network(RATES, nics)
     except rails.Unavailable as reason:
         raise Skip(str(reason)) from reason
 
+
+def start_loop(setting: Setting, network: rails.Network, operation: str, environment: Environment) -> Launch:
+    command = [str(setting.verifier), "loop", "--largest", str(CALL_BYTES), "--operations", operation]
+    return setting.launch(command, environment, 0, network.wrappers())
+
+
+def cut_and_repair(setting: Setting, layout: Layout, protocol: str | None, environment: Environment) -> None:
+    """All-reduces in that protocol, or with none, all-to-alls that start in a kernel."""
+    if layout.standby and setting.nccl_version < FIRST_NCCL_WITH_POLICY:
+        raise Skip(f"NCCL {setting.nccl_version} cannot be held to one device")
+    network = lay_rails(setting)
     choice = {
         "NCCL_SOCKET_IFNAME": f"={network.nics[KEPT]}",  # For NCCL's bootstrap, which has no failover.
         "NCCL_ALGO": "Ring",
@@ -112,10 +120,9 @@ def cut_and_repair(setting: Setting, layout: Layout, protocol: str | None, envir
         "NCCL_DEBUG_SUBSYS": "INIT,NET,TUNING",
     }
     operation = "all-reduce" if protocol else "device-all-to-all"
-    command = [str(setting.verifier), "loop", "--largest", str(CALL_BYTES), "--operations", operation]
-    with network, setting.launch(command, environment | layout.environment | choice, 0, network.wrappers()) as ranks:
+    with network, start_loop(setting, network, operation, environment | layout.environment | choice) as ranks:
         ranks.collect("calls", setting.seconds)
         if protocol and not re.search(rf"(?i)Algo Ring proto {protocol}\b", ranks.logs()[0]):
             raise ranks.failure(f"NCCL did not log that it used {protocol}")
-        _drive(ranks, network, layout)
+        survive_cut(ranks, network, CUT, KEPT, layout.standby)
         ranks.finish(setting.seconds)
