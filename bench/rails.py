@@ -16,8 +16,9 @@ from launch import Failure
 
 HOSTS = (0, 1)
 MTU = 9000
-# tbf counts whole frames: 14 bytes of Ethernet, 20 of IP, and 32 of TCP with timestamps.
-PAYLOAD_SHARE = (MTU - 52) / (MTU + 14)
+ETHERNET_HEADER_BYTES = 14
+# tbf counts whole frames, which also have 20 bytes of IP, and 32 of TCP with timestamps.
+PAYLOAD_SHARE = (MTU - 52) / (MTU + ETHERNET_HEADER_BYTES)
 # The bucket covers a late timer and holds two of TCP's largest sends. A larger one would let bursts beat the rate.
 BURST_SECONDS = 250e-6
 LEAST_BURST_BYTES = 144 << 10
@@ -57,11 +58,12 @@ def address(host: int, rail: int) -> str:
 class Network:
     """One rail for each rate, in bit/s. Leaving the `with` block removes it all."""
 
-    def __init__(self, rates: list[float]) -> None:
+    def __init__(self, rates: list[float], nics: list[str] | None = None) -> None:
         for tool in ("ip", "tc", "unshare", "nsenter"):
             if not shutil.which(tool):
                 raise Unavailable(f"rails need {tool}, which is not on the PATH")
-        self.nics = nic_names(len(rates))
+        self.nics = nics or nic_names(len(rates))
+        self._rates = list(rates)
         with ExitStack() as stack:
             try:
                 self._holders = [self._hold_namespace(stack) for _ in HOSTS]
@@ -86,10 +88,38 @@ class Network:
 
     def shape(self, rail: int, rate: float) -> None:
         """Sets the rate of each direction. What is queued stays queued."""
-        burst = max(rate / 8 * BURST_SECONDS, LEAST_BURST_BYTES)
-        bucket = f"rate {rate:.0f}bit burst {burst:.0f} limit {QUEUE_BYTES}"
+        self._rates[rail] = rate
+        self._set_bucket(rail, max(rate / 8 * BURST_SECONDS, LEAST_BURST_BYTES))
+
+    def narrow(self, rail: int, mtu: int) -> None:
+        """Loses larger packets without a word, as a switch does: tbf drops what its bucket cannot hold.
+
+        The rail must be idle, since such a packet that is already queued would block it.
+        """
+        self._set_bucket(rail, mtu + ETHERNET_HEADER_BYTES)
+
+    def widen(self, rail: int) -> None:
+        self.shape(rail, self._rates[rail])
+
+    def unplug(self, rail: int) -> None:
+        """Nothing passes, and the first host's NIC is up but not running, as one without a cable is.
+
+        A veth loses its carrier only when its other end is switched off, which would hide that end from its host.
+        """
+        self.narrow(rail, 0)
+        self._on(0, f"ip link set dev {self.nics[rail]} mode dormant")
+        self._on(0, f"ip link set dev {self.nics[rail]} state dormant")
+
+    def plug(self, rail: int) -> None:
+        self.widen(rail)
+        self._on(0, f"ip link set dev {self.nics[rail]} state up")
+
+    def route(self, rail: int) -> None:
+        """Moves the second host's end to another subnet, and makes the rail the default route of both."""
+        self._on(1, f"ip address flush dev {self.nics[rail]} scope global")
+        self._on(1, f"ip address add 198.19.{rail}.2/24 dev {self.nics[rail]}")
         for host in HOSTS:
-            self._on(host, f"tc qdisc replace dev {self.nics[rail]} root handle 1: tbf {bucket}")
+            self._on(host, f"ip route add default dev {self.nics[rail]}")
 
     def cap_flows(self, rail: int, rate: float, cap: float) -> None:
         """Shapes the rail, and each flow on it, as clouds do. Flows are told apart by 8 bits of their source port."""
@@ -151,6 +181,11 @@ class Network:
             if time.monotonic() > limit:
                 raise Failure(f"the links were not up after {LINK_UP_SECONDS} s")
             time.sleep(0.05)
+
+    def _set_bucket(self, rail: int, burst: float) -> None:
+        bucket = f"rate {self._rates[rail]:.0f}bit burst {burst:.0f} limit {QUEUE_BYTES}"
+        for host in HOSTS:
+            self._on(host, f"tc qdisc replace dev {self.nics[rail]} root handle 1: tbf {bucket}")
 
     def _links(self, host: int) -> list[Any]:
         by_name = {link["ifname"]: link for link in json.loads(self._on(host, "ip -json -stats link show"))}
