@@ -7,6 +7,7 @@ from functools import partial
 import checks
 import fabrics
 import failover
+import networks
 import tuning
 import watching
 
@@ -76,6 +77,11 @@ CASES = {
     "failover-ll-chunks": outage(failover.JOINED, "LL", WRITE | NO_EAGER),
     "failover-ll-tagged": outage(failover.JOINED, "LL", TAGGED),
     "failover-standby": outage(failover.WITH_STANDBY, "Simple", WRITE),
+    "network-pod": Case(partial(networks.pod, environment=networks.NOTHING_SET)),
+    "network-pod-named": Case(partial(networks.pod, environment=networks.POD_RECIPE)),
+    "network-mtu": Case(networks.narrow_switch),
+    "network-late-cable": Case(partial(networks.late_cable, environment=networks.BY_FILTER)),
+    "network-late-cable-named": Case(partial(networks.late_cable, environment=networks.BY_NAME)),
     "gin-failover": in_kernel(outage(failover.JOINED, None, GIN | WRITE)),
     "gin-failover-tagged": in_kernel(outage(failover.JOINED, None, GIN | TAGGED)),
     "gin-sweep": in_kernel(scenario(f"sweep {DEVICE_OPERATIONS} all-reduce {MEDIUM_SIZES}", GIN | TAGGED)),
