@@ -75,7 +75,7 @@ std::unique_ptr<Engine> Engine::open(const host::Network& network, const host::D
   EngineResources resources{std::move(control_thread)};
   control::Acceptor& acceptor = resources.control_thread->acceptor();
   std::vector<SocketAddress> addresses;
-  for (const Nic& nic : identity.control_nics()) addresses.push_back(acceptor.address_on(nic.ip));
+  for (const Nic& nic : identity.control_nics()) addresses.push_back(acceptor.address_on(nic.own_address()));
   auto links = std::make_unique<control::ContextLinks>(resources.control_thread->multiplexer(), identity.id,
                                                        std::move(addresses));
   auto transport = network.backend->open_transport({identity, traffic_class, *resources.progress_lock, acceptor});

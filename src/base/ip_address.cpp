@@ -36,6 +36,8 @@ std::vector<InterfaceAddress> interface_addresses() {
   return found;
 }
 
+std::string without_alias(const std::string& name) { return name.substr(0, name.find(':')); }
+
 std::optional<Subnet> parse_subnet(const std::string& text) {
   const std::vector<std::string> parts = split(text, '/');
   if (parts.size() != 2) return {};

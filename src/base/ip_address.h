@@ -18,6 +18,13 @@ struct SocketAddress {
   uint16_t port = 0;
 };
 
+/// An address of this host.
+struct OwnAddress {
+  IpAddress ip{};
+  uint32_t scope = 0;  ///< The interface's index if the address is link-local, and otherwise 0.
+  bool operator==(const OwnAddress&) const = default;
+};
+
 struct Subnet {
   IpAddress ip{};
   int prefix = 0;  ///< In the 128-bit form.
@@ -31,6 +38,8 @@ struct InterfaceAddress {
 
 /// Every address of every interface that is up, in the kernel's order.
 std::vector<InterfaceAddress> interface_addresses();
+/// "eth0" for "eth0:1".
+std::string without_alias(const std::string& name);
 /// Reads "10.1.0.0/16" or "fd00::/64".
 std::optional<Subnet> parse_subnet(const std::string& text);
 

@@ -1,15 +1,12 @@
 #include "base/socket.h"
 
-#include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include <algorithm>
 #include <climits>
 
 #include "base/descriptor_limit.h"
 #include "base/error.h"
-#include "base/lasting.h"
 
 namespace braid {
 namespace {
@@ -22,32 +19,11 @@ OwnSocket without_delay(int fd) {
   return OwnSocket(fd);
 }
 
-/// The interface of each link-local address of this host. It holds no heap, since the library may be unloaded.
-struct Scopes {
-  struct Entry {
-    IpAddress ip{};
-    uint32_t index = 0;
-  };
-
-  Scopes() {
-    size_t count = 0;
-    for (const InterfaceAddress& each : interface_addresses())
-      if (is_link_local(each.subnet.ip) && count < entries.size())
-        entries[count++] = {each.subnet.ip, ::if_nametoindex(each.name.c_str())};
-  }
-
-  std::array<Entry, 1024> entries;
-};
-
 // A socket that is bound to a link-local address calls by that interface.
-int bind_to(int socket, const SocketAddress& address) {
+int bind_to(int socket, const OwnAddress& address, int port) {
   sockaddr_storage storage{};
-  const socklen_t length = to_sockaddr(address, storage);
-  if (is_link_local(address.ip)) {
-    const auto& entries = lasting<Scopes>().entries;
-    if (const auto* found = std::ranges::find(entries, address.ip, &Scopes::Entry::ip); found != entries.end())
-      reinterpret_cast<sockaddr_in6&>(storage).sin6_scope_id = found->index;
-  }
+  const socklen_t length = to_sockaddr({address.ip, static_cast<uint16_t>(port)}, storage);
+  if (!is_ipv4(address.ip)) reinterpret_cast<sockaddr_in6&>(storage).sin6_scope_id = address.scope;
   return ::bind(socket, reinterpret_cast<sockaddr*>(&storage), length);
 }
 
@@ -62,10 +38,10 @@ OwnSocket accept_from(const OwnSocket& listener) {
   return without_delay(with_headroom([&] { return ::accept4(listener.get(), nullptr, nullptr, kFlags); }));
 }
 
-OwnSocket listen_on(SocketAddress& address, const std::optional<PortRange>& allowed) {
+OwnSocket listen_on(const OwnAddress& address, uint16_t& port, const std::optional<PortRange>& allowed) {
   const std::string doing = "listen on " + to_text(address.ip);
   OwnSocket socket;
-  const auto listens = [&](int port) {
+  const auto listens = [&](int tried) {
     socket = open_socket(address.ip);
     checked(socket.get(), doing.c_str());
     // A NIC that is down may have lost its address for now.
@@ -73,12 +49,11 @@ OwnSocket listen_on(SocketAddress& address, const std::optional<PortRange>& allo
     // The connections of the last job linger on its ports for a minute.
     if (allowed) set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
     // The kernel cuts the queue down to net.core.somaxconn.
-    return bind_to(socket.get(), {address.ip, static_cast<uint16_t>(port)}) == 0 &&
-           ::listen(socket.get(), INT_MAX) == 0;
+    return bind_to(socket.get(), address, tried) == 0 && ::listen(socket.get(), INT_MAX) == 0;
   };
   const PortRange range = allowed.value_or(PortRange());
-  bool found = address.port != 0 && listens(address.port);
-  for (int port = range.first; !found && port <= range.last; ++port) found = listens(port);
+  bool found = port != 0 && listens(port);
+  for (int next = range.first; !found && next <= range.last; ++next) found = listens(next);
   if (const int error = errno; !found && allowed)
     throw Error(Fault::usage, "cannot {} within BRAID_PORTS={}-{} ({}); allow a free port for each process of a host",
                 doing, range.first, range.last, describe_errno(error));
@@ -86,7 +61,7 @@ OwnSocket listen_on(SocketAddress& address, const std::optional<PortRange>& allo
   sockaddr_storage storage{};
   socklen_t length = sizeof storage;
   checked(::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&storage), &length), doing.c_str());
-  address = from_sockaddr(reinterpret_cast<sockaddr&>(storage));
+  port = from_sockaddr(reinterpret_cast<sockaddr&>(storage)).port;
   return socket;
 }
 
@@ -95,7 +70,7 @@ OwnSocket listen_beside(const OwnSocket& first, const SocketAddress& address, co
   if (socket.get() < 0 || !bind_to_nic(socket.get(), nic)) return {};
   set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
   for (const int sharer : {first.get(), socket.get()}) set_option(sharer, SOL_SOCKET, SO_REUSEPORT, 1);
-  if (bind_to(socket.get(), address) != 0 || ::listen(socket.get(), INT_MAX) != 0) return {};
+  if (bind_to(socket.get(), {address.ip}, address.port) != 0 || ::listen(socket.get(), INT_MAX) != 0) return {};
   return socket;
 }
 
@@ -103,11 +78,11 @@ bool bind_to_nic(int socket, const std::string& nic) {
   return ::setsockopt(socket, SOL_SOCKET, SO_BINDTODEVICE, nic.data(), static_cast<socklen_t>(nic.size())) == 0;
 }
 
-int start_connecting(int socket, const std::optional<IpAddress>& source, const SocketAddress& address) {
+int start_connecting(int socket, const std::optional<OwnAddress>& source, const SocketAddress& address) {
   if (source) {
     // The port is then chosen for each destination, so that a host does not run out of them.
     set_option(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
-    if (bind_to(socket, {*source}) != 0) return errno;
+    if (bind_to(socket, *source, 0) != 0) return errno;
   }
   sockaddr_storage storage{};
   const socklen_t length = to_sockaddr(address, storage);

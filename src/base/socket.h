@@ -10,8 +10,8 @@
 
 namespace braid {
 
-/// Listens on this address, and on its port if that is free or else on another, which it fills in.
-OwnSocket listen_on(SocketAddress& address, const std::optional<PortRange>& allowed);
+/// Listens on this address, and on this port if that is free or else on another, which it fills in.
+OwnSocket listen_on(const OwnAddress& address, uint16_t& port, const std::optional<PortRange>& allowed);
 /// A second listener on the address of the first. It takes the calls that come in by this NIC, and answers by it too.
 OwnSocket listen_beside(const OwnSocket& first, const SocketAddress& address, const std::string& nic);
 /// These two return no socket, and leave the cause in errno, if they fail. What is sent on one leaves without delay.
@@ -23,7 +23,7 @@ bool bind_to_nic(int socket, const std::string& nic);
 
 /// Begins to connect. With no source, the routing table picks one; a link-local address needs one.
 /// Returns 0 or an errno value.
-int start_connecting(int socket, const std::optional<IpAddress>& source, const SocketAddress& address);
+int start_connecting(int socket, const std::optional<OwnAddress>& source, const SocketAddress& address);
 
 template <class Value>
 void set_option(int socket, int level, int option, const Value& value) {

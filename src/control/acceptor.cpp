@@ -13,14 +13,14 @@ constexpr int kBatch = 32;
 
 }  // namespace
 
-SocketAddress Acceptor::address_on(const IpAddress& ip) {
+SocketAddress Acceptor::address_on(const OwnAddress& own) {
   const std::lock_guard lock(mutex_);
-  const auto known = std::ranges::find(listening_, ip, [](const Listening& one) { return one.address.ip; });
-  if (known != listening_.end()) return known->address;
-  SocketAddress address{ip, listening_.empty() ? uint16_t{0} : listening_.front().address.port};
-  OwnSocket socket = listen_on(address, ports_);
-  add(address, std::move(socket));
-  return address;
+  const auto known = std::ranges::find(listening_, own, &Listening::address);
+  if (known != listening_.end()) return {own.ip, known->port};
+  uint16_t port = listening_.empty() ? uint16_t{0} : listening_.front().port;
+  OwnSocket socket = listen_on(own, port, ports_);
+  add(own, port, std::move(socket));
+  return {own.ip, port};
 }
 
 void Acceptor::answer_by(const IpAddress& ip, const std::string& nic) {
@@ -28,13 +28,13 @@ void Acceptor::answer_by(const IpAddress& ip, const std::string& nic) {
   const auto is_on_it = [&](const Listening& one) { return one.address.ip == ip; };
   if (std::ranges::count_if(listening_, is_on_it) != 1) return;
   const Listening& first = *std::ranges::find_if(listening_, is_on_it);
-  if (OwnSocket second = listen_beside(first.socket, first.address, nic); second.get() >= 0)
-    add(first.address, std::move(second));
+  if (OwnSocket second = listen_beside(first.socket, {ip, first.port}, nic); second.get() >= 0)
+    add(first.address, first.port, std::move(second));
 }
 
-void Acceptor::add(const SocketAddress& address, OwnSocket socket) {
+void Acceptor::add(const OwnAddress& address, uint16_t port, OwnSocket socket) {
   poller_.watch(socket.get(), EPOLLIN, kIdBit | listening_.size());
-  listening_.push_back({address, std::move(socket)});
+  listening_.push_back({address, port, std::move(socket)});
 }
 
 void Acceptor::expect(uint64_t token, Taker& taker) {

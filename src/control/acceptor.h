@@ -34,7 +34,7 @@ class Acceptor final : public StreamAcceptor {
       : poller_(poller), callers_(callers), patience_(patience), ports_(ports) {}
 
   // Any thread may call these.
-  SocketAddress address_on(const IpAddress& ip) override;
+  SocketAddress address_on(const OwnAddress& own) override;
   void answer_by(const IpAddress& ip, const std::string& nic) override;
   void expect(uint64_t token, Taker& taker) override;
   void forget(uint64_t token) noexcept override;
@@ -46,7 +46,8 @@ class Acceptor final : public StreamAcceptor {
 
  private:
   struct Listening {
-    SocketAddress address;
+    OwnAddress address;
+    uint16_t port;
     OwnSocket socket;
     bool paused = false;
   };
@@ -59,7 +60,7 @@ class Acceptor final : public StreamAcceptor {
 
   static constexpr uint64_t kCallerBit = uint64_t{1} << 62;
 
-  void add(const SocketAddress& address, OwnSocket socket);
+  void add(const OwnAddress& address, uint16_t port, OwnSocket socket);
   void accept_some(size_t index, Time now);
   /// Returns whether the caller has yet to say more.
   static bool read(Caller& caller);

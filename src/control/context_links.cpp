@@ -15,7 +15,7 @@ void ContextLinks::flush() noexcept {
 
 void ContextLinks::detach() noexcept { multiplexer_.detach(*this); }
 
-LinkId ContextLinks::dial(const std::optional<IpAddress>& source, const SocketAddress& address,
+LinkId ContextLinks::dial(const std::optional<OwnAddress>& source, const SocketAddress& address,
                           const Handshake& handshake) {
   const LinkId link = multiplexer_.new_link_id();
   add({link, Dial{source, address, handshake}});

@@ -17,7 +17,7 @@ class Multiplexer;
 class ContextLinks final : public Control {
  public:
   struct Dial {
-    std::optional<IpAddress> source;
+    std::optional<OwnAddress> source;
     SocketAddress address;
     Handshake handshake;
   };
@@ -45,7 +45,7 @@ class ContextLinks final : public Control {
   void detach() noexcept;
 
   std::vector<SocketAddress> addresses() const override { return addresses_; }
-  LinkId dial(const std::optional<IpAddress>& source, const SocketAddress& address,
+  LinkId dial(const std::optional<OwnAddress>& source, const SocketAddress& address,
               const Handshake& handshake) override;
   void send(LinkId link, const ControlPacket& packet) override { add({link, packet}); }
   void close(LinkId link) override { add({link, Closed{}}); }

@@ -48,7 +48,7 @@ class Multiplexer final : public Acceptor::Callers {
     uint32_t process = 0;  ///< At the other end.
     // Of a socket that was dialled here.
     std::optional<SocketAddress> address;
-    std::optional<IpAddress> source;
+    std::optional<OwnAddress> source;
     bool connecting = false;
     Time made_at = read_clock();
 

@@ -40,7 +40,10 @@ struct Nic {
   Kind kind = Kind::card;
   bool unplugged = false;  ///< It had no link when the process started.
   int megabits = 0;
-  uint32_t mtu = 0;  ///< 0 where the fabric agrees on one by itself.
+  uint32_t mtu = 0;    ///< 0 where the fabric agrees on one by itself.
+  uint32_t scope = 0;  ///< See OwnAddress. Peers are not told.
+
+  OwnAddress own_address() const { return {ip, scope}; }
 };
 
 /// What is to be registered.

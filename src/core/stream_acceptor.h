@@ -28,7 +28,7 @@ class StreamAcceptor {
   };
 
   /// Where the process listens on this address of its own.
-  virtual SocketAddress address_on(const IpAddress& ip) = 0;
+  virtual SocketAddress address_on(const OwnAddress& own) = 0;
   /// After `address_on`. Calls that come in by this NIC are answered by it, whatever the routing table prefers.
   virtual void answer_by(const IpAddress& ip, const std::string& nic) = 0;
   /// Hands the first stream with this token to the taker.

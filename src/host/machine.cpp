@@ -108,13 +108,9 @@ std::vector<Nic> ip_interfaces(std::optional<bool> ipv4) {
   std::vector<Nic> found;
   for (const auto& [name, subnet, running] : addresses) {
     if (ipv4 == !is_ipv4(subnet.ip) || std::ranges::count(found, name, &Nic::name) > 0) continue;
-    // A VLAN repeats its parent's link-local address, which then names the parent.
-    if (is_link_local(subnet.ip) && std::ranges::find(addresses, subnet.ip, [](const InterfaceAddress& each) {
-                                      return each.subnet.ip;
-                                    })->name != name)
-      continue;
-    const std::string interface = name.substr(0, name.find(':'));
-    found.push_back({name, subnet.ip, subnet.prefix, false, kind_of(interface), !running, 0, mtu_of(interface)});
+    const std::string interface = without_alias(name);
+    found.push_back({name, subnet.ip, subnet.prefix, false, kind_of(interface), !running, 0, mtu_of(interface),
+                     is_link_local(subnet.ip) ? ::if_nametoindex(interface.c_str()) : 0});
   }
   return found;
 }

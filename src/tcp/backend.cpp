@@ -62,7 +62,7 @@ class TcpBackend final : public Backend {
     routes.reserve(options.identity.nics.size());
     for (const Nic& nic : options.identity.nics) {
       NicBinding& binding = bindings_.at(nic.name);
-      routes.push_back({options.acceptor.address_on(nic.ip), options.traffic_class, binding});
+      routes.push_back({options.acceptor.address_on(nic.own_address()), options.traffic_class, binding});
       if (binding.needed()) options.acceptor.answer_by(nic.ip, binding.interface());
     }
     return std::make_unique<TcpTransport>(options, std::move(routes), regions_, pool());

@@ -12,8 +12,6 @@ namespace {
 /// The cause may be only a link that was down for a moment.
 constexpr Duration kUnboundTime = std::chrono::minutes(5);
 
-std::string without_alias(const std::string& name) { return name.substr(0, name.find(':')); }
-
 /// 1 is strict: it drops what comes in by a NIC that the routing table would not have answered by.
 int reverse_path_filter(const std::string& interface) {
   const auto mode_of = [](const std::string& name) {

@@ -19,6 +19,7 @@ class NicBinding {
 
   /// False where the source address is enough, or where the kernel would drop what bound streams receive.
   bool needed() const { return needed_; }
+  OwnAddress source() const { return nic_.own_address(); }
   /// The interface's name, without an alias's suffix.
   const std::string& interface() const { return interface_; }
   /// Binds a socket that is about to call this address, if it should be. Returns whether it did.

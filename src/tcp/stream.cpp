@@ -76,7 +76,7 @@ OwnSocket Stream::dial() {
   if (socket.get() < 0) return socket;
   apply_class(socket.get());
   if (route_.binding.bind(socket.get(), to)) bound_at_ = read_clock();
-  const int error = start_connecting(socket.get(), route_.listener.ip, theirs_.listener);
+  const int error = start_connecting(socket.get(), route_.binding.source(), theirs_.listener);
   if (error != 0) socket.release();
   errno = error;
   return socket;

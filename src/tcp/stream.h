@@ -13,7 +13,7 @@ namespace braid::tcp {
 
 /// How a stream leaves this host.
 struct Route {
-  SocketAddress listener;  ///< Of this process, on the NIC. Its address is also the source of calls.
+  SocketAddress listener;  ///< Of this process, on the NIC.
   int traffic_class;
   NicBinding& binding;
 };

@@ -77,7 +77,7 @@ struct NullPort final : Transport {
 struct NullControl final : Control {
   explicit NullControl(Outside& world) : outside(world) {}
   std::vector<SocketAddress> addresses() const override { return {{}}; }
-  LinkId dial(const std::optional<IpAddress>& /*source*/, const SocketAddress& /*address*/,
+  LinkId dial(const std::optional<OwnAddress>& /*source*/, const SocketAddress& /*address*/,
               const Handshake& /*handshake*/) override {
     return ++outside.last_link;
   }

@@ -141,7 +141,7 @@ class Control {
   /// One for each of the context's control NICs.
   virtual std::vector<SocketAddress> addresses() const = 0;
   /// With no source, the routing table picks one. A failure is reported by a later poll.
-  virtual LinkId dial(const std::optional<IpAddress>& source, const SocketAddress& address,
+  virtual LinkId dial(const std::optional<OwnAddress>& source, const SocketAddress& address,
                       const Handshake& handshake) = 0;
   virtual void send(LinkId link, const ControlPacket& packet) = 0;
   virtual void close(LinkId link) = 0;

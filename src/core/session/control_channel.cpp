@@ -61,7 +61,7 @@ void ControlChannel::dial(size_t count) {
   dial_due_ = false;
   const bool reached_host = std::exchange(reached_host_, false);
   const std::vector<Nic>& nics = local_.identity().control_nics();
-  const auto call_one = [&](const std::optional<IpAddress>& source, size_t to) {
+  const auto call_one = [&](const std::optional<OwnAddress>& source, size_t to) {
     const LinkId link = all_.control->dial(source, addresses_[to], handshake);
     all_.owners[link] = &remote_;
     links_[link] = {
@@ -72,7 +72,7 @@ void ControlChannel::dial(size_t count) {
     // No route says on which link a link-local address is.
     const size_t before = links_.size();
     for (const Nic& nic : nics)
-      if (is_link_local(addresses_[to].ip) && is_link_local(nic.ip)) call_one(nic.ip, to);
+      if (is_link_local(addresses_[to].ip) && is_link_local(nic.ip)) call_one(nic.own_address(), to);
     if (links_.size() == before) call_one({}, to);
   }
   if (round_ == 1 && their_session_ == 0) return;
@@ -82,7 +82,7 @@ void ControlChannel::dial(size_t count) {
   const size_t likely = std::min(local_.identity().own_control_nics() + 1, nics.size());
   for (size_t from = 0; from < (searching ? nics.size() : likely) && nics.size() > 1 && count > 0; ++from) {
     const size_t to = searching && round_ % 2 == 0 ? (from + round_ / 2) % count : std::min(from, count - 1);
-    if (is_ipv4(nics[from].ip) == is_ipv4(addresses_[to].ip)) call_one(nics[from].ip, to);
+    if (is_ipv4(nics[from].ip) == is_ipv4(addresses_[to].ip)) call_one(nics[from].own_address(), to);
   }
 }
 

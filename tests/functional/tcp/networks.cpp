@@ -96,13 +96,13 @@ void cable_comes_late(const char* nics) {
   bed.finish();
 }
 
+// Both NICs of a host have the same one, as a VLAN and its parent do.
 void only_link_local_addresses() {
   const auto strip = [](const Wiring& wiring) {
     for (const Side side : kSides)
       for (const int rail : {0, 1})
-        wiring.shell(
-            side, formatted("ip address flush dev rail{0} && ip address add fe80::{0}:{1}/64 dev rail{0} nodad", rail,
-                            side + 1));
+        wiring.shell(side, formatted("ip address flush dev rail{0} && ip address add fe80::{1}/64 dev rail{0} nodad",
+                                     rail, side + 1));
   };
   Testbed bed({.nics = "", .rewire = strip});
   bed.start(kMixed);

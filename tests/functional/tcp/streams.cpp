@@ -59,7 +59,7 @@ class End final : public PathEvents, public Arrivals {
   ProgressLock lock_;
   Regions regions_;
   NicBinding binding_{{"lo", kLoopback}, interface_addresses()};
-  Route route_{thread_.acceptor().address_on(kLoopback), -1, binding_};
+  Route route_{thread_.acceptor().address_on({kLoopback}), -1, binding_};
   std::shared_ptr<Workers> workers_;
 
  public:

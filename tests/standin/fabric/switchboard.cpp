@@ -23,12 +23,12 @@ class Switchboard::SimControl final : public Control {
     return addresses;
   }
 
-  LinkId dial(const std::optional<IpAddress>& source, const SocketAddress& address,
+  LinkId dial(const std::optional<OwnAddress>& source, const SocketAddress& address,
               const Handshake& handshake) override {
     const LinkId link = std::exchange(board_.next_link_, board_.next_link_ + 2);
     const Nic* from = nullptr;
     for (const Nic& nic : nics_)
-      if (from == nullptr && board_.cuts_.leads(nic, address.ip) && source.value_or(nic.ip) == nic.ip) from = &nic;
+      if (from == nullptr && board_.cuts_.leads(nic, address.ip) && (!source || source->ip == nic.ip)) from = &nic;
     board_.add(link, {context_, (from != nullptr ? *from : nics_[0]).ip, address.ip});
     if (from == nullptr) return link;
 
