@@ -36,8 +36,6 @@ struct Config {
   /// How long a note may wait to share a frame. A post costs about this much, so waiting at most doubles the delay.
   Duration gather_time = std::chrono::microseconds(4);
   PathsDiffer paths_differ = PathsDiffer::by_thread;
-  /// Whether pairs of NICs that their addresses speak against are tried too. Both ends must agree on this one.
-  bool tries_every_pair = true;
   /// Without fences a chunk may land after its path is closed. Silence is then waited out, and a lost chunk is final.
   bool fences = true;
   /// Whether a chunk that a fence could not stop may land even after its region is gone.

@@ -88,8 +88,6 @@ class OfiBackend final : public Backend {
   Plan plan(const std::vector<Nic>& /*device*/) const override {
     const Settings& settings = options_.settings;
     Config config = options_.config();
-    // On Slingshot and EFA all NICs reach each other. On the tcp provider, paths across subnets leave sockets open.
-    config.tries_every_pair = false;
     config.paths_per_pair = settings.paths.value_or(1);
     config.eager_bytes = offer_.gpu != nullptr ? 0 : settings.eager_bytes.value_or(kMostEagerBytes);
     config.frame_bytes = NotePath::kFrameBytes;

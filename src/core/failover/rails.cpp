@@ -37,7 +37,7 @@ void Rails::open() {
   const RailPlan all = plan();
   own_ = all.own;
   likely_ = all.likely;
-  planned_ = local_.config().tries_every_pair ? all.pairs.size() : likely_;
+  planned_ = all.pairs.size();
   for (const auto [here, there] : std::span(all.pairs).subspan(likely_))
     fastest_unlikely_ =
         std::max(fastest_unlikely_, megabits_of(local_.identity().nics[here], remote_.identity().nics[there]));
