@@ -60,7 +60,7 @@ size_t Rail::padding_bytes() const {
 
 std::string Rail::cause() const {
   if (narrow_) return formatted("small packets pass, but not those of its MTU, {} bytes", padding_bytes());
-  if (has_worked_ || neighbours(here(), there())) return cause_;
+  if (has_worked() || neighbours(here(), there())) return cause_;
   return formatted("{}; it needs a route between {} and {}", cause_, to_text(here().ip), to_text(there().ip));
 }
 
@@ -216,7 +216,7 @@ void Rail::tick(const PeerStatus& status) {
   if (dead && up_) fall("no answer");
   watch_packet_size(status.polling);
   // An error alone is not reported: every peer that exits causes one. Nor is a standby that never reached the peer.
-  if (dead && wanted_ && !reported_ && (has_worked_ || (!standby_ && (narrow_ || !events_.dispensable(*this)))))
+  if (dead && wanted_ && !reported_ && (has_worked() || (!standby_ && (narrow_ || !events_.dispensable(*this)))))
     report_down();
   if (up_ && std::exchange(reported_, false)) {
     trace({.kind = stats::TraceEvent::Kind::rail_back});
@@ -283,7 +283,6 @@ void Rail::on_frame(Bytes frame) {
     confirm();
     if (!std::exchange(up_, true)) {
       up_since_ = local_.awake();
-      has_worked_ = true;
       narrow_ = false;
       remote_.alert();
     }

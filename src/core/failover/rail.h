@@ -61,7 +61,7 @@ class Rail final : PathEvents {
   int megabits() const { return megabits_of(here(), there()); }
   bool standby() const { return standby_; }
   /// Whether an end started with no link, and the rail has not worked since.
-  bool unplugged() const { return !has_worked_ && (here().unplugged || there().unplugged); }
+  bool unplugged() const { return !has_worked() && (here().unplugged || there().unplugged); }
   bool is_open() const { return path_ != nullptr; }
   bool wanted() const { return wanted_; }
   Epoch epoch() const { return epoch_; }
@@ -120,6 +120,7 @@ class Rail final : PathEvents {
     uint32_t frames;
   };
 
+  bool has_worked() const { return answers_ > 0; }
   void open(Epoch epoch);
   size_t padding_bytes() const;
   void offer();
@@ -162,7 +163,6 @@ class Rail final : PathEvents {
   bool padding_due_ = false;
   Time heard_at_{};      ///< The first time on this path.
   bool narrow_ = false;  ///< Small packets pass, and large ones do not.
-  bool has_worked_ = false;
 
   uint64_t answers_ = 0;
   uint64_t answers_seen_ = 0;
