@@ -25,6 +25,7 @@ libbraid_ofi_la_SOURCES = \
   src/ofi/note_path.cpp src/ofi/note_path.h \
   src/ofi/offer.h \
   src/ofi/other/provider.cpp src/ofi/other/provider.h \
+  src/ofi/other/tcp_teardown.cpp src/ofi/other/tcp_teardown.h \
   src/ofi/path.h \
   src/ofi/profile.h \
   src/ofi/provider.cpp src/ofi/provider.h \

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ofi/other/tcp_teardown.h"
+
 namespace braid::ofi::other {
 namespace {
 
@@ -47,6 +49,11 @@ class Other final : public Provider {
   }
 
   std::vector<std::string> warnings(const Offer& /*offer*/) const override { return {}; }
+
+  std::unique_ptr<Teardown> make_teardown(std::shared_ptr<NicEndpoints> nic, Drain& drain) const override {
+    if (is_tcp(nic->domain.offer.provider_name)) return std::make_unique<TcpTeardown>(std::move(nic), drain);
+    return Provider::make_teardown(std::move(nic), drain);
+  }
 
  private:
   std::vector<std::string_view> taken_;

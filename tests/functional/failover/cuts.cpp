@@ -1,10 +1,12 @@
 // A job goes on when a rail fails, and uses the rail again when it returns.
 #include <malloc.h>
+#include <netinet/in.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <set>
 
+#include "base/socket.h"
 #include "functional/failover/harness/testbed.h"
 #include "suite.h"
 
@@ -219,6 +221,56 @@ TEST(hundred_random_cuts_lose_nothing_and_leak_nothing) {
     trials.add(mode, nics, [=] { run_chaos(nics, seed); });
   }
   trials.run(4);
+}
+
+/// Calls each port on which the east listens, and says nothing: so does a peer whose rail is cut just then.
+std::vector<OwnSocket> call_every_port(Testbed& bed) {
+  std::vector<OwnSocket> calls;
+  for (const auto [address, port, remote_port] : bed.wiring.sockets(kEast)) {
+    if (remote_port != 0) continue;
+    const sockaddr_in raw{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {address}};
+    const SocketAddress to = from_sockaddr(reinterpret_cast<const sockaddr&>(raw));
+    expect(start_connecting(calls.emplace_back(open_socket(to.ip)).get(), {}, to) == 0, "cannot call {}", to_text(to));
+  }
+  bed.await_traffic();
+  return calls;
+}
+
+void close_endpoints_under_calls() {
+  mallopt(M_PERTURB, 0x5A);
+  Testbed bed({.path_timeout = 200ms});
+  const auto close = [&] {
+    bed.drain();
+    bed.on_both([](Job& job) { job.close(); });
+  };
+  bed.start(kMixed);
+  close();
+  const std::array closed = bed.footprints();
+
+  bed.start(kMixed);
+  bed.await_share(kMixed, 0, kHalf);
+  std::vector<OwnSocket> calls = call_every_port(bed);
+  bed.wiring.cut(0, Cut::loses_all);
+  bed.await_failure(0);
+  bed.await_traffic();
+  calls.clear();
+  bed.wiring.repair(0, Cut::loses_all);
+  bed.await_traffic();
+
+  calls = call_every_port(bed);
+  close();
+  // The control link's port is the process's, and its callers may stay.
+  std::array most = closed;
+  most[kEast].descriptors += bed.wiring.rails();
+  bed.await_footprints("the callers' sockets to be closed", most);
+  bed.dismiss();
+}
+
+// libfabric's TCP provider has a port for each endpoint, and a cut closes some of those.
+TEST(half_made_calls_outlast_no_endpoint) {
+  Trials trials;
+  trials.add(1, "", close_endpoints_under_calls);
+  trials.run(1);
 }
 
 }  // namespace
