@@ -29,7 +29,12 @@ void ControlChannel::call(const Handle& handle) {
   const std::span<const Nic> nics = std::span(here.control_nics()).first(here.own_control_nics());
   const auto doubt = [&](const SocketAddress& address) {
     const auto near = [&](const Nic& nic) { return !nic.unplugged && same_subnet(nic.ip, address.ip, nic.prefix); };
-    return std::pair(leads_back_here(address), std::ranges::none_of(nics, near));
+    // A standby that is as fast may be the port to which the peer is cabled.
+    const auto cabled = [&](const Nic& nic) {
+      return near(nic) && nic.kind != Nic::Kind::overlay && nic.megabits > 0 && nic.megabits >= nics.front().megabits;
+    };
+    return std::tuple(leads_back_here(address), std::ranges::none_of(nics, near),
+                      std::ranges::none_of(here.control_nics(), cabled));
   };
   std::vector<SocketAddress> sorted = addresses_;
   std::ranges::stable_sort(sorted, {}, doubt);
