@@ -129,6 +129,21 @@ TEST_EACH(hosts_in_a_ring_are_warned_only_of_a_slower_network, 2) {
   ck_assert_uint_eq(Load::logged("route between 10.1.0.1 and 10.3.0.2); traffic moved to host0/eth2 -> host1/eth2, "
                                  "which is slower"),
                     cabled ? 0 : 1);
+  if (!cabled) return;
+  load.world.cuts.cut(here[0].ip);
+  load.keep_busy(3s);
+  ck_assert_uint_eq(Load::logged("host0/eth0 -> host1/eth1 is down"), 1);
+  ck_assert_uint_eq(Load::logged("it needs a route"), 0);
+}
+
+TEST_EACH(standby_on_the_peers_subnet_is_tried_at_once_unless_it_is_slower, 2) {
+  const int megabits = _i == 0 ? kFast : kSlow;
+  const std::vector here{nic_on(1, 0, 0), nic_on(0, 0, 1, megabits)};
+  const std::vector there{nic_on(2, 1, 0), nic_on(0, 1, 1, megabits)};
+  Load load(spec_of(here, 1), spec_of(there, 1));
+  // Connecting is the longest pause.
+  ck_assert_int_eq(load.keep_busy(2s) <= 250ms, _i == 0);
+  ck_assert_uint_gt(load.chunks_by(1), 0);
 }
 
 TEST_EACH(rail_that_drops_large_packets_is_down_and_its_mtu_is_named, 4) {

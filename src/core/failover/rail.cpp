@@ -49,6 +49,11 @@ bool Rail::held() const {
 
 Duration Rail::silence() const { return local_.awake() - silent_since_; }
 
+bool Rail::seems_unrouted() const {
+  if (has_worked() || neighbours(here(), there())) return false;
+  return !path_ || silence() >= std::max(local_.config().ask_after() / 4, kRoundTripsToConnect * channel_.round_trip());
+}
+
 std::string Rail::name() const {
   return formatted("{}/{} -> {}/{}", local_.identity().host, here().name, remote_.identity().host, there().name);
 }

@@ -62,6 +62,8 @@ class Rail final : PathEvents {
   bool standby() const { return standby_; }
   /// Whether an end started with no link, and the rail has not worked since.
   bool unplugged() const { return !has_worked() && (here().unplugged || there().unplugged); }
+  /// Whether it joins two subnets, has never worked, and would have by now if there were a route.
+  bool seems_unrouted() const;
   bool is_open() const { return path_ != nullptr; }
   bool wanted() const { return wanted_; }
   Epoch epoch() const { return epoch_; }

@@ -110,12 +110,20 @@ Rails::Set Rails::choose() const {
   return {};
 }
 
+// Where hosts are cabled directly, the peer is often on another port than the device's own.
+bool Rails::wrong_guess(const Rail& rail) const {
+  return rail.seems_unrouted() && std::ranges::any_of(rails_, [&](const Rail& other) {
+           return other.standby() && neighbours(other.here(), other.there()) && other.megabits() >= rail.megabits();
+         });
+}
+
 // Standbys open at half the path timeout, to be ready when a rail is declared down. A stopped peer gets none.
 void Rails::manage_standbys(bool answering) {
   if (planned_ == own_) return;
   const Duration timeout = local_.config().path_timeout;
   const bool fine = std::ranges::any_of(rails_, [&](const Rail& rail) {
-    return !rail.standby() && !rail.held() && !rail.reported() && !rail.unplugged() && rail.silence() < timeout / 2;
+    return !rail.standby() && !rail.held() && !rail.reported() && !rail.unplugged() && rail.silence() < timeout / 2 &&
+           !wrong_guess(rail);
   });
   if (!fine && (answering || troubled_at_)) troubled_at_ = local_.awake();
   if (troubled_at_ && local_.awake() - *troubled_at_ >= timeout) troubled_at_.reset();
@@ -136,13 +144,14 @@ bool Rails::should_search() const {
   });
 }
 
+// What has replaced a guess is reported itself if it fails, and ends without a word if the peer exits.
 // A virtual interface may lead anywhere. A card's is taken to be routed, unless cables are seen to join subnets.
 bool Rails::dispensable(const Rail& rail) const {
   if (rail.unplugged()) return true;
   if (neighbours(rail.here(), rail.there())) return false;
   const bool cards = rail.here().kind == Nic::Kind::card && rail.there().kind == Nic::Kind::card;
   const auto replaces = [&](const Rail& other) {
-    return other.up() && (other.standby() || by_overlay(rail.here(), rail.there())) &&
+    return other.answers() > 0 && (other.standby() || by_overlay(rail.here(), rail.there())) &&
            other.megabits() >= rail.megabits() && (!cards || neighbours(other.here(), other.there()));
   };
   const bool searching = chosen_.none() && planned_ > own_ && rail.silence() < 3 * local_.config().path_timeout;

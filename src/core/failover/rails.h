@@ -83,6 +83,7 @@ class Rails final : RailEvents {
   bool post();
   bool in_use() const;
   Set choose() const;
+  bool wrong_guess(const Rail& rail) const;
   void manage_standbys(bool answering);
   bool should_search() const;
 
