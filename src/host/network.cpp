@@ -101,12 +101,9 @@ Network::Network(const Settings& settings, const std::string& module_folder) : s
   for (std::vector<Nic>& nics : choose_groups()) {
     if (const std::string mixture = mixture_of(nics); !mixture.empty())
       throw Error(Fault::usage, "BRAID_NICS joins NICs that cannot work as one: {}; part them with a comma", mixture);
-    for (const Nic& nic : nics)
-      if (nic.unplugged)
-        warnings.push_back(formatted("{}/{} has no link, and is used once it has one; check its cable and switch port",
-                                     host_name(), nic.name));
-    devices.push_back(make_device(std::move(nics)));
+    add_device(make_device(std::move(nics)));
   }
+  if (kind_ == verbs && settings_.nics.empty()) add_late_ports();
   safe_protocols = backend->protocols();
   unsafe_place = backend_name;
   for (const Device& device : devices) {
@@ -135,6 +132,22 @@ std::vector<std::vector<Nic>> Network::choose_groups() {
   if (kind_ == verbs) return choose_ports(backend->nics(), settings_, warnings);
   if (kind_ == ofi) return backend->groups();
   return join_cards(choose_nics(all_nics(*backend), settings_), [&](const Nic& nic) { return facts_of(nic).pci_path; });
+}
+
+void Network::add_device(Device device) {
+  for (const Nic& nic : device.nics)
+    if (nic.unplugged)
+      warnings.push_back(formatted("{}/{} has no link, and is used once it has one; check its cable and switch port",
+                                   host_name(), nic.name));
+  devices.push_back(std::move(device));
+}
+
+// NCCL uses any device that it is shown, so a job would fail on one that has neither a link nor a standby with one.
+void Network::add_late_ports() {
+  for (const Nic& port : expected_ports(backend->unplugged_nics(), settings_)) {
+    Device device = make_device({port});
+    if (!std::ranges::all_of(standbys_of(device, backend->protocols()), &Nic::unplugged)) add_device(std::move(device));
+  }
 }
 
 void Network::choose_backend(const std::string& module_folder) {
@@ -200,15 +213,19 @@ void Network::warn_of_fallback(const std::string& reasons) {
       "{} uses TCP, which is far slower, {}{}; mend that, or set BRAID_BACKEND=tcp", host_name(), why, reasons));
 }
 
-NicFacts Network::facts_of(const Nic& nic) const {
+NicFacts Network::reported_facts(const Nic& nic) const {
   const std::optional<NicFacts> known = backend->facts(nic);
-  NicFacts facts = known ? *known : nic_facts(nic.name);
+  return known ? *known : nic_facts(nic.name);
+}
+
+NicFacts Network::facts_of(const Nic& nic) const {
+  NicFacts facts = reported_facts(nic);
   if (!nic.unplugged) return facts;
-  // With no link it has no speed, and NCCL asks only once. One that is named is expected to be like the others.
+  // With no link it has no speed, and NCCL asks only once. One that can be a device is expected to be like the others.
   facts.megabits = 0;
   for (const Nic& other : backend->nics())
-    if (!settings_.nics.empty() && names_any({other}, settings_))
-      facts.megabits = std::max(facts.megabits, backend->facts(other).value_or(nic_facts(other.name)).megabits);
+    if (settings_.nics.empty() ? kind_ == verbs : names_any({other}, settings_))
+      facts.megabits = std::max(facts.megabits, reported_facts(other).megabits);
   return facts;
 }
 
@@ -259,7 +276,7 @@ std::vector<Nic> Network::standbys_of(const Device& device, Protocols protocols)
   if (kind_ == tcp) return choose_standbys(all, device.nics);
   if (!backend->plan(device.nics).config.fences) return {};
 
-  // Those that can take the device's place, and of them the nearest to its GPU.
+  // Those that can take the device's place, and of those with a link the nearest to its GPU.
   const NicFacts& own = device.facts;
   std::erase_if(all, [&](const Nic& nic) {
     const NicFacts facts = facts_of(nic);
@@ -272,9 +289,10 @@ std::vector<Nic> Network::standbys_of(const Device& device, Protocols protocols)
   const auto nearness = [&](const Nic& nic) {
     const std::filesystem::path here = own.pci_path;
     const std::filesystem::path there = facts_of(nic).pci_path;
-    return std::distance(here.begin(), std::mismatch(here.begin(), here.end(), there.begin(), there.end()).first);
+    const auto parting = std::mismatch(here.begin(), here.end(), there.begin(), there.end()).first;
+    return std::pair(!nic.unplugged, std::distance(here.begin(), parting));
   };
-  std::vector<Nic> standbys = choose_standbys(all, device.nics, all.size());
+  std::vector<Nic> standbys = choose_standbys(all, device.nics, SIZE_MAX);
   std::ranges::stable_sort(standbys, std::greater(), nearness);
   standbys.resize(
       std::min({standbys.size(), kind_ == verbs ? kVerbsStandbys : kOfiStandbys, kMaxNics - device.nics.size()}));

@@ -65,7 +65,10 @@ struct Network {
   std::unique_ptr<Backend> open(const BackendName& candidate, const std::string& module_folder);
   void warn_of_fallback(const std::string& reasons);
   std::vector<std::vector<Nic>> choose_groups();
+  void add_device(Device device);
+  void add_late_ports();
   bool tears_lines(const Device& device, const Nic& nic) const;
+  NicFacts reported_facts(const Nic& nic) const;
   NicFacts facts_of(const Nic& nic) const;
 
   BackendName::Kind kind_ = BackendName::Kind::tcp;

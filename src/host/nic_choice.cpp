@@ -161,6 +161,18 @@ NicGroups choose_ports(const std::vector<Nic>& present, const Settings& settings
   return devices;
 }
 
+std::vector<Nic> expected_ports(std::vector<Nic> unplugged, const Settings& settings) {
+  const Filter filter(settings.ib_hca);
+  Filter exact = filter;
+  exact.exact = true;
+  const auto passes = [](const Filter& by, const Nic& nic) { return !by.apply({nic}, &Filter::names_port).empty(); };
+  std::erase_if(unplugged, [&](const Nic& nic) {
+    const bool named = !filter.exclude && !filter.entries.empty() && passes(exact, nic);
+    return !named && (is_link_local(nic.ip) || !passes(filter, nic));
+  });
+  return unplugged;
+}
+
 // As in NCCL, joined NICs keep only a rail that they share, and get a plane of their own: a bit for each of theirs.
 Labels labels_of(const std::vector<Nic>& device, const Settings& settings) {
   constexpr int kJoinedBit = 14;

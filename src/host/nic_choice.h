@@ -22,6 +22,9 @@ std::optional<Nic> bootstrap_interface(const std::vector<Nic>& present, const Se
 /// The same as choose_nics for verbs, with NCCL_IB_HCA as the filter. Adds a warning where it may select more than was
 /// meant.
 NicGroups choose_ports(const std::vector<Nic>& present, const Settings& settings, std::vector<std::string>& warnings);
+/// Of ports with no link, those within NCCL_IB_HCA that are meant to have one: it names them in full, or they have been
+/// given an address. Most others have no cable for good.
+std::vector<Nic> expected_ports(std::vector<Nic> unplugged, const Settings& settings);
 
 /// Where the NICs of a device lie in the network, as NCCL_IB_HCA says.
 struct Labels {

@@ -157,11 +157,14 @@ void Discovery::add_port(Adapter& adapter, uint8_t port, const GidWishes& wishes
   const auto attributes = adapter.query_port(port);
   const bool down = !attributes || attributes->state != IBV_PORT_ACTIVE;
   if (down) left_out.push_back(name + " is down");
-  if (!attributes || (down && settings.nics.empty())) return;
+  if (!attributes) return;
   const bool infiniband = attributes->link_layer != IBV_LINK_LAYER_ETHERNET;
+  // Most ports with no link are never meant to have one, and their devices are not kept open. See expected_ports.
+  if (down && infiniband && (mrc || (settings.nics.empty() && settings.ib_hca.empty()))) return;
   if (infiniband && mrc) return left_out.push_back(name + " is not on Ethernet");
   const std::vector<Gid> table = adapter.read_gids(port, *attributes);
   const std::optional<Gid> gid = infiniband ? infiniband_gid(table) : wishes.choose(table);
+  if (!gid && down) return;
   if (!gid) return left_out.push_back(name + (table.empty() ? " has no GID" : " has no GID for " + wishes.given()));
   const auto add = [&](const std::string& called, bool direct) {
     const Nic nic{.name = called,

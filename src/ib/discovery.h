@@ -35,8 +35,7 @@ struct Discovery {
 
   std::list<Adapter> adapters;
   std::list<VerbsNic> nics;  ///< In the order of their PCI addresses, which like hosts share.
-  std::list<VerbsNic>
-      unplugged;  ///< Only if BRAID_NICS is set, as most ports with no link are never meant to have one.
+  std::list<VerbsNic> unplugged;
   std::vector<std::string> left_out;  ///< Each with its reason.
   std::vector<std::string> warnings;
 

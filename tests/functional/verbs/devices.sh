@@ -60,7 +60,7 @@ for range in 10.9.0.0 10.9.0.0/33 10.9/16 fd00::/129 10.9.0.0/-1; do
 done
 
 # Ports.
-many='mlx5_1; mlx5_2 port; mlx5_11; mlx5_3 up=0'
+many='mlx5_1; mlx5_2 port; mlx5_11; mlx5_3 up=0 gids=fe80::3'
 selects "$many" mlx5_1,mlx5_2:1,mlx5_2:2,mlx5_11
 selects "$many" mlx5_1 NCCL_IB_HCA==mlx5_1
 json '.warnings == []'
@@ -74,6 +74,19 @@ selects "$many" mlx5_11+mlx5_2:2,mlx5_1 BRAID_NICS=mlx5_11+mlx5_2:2,mlx5_1 NCCL_
 refuses "$many" 'NCCL_IB_HCA=mlx5_3 selects none .* mlx5_1, mlx5_2:1' NCCL_IB_HCA=mlx5_3 BRAID_BACKEND=ib
 refuses "$many" 'BRAID_NICS names "mlx5", but .* mlx5_1, ' BRAID_NICS=mlx5
 refuses 'a; b link=ib' 'BRAID_NICS joins NICs that cannot work as one' BRAID_NICS=a+b
+
+# A port with no link is a device if it is meant to have one, and another can stand in for it until then.
+warns 'a up=0; b rate=200' '/a has no link, and is used once it has one'
+json '[.network.devices[] | [.name, .megabits, .standbys[].name]] == [["b", 200000, "a"], ["a", 200000, "b"]]'
+selects 'a up=0; b' b 'NCCL_IB_HCA=^a'
+selects 'a up=0; b link=ib' b
+selects 'a1 link=ib up=0; a2 link=ib' a2
+selects 'a1 link=ib up=0; a2 link=ib' a2 NCCL_IB_HCA=a
+selects 'a1 link=ib up=0; a2 link=ib' a2,a1 NCCL_IB_HCA=a1,a2
+selects 'a up=0 pci=0000:00:01.0/0000:01:00.0; b pci=0000:00:02.0/0000:02:00.0' b STANDIN_ALL=dmabuf=1
+json '.warnings == []'
+selects 'a pci=r0/0000:01:00.0; b up=0 pci=r0/0000:02:00.0; c pci=r1/0000:03:00.0; d pci=r1/0000:04:00.0' a,c,d,b
+json '[.network.devices[0].standbys[].name] == ["c", "d"]'
 
 # Standbys are of the device's kind, reach GPU memory as it does, and are the nearest such.
 tree='a pci=r0/s0/0000:01:00.0; b pci=r1/s2/0000:02:00.0; c pci=r0/s1/0000:03:00.0; d link=ib pci=r0/s0/0000:04:00.0'
