@@ -31,9 +31,10 @@ void Watchdog::note_answers(Time now) {
 void Watchdog::check_for_death() {
   const auto proof = channel_.proof_of_death(answered_at_);
   if (!proof) return;
-  const char* meaning = rails_.reached()
-                            ? "has exited, destroyed its communicator or given this end up; see its log"
-                            : "cannot be reached, or its handle is stale; see its log and check BRAID_NICS";
+  const char* meaning =
+      rails_.reached()
+          ? "has exited, destroyed its communicator or given this end up; see its log"
+          : "cannot be reached, or its handle is stale; see its log, and check BRAID_NICS and any firewall";
   throw Error(Fault::remote, "{} {} ({})", remote_.identity().host, meaning, *proof);
 }
 
