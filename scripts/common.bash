@@ -48,7 +48,7 @@ install_build_packages() {
 }
 
 install_test_packages() {
-  install_build_packages check environment-modules iproute2 jq libopenmpi-dev man-db openmpi-bin procps python3
+  install_build_packages check environment-modules iproute2 jq libopenmpi-dev man-db nftables openmpi-bin procps python3
 }
 
 # quietly LOG COMMAND...: keeps the command's output in LOG, and shows its end if the command fails.
