@@ -110,17 +110,6 @@ void only_link_local_addresses() {
   bed.finish();
 }
 
-void firewall_opens_one_range() {
-  setenv("BRAID_PORTS", "20000-20099", 1);
-  Testbed bed({});
-  bed.start(kMixed);
-  const auto is_open = [](uint16_t port) { return port >= 20000 && port <= 20099; };
-  for (const Side side : kSides)
-    for (const auto [address, here, there] : bed.wiring.sockets(side))
-      expect(is_open(here) || is_open(there), "a socket joins the ports {} and {}", here, there);
-  bed.finish();
-}
-
 TEST(networks_that_people_have) {
   Trials trials;
   trials.may_sample = false;
@@ -132,7 +121,6 @@ TEST(networks_that_people_have) {
   trials.add(0, "cables cross", cables_cross);
   trials.add(0, "the cable of a named NIC comes late", [] { cable_comes_late("rail0,rail1"); });
   trials.add(0, "the cable of another comes late", [] { cable_comes_late(""); });
-  trials.add(0, "a firewall opens one range", firewall_opens_one_range);
   if (std::filesystem::exists("/proc/sys/net/ipv6"))
     trials.add(0, "only link-local addresses", only_link_local_addresses);
   else

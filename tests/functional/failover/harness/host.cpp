@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -49,9 +48,7 @@ Host::Host(Side host, const char* nics, const Wiring& wiring, const cli::Channel
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   dup2(input.get(), STDERR_FILENO);
   cli::set_reporter([](const cli::Outcome& outcome) { std::fprintf(stderr, "%s\n", outcome.detail.c_str()); });
-  wiring.enter(side);
-  cli::require_system(unshare(CLONE_NEWUTS) == 0 && sethostname(name_of(side), std::strlen(name_of(side))) == 0,
-                      "name a host");
+  wiring.space(side).settle();
   serve(nics, peer);
   std::exit(0);
 }

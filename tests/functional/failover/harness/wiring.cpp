@@ -33,6 +33,41 @@ const char* name_of(Cut cut) {
   return kNames[static_cast<size_t>(cut)];
 }
 
+NetworkNamespace::NetworkNamespace(std::string host) : host_(std::move(host)) {
+  expect(unshare(CLONE_NEWNET) == 0, "cannot make a network namespace");
+  space_ = Descriptor(open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC));
+  shell("ip link set lo up");
+}
+
+std::string NetworkNamespace::path() const { return formatted("/proc/{}/fd/{}", getpid(), space_.get()); }
+
+void NetworkNamespace::enter() const {
+  expect(setns(space_.get(), CLONE_NEWNET) == 0, "cannot enter the namespace of {}", host_);
+}
+
+void NetworkNamespace::settle() const {
+  enter();
+  expect(unshare(CLONE_NEWUTS) == 0 && sethostname(host_.data(), host_.size()) == 0, "cannot name a host");
+}
+
+void NetworkNamespace::shell(const std::string& command) const {
+  enter();
+  expect(std::system(command.c_str()) == 0, "`{}` failed on {}", command, host_);
+}
+
+void NetworkNamespace::await_carrier(const std::string& nic) const {
+  shell(formatted("timeout 60 sh -c 'until ip link show {} | grep -q state.UP; do sleep 0.05; done'", nic));
+}
+
+uint64_t bytes_received_by(const std::string& nic) {
+  std::ifstream table("/proc/self/net/dev");
+  const std::string label = nic + ":";
+  for (std::string word; table >> word && word != label;) continue;
+  uint64_t bytes = 0;
+  expect(static_cast<bool>(table >> bytes), "there is no counter for {}", label);
+  return bytes;
+}
+
 bool Wiring::possible() noexcept {
   const std::string probe = formatted(
       "unshare --net --uts sh -ec \"ip link add rail0 type veth peer name rail1; tc qdisc add dev rail0 clsact; "
@@ -44,30 +79,16 @@ bool Wiring::possible() noexcept {
 std::string Wiring::address(Side side, int rail) { return formatted("198.18.{}.{}", rail, side == kEast ? 1 : 2); }
 
 Wiring::Wiring(int rails, bool crossed) : rails_(rails), crossed_(crossed) {
-  for (Descriptor& space : namespaces_) {
-    expect(unshare(CLONE_NEWNET) == 0, "cannot make a network namespace");
-    space = Descriptor(open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC));
-  }
   for (int rail = 0; rail < rails; ++rail) {
-    shell(kEast, formatted("ip link add {} type veth peer name {} netns /proc/{}/fd/{}", nic(kEast, rail),
-                           nic(kWest, rail), getpid(), namespaces_[kWest].get()));
+    shell(kEast, formatted("ip link add {} type veth peer name {} netns {}", nic(kEast, rail), nic(kWest, rail),
+                           space(kWest).path()));
     for (const Side side : kSides) {
       shell(side, formatted("ip address add {1}/24 dev {0} && tc qdisc add dev {0} clsact && ip link set {0} up",
                             nic(side, rail), address(side, rail)));
     }
   }
-  // braid takes no NIC without a carrier, which the kernel may take a second to see.
-  for (const Side side : kSides) {
-    shell(side, "ip link set lo up");
-    for (int rail = 0; rail < rails; ++rail) {
-      shell(side, formatted("timeout 60 sh -c 'until ip link show {} | grep -q state.UP; do sleep 0.05; done'",
-                            nic(side, rail)));
-    }
-  }
-}
-
-void Wiring::enter(Side side) const {
-  expect(setns(namespaces_[side].get(), CLONE_NEWNET) == 0, "cannot enter the {}'s namespace", name_of(side));
+  for (const Side side : kSides)
+    for (int rail = 0; rail < rails; ++rail) space(side).await_carrier(nic(side, rail));
 }
 
 void Wiring::shape(int rail, double megabits, int queue_ms) const {
@@ -129,21 +150,11 @@ void Wiring::forget_connections() const {
 
 uint64_t Wiring::bytes_received(Side side, int rail) const {
   enter(side);
-  std::ifstream table("/proc/self/net/dev");
-  const std::string label = nic(side, rail) + ":";
-  for (std::string word; table >> word && word != label;) continue;
-  uint64_t bytes = 0;
-  expect(static_cast<bool>(table >> bytes), "there is no counter for {}", label);
-  return bytes;
+  return bytes_received_by(nic(side, rail));
 }
 
 std::string Wiring::nic(Side side, int rail) const {
   return formatted("rail{}", crossed_ && side == kWest ? rails_ - 1 - rail : rail);
-}
-
-void Wiring::shell(Side side, const std::string& command) const {
-  enter(side);
-  expect(std::system(command.c_str()) == 0, "`{}` failed in the {}", command, name_of(side));
 }
 
 }  // namespace braid::test

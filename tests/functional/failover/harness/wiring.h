@@ -21,8 +21,30 @@ enum class Cut { down_at_east, loses_eastward, loses_westward, loses_all, down_a
 
 const char* name_of(Cut cut);
 
-/// Rail n is a veth pair on a subnet of its own, whose NICs are both named "rail<n>". The namespaces have no names, so
-/// they end with their last process. Calls move this process into one of them.
+/// It has no name, so it ends with its last process. Calls move this process into it.
+class NetworkNamespace {
+ public:
+  explicit NetworkNamespace(std::string host);
+
+  const std::string& host() const { return host_; }
+  /// For `ip link ... netns`.
+  std::string path() const;
+  void enter() const;
+  /// Takes its host's name too.
+  void settle() const;
+  void shell(const std::string& command) const;
+  /// braid takes no NIC without a carrier, which the kernel may take a second to see.
+  void await_carrier(const std::string& nic) const;
+
+ private:
+  std::string host_;
+  Descriptor space_;
+};
+
+/// By a NIC of the namespace that this process is in.
+uint64_t bytes_received_by(const std::string& nic);
+
+/// Rail n is a veth pair on a subnet of its own, whose NICs are both named "rail<n>".
 class Wiring {
  public:
   struct Socket {
@@ -38,8 +60,9 @@ class Wiring {
   /// `crossed` numbers the west's NICs backwards.
   Wiring(int rails, bool crossed);
 
-  void enter(Side side) const;
-  void shell(Side side, const std::string& command) const;
+  const NetworkNamespace& space(Side side) const { return namespaces_[side]; }
+  void enter(Side side) const { space(side).enter(); }
+  void shell(Side side, const std::string& command) const { space(side).shell(command); }
   /// Limits both directions, with a queue that takes `queue_ms` to drain.
   void shape(int rail, double megabits, int queue_ms = 20) const;
   void cut(int rail, Cut cut) const;
@@ -56,7 +79,7 @@ class Wiring {
 
   int rails_;
   bool crossed_;
-  std::array<Descriptor, 2> namespaces_;
+  std::array<NetworkNamespace, 2> namespaces_{NetworkNamespace(name_of(kEast)), NetworkNamespace(name_of(kWest))};
 };
 
 }  // namespace braid::test
