@@ -94,6 +94,7 @@ Endpoint::Handles Endpoint::detach() {
 
 // None is ever removed: a provider counts messages by peer, and the peer's endpoint would go on counting.
 fi_addr_t Endpoint::insert(const PathAddress& peer) {
+  if (duty_ == Duty::receiving && domain_.offer.stores_for_known_senders) return FI_ADDR_NOTAVAIL;
   if (const auto known = peers_.find(peer); known != peers_.end()) return known->second;
   PathAddress padded = peer;
   padded.resize(kLongestName);

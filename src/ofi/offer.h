@@ -40,6 +40,9 @@ struct Offer {
   /// Whether the provider holds back whatever follows a lost message from the same endpoint, and goes on filling a
   /// receive that has failed.
   bool outlasts_errors = false;
+  /// Whether a message that meets no receive is stored and acknowledged if its sender is in the address vector, and
+  /// otherwise left in its socket.
+  bool stores_for_known_senders = false;
   std::optional<bool> nic_reads;  ///< Whether the provider has the NIC read, if it tells.
   Protocols protocols = profile->protocols;
   std::vector<Option> options;  ///< For every endpoint.

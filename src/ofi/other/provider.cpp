@@ -39,6 +39,8 @@ class Other final : public Provider {
   bool qualify(Trial& /*trial*/, const Usage& /*usage*/, Offer& offer) const override {
     offer.close_fences = is_tcp(offer.provider_name);
     if (offer.close_fences) offer.nic_reads = false;
+    // A chunk for a cancelled receive would pass for delivered. If its stream ended, 2.6 would also free it twice.
+    offer.stores_for_known_senders = is_tcp(offer.provider_name);
     return true;
   }
 

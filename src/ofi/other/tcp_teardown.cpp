@@ -26,7 +26,7 @@ bool is_silent_on(int socket, const SocketAddress& address) {
          ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &length) == 0 && info.tcpi_data_segs_out == 0;
 }
 
-/// Returns how many there are. The others stay: the provider frees an unexpected message twice if it is cut short.
+/// Returns how many there are.
 size_t shut_down_silent_sockets(const SocketAddress& address) {
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir("/proc/self/fd"), ::closedir);
   size_t count = 0;
