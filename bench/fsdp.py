@@ -12,6 +12,7 @@ import statistics
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -78,7 +79,8 @@ def compare(options: argparse.Namespace) -> int:
         for job in jobs.values():
             job.finish(PATIENCE_SECONDS)
 
-    agree = {name: all(math.isclose(*pair, rel_tol=1e-5) for pair in zip(losses[name], losses["sockets"])) for name in names}
+    close = partial(math.isclose, rel_tol=1e-5)
+    agree = {name: all(map(close, losses[name], losses["sockets"])) for name in names}
     rows = [["", "ms, median (range)", "against braid", "losses"]]
     for name, its in times.items():
         spread = f"{statistics.median(its) * 1e3:.1f} ({min(its) * 1e3:.1f} to {max(its) * 1e3:.1f})"

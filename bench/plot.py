@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Draws the results of `compare.py --sizes curve --json FILE`: time and bandwidth by size, for each operation."""
+"""Draws results of `compare.py --json FILE`: braid's time against the best peer's, with a panel for each rank count."""
 
 import argparse
 from pathlib import Path
@@ -7,55 +7,54 @@ from typing import Any
 
 import matplotlib.pyplot as plt  # type: ignore
 
-from report import KIB, Results, size_name
+from report import Results, size_name
 
-COLOURS = {"braid": "#0072b2", "sockets": "#666666", "tuned": "#009e73", "aws": "#d55e00"}
-MARKERS = "os^vDP"
+MARKERS = "os^vDPX"
+RATIOS = [0.5, 0.7, 1, 1.4, 2]
 
 
-def draw(axes: Any, results: Results, operation: str, sizes: list[int], as_bandwidth: bool) -> None:
-    for index, (name, family) in enumerate(results.families.items()):
-        measured = {size: found for size in sizes if (found := results.quartiles(name, operation, size))}
-        low, median, high = (
-            [size / times[which] / 1e9 if as_bandwidth else times[which] * 1e6 for size, times in measured.items()]
-            for which in range(3)
-        )
+def draw(axes: Any, runs: list[Results]) -> None:
+    curves: dict[str, dict[int, float]] = {}
+    for results in runs:
+        for operation, size in results.points():
+            ours, best = results.quartiles("braid", operation, size), results.best_time("best", operation, size)
+            if ours and best:
+                curves.setdefault(operation, {})[size] = ours[1] / best
+    for index, (operation, curve) in enumerate(sorted(curves.items())):
+        sizes = sorted(curve)
         marker = MARKERS[index % len(MARKERS)]
-        axes.plot(list(measured), median, color=COLOURS[family], marker=marker, markersize=4, label=name)
-        axes.fill_between(list(measured), low, high, color=COLOURS[family], alpha=0.15, linewidth=0)
+        axes.plot(sizes, [curve[size] for size in sizes], marker=marker, markersize=4, linewidth=1, label=operation)
+    axes.axhline(1, color="black", linewidth=1)
     axes.set_xscale("log", base=2)
-    ticks = [size for step in range(0, 64, 3) if (size := sizes[-1] >> step) >= sizes[0]] if sizes else []
+    axes.set_yscale("log")
+    ticks = [8 << step for step in range(0, 27, 5)]
     axes.set_xticks(ticks, [size_name(size) for size in ticks])
-    axes.set_ylim(bottom=0)
-    axes.set_ylabel("GB/s (higher is better)" if as_bandwidth else "µs (lower is better)")
-    axes.set_title(f"{operation}: {'bandwidth' if as_bandwidth else 'time'}", loc="left", fontsize="medium")
+    axes.set_yticks(RATIOS, [f"{ratio}×" for ratio in RATIOS])
+    axes.minorticks_off()
+    axes.set_title(f"{runs[0].ranks} ranks on {runs[0].cpus} CPUs", loc="left", fontsize="medium")
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path)
+    parser.add_argument("results", type=Path, nargs="+")
     parser.add_argument("picture", type=Path, help="its ending chooses the format, as in curve.svg")
     options = parser.parse_args()
-    results = Results.load(options.results)
-    points = results.points()
-    if not points:
-        parser.error(f"{options.results} holds no samples")
+    runs = [Results.load(file) for file in options.results]
+    counts = sorted({results.ranks for results in runs if results.samples})
+    if not counts:
+        parser.error("the files hold no samples")
 
     # Text stays text and ids stay fixed, which keeps the file small and its changes readable.
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "braid"})
-    operations = sorted({operation for operation, _ in points})
-    figure, rows = plt.subplots(
-        len(operations), 2, figsize=(10, 0.8 + 3 * len(operations)), squeeze=False, layout="constrained"
-    )
-    for operation, (left, right) in zip(operations, rows):
-        sizes = [size for its, size in points if its == operation]
-        draw(left, results, operation, [size for size in sizes if size <= 128 * KIB], as_bandwidth=False)
-        draw(right, results, operation, [size for size in sizes if size >= 32 * KIB], as_bandwidth=True)
-    rows[0][0].legend(frameon=False)
-    figure.suptitle(f"{results.ranks} ranks on one {results.platform['gpu']}, {results.cpus} CPUs, over TCP")
-    figure.supxlabel("Buffer size. Lines are medians of the rounds; bands span their middle half.", fontsize="medium")
+    rows = (len(counts) + 1) // 2
+    figure, panels = plt.subplots(rows, 2, figsize=(11, 1 + 3.2 * rows), sharey=True, layout="constrained")
+    for ranks, axes in zip(counts, panels.flat):
+        draw(axes, [results for results in runs if results.ranks == ranks])
+    panels.flat[0].legend(frameon=False, ncol=2, fontsize="small")
+    figure.suptitle("braid's time against the best peer's, over TCP (lower is better)")
+    figure.supxlabel("Buffer size. Each point is a ratio of medians.", fontsize="medium")
     figure.savefig(options.picture, metadata={"Date": None})
 
 

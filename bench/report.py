@@ -64,9 +64,12 @@ class Results:
                 found |= targets
         return found
 
+    def samples_of(self, transport: str, operation: str, size: int) -> list[Sample]:
+        return [s for s in self.samples if (s.transport, s.operation, s.bytes) == (transport, operation, size)]
+
     def quartiles(self, transport: str, operation: str, size: int) -> list[float]:
         """Of the rounds' times; empty if there are none."""
-        times = [s.seconds for s in self.samples if (s.transport, s.operation, s.bytes) == (transport, operation, size)]
+        times = [sample.seconds for sample in self.samples_of(transport, operation, size)]
         return statistics.quantiles(times, method="inclusive") if len(times) > 1 else times * 3
 
     def best_time(self, family: str, operation: str, size: int) -> float | None:
@@ -99,7 +102,7 @@ def _median_cell(quartiles: list[float], size: int) -> str:
 
 
 def _cpu_cell(results: Results, transport: str, operation: str, size: int) -> str:
-    used = [s.cpu_seconds for s in results.samples if (s.transport, s.operation, s.bytes) == (transport, operation, size)]
+    used = [sample.cpu_seconds for sample in results.samples_of(transport, operation, size)]
     return f"{statistics.median(used) / size * 1e9:.2f}" if used else "-"
 
 

@@ -47,7 +47,7 @@ constinit braid_tuner_v5 table_v5{"braid-builtin", init_with_id, choose, finaliz
 
 using Symbol = void (*)();
 
-Symbol if_offered(void* table) { return Plugin::get().offers_tuner() ? reinterpret_cast<Symbol>(table) : nullptr; }
+Symbol if_offered(void* table) { return Plugin::offers_tuner ? reinterpret_cast<Symbol>(table) : nullptr; }
 
 }  // namespace
 

@@ -123,6 +123,7 @@ void Plugin::open_network(const Caller& caller) {
   if (forgets_devices_ && caller.forgets_plugin_name()) take_default_name(caller);
   // This comes last, so that after a failed init the next one starts from the beginning.
   network_ = std::move(network);
+  offers_tuner = tuning_.builtin_tuner;
 }
 
 void Plugin::log_opening(const ProtocolGuard::Result& guarded) const {
@@ -225,11 +226,6 @@ void Plugin::update_pin() {
       !contexts_.empty() || !shared_.engines.empty() || !pools_.empty() || !lingering_.empty() || closers_ > 0;
   if (in_use && pin_ == nullptr) pin_ = ::dlopen(own_library(), RTLD_NOW | RTLD_NOLOAD);
   if (!in_use && pin_ != nullptr) ::dlclose(std::exchange(pin_, nullptr));
-}
-
-bool Plugin::offers_tuner() {
-  const std::lock_guard lock(mutex_);
-  return network_ && tuning_.builtin_tuner;
 }
 
 int Plugin::device_count() {

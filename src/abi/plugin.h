@@ -51,8 +51,8 @@ class Plugin {
   Context& add_context_beside(uint64_t communicator);
   Engine& engine_of(Context& context, int device);
 
-  /// Whether NCCL should find a tuner in this library.
-  bool offers_tuner();
+  /// Whether NCCL should find a tuner in this library. It is read under the loader's lock, so it can take no other.
+  static inline std::atomic<bool> offers_tuner = false;
 
   int device_count();
   /// Counts the physical devices, and not their lanes or those that NCCL has merged from them.

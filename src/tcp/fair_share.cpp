@@ -23,12 +23,10 @@ constexpr Duration kCountPeriod = 150ms;
 OwnSocket open_datagram_socket() { return OwnSocket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)); }
 
 /// Calls `bind` or `connect` with a name of the row.
-bool succeeds(int (*call)(int, const sockaddr*, socklen_t), const OwnSocket& socket, const std::string& row,
-              size_t place) {
+bool succeeds(int (*call)(int, const sockaddr*, socklen_t), const OwnSocket& socket, uint64_t row, size_t place) {
   sockaddr_un address{.sun_family = AF_UNIX};
-  const std::string name = row + std::to_string(place);
-  name.copy(&address.sun_path[1], sizeof address.sun_path - 1);
-  const auto length = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name.size());
+  const char* end = fmt::format_to(&address.sun_path[1], "braid-cpus-{:016x}-{}", row, place);
+  const auto length = static_cast<socklen_t>(end - reinterpret_cast<const char*>(&address));
   return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), length) == 0;
 }
 
@@ -37,7 +35,7 @@ bool succeeds(int (*call)(int, const sockaddr*, socklen_t), const OwnSocket& soc
 FairShare::FairShare(Time now) : claim_(open_datagram_socket()), probe_(open_datagram_socket()) {
   std::array<cpu_set_t, 8> mask{};
   if (::sched_getaffinity(0, sizeof mask, mask.data()) == 0) cpus_ = CPU_COUNT_S(sizeof mask, mask.data());
-  row_ = formatted("braid-cpus-{:016x}-", fnv1a<uint64_t>(std::as_bytes(std::span(mask))));
+  row_ = fnv1a<uint64_t>(std::as_bytes(std::span(mask)));
   claim(now);
 }
 

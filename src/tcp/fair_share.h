@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "base/clock.h"
 #include "base/own_socket.h"
@@ -25,7 +24,7 @@ class FairShare {
   size_t count_claims() const;
 
   size_t cpus_ = 1;
-  std::string row_;
+  uint64_t row_ = 0;
   OwnSocket claim_;
   OwnSocket probe_;
   bool claimed_ = false;

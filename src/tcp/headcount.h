@@ -17,7 +17,7 @@ class Headcount {
   /// wake on a busy core, and be moved only at the scheduler's next tick.
   static constexpr Duration kTrial = std::chrono::milliseconds(4);
   static constexpr Duration kShortestPause = std::chrono::milliseconds(10);
-  static constexpr Duration kLongestPause = std::chrono::seconds(3);
+  static constexpr Duration kLongestPause = std::chrono::seconds(1);
 
   explicit Headcount(size_t most) : most_(most), active_(most) {}
 
@@ -31,8 +31,8 @@ class Headcount {
     while (!active_.compare_exchange_weak(active, std::min(most, active + most - std::min(most, before)))) continue;
     return most != before;
   }
-  /// How long the first idle worker waits before its next trial.
-  Duration pause() const { return pause_; }
+  /// How long the first idle worker waits before its next trial. After one that found a core, more may be free.
+  Duration pause() const { return rising_ ? kShortestPause : pause_.load(); }
 
   /// An active worker got this share of a core over its last window. Returns whether the number has changed.
   bool on_window(double share, Time now) {
@@ -43,6 +43,7 @@ class Headcount {
     const Duration since_trial = now - grown_at_.exchange(Time());
     if (since_trial < kLongestPause) back_off(4);
     shrunk_at_ = now;
+    rising_ = false;
     return active > 0;
   }
 
@@ -50,18 +51,18 @@ class Headcount {
   bool on_trial(double share, Time now) {
     if (share < kAlone) {
       back_off(2);
-      return false;
+      return rising_ = false;
     }
     size_t active = active_;
     if (active >= most_ || !active_.compare_exchange_strong(active, active + 1)) return false;
-    if (now - shrunk_at_.load() > 8 * pause()) pause_ = kShortestPause;
+    if (now - shrunk_at_.load() > 8 * pause_.load()) pause_ = kShortestPause;
     grown_at_ = now;
-    return true;
+    return rising_ = true;
   }
 
   /// The job fell idle during a trial, which then shows nothing.
   void on_void_trial() {
-    if (pause() < kLongestPause / 32) back_off(2);
+    if (!rising_.exchange(false) && pause() < kLongestPause / 16) back_off(2);
   }
 
  private:
@@ -69,11 +70,12 @@ class Headcount {
   static constexpr double kEnough = 0.65;
   static constexpr double kAlone = 0.9;
 
-  void back_off(int factor) { pause_ = std::min(factor * pause(), kLongestPause); }
+  void back_off(int factor) { pause_ = std::min(factor * pause_.load(), kLongestPause); }
 
   std::atomic<size_t> most_;
   std::atomic<size_t> active_;
   std::atomic<Duration> pause_ = kShortestPause;
+  std::atomic<bool> rising_ = false;
   std::atomic<Time> grown_at_{};
   std::atomic<Time> shrunk_at_{};
 };

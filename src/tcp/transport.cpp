@@ -10,6 +10,8 @@ namespace {
 constexpr int kTurnsInProgress = 8;
 /// Polls between two visits of the control thread.
 constexpr size_t kSteadyPolling = 32;
+constexpr size_t kEagerPolls = 256;
+constexpr size_t kLazyPollPeriod = 8;
 constexpr Duration kLongestMaintenance = std::chrono::milliseconds(1);
 
 struct TcpRegion final : Region {
@@ -76,13 +78,17 @@ void TcpTransport::progress(Arrivals& arrivals) {
     for (int left = kTurnsInProgress; left > 0 && reactor_.run_one(turn); --left) shared_.lock.pause();
     poll(arrivals);
   }
-  if (stand_in()) poll(arrivals);
+  // A second system call in every poll would slow small messages down, so it is rare until a chunk moves.
+  ++quiet_polls_;
+  if (!stand_in(quiet_polls_ < kEagerPolls || quiet_polls_ % kLazyPollPeriod == 0)) return;
+  quiet_polls_ = 0;
+  poll(arrivals);
 }
 
 // Streams on shared reactors need no lock of a transport's.
-bool TcpTransport::stand_in() {
+bool TcpTransport::stand_in(bool polls) {
   serial = workers_->active() == 0 && workers_->size() > 0;
-  return serial && shared_.lock.unlocked([&] { return workers_->stand_in(Stream::kLongTurn); });
+  return serial && shared_.lock.unlocked([&] { return workers_->stand_in(polls); });
 }
 
 // This moves the bytes while NCCL calls nothing. While it polls, a second thread would only take a core from others.
@@ -95,7 +101,7 @@ bool TcpTransport::maintain() {
     worked = true;
     for (shared_.lock.pause(); reactor_.run_one(Stream::kShortTurn) && read_clock() < deadline;) shared_.lock.pause();
   }
-  while (read_clock() < deadline && stand_in()) worked = true;
+  while (read_clock() < deadline && stand_in(true)) worked = true;
   return worked;
 }
 

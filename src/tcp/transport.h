@@ -21,14 +21,15 @@ class TcpTransport final : public Transport {
 
  private:
   Reactor& reactor_for(Path::Role role, size_t index);
-  bool stand_in();
+  bool stand_in(bool polls);
 
   Mover mover_;
   std::vector<Route> routes_;
   Regions& regions_;
   std::shared_ptr<Workers> workers_;
   std::array<size_t, 2> first_workers_{};  ///< Of the newest set of sending paths, and of receiving ones.
-  size_t polls_ = 0;
+  size_t polls_ = 0;                       ///< Since the control thread's last visit.
+  size_t quiet_polls_ = 0;                 ///< Since the caller last did the workers' job.
   Shared shared_;
   Reactor reactor_{Reactor::Driver::transport};
   std::unique_ptr<std::byte[]> frame_buffer_;

@@ -167,15 +167,15 @@ void Workers::try_core() {
     wake_all();
 }
 
-bool Workers::stand_in(size_t most_bytes) {
+bool Workers::stand_in(bool polls) {
   if (active() > 0 || reactors_.empty()) return false;
   std::array<pollfd, kMostWorkers> set;
   size_t count = 0;
   for (const Reactor& reactor : reactors_) set[count++] = {reactor.has_sockets() ? reactor.fd() : -1, POLLIN};
-  if (std::ranges::any_of(reactors_, &Reactor::has_sockets)) ::poll(set.data(), count, 0);
+  if (polls && std::ranges::any_of(reactors_, &Reactor::has_sockets)) ::poll(set.data(), count, 0);
   bool worked = false;
   for (size_t i = 0; i < count; ++i)
-    if (set[i].revents != 0 || reactors_[i].has_work()) worked |= reactors_[i].try_drive(most_bytes);
+    if (set[i].revents != 0 || reactors_[i].has_work()) worked |= reactors_[i].try_drive(Stream::kLongTurn);
   if (worked && active() > 0) wake_all();
   return worked;
 }

@@ -38,8 +38,9 @@ class Workers {
   }
   /// Keeps them within this process's share of the CPUs. It is for the control thread's visits.
   void share_cpus();
-  /// Does the workers' job for a short while, if none is active. Returns whether there was anything to do.
-  bool stand_in(size_t most_bytes);
+  /// Does the workers' job for a short while, if none is active. Unless it `polls` the sockets, it sees only what has
+  /// been posted. Returns whether there was anything to do.
+  bool stand_in(bool polls);
 
  private:
   struct Worker {

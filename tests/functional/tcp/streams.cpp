@@ -220,7 +220,7 @@ TEST(trials_grow_rare_while_no_core_stays_free_and_frequent_again_once_one_does)
     ck_assert(headcount.on_window(0.5, now += Headcount::kWindow));
   }
   ck_assert(headcount.pause() == Headcount::kLongestPause && !headcount.on_trial(0.5, now) && headcount.active() == 1);
-  ck_assert(headcount.on_trial(1, now + 1min) && headcount.active() == 2);
+  ck_assert(headcount.on_trial(1, now += headcount.pause()) && headcount.active() == 2);
   ck_assert(headcount.pause() == Headcount::kShortestPause);
   ck_assert(headcount.set_most(0) && headcount.active() == 0 && !headcount.on_trial(1, now));
   ck_assert(headcount.set_most(1) && headcount.active() == 1);
