@@ -36,6 +36,7 @@ src_cli_libtune_la_CPPFLAGS = $(AM_CPPFLAGS) $(JSON_CFLAGS)
 COMMAND_LIBS += src/cli/libcommand.la
 src_cli_libcommand_la_SOURCES = \
   src/cli/bench/bench.cpp src/cli/bench/bench.h \
+  src/cli/bench/failovers.cpp src/cli/bench/failovers.h \
   src/cli/bench/json.cpp \
   src/cli/bench/measure.cpp src/cli/bench/measure.h \
   src/cli/bench/options.h \
@@ -48,13 +49,18 @@ src_cli_libcommand_la_SOURCES = \
   src/cli/check/closing.cpp \
   src/cli/check/connecting.cpp \
   src/cli/check/describing.cpp \
+  src/cli/check/gpu_memory.cpp \
   src/cli/check/json.cpp \
   src/cli/check/messaging.cpp \
   src/cli/check/one_sided.cpp \
+  src/cli/check/onlooker.cpp src/cli/check/onlooker.h \
   src/cli/check/options.h \
   src/cli/check/requesting.cpp \
   src/cli/check/subject.cpp src/cli/check/subject.h \
   src/cli/check/traffic.cpp src/cli/check/traffic.h \
+  src/cli/driver/memory_choice.h \
+  src/cli/driver/placement.cpp src/cli/driver/placement.h \
+  src/cli/fixed_text.h \
   src/cli/info/info.cpp src/cli/info/info.h \
   src/cli/info/json.cpp \
   src/cli/info/options.h \
@@ -75,7 +81,8 @@ src_cli_libcommand_la_SOURCES = \
   src/cli/tune/show.cpp src/cli/tune/show.h \
   src/cli/tune/sweep.cpp \
   src/cli/tune/sweep_state.cpp src/cli/tune/sweep_state.h \
-  src/cli/who.h
+  src/cli/who.h \
+  src/host/gpu_memory.cpp src/host/gpu_memory.h
 src_cli_libcommand_la_CPPFLAGS = $(AM_CPPFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS) -DBRAID_BINDIR='"$(bindir)"' -DBRAID_LIBDIR='"$(libdir)"'
 
 bin_PROGRAMS += braid

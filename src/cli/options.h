@@ -21,12 +21,28 @@ inline CLI::Validator between(double low, double high) {
           ""};
 }
 
+inline void add_memory_option(CLI::App& command, MemoryChoice& memory) {
+  using enum MemoryChoice::Kind;
+  const auto take = [&memory](const std::string& word) {
+    memory.kind = word == "gpu" ? gpu : automatic;
+    if (word == "host") memory.kind = host;
+  };
+  command
+      .add_option_function<std::string>("--memory", take, "gpu, host or auto (default: a GPU's, where one is in reach)")
+      ->transform(CLI::IsMember({"auto", "gpu", "host"}, CLI::ignore_case).description(""))
+      ->type_name("KIND");
+}
+
 inline void add_drive_options(CLI::App& command, DriveOptions& options, const char* abi_help) {
   command.add_option("--abi", options.abi, abi_help)->check(between(kOldestAbi, kNewestAbi))->type_name("N");
   command.add_option("--device", options.device, "The plugin's device to use")
       ->check(between(0, 65535))
       ->type_name("N")
       ->capture_default_str();
+  add_memory_option(command, options.memory);
+  command.add_option("--gpu", options.memory.gpu, "The GPU to use (default: the nearest to the device)")
+      ->check(between(0, 65535))
+      ->type_name("N");
   command.add_option("--timeout", options.timeout_seconds, "Time without progress that counts as a hang")
       ->check(between(0.1, 86400))
       ->type_name("SECONDS")

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cli/driver/children.h"
+#include "cli/driver/memory_choice.h"
 
 namespace braid::cli {
 
@@ -12,6 +13,7 @@ namespace braid::cli {
 struct DriveOptions {
   int abi = 0;  ///< 0 if none was chosen.
   int device = 0;
+  MemoryChoice memory;
   double timeout_seconds = 20;
   bool verbose = false;
   bool json = false;

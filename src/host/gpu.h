@@ -8,6 +8,8 @@
 
 namespace braid::host {
 
+struct GpuLibrary;
+
 /// Only a copier or a flush may create a context. Any thread may call it, with or without a current context.
 class Gpu {
  public:
@@ -25,6 +27,8 @@ class Gpu {
 
   virtual ~Gpu() = default;
   virtual Vendor vendor() const = 0;
+  virtual int count() const = 0;
+  virtual const GpuLibrary& library() const = 0;
   /// The ordinal of the GPU that holds this address; nothing for host memory, pinned or not, and for managed memory.
   /// It may take the runtime's locks, so keep it off the data path.
   virtual std::optional<int> device_of(const void* address) const = 0;

@@ -49,6 +49,7 @@ constexpr int kOrdinal = 9;
 /// A value of kMemoryType.
 constexpr int kDeviceMemory = 2;
 /// Attributes of a device.
+constexpr int kGeneration = 75;
 constexpr int kHostAtomics = 86;
 constexpr int kHostPageTables = 100;
 constexpr int kRdmaWithVmm = 110;
@@ -58,6 +59,9 @@ constexpr int kDmabuf = 124;
 constexpr int kFlushFromHost = 1;
 constexpr int kCurrentContext = 0;
 constexpr int kToOwner = 100;
+/// What kExport gives, and its flag for a NIC that reaches the GPU by PCIe where there is C2C too.
+constexpr int kAsDmabuf = 1;
+constexpr unsigned kMappedByPcie = 1;
 
 constexpr Symbol<int(unsigned)> kInit{"cuInit"};
 constexpr Symbol<int(int*)> kVersion{"cuDriverGetVersion"};
@@ -71,6 +75,17 @@ constexpr Symbol<int(void*)> kPush{"cuCtxPushCurrent_v2"};
 constexpr Symbol<int(void**)> kPop{"cuCtxPopCurrent_v2"};
 constexpr Symbol<int(unsigned long long, unsigned long long, size_t, void*)> kCopy{"cuMemcpyAsync"};
 constexpr Symbol<int(int, int)> kFlushWrites{"cuFlushGPUDirectRDMAWrites"};
+constexpr Symbol<int(char*, int, int)> kBusId{"cuDeviceGetPCIBusId"};
+constexpr Symbol<int(void*)> kSetContext{"cuCtxSetCurrent"};
+constexpr Symbol<int(unsigned long long*, size_t)> kAllocate{"cuMemAlloc_v2"};
+constexpr Symbol<int(unsigned long long)> kFree{"cuMemFree_v2"};
+constexpr Symbol<int(void*, unsigned long long, size_t, int, unsigned long long)> kExport{
+    "cuMemGetHandleForAddressRange"};
+constexpr Symbol<int(void**, const void*)> kLoadModule{"cuModuleLoadData"};
+constexpr Symbol<int(void**, void*, const char*)> kFindKernel{"cuModuleGetFunction"};
+constexpr Symbol<int(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**,
+                     void**)>
+    kLaunch{"cuLaunchKernel"};
 constexpr streams::Calls kStreams{{"cuStreamCreateWithPriority"},
                                   {"cuStreamDestroy_v2"},
                                   {"cuStreamSynchronize"},
@@ -110,7 +125,10 @@ constexpr Symbol<int(int)> kSetDevice{"hipSetDevice"};
 /// Kinds of memory for kAllocate. The second came with ROCm 5.7.
 constexpr unsigned kFineGrained = 1;
 constexpr unsigned kUncached = 3;
+constexpr unsigned fit_for_nics(int version) { return major_of(version) < 6 ? kFineGrained : kUncached; }
 constexpr Symbol<int(void**, size_t, unsigned)> kAllocate{"hipExtMallocWithFlags"};
+constexpr Symbol<int(void*)> kFree{"hipFree"};
+constexpr Symbol<int(char*, int, int)> kBusId{"hipDeviceGetPCIBusId"};
 /// The direction of a copy that its addresses tell.
 constexpr int kEitherWay = 4;
 constexpr Symbol<int(void*, const void*, size_t, int, void*)> kCopy{"hipMemcpyAsync"};

@@ -66,6 +66,11 @@ SAME_VALUE(cuda::kFlushFromHost, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST);
 SAME_VALUE(cuda::kCurrentContext, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX);
 SAME_VALUE(cuda::kToOwner, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER);
 SAME_CALL(cuda::kFlushWrites, cuFlushGPUDirectRDMAWrites);
+SAME_VALUE(cuda::kAsDmabuf, CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD);
+SAME_CALL(cuda::kExport, cuMemGetHandleForAddressRange);
+#endif
+#if CUDA_VERSION >= 12080
+SAME_VALUE(cuda::kMappedByPcie, CU_MEM_RANGE_FLAG_DMA_BUF_MAPPING_TYPE_PCIE);
 #endif
 
 SAME_CALL(cuda::kInit, cuInit);
@@ -98,6 +103,17 @@ SAME_CALL(cuda::kStreams.query, cuEventQuery);
 SAME_CALL(cuda::kStreams.allocate, cuMemHostAlloc);
 SAME_CALL(cuda::kStreams.free, cuMemFreeHost);
 SAME_CALL(cuda::kStreams.exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
+
+HANDLE(CUmodule);
+HANDLE(CUfunction);
+SAME_VALUE(cuda::kGeneration, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+SAME_CALL(cuda::kBusId, cuDeviceGetPCIBusId);
+SAME_CALL(cuda::kSetContext, cuCtxSetCurrent);
+SAME_CALL(cuda::kAllocate, cuMemAlloc);
+SAME_CALL(cuda::kFree, cuMemFree);
+SAME_CALL(cuda::kLoadModule, cuModuleLoadData);
+SAME_CALL(cuda::kFindKernel, cuModuleGetFunction);
+SAME_CALL(cuda::kLaunch, cuLaunchKernel);
 
 #else
 
@@ -132,6 +148,8 @@ SAME_CALL(hip::kCount, hipGetDeviceCount);
 SAME_CALL(hip::kPointerFacts, hipPointerGetAttributes);
 SAME_CALL(hip::kTakeError, hipGetLastError);
 SAME_CALL(hip::kAllocate, hipExtMallocWithFlags);
+SAME_CALL(hip::kFree, hipFree);
+SAME_CALL(hip::kBusId, hipDeviceGetPCIBusId);
 SAME_VALUE(hip::kFineGrained, hipDeviceMallocFinegrained);
 #if HIP_VERSION_MAJOR >= 6
 SAME_VALUE(hip::kUncached, hipDeviceMallocUncached);

@@ -65,6 +65,8 @@ class Cuda final : public Gpu {
   }
 
   Vendor vendor() const override { return Vendor::nvidia; }
+  int count() const override { return count_; }
+  const GpuLibrary& library() const override { return library_; }
   bool dmabuf() const override { return dmabuf_; }
   bool coherent() const override { return coherent_; }
   bool allocates_for_rdma() const override { return rdma_; }

@@ -50,6 +50,8 @@ class Hip final : public Gpu {
   }
 
   Vendor vendor() const override { return Vendor::amd; }
+  int count() const override { return count_; }
+  const GpuLibrary& library() const override { return library_; }
   bool dmabuf() const override { return dmabuf_; }
   bool coherent() const override { return false; }
   bool allocates_for_rdma() const override { return true; }
@@ -91,7 +93,7 @@ class Hip final : public Gpu {
     const HipDevice device(library_, ordinal);
     const Visit visit(device, Bound<int(int*)>(library_, hip::kStreams.exchange_capture_mode));
     void* page = nullptr;
-    library_.call(hip::kAllocate, &page, bytes, hip::major_of(version_) < 6 ? hip::kFineGrained : hip::kUncached);
+    library_.call(hip::kAllocate, &page, bytes, hip::fit_for_nics(version_));
     return {static_cast<std::byte*>(page), bytes};
   }
 

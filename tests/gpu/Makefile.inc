@@ -1,6 +1,6 @@
 TESTS += tests/gpu/run
 EXTRA_DIST += tests/gpu/run tests/gpu/cases.py tests/gpu/checks.py tests/gpu/fabrics.py tests/gpu/failover.py \
-  tests/gpu/networks.py tests/gpu/train.py tests/gpu/tuning.py tests/gpu/watching.py
+  tests/gpu/memory.py tests/gpu/networks.py tests/gpu/train.py tests/gpu/tuning.py tests/gpu/watching.py
 
 if HAVE_NCCL
 noinst_PROGRAMS += tests/gpu/verify-collectives

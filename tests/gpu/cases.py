@@ -7,6 +7,7 @@ from functools import partial
 import checks
 import fabrics
 import failover
+import memory
 import networks
 import tuning
 import watching
@@ -103,6 +104,9 @@ CASES = {
     "tuner-builtin": Case(tuning.builtin),
     "tuner-disagree": Case(tuning.ranks_disagree),
     "profile-and-trace": Case(watching.profile_and_trace),
+    "memory-sound": Case(memory.sound_plugin_passes),
+    "memory-defects": Case(memory.defects_fail),
+    "memory-dmabuf": Case(memory.dmabuf_is_exported),
     "gpu-runtime": Case(checks.gpu_runtime),
     "all-reduce": scenario(f"sweep --operations all-reduce {MEDIUM_SIZES}"),
 }

@@ -13,6 +13,7 @@ CLI_TESTS = \
   tests/functional/cli/bench_hosts.sh \
   tests/functional/cli/check.sh \
   tests/functional/cli/check_defects.sh \
+  tests/functional/cli/gpu_memory.sh \
   tests/functional/cli/usage.sh
 TESTS += $(CLI_TESTS)
 EXTRA_DIST += $(CLI_TESTS) tests/functional/harness/common.bash

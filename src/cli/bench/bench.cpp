@@ -6,6 +6,7 @@
 #include "cli/bench/measure.h"
 #include "cli/bench/rendezvous.h"
 #include "cli/bench/results.h"
+#include "cli/driver/placement.h"
 #include "cli/driver/plugin.h"
 #include "cli/driver/plugin_log.h"
 
@@ -14,25 +15,40 @@ namespace {
 
 using Samples = std::array<Sample, Plan::kMaxSizes>;
 
+/// A ring's two ends must be in the same kind of memory.
+Placement agree_on_memory(const Context& context, const BenchOptions& options, const Channel& peer) {
+  Placement where = Placement::choose(context, options.device, options.memory, options.device);
+  const auto theirs = peer.swap(Text<120>(where.why_host)).text();
+  if (!where.on_gpu() || theirs.empty()) return where;
+  require(!options.memory.insists_on_gpu(), "GPU memory was asked for, but on the other host {}", theirs);
+  return {"on the other host " + theirs};
+}
+
 /// One plugin's turn in one round.
 struct Turn {
   /// Runs in a child. Both sides learn every sample; the one that `reports` hands them to its parent.
   void play(const Channel& peer, bool leads, bool reports) const {
+    const RailReader rail_reader;
     set_up_plugin_log(target.path, Shown::warnings, options.verbose);
     Plugin plugin(target.path);
     plugin.keep_loaded();
     const std::unique_ptr<Net> net = plugin.net(target.versions.back());
     Context context(*net);
-    context.properties(options.device);
+    const char* device = context.properties(options.device).name;
+    const Placement where = agree_on_memory(context, options, peer);
+    if (reports)
+      *conditions = {{device ? device : ""}, where.ordinal, where.by_dmabuf, where.flushes, {where.why_host}};
     const CommPair comms = connect_to_peer(context, options.device, peer);
     for (size_t i = 0; i < options.plan.sizes.size(); ++i) {
-      const Sample sample = measure(comms, peer, leads, options.plan, options.plan.sizes[i]);
+      const Sample sample = measure(comms, peer, leads, where, options.plan, options.plan.sizes[i]);
       if (!reports) continue;
       (*samples)[i] = sample;
       fmt::print(stderr, "round {}/{}  {}  {}\n", round + 1, options.plan.rounds, label,
                  progress_line(options.plan.sizes[i], sample));
     }
-    peer.meet();
+    const RailReport own = rail_reader.read();
+    const RailReport theirs = peer.swap(own);
+    if (reports) *rails = {leads ? own : theirs, leads ? theirs : own};
   }
 
   const BenchOptions& options;
@@ -40,6 +56,8 @@ struct Turn {
   std::string label;
   int round;
   Shared<Samples> samples;
+  Shared<Conditions> conditions;
+  Shared<std::array<RailReport, 2>> rails;
 };
 
 }  // namespace
@@ -68,6 +86,11 @@ int run_bench(BenchOptions options) {
                                     [&](const Channel& peer, bool leads) { turn.play(peer, leads, leads); });
       if (outcome.status != Status::pass) {
         conclude({outcome.status, fmt::format("{}: {}", plugin.target.path, outcome.detail)});
+      }
+      plugin.conditions = *turn.conditions;
+      for (const RailReport& report : *turn.rails) {
+        if (report.known && !plugin.failovers) plugin.failovers.emplace();
+        if (report.known) plugin.failovers->add(report);
       }
       plugin.rounds.emplace_back(turn.samples->begin(), turn.samples->begin() + options.plan.sizes.size());
     }

@@ -19,13 +19,13 @@ enum class Traffic { ping_pong, stream };
 
 class Meter {
  public:
-  Meter(const CommPair& comms, const Channel& peer, bool leads, size_t size, size_t depth)
+  Meter(const CommPair& comms, const Channel& peer, bool leads, const Placement& where, size_t size, size_t depth)
       : peer_(peer),
         leads_(leads),
         thorough_count_(
             std::max(kMinThoroughLaps * depth, std::min(kThoroughBytes / (size + 1), kMaxThoroughMessages))),
-        out_(*comms.send, size, depth),
-        in_(*comms.receive, size, depth) {}
+        out_(*comms.send, size, depth, where),
+        in_(*comms.receive, size, depth, where) {}
 
   /// Grows the batch until one lasts long enough, and returns that one's time for each message or round trip.
   double seconds_each(Traffic traffic, double wanted) {
@@ -83,11 +83,12 @@ class Meter {
 
 }  // namespace
 
-Sample measure(const CommPair& comms, const Channel& peer, bool leads, const Plan& plan, size_t size) {
+Sample measure(const CommPair& comms, const Channel& peer, bool leads, const Placement& where, const Plan& plan,
+               size_t size) {
   const size_t most = std::min<size_t>(plan.depth, comms.send->net.max_requests());
   const size_t depth = std::clamp<size_t>(kMaxRingBytes / std::max<size_t>(size, 1), 1, most);
   // The hosts may use different ABI versions, and both rings must be alike.
-  Meter meter(comms, peer, leads, size, std::clamp<size_t>(peer.swap(depth), 1, depth));
+  Meter meter(comms, peer, leads, where, size, std::clamp<size_t>(peer.swap(depth), 1, depth));
   return {.latency_seconds = meter.seconds_each(Traffic::ping_pong, plan.seconds) / 2,
           .messages_per_second = 1 / meter.seconds_each(Traffic::stream, plan.seconds)};
 }

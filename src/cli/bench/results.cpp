@@ -36,6 +36,24 @@ std::string table(const BenchResults& results, const Metric& metric) {
   return text + "\n";
 }
 
+std::string memory_of(const Conditions& conditions) {
+  if (conditions.gpu < 0) return "host memory, as " + conditions.why_host.text();
+  return formatted("the memory of GPU {}, registered by {}, {}", conditions.gpu,
+                   conditions.by_dmabuf ? "DMA-BUF" : "address",
+                   conditions.flushes ? "with flushes" : "which NCCL does not flush");
+}
+
+std::string rail_lines(const BenchResults& results, size_t plugin) {
+  const std::optional<Failovers>& failovers = results.plugins[plugin].failovers;
+  if (!failovers) return "";
+  if (failovers->rails.empty())
+    return formatted("\n{}: no rail was down, and there was no failover.\n", results.label(plugin));
+  std::string text = formatted("\n{}: THE FIGURES ARE NOT THOSE OF A SOUND NETWORK. Check these with `braid doctor`:\n",
+                               results.label(plugin));
+  for (const TroubledRail& rail : failovers->rails) text += formatted("  {}\n", printable(rail.description()));
+  return text;
+}
+
 }  // namespace
 
 constexpr std::array<Metric, 3> kMetrics{{
@@ -77,10 +95,13 @@ std::string to_text(const BenchResults& results) {
   for (size_t plugin = 0; plugin < results.plugins.size(); ++plugin) {
     const Target& target = results.plugins[plugin].target;
     text += fmt::format("{} is {}, ABI v{}\n", results.label(plugin), target.path, target.versions.back());
+    const Conditions& conditions = results.plugins[plugin].conditions;
+    text += printable(formatted("  on {}, in {}", conditions.device.text(), memory_of(conditions))) + "\n";
   }
   text += fmt::format("Between two {}, with no wrong byte. Medians of {}; spread is (max - min) / median.\n",
                       results.two_hosts ? "hosts" : "local processes", counted(results.plan.rounds, "round"));
   for (const Metric& metric : kMetrics) text += table(results, metric);
+  for (size_t plugin = 0; plugin < results.plugins.size(); ++plugin) text += rail_lines(results, plugin);
   return text;
 }
 

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "cli/bench/bench.h"
+#include "cli/bench/failovers.h"
 #include "cli/bench/measure.h"
+#include "cli/fixed_text.h"
 
 namespace braid::cli {
 
@@ -29,8 +31,19 @@ struct Figure {
   std::optional<double> ratio;  ///< Of its median to the first plugin's, unless that is zero.
 };
 
+/// What this host's end of a plugin's turns ran with.
+struct Conditions {
+  Text<128> device;
+  int gpu = -1;  ///< Negative for host memory.
+  bool by_dmabuf = false;
+  bool flushes = false;
+  Text<160> why_host;
+};
+
 struct PluginResults {
   Target target;
+  Conditions conditions;
+  std::optional<Failovers> failovers;       ///< Of both ends, in all rounds. Nothing for a plugin that does not tell.
   std::vector<std::vector<Sample>> rounds;  ///< A sample for each size of the plan.
 };
 

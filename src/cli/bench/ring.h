@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "cli/driver/comm.h"
+#include "cli/driver/placement.h"
 
 namespace braid::cli {
 
@@ -16,13 +16,15 @@ struct Batch {
   uint64_t count = 0;
   uint64_t seed = 0;
   /// Whether each message gets its own pattern and is compared in full. Otherwise only its two ends change and are
-  /// compared, which costs next to nothing, and the rest is compared in the last lap of the ring.
+  /// compared, which costs next to nothing, and the rest is compared in the last lap of the ring. In GPU memory
+  /// even the ends would cost a copy each, so there only the last lap is compared.
   bool thorough = false;
 };
 
 class Ring {
  public:
-  Ring(const Comm& comm, size_t size, size_t depth);
+  /// Both ends must be in the same kind of memory.
+  Ring(const Comm& comm, size_t size, size_t depth, const Placement& where);
 
   uint64_t posted() const { return posted_; }
   uint64_t completed() const { return completed_; }
@@ -33,24 +35,26 @@ class Ring {
   size_t depth() const { return requests_.size(); }
   bool has_room() const { return posted_ < batch_.count && posted_ - completed_ < depth(); }
   Bytes slot(uint64_t message) const { return buffer_.bytes().subspan(message % depth() * stride_, size_); }
-  Part next_part() const { return buffer_.registration.part(slot(posted_)); }
+  Part next_part() const { return buffer_.part(slot(posted_)); }
+  bool stamped() const { return !batch_.thorough && !buffer_.placement.on_gpu(); }
   uint64_t seed(uint64_t message) const { return batch_.seed + (batch_.thorough ? message : message % depth()); }
   /// Notes the answer of isend or irecv, and returns whether it was a request.
   bool record(void* request);
-  /// Tests the oldest request, and returns whether it is done.
-  bool retire();
+  void*& request_of(uint64_t message) { return requests_[message % depth()]; }
+  /// Tests the send or receive of a message, and returns whether it is done.
+  bool has_moved(uint64_t message);
 
   const Comm& comm_;
+  Region buffer_;
   Batch batch_;
   bool prepared_ = false;  ///< The next slot is ready, and the plugin has refused it.
+  uint64_t completed_ = 0;
 
  private:
   size_t size_;
   size_t stride_;
-  Buffer buffer_;
   std::vector<void*> requests_;
   uint64_t posted_ = 0;
-  uint64_t completed_ = 0;
 };
 
 /// post() and reap() never block, and return whether they got anywhere.
@@ -61,7 +65,10 @@ class SendRing : public Ring {
   bool post();
   /// Ends an open batch. Once it has returned true, only reap() may be called.
   bool close();
-  bool reap() { return retire(); }
+  bool reap();
+
+ private:
+  void fill(uint64_t message) const;
 };
 
 class ReceiveRing : public Ring {
@@ -74,7 +81,12 @@ class ReceiveRing : public Ring {
   void verify_last_lap() const;
 
  private:
+  void clear(uint64_t message) const;
+  /// Tests the oldest open receive, and starts its flush where NCCL would.
+  bool take_arrival();
   void verify(uint64_t message, Bytes bytes, size_t from) const;
+
+  uint64_t arrived_ = 0;  ///< Those beyond `completed_` are being flushed.
 };
 
 }  // namespace braid::cli

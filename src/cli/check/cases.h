@@ -26,6 +26,7 @@ std::span<const Case> connecting_cases();
 std::span<const Case> messaging_cases();
 std::span<const Case> requesting_cases();
 std::span<const Case> closing_cases();
+std::span<const Case> gpu_memory_cases();
 std::span<const Case> one_sided_cases();
 
 }  // namespace braid::cli

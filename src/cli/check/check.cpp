@@ -33,6 +33,7 @@ Outcome run_case(const Case& one, const Target& target, int abi, const CheckOpti
     // Some cases provoke warnings, and a failure quotes the one that matters.
     set_up_plugin_log(target.path, Shown::nothing, options.verbose);
     Subject subject(target.path, abi, options.device, peer);
+    subject.memory = options.memory;
     (leads ? one.run : one.run_peer)(subject);
   };
   if (!one.run_peer) return run_child(options.timeout(), [&] { play(nullptr, true); });

@@ -6,7 +6,7 @@
 namespace braid::cli {
 
 inline CLI::App* add_check(CLI::App& app, CheckOptions& options) {
-  CLI::App* command = app.add_subcommand("check", "Test a net plugin against NCCL's contract, with no GPU");
+  CLI::App* command = app.add_subcommand("check", "Test a net plugin against NCCL's contract");
   command->add_option("--plugin", options.plugin, "A net plugin (default: braid's)")->type_name("FILE");
   command->add_option("--case", options.cases, "Run only these cases")->delimiter(',')->type_name("LIST");
   command->add_option("--exclude", options.excluded, "Leave out these cases")->delimiter(',')->type_name("LIST");

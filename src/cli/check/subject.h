@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cli/driver/channel.h"
+#include "cli/driver/memory_choice.h"
 #include "cli/driver/outcome.h"
 #include "cli/driver/plugin.h"
 
@@ -30,6 +31,7 @@ class Subject {
   const int abi;
   const int device;
   const Channel* const peer;  ///< NULL unless the case has two processes.
+  MemoryChoice memory;
 
  private:
   std::optional<Plugin> plugin_;
@@ -37,7 +39,7 @@ class Subject {
   std::optional<Context> context_;
 };
 
-[[noreturn]] inline void skip(const char* why) { conclude({Status::skip, why}); }
+[[noreturn]] inline void skip(const std::string& why) { conclude({Status::skip, why}); }
 
 /// Passes with no clean-up, for a case after which the contract promises nothing more.
 [[noreturn]] inline void pass_at_once() { conclude({}); }

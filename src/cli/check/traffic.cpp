@@ -32,7 +32,8 @@ Script singles(std::initializer_list<size_t> sizes, size_t slack) {
 
 Script assorted() { return singles({8, 4 << 10, 128 << 10, 1 << 20, 64}); }
 
-Side::Side(const Comm& comm, const Script& script) : comm_(comm), buffer_(comm, total_size(script)) {
+Side::Side(const Comm& comm, const Script& script, const Placement& where)
+    : comm_(comm), buffer_(comm, total_size(script), where) {
   Bytes rest = buffer_.bytes();
   uint64_t seed = 0;
   for (const auto& group : script) {
@@ -45,15 +46,16 @@ Side::Side(const Comm& comm, const Script& script) : comm_(comm), buffer_(comm, 
   }
 }
 
-Sender::Sender(const Comm& comm, const Script& script) : Side(comm, script) {
+Sender::Sender(const Comm& comm, const Script& script, const Placement& where) : Side(comm, script, where) {
   for (const auto& group : groups_) queue_.insert(queue_.end(), group.begin(), group.end());
   for (const Placed& message : queue_) fill_pattern(message.room.first(message.size), message.seed);
+  buffer_.store(bytes());
 }
 
 bool Sender::post() {
   if (all_posted() || full()) return false;
   const Placed& message = queue_[posted_];
-  void* request = comm_.isend(buffer_.registration.part(message.room.first(message.size), message.tag));
+  void* request = comm_.isend(buffer_.part(message.room.first(message.size), message.tag));
   if (!request) return false;
   open_.push_back(request);
   ++posted_;
@@ -66,13 +68,15 @@ bool Sender::reap() {
   const Placed& message = queue_[posted_ - open_.size()];
   open_.pop_front();
   poison(message.room);
+  buffer_.store(message.room);
   require(!wants_sizes || static_cast<size_t>(size) == message.size, "test reported {} bytes for a send of {}", size,
           message.size);
   return true;
 }
 
-Receiver::Receiver(const Comm& comm, const Script& script) : Side(comm, script) {
-  poison(buffer_.bytes());
+Receiver::Receiver(const Comm& comm, const Script& script, const Placement& where) : Side(comm, script, where) {
+  poison(bytes());
+  buffer_.store(bytes());
   for (auto& group : groups_) {
     std::sort(group.begin(), group.end(), [](const Placed& a, const Placed& b) { return a.tag < b.tag; });
   }
@@ -81,7 +85,7 @@ Receiver::Receiver(const Comm& comm, const Script& script) : Side(comm, script) 
 bool Receiver::post() {
   if (all_posted() || full()) return false;
   std::vector<Part> parts;
-  for (const Placed& message : groups_[posted_]) parts.push_back(buffer_.registration.part(message.room, message.tag));
+  for (const Placed& message : groups_[posted_]) parts.push_back(buffer_.part(message.room, message.tag));
   void* request = comm_.irecv(parts);
   if (!request) return false;
   open_.push_back(request);
@@ -93,6 +97,14 @@ void Receiver::fill(const char* step) {
   poll_until(step, [&] { return !post() && full(); });
 }
 
+void Receiver::fetch(const std::vector<Placed>& group) const {
+  std::vector<Part> parts;
+  parts.reserve(group.size());
+  for (const Placed& message : group) parts.push_back(buffer_.part(message.room.first(message.size), message.tag));
+  if (std::ranges::any_of(parts, [](const Part& part) { return part.size > 0; })) comm_.flush(parts);
+  for (const Placed& message : group) buffer_.load(message.region);
+}
+
 bool Receiver::reap() {
   if (open_.empty()) return false;
   const size_t index = posted_ - open_.size();
@@ -100,6 +112,7 @@ bool Receiver::reap() {
   std::array<int, kMaxGroup> sizes{};
   if (!comm_.test(open_.front(), std::span(sizes).first(wants_sizes ? group.size() : 0))) return false;
   open_.pop_front();
+  if (buffer_.placement.on_gpu()) fetch(group);
 
   for (size_t i = 0; i < group.size(); ++i) {
     const Placed& message = group[i];

@@ -6,7 +6,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "cli/driver/comm.h"
+#include "cli/driver/placement.h"
 
 namespace braid::cli {
 
@@ -42,10 +42,10 @@ class Side {
     uint64_t seed;
   };
 
-  Side(const Comm& comm, const Script& script);
+  Side(const Comm& comm, const Script& script, const Placement& where);
 
   const Comm& comm_;
-  Buffer buffer_;
+  Region buffer_;
   std::vector<std::vector<Placed>> groups_;
   std::deque<void*> open_;
 };
@@ -53,7 +53,7 @@ class Side {
 /// post() and reap() make one call each at most, and return whether it got anywhere.
 class Sender : public Side {
  public:
-  Sender(const Comm& comm, const Script& script);
+  Sender(const Comm& comm, const Script& script, const Placement& where = {});
   bool post();
   /// Overwrites the source as soon as its send is done, as a GPU may.
   bool reap();
@@ -68,7 +68,7 @@ class Sender : public Side {
 
 class Receiver : public Side {
  public:
-  Receiver(const Comm& comm, const Script& script);
+  Receiver(const Comm& comm, const Script& script, const Placement& where = {});
   bool post();
   /// Posts, with no other call, until the window is full.
   void fill(const char* step);
@@ -77,6 +77,9 @@ class Receiver : public Side {
   bool finished() const { return all_posted() && open_.empty(); }
 
  private:
+  /// Flushes a group that has arrived in GPU memory, and copies it to where it can be compared.
+  void fetch(const std::vector<Placed>& group) const;
+
   size_t posted_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "cli/driver/guarded.h"
 #include "cli/driver/outcome.h"
@@ -86,8 +87,25 @@ void* Comm::isend(const Part& part) const {
   return posted("isend", [&](void** request) { return net.isend(raw, part, request); });
 }
 
-void* Comm::irecv(std::span<const Part> parts) const {
-  return posted("irecv", [&](void** request) { return net.irecv(raw, parts, request); });
+void* Comm::irecv(std::span<const Part> parts, bool of_lines) const {
+  return posted("irecv", [&](void** request) {
+    void* const hint = of_lines && net.version() >= 9 ? reinterpret_cast<void*>(1) : *request;
+    void* const before = std::exchange(*request, hint);
+    const int result = net.irecv(raw, parts, request);
+    if (*request == hint) *request = before;
+    return result;
+  });
+}
+
+// NCCL has cleared *request by then.
+void* Comm::iflush(std::span<const Part> parts) const {
+  void* request = nullptr;
+  require_success(net.iflush(raw, parts, &request), "iflush");
+  return request;
+}
+
+void Comm::flush(std::span<const Part> parts) const {
+  if (void* request = iflush(parts)) poll_until("flushing", [&] { return test(request, {}); });
 }
 
 bool Comm::test(void* request, std::span<int> sizes) const {
@@ -130,6 +148,16 @@ std::unique_ptr<Comm> Dialer::try_connect() {
 
 Registration::Registration(const Comm& comm, Bytes bytes) : comm_(comm) {
   require_success(comm.net.reg_mr(comm.raw, bytes.data(), bytes.size(), BRAID_NCCL_PTR_HOST, &mhandle_), "regMr");
+}
+
+Registration::Registration(const Comm& comm, Bytes bytes, OnGpu how) : comm_(comm) {
+  if (how.dmabuf < 0) {
+    require_success(comm.net.reg_mr(comm.raw, bytes.data(), bytes.size(), BRAID_NCCL_PTR_CUDA, &mhandle_),
+                    "regMr of GPU memory");
+  } else {
+    require_success(comm.net.reg_mr_dmabuf(comm.raw, bytes.data(), bytes.size(), how.offset, how.dmabuf, &mhandle_),
+                    "regMrDmaBuf");
+  }
 }
 
 Registration::~Registration() { require_success(comm_.net.dereg_mr(comm_.raw, mhandle_), "deregMr"); }

@@ -61,7 +61,12 @@ class Comm {
 
   /// These return the request, or NULL if the plugin wants to be asked again.
   void* isend(const Part& part) const;
-  void* irecv(std::span<const Part> parts) const;
+  /// `of_lines` gives NCCL's hint for LL and LL128, that the receive may be reported done early.
+  void* irecv(std::span<const Part> parts, bool of_lines = false) const;
+  /// Returns the request, or NULL if it is done already.
+  void* iflush(std::span<const Part> parts) const;
+  /// The same, and waits for it.
+  void flush(std::span<const Part> parts) const;
   /// Whether the request is done. `sizes` has one element for each of its parts, or none to pass NULL.
   bool test(void* request, std::span<int> sizes) const;
 
@@ -111,7 +116,14 @@ class Dialer {
 
 class Registration {
  public:
+  /// With no descriptor, GPU memory is registered by its address.
+  struct OnGpu {
+    int dmabuf;
+    uint64_t offset;
+  };
+
   Registration(const Comm& comm, Bytes bytes);
+  Registration(const Comm& comm, Bytes bytes, OnGpu how);
   ~Registration();
   Registration(const Registration&) = delete;
   Registration& operator=(const Registration&) = delete;

@@ -142,6 +142,10 @@ class Adapter final : public Net {
     return call("regMr", table_.reg_mr, comm, data, size, type, mhandle);
   }
 
+  int reg_mr_dmabuf(void* comm, void* data, size_t size, uint64_t offset, int fd, void** mhandle) override {
+    return call("regMrDmaBuf", table_.reg_mr_dmabuf, comm, data, size, BRAID_NCCL_PTR_CUDA, offset, fd, mhandle);
+  }
+
   int dereg_mr(void* comm, void* mhandle) override { return call("deregMr", table_.dereg_mr, comm, mhandle); }
 
   int isend(void* send_comm, const Part& part, void** request) override {

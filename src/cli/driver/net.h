@@ -48,6 +48,7 @@ class Net {
                       void** device_handle) = 0;
   virtual int accept(void* listen_comm, void** recv_comm, void** device_handle) = 0;
   virtual int reg_mr(void* comm, void* data, size_t size, int type, void** mhandle) = 0;
+  virtual int reg_mr_dmabuf(void* comm, void* data, size_t size, uint64_t offset, int fd, void** mhandle) = 0;
   virtual int dereg_mr(void* comm, void* mhandle) = 0;
   virtual int isend(void* send_comm, const Part& part, void** request) = 0;
   virtual int irecv(void* recv_comm, std::span<const Part> parts, void** request) = 0;

@@ -22,8 +22,8 @@ std::string Agent::obey(const std::string& letter) {
     return pack(std::vector{inventory_});
   }
   for (const Order& order : orders) {
-    const std::string nic = inventory_.nics.at(order.nic).name.str();
-    probes_.try_emplace(order.nic, inventory_.backend.str(), nic, verbose_).first->second.give(order);
+    const std::string nic = inventory_.nics.at(order.nic).name.text();
+    probes_.try_emplace(order.nic, inventory_.backend.text(), nic, verbose_).first->second.give(order);
   }
   std::vector<Reply> replies;
   for (const Order& order : orders) {

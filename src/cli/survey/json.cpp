@@ -36,7 +36,8 @@ Json json_of(const Survey& survey, uint32_t number) {
     nics.push_back({{"name", nic.name},
                     {"rail", rail},
                     {"address", nic.ip == IpAddress{} ? Json() : Json(braid::to_text(nic.ip))},
-                    {"megabits", nic.megabits}});
+                    {"megabits", nic.megabits},
+                    {"gpu", nic.gpu ? Json(*nic.gpu) : Json()}});
   }
   return {{"name", host.name},
           {"backend", text_or_null(host.backend)},
@@ -50,6 +51,7 @@ Json json_of(const Survey& survey, const Transfer& transfer) {
           {"from", survey.hosts[transfer.link.from].name},
           {"to", survey.hosts[transfer.link.to].name},
           {"gigabytes_per_second", transfer.rate},
+          {"memory", transfer.on_gpu ? "gpu" : "host"},
           {"error", text_or_null(transfer.error)}};
 }
 

@@ -14,9 +14,10 @@ namespace {
 /// The plugin's own word on a failure is worth more than the other end's timeout.
 Transfer outcome_of(const Link& link, const Reply& sender, const Reply& receiver) {
   if (receiver.rate > 0) return {.link = link, .rate = receiver.rate};
-  const std::string error = receiver.error.str();
-  const bool sender_knows = error.empty() || (receiver.timed_out && !sender.timed_out && !sender.error.str().empty());
-  return {.link = link, .error = sender_knows ? sender.error.str() : error, .corrupt = error.starts_with("wrong byte")};
+  const std::string error = receiver.error.text();
+  const bool sender_knows = error.empty() || (receiver.timed_out && !sender.timed_out && !sender.error.text().empty());
+  return {
+      .link = link, .error = sender_knows ? sender.error.text() : error, .corrupt = error.starts_with("wrong byte")};
 }
 
 }  // namespace
@@ -62,12 +63,12 @@ void Leader::find_hosts() {
   for (const auto& [number, answer] : ask(orders)) {
     const Inventory inventory = unpack<Inventory>(answer).at(0);
     Host& host = survey_.hosts[number];
-    host.backend = inventory.backend.str();
-    host.error = inventory.error.str();
+    host.backend = inventory.backend.text();
+    host.error = inventory.error.text();
     bad_settings += inventory.bad_setting;
     for (const auto& [name, ip, prefix, megabits] : std::span(inventory.nics).first(inventory.count))
-      host.nics.push_back({name.str(), ip, prefix, megabits});
-    if (const std::string warning = inventory.warning.str(); !warning.empty()) survey_.warnings.push_back(warning);
+      host.nics.push_back({name.text(), ip, prefix, megabits});
+    if (const std::string warning = inventory.warning.text(); !warning.empty()) survey_.warnings.push_back(warning);
   }
   if (bad_settings == ranks_.size()) throw BadInput(survey_.hosts[0].error);
 }
@@ -97,14 +98,16 @@ std::map<uint32_t, std::string> Leader::ask(const std::map<uint32_t, std::vector
   return answers;
 }
 
-std::vector<Reply> Leader::ask_ends(Step step, const std::vector<Link>& links, const std::vector<Handle>& handles) {
+std::vector<Reply> Leader::ask_ends(const std::vector<Link>& links, const std::vector<Order>& common) {
   std::map<uint32_t, std::vector<Order>> orders;
   std::map<uint32_t, std::vector<size_t>> places;
   for (size_t place = 0; place < 2 * links.size(); ++place) {
     const Link& link = links[place / 2];
     const bool sends = place % 2 == 0;
     const uint32_t host = sends ? link.from : link.to;
-    orders[host].push_back({step, survey_.plan, *survey_.rails[link.rail].nics[host], sends, handles[place / 2]});
+    Order& order = orders[host].emplace_back(common[place / 2]);
+    order.nic = *survey_.rails[link.rail].nics[host];
+    order.sends = sends;
     places[host].push_back(place);
   }
   std::vector<Reply> replies(2 * links.size());
@@ -115,24 +118,38 @@ std::vector<Reply> Leader::ask_ends(Step step, const std::vector<Link>& links, c
   return replies;
 }
 
+void Leader::note_memory(uint32_t rail, uint32_t host, const Reply& prepared) {
+  Nic& nic = survey_.hosts[host].nics[*survey_.rails[rail].nics[host]];
+  nic.gpu = prepared.gpu >= 0 ? std::optional(prepared.gpu) : std::nullopt;
+  nic.why_host = prepared.why_host.text();
+}
+
 std::vector<Transfer> Leader::measure(const std::vector<Link>& links) {
   const auto live = [&](const Link& link) { return survey_.hosts[link.from].live() && survey_.hosts[link.to].live(); };
   std::vector<Transfer> transfers;
   std::vector<Link> ready;
-  std::vector<Handle> handles;
-  const std::vector<Reply> prepared = ask_ends(Step::prepare, links, std::vector<Handle>(links.size()));
+  std::vector<Order> runs;
+  const std::vector<Reply> prepared = ask_ends(links, std::vector(links.size(), Order{Step::prepare, survey_.plan}));
   for (size_t i = 0; i < links.size(); ++i) {
     if (!live(links[i])) continue;
-    if (Transfer failed = outcome_of(links[i], prepared[2 * i], prepared[2 * i + 1]); !failed.error.empty()) {
+    const Reply& sender = prepared[2 * i];
+    const Reply& receiver = prepared[2 * i + 1];
+    if (Transfer failed = outcome_of(links[i], sender, receiver); !failed.error.empty()) {
       transfers.push_back(std::move(failed));
     } else {
       ready.push_back(links[i]);
-      handles.push_back(prepared[2 * i + 1].handle);
+      runs.push_back({.step = Step::run,
+                      .plan = survey_.plan,
+                      .on_gpu = sender.gpu >= 0 && receiver.gpu >= 0,
+                      .handle = receiver.handle});
+      note_memory(links[i].rail, links[i].from, sender);
+      note_memory(links[i].rail, links[i].to, receiver);
     }
   }
-  const std::vector<Reply> ran = ask_ends(Step::run, ready, handles);
+  const std::vector<Reply> ran = ask_ends(ready, runs);
   for (size_t i = 0; i < ready.size(); ++i)
-    if (live(ready[i])) transfers.push_back(outcome_of(ready[i], ran[2 * i], ran[2 * i + 1]));
+    if (live(ready[i]))
+      transfers.emplace_back(outcome_of(ready[i], ran[2 * i], ran[2 * i + 1])).on_gpu = runs[i].on_gpu;
   return transfers;
 }
 

@@ -26,8 +26,10 @@ class Leader {
   void call_roll();
   /// By host. One that does not answer gets an error, and has no entry in the result.
   std::map<uint32_t, std::string> ask(const std::map<uint32_t, std::vector<Order>>& orders);
-  /// Returns the replies of the sender and the receiver of each link, one after the other.
-  std::vector<Reply> ask_ends(Step step, const std::vector<Link>& links, const std::vector<Handle>& handles);
+  /// Each link has an order, which both its ends get. Returns the replies of the sender and the receiver of each link,
+  /// one after the other.
+  std::vector<Reply> ask_ends(const std::vector<Link>& links, const std::vector<Order>& common);
+  void note_memory(uint32_t rail, uint32_t host, const Reply& prepared);
 
   const Team& team_;
   Agent& agent_;

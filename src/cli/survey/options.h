@@ -23,6 +23,7 @@ inline CLI::App* add_survey(CLI::App& app, SurveyOptions& options) {
   add_number("--tolerance", "PERCENT", plan.tolerance_percent, 1, 99, "How far below the reference counts as slow")
       ->capture_default_str();
   add_number("--expect", "GB/S", plan.expected, 1e-6, 1e6, "The reference for every NIC (default: what others reach)");
+  add_memory_option(*command, plan.memory);
   command->add_option("-o,--output", options.json_file, "Write the report here, in JSON")->type_name("FILE");
   command->add_option("--html", options.html_file, "Write a page with heat maps here")->type_name("FILE");
   command->add_flag("--verbose", options.verbose, "Show the plugin's warnings and INFO lines");

@@ -1,29 +1,18 @@
 // What rank 0 tells a host, and what it hears back. All ranks run the same build, so structs travel as they are.
 #pragma once
 
-#include <array>
 #include <chrono>
 #include <cstring>
 #include <string>
-#include <string_view>
 #include <type_traits>
 #include <vector>
 
 #include "base/clock.h"
 #include "cli/driver/comm.h"
+#include "cli/fixed_text.h"
 #include "cli/survey/plan.h"
 
 namespace braid::cli::survey {
-
-/// Cut to fit.
-template <size_t Size>
-struct Text {
-  Text() = default;
-  Text(std::string_view text) { text.copy(characters.data(), Size); }
-  std::string str() const { return {characters.data(), strnlen(characters.data(), Size)}; }
-
-  std::array<char, Size> characters{};
-};
 
 enum class Step {
   list,     ///< The answer is an Inventory.
@@ -44,13 +33,16 @@ struct Order {
   Plan plan;
   uint32_t nic = 0;
   bool sends = false;
-  Handle handle{};  ///< The receiver's, for the sender.
+  bool on_gpu = false;  ///< To run: both ends can reach a GPU.
+  Handle handle{};      ///< The receiver's, for the sender.
 };
 
 struct Reply {
   Handle handle{};
   double rate = 0;  ///< At the receiver, in GB/s.
   bool timed_out = false;
+  int gpu = -1;  ///< To prepare: the GPU that it can reach, if any.
+  Text<120> why_host;
   Text<400> error;
 };
 

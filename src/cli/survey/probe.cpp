@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <thread>
 
 #include "cli/bench/ring.h"
@@ -67,13 +68,19 @@ Duration receive_batch(ReceiveRing& ring, const Batch& batch, uint64_t size, Arr
   const auto finished = [&] { return ring.finished(); };
   drive("receiving", finished, [&] {
     const bool posted = ring.post();
-    if (!ring.reap()) return posted;
+    const uint64_t before = ring.completed();
+    const bool moved = ring.reap() || posted;
+    if (ring.completed() == before) return moved;
     arrived.bytes += size;
     ++arrived.messages;
     arrived.last = read_clock();
     return true;
   });
   return read_clock() - start;
+}
+
+Reply readiness(const Placement& where, const Handle& handle = {}) {
+  return {.handle = handle, .gpu = where.ordinal, .why_host = {where.why_host}};
 }
 
 Order trade(const Channel& parent, const Reply& reply) {
@@ -83,23 +90,23 @@ Order trade(const Channel& parent, const Reply& reply) {
 
 /// Each half plays its part in one transfer, and returns the next order to prepare. It keeps its connection until
 /// that comes, since only then has the other end finished too.
-Order play_sender(Context& context, const Channel& parent) {
-  const auto order = trade(parent, {});
+Order play_sender(Context& context, const Placement& where, const Channel& parent) {
+  const auto order = trade(parent, readiness(where));
   if (order.step != Step::run) return order;
   Dialer dialer(context, 0, order.handle);
   const std::unique_ptr<Comm> comm = connected([&] { return dialer.try_connect(); });
-  SendRing ring(*comm, order.plan.message_bytes, kDepth);
+  SendRing ring(*comm, order.plan.message_bytes, kDepth, order.on_gpu ? where : Placement());
   for (const Batch& batch : {kWarmUp, kTimed}) send_batch(ring, batch, Seconds(order.plan.seconds));
   return trade(parent, {});
 }
 
-Order play_receiver(Context& context, const Channel& parent, Arrivals& arrived) {
+Order play_receiver(Context& context, const Placement& where, const Channel& parent, Arrivals& arrived) {
   Listener listener(context, 0);
-  const auto order = trade(parent, {listener.handle});
+  const auto order = trade(parent, readiness(where, listener.handle));
   if (order.step != Step::run) return order;
   const uint64_t size = order.plan.message_bytes;
   const std::unique_ptr<Comm> comm = connected([&] { return listener.try_accept(); });
-  ReceiveRing ring(*comm, size, kDepth);
+  ReceiveRing ring(*comm, size, kDepth, order.on_gpu ? where : Placement());
   receive_batch(ring, kWarmUp, size, arrived);
   const Duration time = receive_batch(ring, kTimed, size, arrived);
   ring.verify_last_lap();
@@ -110,9 +117,11 @@ Order play_receiver(Context& context, const Channel& parent, Arrivals& arrived) 
   set_up_plugin_log(default_plugin(), Shown::nothing, verbose);
   const Plugin plugin(default_plugin());
   const std::unique_ptr<Net> net = plugin.net(plugin.versions().back());
+  std::optional<Placement> where;
   for (auto order = parent.receive<Order>();;) {
     Context context(*net);
-    order = order.sends ? play_sender(context, parent) : play_receiver(context, parent, arrived);
+    if (!where) where = Placement::choose(context, 0, order.plan.memory, static_cast<int>(order.nic));
+    order = order.sends ? play_sender(context, *where, parent) : play_receiver(context, *where, parent, arrived);
   }
 }
 

@@ -18,6 +18,8 @@ struct Nic {
   IpAddress ip{};
   int prefix = 0;  ///< 0 if its subnet is unknown.
   int megabits = 0;
+  std::optional<int> gpu;  ///< Whose memory it can reach.
+  std::string why_host;    ///< Why it can reach none.
 };
 
 struct Host {
@@ -52,6 +54,7 @@ struct Transfer {
   double rate = 0;     ///< GB/s, or 0 if it failed.
   std::string error;
   bool corrupt = false;
+  bool on_gpu = false;
 };
 
 enum class Kind { dead, missing, corrupt, slow };

@@ -52,6 +52,12 @@ std::string rail_table(const Survey& survey) {
   return text;
 }
 
+const char* memory_of(const Survey& survey) {
+  if (std::ranges::none_of(survey.transfers, &Transfer::on_gpu)) return "host";
+  const auto in_host_memory = [](const Transfer& transfer) { return !transfer.on_gpu && transfer.rate > 0; };
+  return std::ranges::any_of(survey.transfers, in_host_memory) ? "GPU and host" : "GPU";
+}
+
 /// A line for each of the first items.
 template <class Item, class Describe>
 std::string listed(const std::vector<Item>& items, Describe line_of) {
@@ -76,10 +82,10 @@ std::string describe(const Survey& survey, const Finding& finding) {
 
 std::string summary(const Survey& survey) {
   const auto live = std::ranges::find_if(survey.hosts, &Host::live);
-  return formatted("{}, {}{}: {} in {} and {}. Slow is below {:g}% of the reference.",
+  return formatted("{}, {}{}: {} of {} memory in {} and {}. Slow is below {:g}% of the reference.",
                    counted(survey.hosts.size(), "host"), counted(survey.rails.size(), "rail"),
                    live == survey.hosts.end() ? "" : " on " + live->backend,
-                   counted(survey.transfers.size(), "transfer"), counted(survey.rounds, "round"),
+                   counted(survey.transfers.size(), "transfer"), memory_of(survey), counted(survey.rounds, "round"),
                    counted(survey.retests, "retest"), 100 - survey.plan.tolerance_percent);
 }
 

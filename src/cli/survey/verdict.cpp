@@ -66,7 +66,21 @@ class Judge {
     }
   }
 
+  /// Its NICs may be sound, but a job would be slow there.
+  void warn_of_host_memory() const {
+    if (std::ranges::none_of(survey_.hosts, [](const Host& host) {
+          return std::ranges::any_of(host.nics, [](const Nic& nic) { return nic.gpu.has_value(); });
+        }))
+      return;
+    for (const Host& host : survey_.hosts)
+      for (const Nic& nic : host.nics)
+        if (!nic.why_host.empty())
+          survey_.warnings.push_back(formatted("{}/{} reaches no GPU, unlike others: {}; run `braid doctor` there",
+                                               host.name, nic.name, nic.why_host));
+  }
+
   void warn() const {
+    warn_of_host_memory();
     for (uint32_t rail = 0; rail < survey_.rails.size(); ++rail) {
       const std::vector<uint32_t> members = survey_.members(rail);
       if (members.size() != 1) continue;

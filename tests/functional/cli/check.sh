@@ -15,8 +15,8 @@ done
 # A sanitizer would need several times the 2 GiB of the largest message.
 expect 0 "$braid" check --plugin "$standin" --json ${TEST_SANITIZER:+--exclude largest}
 json '.failed == 0 and .passed + .skipped == (.cases | length) and ([.cases[].abi] | unique) == [range(6; 13)]'
-json 'all(.cases[] | select(.abi == 12); (.status == "pass") != (.name | startswith("gin_")))'
-json 'all(.cases[] | select(.status == "skip"); .detail | test("needs ABI|newest version only|no one-sided table"))'
+json 'all(.cases[] | select(.abi == 12); (.status == "pass") != (.name | test("^(gin|gpu)_")))'
+json 'all(.cases[] | select(.status == "skip"); .detail | test("needs ABI|newest version only|no one-sided table|not take GPU memory"))'
 
 expect 0 "$braid" check --plugin "$standin" --abi 10 --case order,contexts
 says out '^PASS +v10 +order$'

@@ -9,7 +9,7 @@ check=("$braid" check --json --timeout 60 ${TEST_SANITIZER:+--exclude largest})
 
 passed() {
   json '.name == "braid" and .failed == 0 and .passed > 20'
-  json 'all(.cases[] | select(.status == "skip"); .detail | test("needs ABI|newest version only"))'
+  json 'all(.cases[] | select(.status == "skip"); .detail | test("needs ABI|newest version only|not take GPU memory"))'
   jq -r '"figure: \(.passed) passed, \(.skipped) skipped"' "$work/out"
 }
 

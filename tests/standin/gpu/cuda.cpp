@@ -1,4 +1,6 @@
 // libcuda.so.1, as far as braid calls it. The numbers are written out, so that a slip in gpu_api.h shows.
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -14,6 +16,9 @@ constexpr int kFirstHandle = 1000;
 
 std::atomic<bool> started;
 std::array<char, 64> contexts;
+/// The GPU whose context the thread has set for good, beneath one that it has pushed.
+thread_local int set_gpu = -1;
+thread_local bool pushed = false;
 
 int version() { return setting("cuda", 13000); }
 
@@ -27,6 +32,7 @@ int answer(int* out, int value) {
 
 STANDIN_EXPORT int cuInit(unsigned flags) {
   if (flags != 0) return kInvalidValue;
+  load_memory();
   started = count() > 0;
   return started ? 0 : kNoDevice;
 }
@@ -43,6 +49,7 @@ STANDIN_EXPORT int cuDeviceGet(int* out, int ordinal) {
 STANDIN_EXPORT int cuDeviceGetAttribute(int* out, int attribute, int device) {
   if (!started) return kNotInitialized;
   if (device < kFirstHandle || device >= kFirstHandle + count()) return kInvalidDevice;
+  if (attribute == 75) return answer(out, setting("generation", 8));
   if (attribute == 86 || attribute == 100) return answer(out, setting("coherent", 0));
   if (attribute == 110) return answer(out, setting("rdma", 1));
   if (attribute == 117 && version() >= 11030) return answer(out, setting("flush", 1) != 0 ? 3 : 2);
@@ -76,15 +83,45 @@ STANDIN_EXPORT int cuDevicePrimaryCtxRetain(void** out, int device) {
 STANDIN_EXPORT int cuDevicePrimaryCtxRelease_v2(int /*device*/) { return 0; }
 
 STANDIN_EXPORT int cuCtxPushCurrent_v2(void* context) {
-  demand(current_gpu < 0, "a context was left on the thread");
+  demand(!std::exchange(pushed, true), "a context was left on the thread");
   current_gpu = static_cast<int>(static_cast<char*>(context) - contexts.data());
   return 0;
 }
 
 STANDIN_EXPORT int cuCtxPopCurrent_v2(void** out) {
-  demand(current_gpu >= 0, "there is no context to pop");
-  *out = &contexts.at(std::exchange(current_gpu, -1));
+  demand(std::exchange(pushed, false), "there is no context to pop");
+  *out = &contexts.at(std::exchange(current_gpu, set_gpu));
   return 0;
+}
+
+STANDIN_EXPORT int cuCtxSetCurrent(void* context) {
+  demand(!pushed, "a context that was pushed is replaced");
+  current_gpu = set_gpu = static_cast<int>(static_cast<char*>(context) - contexts.data());
+  return 0;
+}
+
+STANDIN_EXPORT int cuDeviceGetPCIBusId(char* text, int room, int device) {
+  return write_bus_id(text, room, device - kFirstHandle);
+}
+
+STANDIN_EXPORT int cuMemAlloc_v2(unsigned long long* out, size_t bytes) {
+  demand(current_gpu >= 0, "the thread has no context");
+  auto* allocate = STANDIN_HOOK(standin_allocate_on);
+  if (allocate == nullptr || bytes == 0) return kInvalidValue;
+  *out = reinterpret_cast<uintptr_t>(allocate(bytes, current_gpu));
+  return 0;
+}
+
+STANDIN_EXPORT int cuMemFree_v2(unsigned long long address) { return free_memory(reinterpret_cast<void*>(address)); }
+
+STANDIN_EXPORT int cuMemGetHandleForAddressRange(void* out, unsigned long long address, size_t bytes, int type,
+                                                 unsigned long long flags) {
+  demand(current_gpu >= 0, "the thread has no context");
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  if (type != 1 || flags > 1 || address % page != 0 || bytes % page != 0 || setting("dmabuf", 1) == 0)
+    return kInvalidValue;
+  const int fd = dup(STANDIN_HOOK(standin_dmabuf_of)(reinterpret_cast<void*>(address)));
+  return fd >= 0 ? answer(static_cast<int*>(out), fd) : kInvalidValue;
 }
 
 // With C2C the driver takes the writes for ordered already, and does nothing.

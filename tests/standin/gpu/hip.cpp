@@ -1,4 +1,6 @@
 // libamdhip64.so, as far as braid calls it, with the calls of HSA that braid finds through it.
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <utility>
@@ -38,6 +40,7 @@ int type_of(int place) {
 
 STANDIN_EXPORT int hipInit(unsigned flags) {
   if (flags != 0) return refuse(kInvalidValue);
+  load_memory();
   started = count() > 0;
   return started ? 0 : refuse(kInvalidDevice);
 }
@@ -68,14 +71,20 @@ STANDIN_EXPORT int hsa_system_get_info(int attribute, void* value) {
 STANDIN_EXPORT int hipExtMallocWithFlags(void** out, size_t bytes, unsigned flags) {
   demand(current_gpu >= 0 && capture_mode == 2, "an allocation has no GPU, or would spoil a graph being captured");
   auto* allocate = STANDIN_HOOK(standin_allocate);
-  if (allocate == nullptr || (flags != 1 && (flags != 3 || rocm() < 6))) return refuse(kInvalidValue);
-  *out = allocate(bytes);
+  auto* allocate_on = STANDIN_HOOK(standin_allocate_on);
+  if ((allocate == nullptr && allocate_on == nullptr) || (flags != 1 && (flags != 3 || rocm() < 6)))
+    return refuse(kInvalidValue);
+  *out = allocate_on != nullptr ? allocate_on(bytes, current_gpu) : allocate(bytes);
   return 0;
 }
 
+STANDIN_EXPORT int hipFree(void* address) { return free_memory(address); }
+
+STANDIN_EXPORT int hipDeviceGetPCIBusId(char* text, int room, int device) { return write_bus_id(text, room, device); }
+
 STANDIN_EXPORT int hsa_amd_portable_export_dmabuf(const void* address, size_t /*bytes*/, int* fd, uint64_t* offset) {
   auto* find = STANDIN_HOOK(standin_dmabuf_of);
-  *fd = find != nullptr ? find(address) : -1;
+  *fd = find != nullptr ? dup(find(address)) : -1;
   *offset = 0;
   return *fd >= 0 ? 0 : kHsaInvalidArgument;
 }

@@ -7,10 +7,16 @@
 //   flush=0|1     whether CUDA can flush what NICs have written (1)
 //   cuda=N        the driver's version (13000)
 //   rocm=N        HIP's major version (6)
+//   generation=N  the major compute capability, for CUDA (8)
+//   drains=0|1    whether what NICs have written shows by itself, at the next copy (0)
+//
+// GPU N has the bus id 0000:aN:00.0. For a program that defines none of the functions below, STANDIN_GPU_MEMORY may
+// name a library that does: libmemory-verbs.so or libmemory-ofi.so, by the NICs that must reach the memory.
 #pragma once
 
 #include <dlfcn.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <sstream>
 #include <string>
@@ -24,6 +30,9 @@ STANDIN_EXPORT void standin_flush_writes();
 /// For HIP's allocations: memory that is never freed, and the DMA-BUF of an allocation.
 STANDIN_EXPORT void* standin_allocate(size_t bytes);
 STANDIN_EXPORT int standin_dmabuf_of(const void* address);
+/// For all other allocations.
+STANDIN_EXPORT void* standin_allocate_on(size_t bytes, int gpu);
+STANDIN_EXPORT bool standin_free(void* address);
 
 namespace braid::standin::gpu {
 
@@ -50,6 +59,21 @@ inline int count() { return setting("count", 8); }
 
 /// Null unless the test defines it.
 #define STANDIN_HOOK(name) reinterpret_cast<decltype(&(name))>(::dlsym(RTLD_DEFAULT, #name))
+
+inline void load_memory() {
+  const char* library = std::getenv("STANDIN_GPU_MEMORY");
+  if (library != nullptr && ::dlopen(library, RTLD_NOW | RTLD_GLOBAL) == nullptr) std::abort();
+}
+
+inline int write_bus_id(char* text, int room, int ordinal) {
+  if (ordinal < 0 || ordinal >= count()) return kInvalidDevice;
+  return std::snprintf(text, room, "0000:%02X:00.0", 0xa0 + ordinal) < room ? 0 : kInvalidValue;
+}
+
+inline int free_memory(void* address) {
+  auto* release = STANDIN_HOOK(standin_free);
+  return release != nullptr && release(address) ? 0 : kInvalidValue;
+}
 
 inline int place_of(const void* address) {
   auto* ask = STANDIN_HOOK(standin_device_of);

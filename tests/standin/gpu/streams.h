@@ -53,6 +53,7 @@ class Streams {
   int copy(void* to, const void* from, size_t bytes, void* handle) {
     const auto lock = enter();
     auto& stream = *static_cast<Stream*>(handle);
+    if (setting("drains", 0) != 0) STANDIN_HOOK(standin_flush_writes)();
     stream.copies.push_back({reach(to, bytes, stream), reach(from, bytes, stream), bytes});
     return 0;
   }
