@@ -26,8 +26,8 @@ int run(int argc, char** argv) {
   CLI::App app("Inspect, check and measure network plugins for NCCL and RCCL.", "braid");
   app.set_version_flag("--version", "braid " PACKAGE_VERSION);
   app.require_subcommand(0, 1);
-  bool info_json = false;
-  const CLI::App* info = add_info(app, info_json);
+  InfoOptions info_options;
+  const CLI::App* info = add_info(app, info_options);
   BenchOptions bench_options;
   const CLI::App* bench = add_bench(app, bench_options);
   CheckOptions check_options;
@@ -56,7 +56,7 @@ int run(int argc, char** argv) {
 
   const host::NcclConf conf = host::read_nccl_conf(read_environment());
   conf.apply();
-  if (*info) return run_info(conf, info_json);
+  if (*info) return run_info(conf, info_options);
   if (*doctor) return run_doctor(conf, doctor_options);
   if (!conf.errors.empty()) throw BadInput(printable(conf.errors.front()));
   for (const std::string& warning : conf.warnings) fmt::print(stderr, "braid: warning: {}\n", printable(warning));

@@ -190,12 +190,12 @@ std::vector<std::string> names_in(Protocols set) {
   return set == 0 ? std::vector<std::string>() : split(name_of(set), ',');
 }
 
-int run_info(const host::NcclConf& conf, bool json) {
+int run_info(const host::NcclConf& conf, const InfoOptions& options) {
   const Info info = gather(conf);
-  if (json)
+  if (options.json)
     std::fputs(to_json(info).c_str(), stdout);
   else
-    print_text(info);
+    print_text(info, options.all);
   std::fflush(stdout);
   for (const std::string& warning : info.warnings) say(stderr, "braid: warning: {}", warning);
   for (const std::string& error : info.errors) say(stderr, "braid: {}", error);

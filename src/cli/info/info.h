@@ -13,6 +13,11 @@
 
 namespace braid::cli {
 
+struct InfoOptions {
+  bool all = false;
+  bool json = false;
+};
+
 struct BackendState {
   std::string_view name;
   bool usable = false;
@@ -64,9 +69,9 @@ std::vector<std::string> gpu_memory_of(const NicFacts& facts);
 
 std::vector<std::string> names_in(Protocols set);
 
-void print_text(const Info& info);
+void print_text(const Info& info, bool all_settings);
 std::string to_json(const Info& info);
 
-int run_info(const host::NcclConf& conf, bool json);
+int run_info(const host::NcclConf& conf, const InfoOptions& options);
 
 }  // namespace braid::cli

@@ -1,5 +1,8 @@
+#include "base/text.h"
+
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cstdio>
 
 #include "base/number.h"
@@ -48,20 +51,57 @@ void print_exports(const Info& info) {
     say(stdout, "  {:<28} {:<10.80} {}", one.name, one.value, one.origin == "braid" ? "set by braid" : one.origin);
 }
 
-void print_settings(const Info& info) {
+/// The settings that a site is likely to need, each with the back ends on which it does anything. None means all.
+constexpr std::pair<std::string_view, std::string_view> kMainSettings[] = {
+    {"BRAID_BACKEND", ""},
+    {"BRAID_NICS", ""},
+    {"BRAID_PATHS", ""},
+    {"BRAID_PATH_TIMEOUT", ""},
+    {"BRAID_PEER_TIMEOUT", ""},
+    {"NCCL_SOCKET_IFNAME", ""},
+    {"BRAID_WORKERS", "tcp"},
+    {"BRAID_TUNE", "tcp"},
+    {"BRAID_MOVER", "tcp cxi efa ofi"},
+    {"BRAID_PROTOCOLS", "ib mrc cxi efa ofi"},
+    {"BRAID_DMABUF", "ib mrc cxi efa"},
+    {"BRAID_EFA_FABRIC", "efa"},
+    {"FI_PROVIDER", "ofi"},
+    {"NCCL_IB_HCA", "ib mrc"},
+    {"NCCL_IB_GID_INDEX", "ib mrc"},
+    {"NCCL_IB_SL", "ib"},
+    {"NCCL_IB_TC", "ib mrc"},
+    {"BRAID_MRC_LIBRARY", "mrc"},
+    {"BRAID_MRC_SHIM", "mrc"},
+};
+
+bool matters(const SettingState& state, const Info& info) {
+  if (state.origin != "default" && state.origin != "automatic") return true;
+  const auto* main = std::ranges::find(kMainSettings, state.what->name, [](const auto& row) { return row.first; });
+  if (main == std::end(kMainSettings)) return false;
+  return main->second.empty() ||
+         (info.network && std::ranges::count(split(main->second, ' '), info.network->backend_name) > 0);
+}
+
+void print_settings(const Info& info, bool all) {
   std::puts("\nSettings");
+  size_t hidden = 0;
   for (const SettingState& state : info.settings) {
+    if (!all && !matters(state, info)) {
+      ++hidden;
+      continue;
+    }
     std::string how = state.origin == "automatic" ? formatted(": {}", state.what->automatic) : "";
     if (state.alias != nullptr) how = formatted(", as {}", state.alias->name);
     say(stdout, "  {:<28} {:<10.80} {}{}{}", state.what->name, state.value.empty() ? "-" : state.value, state.origin,
         how, state.valid ? "" : " (not valid)");
   }
+  if (hidden > 0) say(stdout, "  {} more are not set; `braid info --all` shows them.", hidden);
   if (!info.unused.empty()) say(stdout, "  Network settings that braid does not use: {}", fmt::join(info.unused, ", "));
 }
 
 }  // namespace
 
-void print_text(const Info& info) {
+void print_text(const Info& info, bool all_settings) {
   const std::string files = formatted("{}", fmt::join(info.conf_files, ", "));
   say(stdout, "braid {} on {}", PACKAGE_VERSION, info.host);
   say(stdout, "  plugin       {}", info.plugin);
@@ -72,7 +112,7 @@ void print_text(const Info& info) {
   if (info.protocols != 0) say(stdout, "  Protocols that NCCL may use: {}.", fmt::join(names_in(info.protocols), ", "));
   print_tuning(info);
   print_exports(info);
-  print_settings(info);
+  print_settings(info, all_settings);
 }
 
 }  // namespace braid::cli

@@ -23,6 +23,15 @@ says out "^  BRAID_PATHS +3 +$conf:2$"
 says out '^  BRAID_NICS +lo +environment$'
 says out '^  BRAID_PEER_TIMEOUT +120s +default$'
 says out '^  BRAID_MOVER +write +automatic'
+# Settings that are set always show. Of the others, only the main ones of the back end in use do, until all are asked for.
+never_says out 'NCCL_IB_|BRAID_TRACE'
+shown=$(sed -n '/^Settings/,$p' "$work/out" | grep -Ec '^  [A-Z0-9]+_')
+hidden=$(sed -n 's/^  \([0-9]*\) more are not set.*--all.*/\1/p' "$work/out")
+expect 0 "$braid" info --all
+says out '^  NCCL_IB_RETRY_CNT +7 +default$'
+[[ $(sed -n '/^Settings/,$p' "$work/out" | grep -c '^  ') == $((shown + hidden)) ]] || fail 'the count of the rest is wrong'
+expect 0 env NCCL_IB_TC=96 "$braid" info
+says out '^  NCCL_IB_TC +96 +environment$'
 says err "^braid: warning: $conf:4: .*did you mean BRAID_WORKERS"
 says err "^braid: warning: $conf:5: .*no effect.*blanks"
 
