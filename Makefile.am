@@ -42,7 +42,9 @@ include src/tuner/Makefile.inc
 include src/abi/Makefile.inc
 include src/cli/Makefile.inc
 include src/cli/doctor/Makefile.inc
+include src/cli/qualify/Makefile.inc
 include src/cli/survey/Makefile.inc
+include src/cli/team/Makefile.inc
 include src/cli/stats/Makefile.inc
 include src/cli/trace/Makefile.inc
 include share/Makefile.inc

@@ -67,7 +67,7 @@ braid $PACKAGE_VERSION will be built as follows:
   CUDA declarations    $cuda_checked
   HIP declarations     $hip_checked
   braid command        yes
-  braid survey         $have_mpi
+  survey under mpirun  $have_mpi
   man pages            $have_man
   tests                $have_check
   emulated Cassini     $have_cassini

@@ -2,7 +2,7 @@
 # Sets have_mpi for the summary, the conditional HAVE_MPI, MPI_CFLAGS and MPI_LIBS. The user may give the last two.
 AC_DEFUN([BRAID_MPI], [
   AC_ARG_WITH([mpi],
-    [AS_HELP_STRING([--without-mpi], [leave out the module that braid survey needs])], [], [with_mpi=check])
+    [AS_HELP_STRING([--without-mpi], [leave out the module that braid survey needs under mpirun])], [], [with_mpi=check])
   AS_CASE([$with_mpi],
     [no], [have_mpi="no (--without-mpi)"],
     [yes|check], [

@@ -6,6 +6,7 @@
 #include "cli/doctor/options.h"
 #include "cli/driver/outcome.h"
 #include "cli/info/options.h"
+#include "cli/qualify/options.h"
 #include "cli/stats/options.h"
 #include "cli/survey/options.h"
 #include "cli/trace/options.h"
@@ -34,6 +35,8 @@ int run(int argc, char** argv) {
   add_check(app, check_options);
   DoctorOptions doctor_options;
   const CLI::App* doctor = add_doctor(app, doctor_options);
+  QualifyOptions qualify_options;
+  const CLI::App* qualify = add_qualify(app, qualify_options);
   SurveyOptions survey_options;
   const CLI::App* survey = add_survey(app, survey_options);
   StatsOptions stats_options;
@@ -60,6 +63,7 @@ int run(int argc, char** argv) {
   if (*doctor) return run_doctor(conf, doctor_options);
   if (!conf.errors.empty()) throw BadInput(printable(conf.errors.front()));
   for (const std::string& warning : conf.warnings) fmt::print(stderr, "braid: warning: {}\n", printable(warning));
+  if (*qualify) return run_qualify(conf, qualify_options);
   if (*survey) return run_survey(survey_options);
   return *bench ? run_bench(bench_options) : run_check(check_options);
 }

@@ -21,15 +21,20 @@ inline CLI::Validator between(double low, double high) {
           ""};
 }
 
+constexpr const char* kMemoryHelp = "gpu, host or auto (default: a GPU's, where one is in reach)";
+
+inline CLI::Validator is_memory_kind() {
+  return CLI::IsMember({"auto", "gpu", "host"}, CLI::ignore_case).description("");
+}
+
 inline void add_memory_option(CLI::App& command, MemoryChoice& memory) {
   using enum MemoryChoice::Kind;
   const auto take = [&memory](const std::string& word) {
     memory.kind = word == "gpu" ? gpu : automatic;
     if (word == "host") memory.kind = host;
   };
-  command
-      .add_option_function<std::string>("--memory", take, "gpu, host or auto (default: a GPU's, where one is in reach)")
-      ->transform(CLI::IsMember({"auto", "gpu", "host"}, CLI::ignore_case).description(""))
+  command.add_option_function<std::string>("--memory", take, kMemoryHelp)
+      ->transform(is_memory_kind())
       ->type_name("KIND");
 }
 

@@ -32,4 +32,13 @@ void write_output(const std::string& path, std::string_view text) {
   throw Error(Fault::usage, "cannot write {}: {}", path, cause);
 }
 
+void require_writable(const std::string& path) {
+  if (path.empty()) return;
+  std::error_code absent;
+  if (fs::is_directory(path, absent)) throw Error(Fault::usage, "{} is a folder; name a file", path);
+  const bool special = fs::is_other(path, absent);
+  if (access(special ? path.c_str() : fs::absolute(path).remove_filename().c_str(), W_OK) != 0)
+    throw Error(Fault::usage, "cannot write {} on rank 0's host: {}; name another file", path, describe_errno(errno));
+}
+
 }  // namespace braid::cli

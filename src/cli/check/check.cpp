@@ -9,23 +9,6 @@
 namespace braid::cli {
 namespace {
 
-std::vector<Case> chosen_cases(const CheckOptions& options) {
-  for (const std::vector<std::string>* names : {&options.cases, &options.excluded}) {
-    for (const std::string& name : *names) {
-      if (std::none_of(all_cases().begin(), all_cases().end(), [&](const Case& one) { return name == one.name; })) {
-        throw BadInput(fmt::format("there is no case \"{}\"; see `braid check --list`", name));
-      }
-    }
-  }
-  std::vector<Case> chosen;
-  for (const Case& one : all_cases()) {
-    const auto in = [&](const auto& names) { return std::find(names.begin(), names.end(), one.name) != names.end(); };
-    if ((options.cases.empty() || in(options.cases)) && !in(options.excluded)) chosen.push_back(one);
-  }
-  if (chosen.empty()) throw BadInput("--exclude leaves no case to run; see `braid check --list`");
-  return chosen;
-}
-
 Outcome run_case(const Case& one, const Target& target, int abi, const CheckOptions& options) {
   if (abi < one.since) return {Status::skip, fmt::format("needs ABI v{}", one.since)};
   if (one.newest_only && abi != target.versions.back()) return {Status::skip, "runs on the newest version only"};
@@ -67,6 +50,23 @@ void print(std::FILE* stream, const CaseResult& result) {
 
 size_t CheckResults::count(Status status) const {
   return std::count_if(cases.begin(), cases.end(), [&](const CaseResult& one) { return one.outcome.status == status; });
+}
+
+std::vector<Case> chosen_cases(const CheckOptions& options) {
+  for (const std::vector<std::string>* names : {&options.cases, &options.excluded}) {
+    for (const std::string& name : *names) {
+      if (std::none_of(all_cases().begin(), all_cases().end(), [&](const Case& one) { return name == one.name; })) {
+        throw BadInput(fmt::format("there is no case \"{}\"; see `braid check --list`", name));
+      }
+    }
+  }
+  std::vector<Case> chosen;
+  for (const Case& one : all_cases()) {
+    const auto in = [&](const auto& names) { return std::find(names.begin(), names.end(), one.name) != names.end(); };
+    if ((options.cases.empty() || in(options.cases)) && !in(options.excluded)) chosen.push_back(one);
+  }
+  if (chosen.empty()) throw BadInput("--exclude leaves no case to run; see `braid check --list`");
+  return chosen;
 }
 
 int run_check(const CheckOptions& options) {

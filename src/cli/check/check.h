@@ -34,6 +34,9 @@ struct CheckResults {
 std::string to_json(const CheckResults& results);
 std::string to_json(std::span<const Case> cases);
 
+/// Throws BadInput if a name is unknown, or no case is left.
+std::vector<Case> chosen_cases(const CheckOptions& options);
+
 /// Returns the exit status.
 int run_check(const CheckOptions& options);
 

@@ -21,10 +21,10 @@ src_cli_libcommand_la_SOURCES += \
   src/cli/survey/agent.cpp src/cli/survey/agent.h \
   src/cli/survey/inventory.cpp src/cli/survey/inventory.h \
   src/cli/survey/leader.cpp src/cli/survey/leader.h \
+  src/cli/survey/mpi_team.cpp src/cli/survey/mpi_team.h \
   src/cli/survey/options.h \
   src/cli/survey/orders.h \
-  src/cli/survey/probe.cpp src/cli/survey/probe.h \
-  src/cli/survey/team.cpp src/cli/survey/team.h
+  src/cli/survey/probe.cpp src/cli/survey/probe.h
 
 if HAVE_MPI
 lib_LTLIBRARIES += libbraid-mpi.la

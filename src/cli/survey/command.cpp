@@ -1,30 +1,28 @@
 #include "cli/survey/command.h"
 
-#include <unistd.h>
-
-#include <filesystem>
+#include <memory>
 
 #include "base/error.h"
 #include "cli/output.h"
 #include "cli/say.h"
 #include "cli/survey/course.h"
 #include "cli/survey/leader.h"
+#include "cli/survey/mpi_team.h"
 #include "cli/survey/report.h"
+#include "cli/team/socket_team.h"
 
 namespace braid::cli {
 namespace {
 
 using namespace survey;
 
-/// So that a slip in a file's name does not cost a whole survey.
-void require_writable(const std::string& file) {
-  if (file.empty()) return;
-  namespace fs = std::filesystem;
-  std::error_code absent;
-  if (fs::is_directory(file, absent)) throw BadInput(formatted("{} is a folder; name a file", file));
-  const bool special = fs::is_other(file, absent);
-  if (access(special ? file.c_str() : fs::absolute(file).remove_filename().c_str(), W_OK) != 0)
-    throw BadInput(formatted("cannot write {} on rank 0's host: {}; name another file", file, describe_errno(errno)));
+/// Where a launcher has set MPI up, it has also found a network that works.
+std::unique_ptr<Team> form_team(const RosterOptions& options) {
+  const Environment environment = read_environment();
+  const bool by_mpi = !options.any_given() && launched_for_mpi(environment) && MpiTeam::is_installed();
+  const std::optional<Roster> roster = by_mpi ? std::nullopt : find_roster(options, environment);
+  if (roster) return std::make_unique<SocketTeam>(*roster, "survey");
+  return std::make_unique<MpiTeam>();
 }
 
 int lead(Leader& leader, Survey& result, const SurveyOptions& options) {
@@ -40,9 +38,9 @@ int lead(Leader& leader, Survey& result, const SurveyOptions& options) {
   return result.findings.empty() ? kExitFine : kExitFault;
 }
 
-void follow(const Team& team, Agent& agent) {
+void follow(Team& team, Agent& agent) {
   team.send({0, greeting()});
-  for (std::string orders; !(orders = team.receive()->bytes).empty();) team.send({0, agent.obey(orders)});
+  for (std::string orders; !(orders = team.receive(Time::max())->bytes).empty();) team.send({0, agent.obey(orders)});
   team.finish();
 }
 
@@ -50,14 +48,14 @@ void follow(const Team& team, Agent& agent) {
 
 // A launcher may kill the job at the first rank that fails, so rank 0 says everything before it lets any go.
 int run_survey(const SurveyOptions& options) {
-  const Team team;
+  const std::unique_ptr<Team> team = form_team(options.roster);
   Agent agent(options.verbose);
-  if (team.place().rank != 0) {
-    follow(team, agent);
+  if (team->place().rank != 0) {
+    follow(*team, agent);
     return kExitFine;
   }
   Survey result{options.plan};
-  Leader leader(team, agent, result);
+  Leader leader(*team, agent, result);
   int status = kExitBadInput;
   try {
     status = lead(leader, result, options);

@@ -1,14 +1,16 @@
-// braid survey: tests every NIC of every host of an MPI job, and names the bad ones.
+// braid survey: tests every NIC of every host of a job, and names the bad ones.
 #pragma once
 
 #include <string>
 
 #include "cli/survey/plan.h"
+#include "cli/team/roster.h"
 
 namespace braid::cli {
 
 struct SurveyOptions {
   survey::Plan plan;
+  RosterOptions roster;
   std::string json_file;
   std::string html_file;
   bool json = false;

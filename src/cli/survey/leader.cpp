@@ -11,6 +11,8 @@
 namespace braid::cli::survey {
 namespace {
 
+constexpr const char* kGone = "its rank has ended, or has lost its connection to rank 0";
+
 /// The plugin's own word on a failure is worth more than the other end's timeout.
 Transfer outcome_of(const Link& link, const Reply& sender, const Reply& receiver) {
   if (receiver.rate > 0) return {.link = link, .rate = receiver.rate};
@@ -25,15 +27,20 @@ Transfer outcome_of(const Link& link, const Reply& sender, const Reply& receiver
 void Leader::call_roll() {
   std::map<int, std::string> greetings{{0, greeting()}};
   const Time deadline = read_clock() + Order().limit();
-  while (std::cmp_less(greetings.size(), team_.place().ranks)) {
+  std::map<int, Absentee> absentees = team_.absentees();
+  while (std::cmp_less(greetings.size() + absentees.size(), team_.place().ranks)) {
     std::optional<Envelope> letter = team_.receive(deadline);
     lost_any_ = !letter;
     if (lost_any_) {
       int silent = 0;
-      while (greetings.contains(silent)) ++silent;
-      throw Error(Fault::remote, "MPI brings nothing from rank {} to rank 0; give it a network that works", silent);
+      while (greetings.contains(silent) || absentees.contains(silent)) ++silent;
+      throw Error(Fault::remote, "nothing comes from rank {} to rank 0; give the launcher a network that works",
+                  silent);
     }
-    greetings[letter->rank] = std::move(letter->bytes);
+    if (!letter->lost)
+      greetings[letter->rank] = std::move(letter->bytes);
+    else if (!greetings.contains(letter->rank))
+      absentees[letter->rank] = {formatted("rank {}", letter->rank), kGone};
   }
   std::set<std::string> seen;
   for (const auto& [rank, text] : greetings) {
@@ -47,18 +54,23 @@ void Leader::call_roll() {
     survey_.hosts.push_back({name});
     ranks_.push_back(rank);
   }
+  for (const auto& [rank, absentee] : absentees) {
+    survey_.hosts.push_back({.name = absentee.name, .error = absentee.cause});
+    ranks_.push_back(rank);
+  }
 }
 
 void Leader::find_hosts() {
   call_roll();
   if (ranks_.size() < 2) {
-    throw BadInput(
-        formatted("a survey needs two hosts, and has only {}; start a rank on each with the launcher of "
-                  "braid's MPI, or test one host with `braid doctor`",
-                  survey_.hosts[0].name));
+    throw BadInput(formatted(
+        "a survey needs two hosts, and has only {}; start a rank on each with srun, torchrun or the mpirun of "
+        "braid's MPI, give --hosts, or test one host with `braid doctor`",
+        survey_.hosts[0].name));
   }
   std::map<uint32_t, std::vector<Order>> orders;
-  for (uint32_t host = 0; host < ranks_.size(); ++host) orders[host] = {{Step::list, survey_.plan}};
+  for (uint32_t host = 0; host < ranks_.size(); ++host)
+    if (survey_.hosts[host].live()) orders[host] = {{Step::list, survey_.plan}};
   size_t bad_settings = 0;
   for (const auto& [number, answer] : ask(orders)) {
     const Inventory inventory = unpack<Inventory>(answer).at(0);
@@ -66,11 +78,12 @@ void Leader::find_hosts() {
     host.backend = inventory.backend.text();
     host.error = inventory.error.text();
     bad_settings += inventory.bad_setting;
-    for (const auto& [name, ip, prefix, megabits] : std::span(inventory.nics).first(inventory.count))
+    for (const auto& [name, ip, prefix, megabits] :
+         std::span(inventory.nics).first(std::min(inventory.count, inventory.nics.size())))
       host.nics.push_back({name.text(), ip, prefix, megabits});
     if (const std::string warning = inventory.warning.text(); !warning.empty()) survey_.warnings.push_back(warning);
   }
-  if (bad_settings == ranks_.size()) throw BadInput(survey_.hosts[0].error);
+  if (bad_settings == orders.size()) throw BadInput(survey_.hosts[0].error);
 }
 
 std::map<uint32_t, std::string> Leader::ask(const std::map<uint32_t, std::vector<Order>>& orders) {
@@ -88,11 +101,13 @@ std::map<uint32_t, std::string> Leader::ask(const std::map<uint32_t, std::vector
   while (!awaited.empty()) {
     std::optional<Envelope> letter = team_.receive(deadline);
     if (!letter) break;
-    if (const auto sender = awaited.extract(letter->rank)) answers[sender.mapped()] = std::move(letter->bytes);
+    const auto sender = awaited.extract(letter->rank);
+    if (sender && letter->lost) survey_.hosts[sender.mapped()].error = kGone;
+    if (sender && !letter->lost) answers[sender.mapped()] = std::move(letter->bytes);
   }
   for (const auto& [rank, host] : awaited) {
     survey_.hosts[host].error =
-        formatted("rank {} did not answer {} for {:g} s over MPI", rank, survey_.hosts[0].name, seconds(patience));
+        formatted("rank {} did not answer {} for {:g} s", rank, survey_.hosts[0].name, seconds(patience));
     lost_any_ = true;
   }
   return answers;

@@ -7,13 +7,13 @@
 
 #include "cli/survey/agent.h"
 #include "cli/survey/survey.h"
-#include "cli/survey/team.h"
+#include "cli/team/team.h"
 
 namespace braid::cli::survey {
 
 class Leader {
  public:
-  Leader(const Team& team, Agent& agent, Survey& survey) : team_(team), agent_(agent), survey_(survey) {}
+  Leader(Team& team, Agent& agent, Survey& survey) : team_(team), agent_(agent), survey_(survey) {}
 
   /// Fills in the survey's hosts. The lowest rank of each works for it. Throws BadInput if there is nothing to survey.
   void find_hosts();
@@ -31,10 +31,10 @@ class Leader {
   std::vector<Reply> ask_ends(const std::vector<Link>& links, const std::vector<Order>& common);
   void note_memory(uint32_t rail, uint32_t host, const Reply& prepared);
 
-  const Team& team_;
+  Team& team_;
   Agent& agent_;
   Survey& survey_;
-  std::vector<int> ranks_;  ///< By host.
+  std::vector<int> ranks_;  ///< By host. One that never joined has its own too.
   bool lost_any_ = false;
 };
 

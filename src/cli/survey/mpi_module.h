@@ -1,20 +1,9 @@
 // All that the survey needs of MPI. It is a module, libbraid-mpi.so, so that the command runs where there is no MPI.
 #pragma once
 
-#include <optional>
-#include <string>
+#include "cli/team/team.h"
 
 namespace braid::cli::survey {
-
-struct Place {
-  int rank = 0;
-  int ranks = 0;
-};
-
-struct Envelope {
-  int rank = 0;  ///< Of the other end.
-  std::string bytes;
-};
 
 /// Only start() and finish() wait for other ranks. Collectives would wait for a lost host for ever, and not name it.
 struct MpiModule {

@@ -2,12 +2,12 @@
 
 #include "cli/options.h"
 #include "cli/survey/command.h"
+#include "cli/team/options.h"
 
 namespace braid::cli {
 
 inline CLI::App* add_survey(CLI::App& app, SurveyOptions& options) {
-  CLI::App* command =
-      app.add_subcommand("survey", "Under mpirun or srun, test every NIC of every host, and name the slow or dead");
+  CLI::App* command = app.add_subcommand("survey", "Test every NIC of every host of a job, and name the slow or dead");
   survey::Plan& plan = options.plan;
   const auto add_number = [&](const char* name, const char* unit, auto& value, double low, double high,
                               const char* help) {
@@ -24,6 +24,7 @@ inline CLI::App* add_survey(CLI::App& app, SurveyOptions& options) {
       ->capture_default_str();
   add_number("--expect", "GB/S", plan.expected, 1e-6, 1e6, "The reference for every NIC (default: what others reach)");
   add_memory_option(*command, plan.memory);
+  add_roster_options(*command, options.roster);
   command->add_option("-o,--output", options.json_file, "Write the report here, in JSON")->type_name("FILE");
   command->add_option("--html", options.html_file, "Write a page with heat maps here")->type_name("FILE");
   command->add_flag("--verbose", options.verbose, "Show the plugin's warnings and INFO lines");

@@ -1,4 +1,5 @@
-SURVEY_SH_TESTS = tests/functional/survey/faults.sh tests/functional/survey/layouts.sh tests/functional/survey/usage.sh
+SURVEY_SH_TESTS = tests/functional/survey/faults.sh tests/functional/survey/launchers.sh \
+  tests/functional/survey/layouts.sh tests/functional/survey/qualify.sh tests/functional/survey/usage.sh
 TESTS += $(SURVEY_SH_TESTS)
 EXTRA_DIST += $(SURVEY_SH_TESTS) tests/functional/survey/cluster.bash tests/functional/survey/login
 

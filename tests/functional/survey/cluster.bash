@@ -1,5 +1,5 @@
-# A cluster of network namespaces h1, h2 and so on, for real Open MPI and real libfabric TCP. Each host has the NICs
-# rail0 and rail1, on a bridge each, and `manage` for MPI. The test itself moves into namespaces of its own, with the
+# A cluster of network namespaces h1, h2 and so on, for real Open MPI and real TCP. Each host has the NICs
+# rail0 and rail1, on a bridge each, and `manage` for the launcher. The test itself moves into namespaces of its own, with the
 # bridges, so nothing reaches the machine's network and no process outlives it.
 skip() {
   echo "SKIP: $*"
@@ -9,9 +9,10 @@ skip() {
 if [[ -z ${SURVEY_ISOLATED:-} ]]; then
   isolate=(unshare --net --mount --pid --fork --kill-child --mount-proc)
   [[ ${TEST_SANITIZER:-} != *thread* ]] || skip 'the survey has no threads of its own for TSan to watch'
-  [[ -e $TEST_PREFIX/lib/libbraid-mpi.so ]] || skip 'braid was built without MPI'
-  [[ -e $TEST_PREFIX/lib/libbraid-tcp.so ]] || skip 'braid was built without libfabric'
-  [[ $(mpirun --version 2>&1) == *'Open MPI'* ]] || skip "Open MPI's mpirun is not installed"
+  if [[ -z ${without_mpi:-} ]]; then
+    [[ -e $TEST_PREFIX/lib/libbraid-mpi.so ]] || skip 'braid was built without MPI'
+    [[ $(mpirun --version 2>&1) == *'Open MPI'* ]] || skip "Open MPI's mpirun is not installed"
+  fi
   "${isolate[@]}" sh -ec 'mount -t tmpfs none /run; ip netns add h; ip netns exec h unshare --uts true
     ip link add switch type bridge; ip link add rail0 type veth peer name rail1
     tc qdisc add dev rail0 root tbf rate 1mbit burst 4k latency 1ms' ||
@@ -73,6 +74,16 @@ build_cluster() {
     shape_nic "$host" 1 "$sound"
   done
   for host in $(seq "$1"); do for nic in "${!subnets[@]}"; do await_carrier "$host" "$nic"; done; done
+}
+
+# on HOST COMMAND...: runs the command there, under the host's name.
+on() { "$TEST_SRCDIR/tests/functional/survey/login" "$1" "exec timeout 120 $(printf '%q ' "${@:2}")"; }
+
+# The hosts then know each other's names.
+name_hosts() {
+  local host
+  for host in "$SURVEY_NAMES"/*; do echo "198.18.100.${host##*/} $(<"$host") $(<"$host").site.test"; done >"$work/hosts"
+  mount --bind "$work/hosts" /etc/hosts
 }
 
 # launch 'HOST...' OPTION...: a survey with a rank for each host in the list.

@@ -8,7 +8,7 @@ build_cluster 3
 expect 2 launch '1 1'
 says err '^braid: a survey needs two hosts, and has only h1'
 OMPI_MCA_pml=absent expect 2 "$braid" survey
-says err '^braid: .* while starting MPI; .*srun an --mpi type'
+says err '^braid: .* while starting MPI; .*srun --mpi=none'
 expect 2 launch '1 2' --html "$work/absent/page.html"
 says err '^braid: cannot write .*No such file'
 never_says err '^round'

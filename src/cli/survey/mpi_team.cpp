@@ -1,8 +1,9 @@
-#include "cli/survey/team.h"
+#include "cli/survey/mpi_team.h"
 
 #include <dlfcn.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <array>
 #include <filesystem>
@@ -11,6 +12,7 @@
 #include <thread>
 
 #include "base/format.h"
+#include "cli/survey/mpi_module.h"
 #include "cli/target.h"
 
 namespace braid::cli::survey {
@@ -50,16 +52,18 @@ Envelope read_letter(const Channel& channel) {
   return letter;
 }
 
+std::string module_file() { return std::filesystem::path(own_libraries()) / "libbraid-mpi.so"; }
+
 const MpiModule& load_module() {
-  const std::string file = std::filesystem::path(default_plugin()).replace_filename("libbraid-mpi.so");
+  const std::string file = module_file();
   // Global, as the components that an MPI library loads may expect its symbols there.
   void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_GLOBAL);
   const auto* module = library ? static_cast<const MpiModule*>(dlsym(library, "braid_mpi")) : nullptr;
   if (!module) {
-    throw BadInput(
-        formatted("the survey needs MPI: {}; install the package braid-mpi or build braid --with-mpi, and put that MPI "
-                  "on LD_LIBRARY_PATH",
-                  dlerror()));
+    throw BadInput(formatted(
+        "cannot load MPI: {}; start the survey with srun or torchrun, or give it --hosts; for mpirun, install "
+        "the package braid-mpi or build braid --with-mpi, and put that MPI on LD_LIBRARY_PATH",
+        dlerror()));
   }
   if (std::string_view(module->version) != PACKAGE_VERSION)
     throw BadInput(formatted("{} is from braid {}; install braid again", file, module->version));
@@ -93,32 +97,34 @@ void serve(const Channel& parent) {
 
 }  // namespace
 
-Team::Team() : mpi_(serve) {
+bool MpiTeam::is_installed() { return access(module_file().c_str(), F_OK) == 0; }
+
+MpiTeam::MpiTeam() : mpi_(serve) {
   if (recv(mpi_.channel().socket(), &place_, sizeof place_, MSG_WAITALL) == sizeof place_) return;
   const std::string cause = mpi_.stop();
   throw BadInput(cause.ends_with(kStarting)
                      ? cause +
-                           "; use the launcher of braid's MPI, or give srun an --mpi type that suits it, such as pmix"
+                           "; use the launcher of braid's MPI, or do without MPI: give srun --mpi=none, or give --hosts"
                      : cause);
 }
 
-void Team::send(const Envelope& letter) const {
+void MpiTeam::send(const Envelope& letter) {
   mpi_.channel().send(Request{Exchange::send});
   write_letter(mpi_.channel(), letter);
 }
 
-std::optional<Envelope> Team::receive(Time deadline) const {
+std::optional<Envelope> MpiTeam::receive(Time deadline) {
   mpi_.channel().send(Request{Exchange::receive, deadline});
   const Envelope letter = read_letter(mpi_.channel());
   return letter.rank == kNobody ? std::nullopt : std::optional(letter);
 }
 
-void Team::finish() const {
+void MpiTeam::finish() {
   mpi_.channel().send(Request{Exchange::finish});
   mpi_.stirs_by(read_clock() + kTimeToFinish);
 }
 
-void Team::abort(int status) const {
+void MpiTeam::abort(int status) {
   mpi_.channel().send(Request{.exchange = Exchange::abort, .status = status});
   mpi_.stirs_by(read_clock() + kTimeToFinish);
 }
