@@ -33,14 +33,17 @@ class Wires {
     paths_used.clear();
     while (now_ < start + duration) {
       while (next_ < oldest_ + window && post()) continue;
-      const auto [due, chunk] = *under_way_.begin();
-      under_way_.erase(under_way_.begin());
-      scheduler_.on_sent(chunk.path, chunk.length, now_ = due);
-      for (arrived_[chunk.message] += chunk.length; arrived_[oldest_] == message_bytes;) arrived_.erase(oldest_++);
+      deliver_next();
     }
     chunks_for_each = static_cast<double>(posts_) / static_cast<double>(oldest_ - first);
     const double sum = std::accumulate(rates.begin(), rates.end(), 0.0);
     return static_cast<double>((oldest_ - first) * message_bytes) / (seconds(now_ - start) * 1e6) / sum;
+  }
+
+  /// Finishes the messages that have been begun.
+  void drain() {
+    while (chunk_ != 0 || !under_way_.empty())
+      if (chunk_ == 0 || !post()) deliver_next();
   }
 
   std::optional<size_t> laggard() const { return scheduler_.laggard(1s); }
@@ -49,6 +52,7 @@ class Wires {
   std::vector<double> rates;
   std::set<size_t> paths_used;  ///< In the last run.
   Duration set_up_time{};       ///< Wires get ready one after the other, this far apart.
+  Duration latency{};
   size_t message_bytes = kFinest;
   size_t window = 32;
   double chunks_for_each = 0;  ///< Message, in the last run.
@@ -62,6 +66,13 @@ class Wires {
     size_t length;
   };
 
+  void deliver_next() {
+    const auto [due, chunk] = *under_way_.begin();
+    under_way_.erase(under_way_.begin());
+    scheduler_.on_sent(chunk.path, chunk.length, now_ = due);
+    for (arrived_[chunk.message] += chunk.length; arrived_[oldest_] == message_bytes;) arrived_.erase(oldest_++);
+  }
+
   bool post() {
     if (chunk_ == 0) cut_ = {message_bytes, scheduler_.chunk_bytes_for(message_bytes, kFinest, 4 << 20)};
     const size_t length = cut_.length(chunk_);
@@ -72,7 +83,7 @@ class Wires {
     if (free_at_[wire] == Time()) free_at_[wire] = now_ + set_up_time * (wire + 1);
     free_at_[wire] =
         std::max(free_at_[wire], now_) + Duration(std::llround(static_cast<double>(length) / rates[wire] * 1e3));
-    under_way_.emplace(free_at_[wire], Posted{next_, *path, length});
+    under_way_.emplace(free_at_[wire] + latency, Posted{next_, *path, length});
     ++posts_;
     paths_used.insert(*path);
     chunk_ = (chunk_ + 1) % cut_.count();
@@ -169,6 +180,35 @@ TEST(small_chunks_do_not_make_a_rail_look_slow) {
     carry(0, 100, 50us);
   }
   ck_assert_uint_eq(scheduler.pick_anyway(kLarge), 0);
+}
+
+TEST(rails_that_carried_only_small_messages_get_large_ones_at_once) {
+  Wires wires(std::vector<double>(4, 3'125), 1, true);
+  wires.latency = 10us;
+  for (const size_t bytes : {8, 1 << 20, 1'000, 1 << 20}) {
+    wires.message_bytes = bytes;
+    wires.window = 8;
+    const double share = wires.run(20ms);
+    if (bytes == 1 << 20) ck_assert_double_gt(share, 0.9);
+    wires.drain();
+  }
+}
+
+TEST(pace_of_small_chunks_is_neither_told_nor_missed) {
+  constexpr size_t kLarge = 1 << 20;
+  Scheduler sender(2, 1, SIZE_MAX);
+  Scheduler receiver(2, 1, SIZE_MAX);
+  Time now{};
+  for (const size_t rail : {0, 1, 0, 1}) {
+    sender.on_posted(rail, 8, now);
+    receiver.on_posted(rail, kLarge, now);
+    sender.on_sent(rail, 8, now += 10us);
+    receiver.on_sent(rail, kLarge, now);
+  }
+  receiver.set_pace(0, 200'000);
+  receiver.set_pace(1, 100'000);
+  receiver.set_pace(1, sender.pace(1));
+  ck_assert_uint_eq(receiver.pick_anyway(kLarge), 1);
 }
 
 TEST(scheduler_waits_for_a_full_fast_path) {

@@ -37,13 +37,17 @@ bool dwarfs(size_t large, size_t small) { return large > 8 * small; }
 
 }  // namespace
 
+bool Scheduler::Load::rates(size_t length) const {
+  return bytes > 0 && (length < kRatedBytes || measured_length >= kRatedBytes || !dwarfs(length, measured_length));
+}
+
 double Scheduler::Load::time_for(size_t length) const {
   return static_cast<double>(length) * (told > 0 ? static_cast<double>(told) / kMebibyte : busy / bytes);
 }
 
 uint64_t Scheduler::pace(size_t path) const {
   const Load& rail = rails_[path / paths_per_rail_];
-  return rail.bytes > 0 ? static_cast<uint64_t>(rail.time_for(kMebibyte)) : 0;
+  return rail.rates(kMebibyte) ? static_cast<uint64_t>(rail.time_for(kMebibyte)) : 0;
 }
 
 void Scheduler::Load::add(size_t length, Duration now) {
@@ -57,7 +61,9 @@ void Scheduler::Load::remove(size_t length, Duration now, bool representative) {
   if (!representative) return;
   began = since;
   const Duration unmeasured = since - std::exchange(measured, now);
-  const double kept = unmeasured == Duration() ? kKept : kKept * std::exp(-seconds(unmeasured) / seconds(kMemory));
+  double kept = rates(length) ? kKept : 0;
+  if (unmeasured != Duration()) kept *= std::exp(-seconds(unmeasured) / seconds(kMemory));
+  measured_length = length;
   bytes = bytes * kept + static_cast<double>(std::max<size_t>(length, 1));
   busy = busy * kept + static_cast<double>(std::max(now - std::exchange(since, now), Duration(1)).count());
 }
@@ -71,7 +77,7 @@ std::optional<size_t> Scheduler::best(std::span<const Load> loads, size_t length
   double soonest = 0;
   for (size_t i = 0; i < loads.size(); ++i) {
     const Load& load = loads[i];
-    if (load.bytes == 0) {
+    if (!load.rates(length)) {
       // It waits for its first measurement, unless what it has is too small to give one, and may stay posted for good.
       if (load.chunks == 0 || dwarfs(length, load.queued)) return i;
       continue;

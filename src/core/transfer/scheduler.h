@@ -39,10 +39,12 @@ class Scheduler {
   /// For a chunk of any length. If a long one needed more room, short ones could keep it out for ever.
   bool has_room(size_t path) const;
   bool idle(size_t path) const { return paths_[path].chunks == 0; }
-  /// The nanoseconds for each MiB on this path's rail, or 0 if it is unmeasured.
+  /// The nanoseconds for each MiB on this path's rail, or 0 if no large chunk has measured it.
   uint64_t pace(size_t path) const;
-  /// Replaces this end's own measurement of that rail.
-  void set_pace(size_t path, uint64_t pace) { rails_[path / paths_per_rail_].told = pace; }
+  /// Replaces this end's own measurement of that rail, unless it is 0.
+  void set_pace(size_t path, uint64_t pace) {
+    if (pace > 0) rails_[path / paths_per_rail_].told = pace;
+  }
   /// A path whose route has been much slower than another of its rail, chunk after chunk, for this much working time.
   std::optional<size_t> laggard(Duration tolerance) const;
   /// The path has a new route, of which nothing is known.
@@ -60,11 +62,14 @@ class Scheduler {
     Duration measured{};
     double bytes = 0;  ///< Moved in `busy` nanoseconds. Both fade.
     double busy = 0;
+    size_t measured_length = 0;  ///< Of the last chunk that counted.
     uint64_t told = 0;
     size_t slow_chunks = 0;  ///< Chunks in a row that were much slower than a sibling's.
     Duration slow_since{};
     bool used = false;  ///< A path has delivered a chunk.
 
+    /// Whether its measurement says anything of a chunk of this length.
+    bool rates(size_t length) const;
     double time_for(size_t length) const;
     void add(size_t length, Duration now);
     void remove(size_t length, Duration now, bool representative);
