@@ -43,9 +43,11 @@ include tests/functional/tcp/Makefile.inc
 include tests/functional/scale/Makefile.inc
 include tests/functional/softroce/Makefile.inc
 include tests/standin/Makefile.inc
+include tests/standin/bus/Makefile.inc
 include tests/standin/verbs/Makefile.inc
 include tests/functional/verbs/Makefile.inc
 include tests/standin/null_verbs/Makefile.inc
+include tests/standin/track/Makefile.inc
 include tests/standin/ofi/Makefile.inc
 include tests/standin/efa/Makefile.inc
 include tests/standin/cxi/Makefile.inc

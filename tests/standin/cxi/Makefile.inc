@@ -18,5 +18,6 @@ tests_standin_cxi_libcxi_la_SOURCES = \
   tests/standin/cxi/unmodelled.cpp \
   tests/standin/cxi/wire.cpp tests/standin/cxi/wire.h
 tests_standin_cxi_libcxi_la_CPPFLAGS = $(STANDIN_CPPFLAGS) $(CASSINI_CPPFLAGS)
+tests_standin_cxi_libcxi_la_LIBADD = $(STANDIN_BUS)
 tests_standin_cxi_libcxi_la_LDFLAGS = $(STANDIN_LINK) -version-number 1 \
   -Wl,--version-script=$(srcdir)/tests/standin/cxi/versions.map

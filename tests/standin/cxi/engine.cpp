@@ -43,7 +43,7 @@ void Engine::count_interfaces(int change) {
 void Engine::run(const std::stop_token& stop) {
   Time stirred{};
   Time pinged{};
-  for (; !stop.stop_requested(); wire.wait(read_clock() - stirred < 20ms ? 20us : 1ms)) {
+  for (; !stop.stop_requested(); wire.wait(read_clock() - stirred < 20ms ? model().busy_period : 1ms)) {
     const std::lock_guard lock(mutex_);
     const Time now = read_clock();
     for (CommandQueue& queue : command_queues) {

@@ -31,8 +31,10 @@ int Memory::map(uint32_t nic, void* start, size_t length, cxi_md** out) {
   const uint64_t first = reinterpret_cast<uintptr_t>(start) / page * page;
   const uint64_t size = (reinterpret_cast<uintptr_t>(start) + length + page - 1) / page * page - first;
   if (pinned_ + size > model().pinned_bytes) return -ENOMEM;
-  ::madvise(reinterpret_cast<void*>(first), size, kPopulateForWriting);
-  auto* mapping = mappings_.emplace_back(new Mapping{{}, nic});
+  const auto window = bus::Window::onto(reinterpret_cast<uintptr_t>(start));
+  if (window && !window->covers(reinterpret_cast<uintptr_t>(start), length)) return -EFAULT;
+  if (!window) ::madvise(reinterpret_cast<void*>(first), size, kPopulateForWriting);
+  auto* mapping = mappings_.emplace_back(new Mapping{{}, nic, window});
   mapping->iova = mapping->va = first;
   mapping->len = size;
   mapping->page_shift = std::countr_zero(page);
@@ -47,21 +49,30 @@ void Memory::unmap(cxi_md* mapping) {
   delete static_cast<Mapping*>(mapping);
 }
 
-bool Memory::is_mapped(uint32_t nic, uint64_t address, size_t length) const {
-  return length == 0 || std::ranges::any_of(mappings_, [&](const Mapping* each) {
-           return each->nic == nic && address >= each->va && address + length <= each->va + each->len;
-         });
+const Memory::Mapping* Memory::find(uint32_t nic, uint64_t address, size_t length) const {
+  const auto found = std::ranges::find_if(mappings_, [&](const Mapping* each) {
+    return each->nic == nic && address >= each->va && address + length <= each->va + each->len;
+  });
+  return found != mappings_.end() ? *found : nullptr;
 }
 
 bool Memory::read(uint32_t nic, uint64_t address, std::span<std::byte> into) const {
-  if (!is_mapped(nic, address, into.size())) return false;
-  copy_by_kernel(::process_vm_readv, address, into.data(), into.size());
+  const Mapping* mapping = find(nic, address, into.size());
+  if (mapping == nullptr || into.empty()) return into.empty();
+  if (mapping->window)
+    bus::read(mapping->window->on_bus(address), into);
+  else
+    copy_by_kernel(::process_vm_readv, address, into.data(), into.size());
   return true;
 }
 
 bool Memory::write(uint32_t nic, uint64_t address, std::span<const std::byte> from) const {
-  if (!is_mapped(nic, address, from.size())) return false;
-  copy_by_kernel(::process_vm_writev, address, from.data(), from.size());
+  const Mapping* mapping = find(nic, address, from.size());
+  if (mapping == nullptr || from.empty()) return from.empty();
+  if (mapping->window)
+    bus::write(mapping->window->on_bus(address), from);
+  else
+    copy_by_kernel(::process_vm_writev, address, from.data(), from.size());
   return true;
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "standin/bus/bus.h"
 #include "standin/cxi/cassini.h"
 
 namespace braid::standin::cxi {
@@ -21,9 +22,10 @@ class Memory {
  private:
   struct Mapping : cxi_md {
     uint32_t nic;
+    std::shared_ptr<const bus::Window> window;  ///< Only for the memory of a GPU.
   };
 
-  bool is_mapped(uint32_t nic, uint64_t address, size_t length) const;
+  const Mapping* find(uint32_t nic, uint64_t address, size_t length) const;
 
   std::vector<Mapping*> mappings_;
   size_t pinned_ = 0;

@@ -23,7 +23,8 @@ const Model& model() {
                                             .entries = number("CXI_DEVICE_ENTRIES", 16384),
                                             .pinned_bytes = number("CXI_DEVICE_PINNED", UINT32_MAX) << 20,
                                             .contiguous_bytes = number("CXI_DEVICE_CONTIGUOUS", 4096) << 10,
-                                            .patience = std::chrono::milliseconds(number("CXI_DEVICE_PATIENCE", 1000))};
+                                            .patience = std::chrono::milliseconds(number("CXI_DEVICE_PATIENCE", 1000)),
+                                            .busy_period = std::chrono::microseconds(number("CXI_DEVICE_PERIOD", 20))};
   return *only;
 }
 

@@ -21,6 +21,7 @@ struct Model {
   size_t pinned_bytes;
   size_t contiguous_bytes;
   Duration patience;
+  std::chrono::microseconds busy_period;
 };
 
 const Model& model();

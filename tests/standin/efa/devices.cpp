@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "standin/efa/objects.h"
+#include "standin/track/client.h"
 
 #undef ibv_query_port
 
@@ -109,8 +110,8 @@ INTERPOSED int ibv_query_port(ibv_context* /*context*/, uint8_t port_num, _compa
   port.max_mtu = port.active_mtu = IBV_MTU_4096;
   port.gid_tbl_len = 1;
   port.max_msg_sz = kMostSendBytes;
-  // Four lanes of 25 Gb/s.
-  port.active_width = 2;
+  // Four lanes of 25 Gb/s, unless the track has fewer.
+  port.active_width = standin::track::folder().empty() ? 2 : standin::track::shared().width();
   port.active_speed = 32;
   return 0;
 }

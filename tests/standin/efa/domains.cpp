@@ -4,12 +4,17 @@
 
 #include <cstring>
 
+#include "standin/bus/bus.h"
 #include "standin/efa/engine.h"
 
 #undef ibv_reg_mr
 
 namespace braid::efa_device {
 namespace {
+
+struct Region : ibv_mr {
+  std::shared_ptr<const standin::bus::Window> window;
+};
 
 bool is_mapped(void* address, size_t length) {
   const size_t lead = reinterpret_cast<uintptr_t>(address) % static_cast<size_t>(::sysconf(_SC_PAGESIZE));
@@ -47,7 +52,8 @@ INTERPOSED int ibv_dealloc_pd(ibv_pd* pd) {
 INTERPOSED ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint64_t iova, unsigned access) {
   if (const int error = check_access(access)) return refuse(error);
   if (length == 0 || iova != reinterpret_cast<uintptr_t>(addr)) return refuse(EINVAL);
-  if (!is_mapped(addr, length)) return refuse(EFAULT);
+  const auto window = standin::bus::Window::onto(iova);
+  if (window ? !window->covers(iova, length) : !is_mapped(addr, length)) return refuse(EFAULT);
   const auto number = hardware().regions.claim(::getpid());
   if (!number) return refuse(ENOMEM);
   RegionState& region = hardware().regions[*number];
@@ -55,21 +61,25 @@ INTERPOSED ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint6
   region.access = access;
   region.address = iova;
   region.length = length;
+  region.on_bus = window ? window->on_bus(iova) : 0;
   // A key has 24 bits.
   const uint32_t key = (region.uses++ % 255 + 1) * Hardware::kRegions + *number;
   region.key = key;
   ++static_cast<Domain*>(pd)->users;
-  return new ibv_mr{pd->context, pd, addr, length, *number, key, key};
+  return new Region{{pd->context, pd, addr, length, *number, key, key}, window};
 }
 
 INTERPOSED ibv_mr* ibv_reg_mr(ibv_pd* pd, void* addr, size_t length, int access) {
   return ibv_reg_mr_iova2(pd, addr, length, reinterpret_cast<uintptr_t>(addr), access);
 }
 
-// The device reaches only host memory.
-INTERPOSED ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* /*pd*/, uint64_t /*offset*/, size_t /*length*/, uint64_t /*iova*/,
-                                     int /*fd*/, int /*access*/) {
-  return refuse(EOPNOTSUPP);
+// A GPU's DMA-BUF cannot be looked into, so its address stands for it.
+INTERPOSED ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* pd, uint64_t /*offset*/, size_t length, uint64_t iova, int fd,
+                                     int access) {
+  const auto window = standin::bus::Window::onto(iova);
+  if (!window) return refuse(EOPNOTSUPP);
+  if (::fcntl(fd, F_GETFD) < 0) return refuse(EBADF);
+  return ibv_reg_mr_iova2(pd, reinterpret_cast<void*>(iova), length, iova, access);
 }
 
 INTERPOSED int efadv_query_mr(ibv_mr* /*region*/, void* /*attributes*/, uint32_t /*size*/) { return EOPNOTSUPP; }
@@ -83,7 +93,7 @@ INTERPOSED int ibv_dereg_mr(ibv_mr* mr) {
   }
   hardware().regions.release(mr->handle);
   --domain.users;
-  delete mr;
+  delete static_cast<Region*>(mr);
   return 0;
 }
 

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "standin/efa/transfer.h"
+#include "standin/null_verbs/wire.h"
 
 namespace braid::efa_device {
 namespace {
@@ -16,6 +17,8 @@ using namespace std::chrono_literals;
 /// Work that is held back for this long is overtaken by what follows it.
 constexpr auto kDetour = 20us;
 constexpr auto kThreadPeriod = 500us;
+/// On the track, the thread spins for this long after its last work.
+constexpr auto kSpin = 20ms;
 
 }  // namespace
 
@@ -27,13 +30,14 @@ Engine& Engine::of_this_process() {
   return *engine;
 }
 
-Engine::Engine() : process_(::getpid()), random_(process_) {
+Engine::Engine() : process_(::getpid()), transits_(Transits::make()), random_(process_) {
   // Under Yama only a process's ancestors may reach its memory. This admits all that the launcher has started.
   ::prctl(PR_SET_PTRACER, static_cast<unsigned long>(number_from("EFA_DEVICE_LAUNCHER", 0)));
 }
 
 void Engine::run(const std::stop_token& stop) {
   ::pthread_setname_np(::pthread_self(), "efa-device");
+  if (transits_) return run_on_track(stop);
   for (; !stop.stop_requested(); std::this_thread::sleep_for(kThreadPeriod)) {
     auto lock = pause();
     work_waits_.wait(lock, stop, [&] { return !waiting_.empty(); });
@@ -41,9 +45,27 @@ void Engine::run(const std::stop_token& stop) {
   }
 }
 
+void Engine::run_on_track(const std::stop_token& stop) {
+  Clock::time_point stirred{};
+  for (bool busy = false; !stop.stop_requested(); ::sched_yield()) {
+    if (!busy && !transits_->any_arrived()) {
+      if (Clock::now() - stirred > kSpin) std::this_thread::sleep_for(kThreadPeriod);
+      continue;
+    }
+    const auto lock = pause();
+    next_due_ = stirred = Clock::now();
+    transits_->take_arrived(waiting_);
+    do_due_work();
+    busy = !waiting_.empty();
+  }
+}
+
 void Engine::add(QueuePair& queue_pair) {
   const auto lock = pause();
-  queue_pairs_[queue_pair.qp_base.qp_num] = &queue_pair;
+  {
+    const std::lock_guard results(results_);
+    queue_pairs_[queue_pair.qp_base.qp_num] = &queue_pair;
+  }
   if (thread_.joinable()) return;
   // The program's signals are not for this thread.
   sigset_t all;
@@ -57,7 +79,11 @@ void Engine::add(QueuePair& queue_pair) {
 void Engine::remove(QueuePair& queue_pair) {
   std::jthread ending;  // It is joined after the lock is released.
   const auto lock = pause();
-  queue_pairs_.erase(queue_pair.qp_base.qp_num);
+  {
+    const std::lock_guard results(results_);
+    queue_pairs_.erase(queue_pair.qp_base.qp_num);
+  }
+  if (transits_) transits_->drop(queue_pair);
   for (const Work& work : waiting_)
     if (work.from == &queue_pair) give_up(work);
   waiting_.remove_if([&](const Work& work) { return work.from == &queue_pair; });
@@ -74,6 +100,7 @@ size_t Engine::late_writes() {
 }
 
 void Engine::submit(std::vector<Work>& batch) {
+  if (transits_) return transits_->start(batch);
   const auto lock = pause();
   const Clock::time_point now = Clock::now();
   for (Work& work : batch) {
@@ -102,10 +129,15 @@ void Engine::do_due_work() {
 }
 
 bool Engine::attempt(Work& work, Clock::time_point now) {
-  const std::optional<Status> status = advance(work, now);
+  const std::optional<Status> status = work.answer ? work.answer : advance(work, now);
   if (!status || work.from == nullptr) return status.has_value();
+  if (transits_ && !std::exchange(work.answer, status)) {
+    work.not_before = Clock::now() + std::chrono::duration_cast<Clock::duration>(null_verbs::Wire::kLatency);
+    return false;
+  }
   if (status == Status::unresponsive) give_up(work);
   CompletionQueue& queue = *work.from->send_queue;
+  const std::lock_guard results(results_);
   queue.state().occupy();
   queue.sent.push_back({.id = work.id,
                         .length = work.length,
@@ -116,9 +148,13 @@ bool Engine::attempt(Work& work, Clock::time_point now) {
 }
 
 int Engine::poll(CompletionQueue& queue) {
-  const auto lock = pause();
-  do_due_work();
+  if (!transits_) {
+    const auto lock = pause();
+    do_due_work();
+  }
   CompletionQueueState& state = queue.state();
+  if (state.occupied == 0) return ENOENT;
+  const std::lock_guard results(results_);
   const bool received = state.received.count() > 0;
   if (!received && queue.sent.empty()) return ENOENT;
   queue.sends_first = !queue.sends_first;

@@ -2,11 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <cstring>
 
 namespace braid::efa_device {
@@ -21,37 +19,15 @@ void initialise(Hardware& fresh) {
 Hardware& map_hardware() {
   const std::string path = model().folder + "/hardware";
   const int file = ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-  const bool sized = file >= 0 && ::flock(file, LOCK_EX) == 0 && ::ftruncate(file, sizeof(Hardware)) == 0;
-  void* pages = sized ? ::mmap(nullptr, sizeof(Hardware), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : MAP_FAILED;
-  if (pages == MAP_FAILED) fatal("cannot map " + path + ": " + std::strerror(errno));
-  // Reading ahead, or dumping core, would fill in gigabytes of holes.
-  ::madvise(pages, sizeof(Hardware), MADV_RANDOM);
-  ::madvise(pages, sizeof(Hardware), MADV_DONTDUMP);
-  auto& mapped = *static_cast<Hardware*>(pages);
-  if (!mapped.initialised) initialise(mapped);
+  Hardware* mapped = ::flock(file, LOCK_EX) == 0 ? standin::map_sparse<Hardware>(file) : nullptr;
+  if (mapped == nullptr) fatal("cannot map " + path + ": " + std::strerror(errno));
+  if (!mapped->initialised) initialise(*mapped);
   ::flock(file, LOCK_UN);
   ::close(file);
-  return mapped;
+  return *mapped;
 }
 
 }  // namespace
-
-void SharedMutex::initialise() {
-  pthread_mutexattr_t attributes;
-  pthread_mutexattr_init(&attributes);
-  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-  pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-  pthread_mutex_init(&mutex_, &attributes);
-}
-
-void SharedMutex::lock() { acquired(pthread_mutex_lock(&mutex_)); }
-bool SharedMutex::try_lock() { return acquired(pthread_mutex_trylock(&mutex_)); }
-
-bool SharedMutex::acquired(int result) {
-  return result == 0 || (result == EOWNERDEAD && pthread_mutex_consistent(&mutex_) == 0);
-}
-
-bool is_alive(pid_t process) { return process != 0 && (::kill(process, 0) == 0 || errno != ESRCH); }
 
 void NicState::set_health(Health health, uint32_t after) {
   packets_left_ = after;

@@ -1,84 +1,19 @@
 // What the NICs know. It lies in a sparse file that every process on the device maps, and starts as zeros.
 #pragma once
 
-#include <pthread.h>
-#include <sys/types.h>
-
 #include <array>
 #include <atomic>
 #include <span>
 
 #include "standin/efa/model.h"
+#include "standin/shared_memory.h"
 
 namespace braid::efa_device {
 
-/// A lock that its holder's death releases.
-class SharedMutex {
- public:
-  void initialise();
-  void lock();
-  bool try_lock();
-  void unlock() { pthread_mutex_unlock(&mutex_); }
-
- private:
-  bool acquired(int result);
-
-  pthread_mutex_t mutex_;
-};
-
-/// Its owner is at one end, and takes no lock. Whoever is at the other holds the lock of the owner's domain.
-template <class Item, size_t kCapacity>
-class Ring {
- public:
-  void reset(uint32_t size) {
-    size_ = size;
-    head_ = tail_ = 0;
-  }
-  uint64_t count() const { return tail_ - head_; }
-  void push(const Item& item) {
-    items_[tail_ % size_] = item;
-    ++tail_;
-  }
-  Item pop() {
-    const Item item = items_[head_ % size_];
-    ++head_;
-    return item;
-  }
-
- private:
-  uint32_t size_;
-  std::atomic<uint64_t> head_;
-  std::atomic<uint64_t> tail_;
-  std::array<Item, kCapacity> items_;
-};
-
-bool is_alive(pid_t process);
-
-/// Things that a process holds until it releases them or dies. The lowest free number is used first, as the NIC does.
-template <class Item, uint32_t kCount>
-class Table {
- public:
-  static constexpr uint32_t kSize = kCount;
-
-  std::optional<uint32_t> claim(pid_t claimant) {
-    // Asking whether an owner lives takes a system call, so that waits until nothing else is free.
-    for (const bool from_the_dead : {false, true}) {
-      for (uint32_t number = 0; number < kCount; ++number) {
-        pid_t holder = owners_[number];
-        const bool free = holder == 0 || (from_the_dead && !is_alive(holder));
-        if (free && owners_[number].compare_exchange_strong(holder, claimant)) return number;
-      }
-    }
-    return {};
-  }
-  void release(uint32_t number) { owners_[number] = 0; }
-  pid_t owner(uint32_t number) const { return owners_[number]; }
-  Item& operator[](uint32_t number) { return items_[number]; }
-
- private:
-  std::array<std::atomic<pid_t>, kCount> owners_;
-  std::array<Item, kCount> items_;
-};
+using standin::is_alive;
+using standin::Ring;
+using standin::SharedMutex;
+using standin::Table;
 
 class NicState {
  public:
@@ -105,6 +40,7 @@ struct RegionState {
   uint32_t access;
   uint64_t address;
   uint64_t length;
+  uint64_t on_bus;  ///< Where `address` is, for GPU memory. Otherwise 0.
 };
 
 struct Completion {
@@ -139,6 +75,7 @@ struct Receive {
 struct QueuePairState {
   std::atomic<bool> receiving;
   std::atomic<uint32_t> domain;
+  uint32_t port;  ///< On the track, if there is one.
   uint32_t qkey;
   uint32_t receive_queue;
   bool takes_unsolicited_writes;

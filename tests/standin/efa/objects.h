@@ -62,7 +62,8 @@ struct Work {
 
   bool backwards = false;  ///< The order in which its packets land.
   uint32_t moved = 0;
-  bool delivered = false;  ///< Only the answer is missing.
+  bool delivered = false;             ///< Only the answer is missing.
+  std::optional<Status> answer = {};  ///< On the track, while it is on its way back.
   uint32_t refusals = 0;
   std::optional<Clock::time_point> unanswered_since = {};
   Clock::time_point not_before = {};

@@ -72,6 +72,7 @@ INTERPOSED ibv_qp* efadv_create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex*
   QueuePairState& state = made->state();
   state.receiving = false;
   state.domain = wanted->pd->handle;
+  state.port = port_on_track(made->domain().state().nic);
   state.receive_queue = made->receive_queue->handle;
   state.takes_unsolicited_writes = (efa->flags & kTakesUnsolicitedWrites) != 0;
   state.receives.reset(made->limits.max_recv_wr);

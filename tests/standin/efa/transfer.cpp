@@ -1,10 +1,9 @@
 // The rules of SRD. The initiator's process moves the bytes, so a target that is stopped still receives.
 #include "standin/efa/transfer.h"
 
-#include <sys/uio.h>
-
-#include <cstring>
 #include <mutex>
+
+#include "standin/efa/memory.h"
 
 namespace braid::efa_device {
 namespace {
@@ -22,14 +21,6 @@ constexpr auto kResendDelay = 2ms;
 
 /// Nothing means that the work goes on.
 using Outcome = std::optional<Status>;
-
-iovec range_at(uint64_t address, uint64_t length) { return {reinterpret_cast<void*>(address), length}; }
-
-std::vector<iovec> ranges_of(std::span<const ibv_sge> segments) {
-  std::vector<iovec> ranges;
-  for (const ibv_sge& segment : segments) ranges.push_back(range_at(segment.addr, segment.length));
-  return ranges;
-}
 
 /// One packet's visit to the target, whose domain is locked meanwhile.
 class Visit {
@@ -60,19 +51,6 @@ class Visit {
     return {};
   }
 
-  /// False if the target's process is gone.
-  bool copy(std::span<const iovec> local, std::span<const iovec> remote, size_t length) const {
-    if (length == 0) return true;
-    const auto call = work_.opcode == IBV_WC_RDMA_READ ? ::process_vm_readv : ::process_vm_writev;
-    const ssize_t copied = call(process_, local.data(), local.size(), remote.data(), remote.size(), 0);
-    if (copied == static_cast<ssize_t>(length)) return true;
-    if (copied < 0 && errno == ESRCH) return false;
-    if (copied < 0 && errno != EFAULT)
-      fatal(std::string("cannot reach another process's memory: ") + std::strerror(errno) +
-            "; all must be of one user, and kernel.yama.ptrace_scope at most 1");
-    fatal("the NIC was to use registered memory that is no longer mapped");
-  }
-
   void complete(Completion completion) const {
     completion.length = work_.length;
     completion.has_immediate = work_.immediate.has_value();
@@ -100,9 +78,9 @@ class Visit {
       complete({.id = receive.id, .opcode = IBV_WC_RECV, .status = Status::bad_local_key});
       return Status::bad_remote_status;
     }
-    std::vector<iovec> sources = ranges_of(work_.segments);
-    sources.push_back({work_.inline_bytes.data(), work_.inline_bytes.size()});
-    if (!copy(sources, ranges_of(sinks), work_.length)) return Status::bad_queue_pair;
+    std::vector<std::byte> message = work_.inline_bytes;
+    for (const ibv_sge& source : work_.segments) append(source, message);
+    if (!scatter(message, process_, sinks)) return Status::bad_queue_pair;
     complete({.id = receive.id, .opcode = IBV_WC_RECV});
     work_.delivered = true;
     return {};
@@ -134,9 +112,10 @@ class Visit {
     else
       end = std::min(end, (start / kPacketBytes + 1) * kPacketBytes);
     const auto move = [&](uint64_t from, uint64_t until) {
-      const iovec local = range_at(work_.segments.front().addr + (from - work_.remote_address), until - from);
-      const iovec remote = range_at(from, until - from);
-      return copy({&local, 1}, {&remote, 1}, until - from);
+      const ibv_sge& whole = work_.segments.front();
+      const auto length = static_cast<uint32_t>(until - from);
+      return copy({whole.addr + (from - work_.remote_address), length, whole.lkey}, process_,
+                  {from, length, work_.remote_key}, work_.opcode == IBV_WC_RDMA_READ);
     };
     // Unless the NIC promises otherwise, the end of a line, where LL128 has its flag, may land before the rest.
     const uint64_t flag = (start / kLineBytes + 1) * kLineBytes - sizeof(uint64_t);
@@ -178,9 +157,8 @@ std::optional<Work> left_in_network(const Work& work) {
   late.from = nullptr;
   late.origin.rnr_retries = 0;
   ibv_sge& source = late.segments.front();
-  const auto* bytes = reinterpret_cast<const std::byte*>(source.addr);
-  late.inline_bytes.assign(bytes, bytes + source.length);
-  source.addr = reinterpret_cast<uintptr_t>(late.inline_bytes.data());
+  append(source, late.inline_bytes);
+  source = {reinterpret_cast<uintptr_t>(late.inline_bytes.data()), source.length, 0};
   return late;
 }
 

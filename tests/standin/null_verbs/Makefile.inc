@@ -27,5 +27,5 @@ tests_standin_null_verbs_libnull_mlx5_la_CPPFLAGS = $(TEST_CPPFLAGS) $(VERBS_CFL
 tests_standin_null_verbs_libnull_mlx5_la_LDFLAGS = $(TEST_MODULE_LINK) -Wl,-soname,libmlx5.so.1
 
 tests_standin_null_verbs_wire_test_SOURCES = tests/standin/null_verbs/wire.cpp tests/standin/null_verbs/wire_rules.cpp
-tests_standin_null_verbs_wire_test_CPPFLAGS = $(TEST_CPPFLAGS)
+tests_standin_null_verbs_wire_test_CPPFLAGS = $(TEST_CPPFLAGS) $(VERBS_CFLAGS)
 tests_standin_null_verbs_wire_test_LDADD = tests/libsuite.la

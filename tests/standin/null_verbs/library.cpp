@@ -349,9 +349,7 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
   const std::lock_guard lock(mutex);
   auto& pair = *static_cast<QueuePair*>(qp);
   if ((attr_mask & IBV_QP_DEST_QPN) != 0) pair.remote = attr->dest_qp_num;
-  // Without a flow label, the kernel derives one from the two numbers.
-  if (const uint32_t label = attr->ah_attr.grh.flow_label; (attr_mask & IBV_QP_AV) != 0)
-    pair.label = label != 0 ? ibv_flow_label_to_udp_sport(label) : uint64_t{pair.qp_num} << 32 | pair.remote;
+  if ((attr_mask & IBV_QP_AV) != 0) pair.label = Wire::label_of(attr->ah_attr.grh.flow_label, pair.qp_num, pair.remote);
   if ((attr_mask & IBV_QP_STATE) != 0) pair.state = attr->qp_state;
   if (pair.state == IBV_QPS_ERR) flush_receives(pair);
   return 0;

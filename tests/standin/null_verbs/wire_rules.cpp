@@ -1,4 +1,6 @@
 // The model of the wire, on a virtual clock.
+#include <algorithm>
+
 #include "standin/null_verbs/wire.h"
 #include "suite.h"
 
@@ -28,6 +30,18 @@ TEST(flows_share_each_link_fairly_and_leave_none_idle) {
   ck_assert(times_of({{0, 1}, {1, 1}}) == std::vector({202, 202}));
   ck_assert(times_of({{0, 1}, {0, 2}}) == std::vector({202, 202}));
   ck_assert(times_of({{0, 0}, {0, 1}}) == std::vector({402, 135}));
+}
+
+TEST(flows_collide_only_on_limited_uplinks_and_a_slow_link_holds_up_only_its_own) {
+  Wire wire(Wire::kBytesPerNanosecond);
+  wire.slow_down(1, 0.25);
+  std::array<int, Wire::kPorts / 2> times{};
+  for (uint32_t flow = 0; flow < times.size(); ++flow)
+    wire.send(flow, {size_t{2} * flow, size_t{2} * flow + 1, 0}, kBytes,
+              [&, flow] { times[flow] = static_cast<int>(wire.now() / std::chrono::microseconds(1)); });
+  wire.advance(std::chrono::seconds(1));
+  ck_assert_int_eq(times[0], 402);
+  ck_assert_int_eq(std::ranges::count(times, 102), times.size() - 1);
 }
 
 TEST(short_write_does_not_pass_a_long_one_of_its_flow) {

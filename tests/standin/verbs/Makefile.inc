@@ -30,7 +30,7 @@ tests_standin_verbs_libnic_la_SOURCES = \
 tests_standin_verbs_libnic_la_CPPFLAGS = $(STANDIN_CPPFLAGS)
 tests_standin_verbs_libnic_la_CXXFLAGS = $(AM_CXXFLAGS) -fvisibility=default
 tests_standin_verbs_libnic_la_LDFLAGS = $(STANDIN_LINK) -avoid-version
-tests_standin_verbs_libnic_la_LIBADD = src/base/libbase.la -ldl
+tests_standin_verbs_libnic_la_LIBADD = $(STANDIN_BUS) src/base/libbase.la -ldl
 
 tests_standin_verbs_libverbs_la_SOURCES = tests/standin/verbs/verbs.cpp
 tests_standin_verbs_libverbs_la_CPPFLAGS = $(STANDIN_CPPFLAGS)

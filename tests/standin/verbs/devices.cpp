@@ -107,6 +107,8 @@ void apply(Device& device, const string& word) {
     device.gpu_fault = value;
   } else if (word == "moves_flows") {
     device.moves_flows = true;
+  } else if (key == "cut") {
+    device.cut_file = value;
   } else if (key == "direct") {
     device.direct = value;
   } else if (word == "masks=header" || word == "masks=microsoft") {

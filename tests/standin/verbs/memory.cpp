@@ -1,4 +1,5 @@
 // Regions and their keys, DMA, and the memory of a GPU.
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -86,6 +87,13 @@ std::byte* pin(const Device& device, RegionRecord::Kind& kind, std::byte* addres
   return address;
 }
 
+/// A real GPU's DMA-BUF cannot be looked into, so its address stands for it.
+void pin_on_gpu(const Device& device, RegionRecord::Kind& kind, bool in_one_allocation, int fd) {
+  if (!in_one_allocation || (kind == RegionRecord::host && !device.peer_memory)) refuse(EFAULT);
+  if (kind != RegionRecord::host && fcntl(fd, F_GETFD) < 0) refuse(EBADF);
+  if (kind == RegionRecord::host) kind = RegionRecord::peer_memory;
+}
+
 template <class Predicate>
 void land(Predicate covered) {
   for (const Unflushed& write : memory().unflushed) {
@@ -115,12 +123,18 @@ ibv_mr* register_region(ibv_pd* pd, RegionRecord::Kind kind, void* address, size
   require((access & IBV_ACCESS_REMOTE_WRITE) == 0 || (access & IBV_ACCESS_LOCAL_WRITE) != 0,
           "a region has REMOTE_WRITE without LOCAL_WRITE");
   if (kind == RegionRecord::host && length == 0) refuse(EINVAL);
-  std::byte* start = kind == RegionRecord::host ? pin(device, kind, static_cast<std::byte*>(address), length, access)
-                                                : find_dmabuf(fd, offset, length, iova);
+  const auto window = bus::Window::onto(iova);
+  auto* start = reinterpret_cast<std::byte*>(iova);
+  if (window)
+    pin_on_gpu(device, kind, window->covers(iova, length), fd);
+  else if (kind == RegionRecord::host)
+    start = pin(device, kind, static_cast<std::byte*>(address), length, access);
+  else
+    start = find_dmabuf(fd, offset, length, iova);
   const uint32_t key = std::exchange(memory().next_key, memory().next_key + 2);
   memory().records.push_back({device.name, iova, length, access, kind});
   auto* region =
-      new Region{{pd->context, pd, address, length, 0, key, key + 1}, memory().records.back(), device, start};
+      new Region{{pd->context, pd, address, length, 0, key, key + 1}, memory().records.back(), device, start, window};
   memory().regions[key] = region;
   ++domain.users;
   hand_out(region, Handle::region);
@@ -162,10 +176,12 @@ const Region* find_region(const Access& access, bool may_be_gone) {
 }
 
 void dma_read(const Region& region, uint64_t address, Bytes into) {
+  if (region.window) return bus::read(region.window->on_bus(address), into);
   copy_unseen(into.data(), region.memory + (address - region.record.address), into.size());
 }
 
 void dma_write(const Region& region, uint64_t address, Bytes from) {
+  if (region.window) return bus::write(region.window->on_bus(address), from);
   std::byte* target = region.memory + (address - region.record.address);
   if (region.record.kind != RegionRecord::host) {
     memory().unflushed.push_back(

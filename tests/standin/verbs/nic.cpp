@@ -88,6 +88,8 @@ Device& device_named(const std::string& name) {
   give_up("there is no device " + name);
 }
 
+bool is_cut(const Device& device) { return !device.cut_file.empty() && access(device.cut_file.c_str(), F_OK) == 0; }
+
 void hand_over(Socket& socket, Datagram& datagram, Time now) {
   const auto found = socket.qps.find(datagram.packet.qp & 0xff);
   if (found == socket.qps.end()) return;
@@ -117,7 +119,7 @@ void listen(Socket& socket, Time now) {
     if (size < static_cast<ssize_t>(sizeof(Packet))) break;
     std::memcpy(&datagram.packet, buffer, sizeof(Packet));
     datagram.payload.assign(buffer + sizeof(Packet), buffer + size);
-    if (datagram.packet.magic == Packet::kMagic) arrive(socket, datagram, now);
+    if (datagram.packet.magic == Packet::kMagic && !is_cut(socket.device)) arrive(socket, datagram, now);
   }
   while (!socket.held.empty() && socket.held.begin()->first <= now)
     hand_over(socket, socket.held.extract(socket.held.begin()).mapped(), now);
@@ -343,7 +345,7 @@ bool Socket::send(const Qp& from, const Packet& packet, Bytes payload) {
     std::memcpy(&to.sin_addr, &from.route.to[12], sizeof to.sin_addr);
     if (!in_test_range(to.sin_addr)) return true;
   }
-  if (!from.port().up || flow_megabits(from.record.attr.ah_attr.grh.flow_label) == 0) return true;
+  if (!from.port().up || is_cut(device) || flow_megabits(from.record.attr.ah_attr.grh.flow_label) == 0) return true;
   iovec parts[] = {{const_cast<Packet*>(&packet), sizeof packet}, {payload.data(), payload.size()}};
   const msghdr message{.msg_name = &to, .msg_namelen = sizeof to, .msg_iov = parts, .msg_iovlen = 2};
   blocked = blocked || (sendmsg(descriptor.get(), &message, 0) < 0 && errno == EAGAIN);

@@ -16,6 +16,7 @@
 
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "standin/bus/bus.h"
 #include "standin/fabric/dice.h"
 #include "standin/verbs/standin.h"
 
@@ -104,6 +105,7 @@ struct Device : ibv_device {
   bool dmabuf = false;
   bool locks = true;
   std::string gpu_fault;
+  std::string cut_file;
   size_t memlock = SIZE_MAX;
   uint32_t ece = 0;
   uint32_t max_inline = 256;
@@ -171,6 +173,7 @@ struct Region : ibv_mr {
   RegionRecord& record;
   const Device& device;
   std::byte* memory;
+  std::shared_ptr<const bus::Window> window;  ///< Only for the memory of a real GPU, where `memory` cannot be touched.
 };
 
 /// `fd` and `offset` are for the two kinds of DMA-BUF. Host and peer memory are told apart by `address`.

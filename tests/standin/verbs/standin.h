@@ -10,6 +10,7 @@
 //
 //   STANDIN_NICS   devices, separated by `;`. Each is a name and then words: "a mtu=1024 port link=ib; b mrc=0"
 //   STANDIN_ALL    words that every device starts with
+//   STANDIN_BUS    with this, the NICs reach the memory of a real GPU too; see bus/bus.h
 //   STANDIN_SEED   for the random choices (1)
 //   STANDIN_SYSFS  where to write the sysfs tree (a folder beside the libraries)
 //
@@ -29,6 +30,7 @@
 // Words for a device:
 //   pci=PATH       where `device` points; a relative one is made under SYSFS/devices [pci0000:00/0000:00:1N.0]
 //   peermem=0|1 [0]   dmabuf=0|1 [0]
+//   cut=FILE       while that file exists, all its packets are lost without a word
 //   direct=PATH    Data Direct, with the sysfs path that it reports. This loads a stand-in libmlx5.so.1
 //   moves_flows    the UDP port of a queue pair in RTS can be changed. This loads that library too
 //   gpu=FAULT      a DMA-BUF is `refused` although the probe passes, or reads are `denied`, or `silent` for ever
