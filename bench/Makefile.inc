@@ -1,6 +1,7 @@
 EXTRA_DIST += bench/compare.py bench/fsdp.py bench/instructions.py bench/isolate.sh bench/launch.py bench/mps.py bench/own_sysfs.sh \
   bench/overhead.py bench/plot.py bench/rails.py bench/report.py bench/scale.py bench/softroce.py bench/transports.py \
   bench/harness/exchange.cu bench/null_verbs.py bench/tuned.py bench/uneven.py bench/uplinks.py
+EXTRA_DIST += bench/efa_host.xml bench/emulated.py bench/race.py
 
 check_PROGRAMS += bench/time-decisions
 bench_time_decisions_SOURCES = bench/time_decisions.cpp

@@ -183,9 +183,13 @@ class Launch:
 
     def collect(self, topic: str, seconds: float) -> list[str]:
         """What each rank has published under this topic."""
+        self.wait(lambda: bool(self.published(topic)), seconds)
+        return self.published(topic)
+
+    def published(self, topic: str) -> list[str]:
+        """The same without waiting. Empty until all have."""
         files = [self._folder / f"{topic}.{rank}" for rank in range(len(self._processes))]
-        self.wait(lambda: all(file.exists() for file in files), seconds)
-        return [file.read_text() for file in files]
+        return [file.read_text() for file in files] if all(file.exists() for file in files) else []
 
     def finish(self, seconds: float) -> None:
         """Waits for every rank to succeed."""

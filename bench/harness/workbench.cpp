@@ -42,6 +42,18 @@ Workbench::Workbench(Communicator& communicator, size_t largest_bytes, uint64_t 
       plain_output_(allocate_on_device(buffer_bytes(largest_bytes, communicator.ranks()))),
       window_(allocate_pinned(kWindowBytes)) {}
 
+void Workbench::register_buffers() {
+  for (std::byte* buffer : {plain_input_.get(), plain_output_.get()}) {
+    void* handle = nullptr;
+    require(ncclCommRegister(communicator_.get(), buffer, buffer_bytes(largest_bytes_, communicator_.ranks()), &handle),
+            "ncclCommRegister");
+    // An abort has ended them all.
+    registrations_.emplace_back(handle, [this](void* registration) {
+      if (communicator_.get() != nullptr) ncclCommDeregister(communicator_.get(), registration);
+    });
+  }
+}
+
 void Workbench::select(const std::string& operation, const ElementType& type, size_t bytes) {
   description_ = fmt::format("{} of {} bytes of {}", operation, bytes, type.name);
   if (bytes > largest_bytes_) throw std::invalid_argument(description_ + " does not fit the buffers");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "harness/communicator.h"
 #include "harness/operations.h"
@@ -13,6 +14,9 @@ class Workbench {
  public:
   /// Workbenches with different salts send different data, which exposes any that crosses between communicators.
   Workbench(Communicator& communicator, size_t largest_bytes, uint64_t salt = 0);
+
+  /// Lets NCCL hand the buffers themselves to the network.
+  void register_buffers();
 
   /// Chooses the operation that the calls below refer to. `bytes` is rounded up to whole elements.
   void select(const std::string& operation, const ElementType& type, size_t bytes);
@@ -35,6 +39,7 @@ class Workbench {
   Stream stream_;
   DeviceMemory plain_input_;
   DeviceMemory plain_output_;
+  std::vector<std::shared_ptr<void>> registrations_;
   std::unique_ptr<Exchange> exchange_;  ///< Made on first use.
   std::byte* input_ = nullptr;
   std::byte* output_ = nullptr;

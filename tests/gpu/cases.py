@@ -21,6 +21,7 @@ NO_EAGER = {"BRAID_EAGER_SIZE": "0"}  # By default LL's messages are small enoug
 LL_SIZES = "--largest 33554436"
 MEDIUM_SIZES = "--largest 67108868"
 SMALL_SIZES = "--largest 16777228"  # For NICs that are made of software.
+DIRECT_SIZES = "--largest 4194308"
 TREE_OPERATIONS = "--operations all-reduce"  # NCCL has no other tree.
 DEVICE_OPERATIONS = "--operations device-all-to-all device-uneven-all-to-all"
 NCCL_TESTS = ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce", "sendrecv", "alltoall"]
@@ -60,6 +61,14 @@ def on_fabric(name: str, fabric: fabrics.Fabric, largest: str) -> dict[str, Case
     }
 
 
+def direct(name: str, fabric: fabrics.Fabric, protocols: str) -> dict[str, Case]:
+    """With GPUDirect, in the protocols that braid allows there."""
+    outages = {protocol.lower(): (protocol, False) for protocol in protocols.split()} | {"registered": ("Simple", True)}
+    cases = {kind: Case(partial(fabrics.direct_outage, fabric, *how)) for kind, how in outages.items()}
+    cases["sweep"] = Case(partial(fabrics.direct_sweep, fabric, DIRECT_SIZES), 180)
+    return {f"direct-{name}-{kind}": case for kind, case in cases.items()}
+
+
 CASES = {
     "wrap": scenario("wrap --operations uneven-all-to-all", seconds=180),
     "gin-wrap": in_kernel(scenario("wrap --operations device-uneven-all-to-all", GIN, 180)),
@@ -72,6 +81,11 @@ CASES = {
     **on_fabric("cxi", fabrics.cxi, SMALL_SIZES),
     **on_fabric("efa", fabrics.efa("in-order"), MEDIUM_SIZES),
     **on_fabric("efa-tagged", fabrics.efa("read"), MEDIUM_SIZES),
+    **direct("ib", fabrics.ib, "LL LL128 Simple"),
+    **direct("mrc", fabrics.mrc, "LL Simple"),
+    **direct("cxi", fabrics.cxi, "LL Simple"),
+    **direct("efa", fabrics.efa("in-order"), "LL LL128 Simple"),
+    **direct("efa-tagged", fabrics.efa("read"), "Simple"),
     "failover-simple": outage(failover.JOINED, "Simple", WRITE),
     "failover-simple-tagged": outage(failover.JOINED, "Simple", TAGGED),
     "failover-ll": outage(failover.JOINED, "LL", WRITE),

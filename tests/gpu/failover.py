@@ -38,20 +38,19 @@ FIRST_NCCL_WITH_POLICY = 22803
 class Loop:
     """Watches the ranks from outside."""
 
-    def __init__(self, ranks: Launch, network: rails.Network) -> None:
+    def __init__(self, ranks: Launch) -> None:
         self._ranks = ranks
-        self._network = network
 
     def await_calls(self, when: str) -> None:
         wanted = self._calls() + CALLS
         self._await(lambda: self._calls() >= wanted, f"{when}, fewer than {CALLS} calls had completed")
 
-    def await_traffic(self, rail: int, when: str) -> None:
+    def await_traffic(self, network: rails.Network, rail: int, when: str) -> None:
         """In both directions, as each fails over and back by itself."""
-        for host, before in [(host, self._network.sent(host)[rail]) for host in rails.HOSTS]:
+        for host, before in [(host, network.sent(host)[rail]) for host in rails.HOSTS]:
             self._await(
-                lambda: self._network.sent(host)[rail] - before >= TRAFFIC_BYTES,
-                f"{when}, rank {host} had sent less than {TRAFFIC_BYTES} bytes on {self._network.nics[rail]}",
+                lambda: network.sent(host)[rail] - before >= TRAFFIC_BYTES,
+                f"{when}, rank {host} had sent less than {TRAFFIC_BYTES} bytes on {network.nics[rail]}",
             )
 
     def await_log(self, words: str, when: str) -> None:
@@ -67,10 +66,17 @@ class Loop:
         self._ranks.wait(done, PATIENCE_SECONDS, otherwise)
 
 
+<<<<<<< HEAD
 def survive_cut(ranks: Launch, network: rails.Network, cut: int, kept: int, standby: bool) -> None:
     loop = Loop(ranks, network)
     loop.await_traffic(cut, "before the cut")
     if standby and network.carried()[kept] > TRAFFIC_BYTES:
+=======
+def _drive(ranks: Launch, network: rails.Network, layout: Layout) -> None:
+    loop = Loop(ranks)
+    loop.await_traffic(network, CUT, "before the cut")
+    if layout.standby and network.carried()[KEPT] > TRAFFIC_BYTES:
+>>>>>>> 535304a (Race the vendors' transports, and test GPUDirect through a cut)
         raise ranks.failure("the standby carried traffic before the cut")
     if loop.logged("is down"):
         raise ranks.failure("braid logged 'is down' before the cut")
@@ -78,7 +84,11 @@ def survive_cut(ranks: Launch, network: rails.Network, cut: int, kept: int, stan
     network.cut(cut)
     repair_at = time.monotonic() + OUTAGE_SECONDS
     loop.await_calls("during the cut")
+<<<<<<< HEAD
     loop.await_traffic(kept, "during the cut")
+=======
+    loop.await_traffic(network, KEPT, "during the cut")
+>>>>>>> 535304a (Race the vendors' transports, and test GPUDirect through a cut)
     loop.await_log("is down", "during the cut")
     while time.monotonic() < repair_at:
         loop.await_calls("later in the cut")
@@ -87,7 +97,11 @@ def survive_cut(ranks: Launch, network: rails.Network, cut: int, kept: int, stan
 
     network.repair(cut)
     loop.await_log("is back", "since the repair")
+<<<<<<< HEAD
     loop.await_traffic(cut, "since the repair")
+=======
+    loop.await_traffic(network, CUT, "since the repair")
+>>>>>>> 535304a (Race the vendors' transports, and test GPUDirect through a cut)
     loop.await_calls("since the repair")
 
 

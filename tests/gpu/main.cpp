@@ -28,6 +28,7 @@ int main(int argc, char** argv) {
     app.add_option("--operations", options.operations)->check(CLI::IsMember(harness::operations()));
     app.add_option("--largest", options.largest_bytes, "The largest buffer, in bytes");
     app.add_option("--calls", options.calls, "How many calls `wrap` makes");
+    app.add_flag("--registered", options.registered, "`loop` registers its buffers with NCCL");
     CLI11_PARSE(app, argc, argv);
 
     if (scenario.empty()) {

@@ -14,6 +14,7 @@ struct Options {
   std::vector<std::string> operations;
   size_t largest_bytes = 512 * kMiB;
   size_t calls = 70'000;
+  bool registered = false;
 };
 
 /// Every operation in every type, at sizes from nothing up to the largest.

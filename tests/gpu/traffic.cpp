@@ -90,6 +90,7 @@ void loop(Job& job, const Options& options) {
   constexpr size_t kCallsPerBatch = 16;
   Communicator communicator(job);
   Workbench workbench(communicator, options.largest_bytes);
+  if (options.registered) workbench.register_buffers();
   size_t calls = 0;
   // Every rank must make as many calls as the others, so one decides for all.
   while (job.from_first_rank([] { return input_ended() ? "stop" : "go"; }) == "go") {
