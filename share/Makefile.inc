@@ -22,7 +22,8 @@ share/braid: share/completion.bash
 CLEANFILES += $(pkgconfig_DATA) $(completion_DATA)
 
 if HAVE_LOWDOWN
-man_MANS = share/braid.1 share/braid-doctor.1 share/braid-stats.1 share/braid-survey.1 share/braid-trace.1 \
+man_MANS = share/braid.1 share/braid-doctor.1 share/braid-qualify.1 \
+  share/braid-stats.1 share/braid-survey.1 share/braid-trace.1 \
   share/braid-tune.1 share/braid-gin.7 share/braid-settings.7
 CLEANFILES += $(man_MANS)
 
@@ -36,6 +37,8 @@ share/braid.1: doc/command.md share/man.awk Makefile
 	$(call man_page,inspect and measure network plugins for NCCL and RCCL)
 share/braid-doctor.1: doc/doctor.md share/man.awk Makefile
 	$(call man_page,check that a node will work)
+share/braid-qualify.1: doc/qualify.md share/man.awk Makefile
+	$(call man_page,try braid on two hosts of a site)
 share/braid-stats.1 share/braid-trace.1: doc/watching.md share/man.awk Makefile
 	$(call man_page,watch a job)
 share/braid-survey.1: doc/survey.md share/man.awk Makefile

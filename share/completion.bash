@@ -12,8 +12,10 @@ _braid() {
   done
   if [[ $current == -* ]]; then
     names=$(sed -n 's/^  \(-[^ ]*\).*/\1/p' <<<"$help" | tr , '\n')
-  elif [[ ${command[1]:-} == check && $previous =~ ^--(case|exclude)$ ]]; then
-    names=$("${command[@]}" --list | cut -d ' ' -f 1)
+  elif [[ ${command[1]:-} =~ ^(check|qualify)$ && $previous =~ ^--(case|exclude)$ ]]; then
+    names=$("${command[0]}" check --list | cut -d ' ' -f 1)
+  elif [[ $previous == --memory ]]; then
+    names='auto gpu host'
   else
     names=$(sed -n '/^Subcommands:/,$s/^  \([a-z]\+\) .*/\1/p' <<<"$help")
   fi

@@ -27,13 +27,15 @@ completes 'bench --json --ro' --rounds
 completes 'tune learn --min' --min-gain
 completes 'tune lint show --j' --json
 completes 'check --case tab' table
+completes 'qualify --exclude gpu_ll' 'gpu_ll gpu_ll128'
+completes 'survey --memory g' gpu
 completes 'tune sweep -- srun --r' ''
 
 if [[ ! -d $prefix/share/man ]] || ! command -v man >/dev/null; then
   echo 'SKIP: the man pages need lowdown and man'
 else
   page() { LC_ALL=C.UTF-8 MANWIDTH=200 man --warnings --no-hyphenation -M "$prefix/share/man" "$1"; }
-  for name in braid braid-{doctor,settings,stats,survey,trace,tune}; do
+  for name in braid braid-{doctor,qualify,settings,stats,survey,trace,tune}; do
     expect 0 page "$name"
     says out "^ +$name - "
     never_says out '\]\(|^ *\|'
