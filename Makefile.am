@@ -47,6 +47,7 @@ include src/cli/survey/Makefile.inc
 include src/cli/team/Makefile.inc
 include src/cli/stats/Makefile.inc
 include src/cli/trace/Makefile.inc
+include src/cli/why/Makefile.inc
 include share/Makefile.inc
 include tests/Makefile.inc
 include bench/Makefile.inc

@@ -105,6 +105,7 @@ rm -rf %{buildroot}%{_mandir}
 %{_libdir}/lib?ccl-*-braid.so
 %{_libdir}/libbraid-tcp.so
 %{_datadir}/bash-completion/
+%{_datadir}/braid/
 %{_docdir}/braid/
 %if %{with man}
 %{_mandir}/man?/braid*

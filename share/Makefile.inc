@@ -1,8 +1,11 @@
-# What is installed beside the programs: man pages, completion, the pkg-config file, examples and topologies.
+# What is installed beside the programs: man pages, completion, the pkg-config file, examples, alerts and topologies.
 EXTRA_DIST += share/braid.pc.in share/completion.bash share/man.awk
 
 examplesdir = $(docdir)/examples
 dist_examples_DATA = share/Containerfile share/modulefile
+
+alertsdir = $(datadir)/braid
+dist_alerts_DATA = share/alerts.yml
 
 # The module for EFA looks for these beside itself.
 topologydir = $(libdir)/braid/topology
@@ -24,7 +27,7 @@ CLEANFILES += $(pkgconfig_DATA) $(completion_DATA)
 if HAVE_LOWDOWN
 man_MANS = share/braid.1 share/braid-doctor.1 share/braid-qualify.1 \
   share/braid-stats.1 share/braid-survey.1 share/braid-trace.1 \
-  share/braid-tune.1 share/braid-gin.7 share/braid-settings.7
+  share/braid-tune.1 share/braid-why.1 share/braid-gin.7 share/braid-settings.7
 CLEANFILES += $(man_MANS)
 
 # $(call man_page,SUMMARY)
@@ -39,7 +42,7 @@ share/braid-doctor.1: doc/doctor.md share/man.awk Makefile
 	$(call man_page,check that a node will work)
 share/braid-qualify.1: doc/qualify.md share/man.awk Makefile
 	$(call man_page,try braid on two hosts of a site)
-share/braid-stats.1 share/braid-trace.1: doc/watching.md share/man.awk Makefile
+share/braid-stats.1 share/braid-trace.1 share/braid-why.1: doc/watching.md share/man.awk Makefile
 	$(call man_page,watch a job)
 share/braid-survey.1: doc/survey.md share/man.awk Makefile
 	$(call man_page,find the bad link of a cluster)

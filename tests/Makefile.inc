@@ -22,7 +22,8 @@ endif
 
 check_DATA = stage.stamp
 CLEANFILES += stage.stamp
-stage.stamp: $(bin_PROGRAMS) $(lib_LTLIBRARIES) $(man_MANS) $(pkgconfig_DATA) $(completion_DATA) $(dist_examples_DATA)
+stage.stamp: $(bin_PROGRAMS) $(lib_LTLIBRARIES) $(man_MANS) $(pkgconfig_DATA) $(completion_DATA) $(dist_examples_DATA) \
+  $(dist_alerts_DATA)
 	$(AM_V_GEN)$(MAKE) -s install DESTDIR='$(abs_builddir)/stage' >/dev/null 2>stage.log && touch $@
 clean-local:
 	rm -rf stage stage.log

@@ -36,15 +36,17 @@ Observers::Observers(DeviceContext& context, ProgressLock& lock, const Observati
 }
 
 void Observers::look() {
-  if (!board_ || context_.now() < look_at_) return;
+  if ((!board_ && !trace_) || context_.now() < look_at_) return;
   look_at_ = context_.now() + kLookPeriod;
   const int64_t now = context_.now().time_since_epoch().count();
   const bool same_peers = std::exchange(peer_changes_, context_.peer_changes()) == context_.peer_changes();
-  if (same_peers && context_.changed.empty()) return lock_.unlocked([&] { board_->renew(now); });
-
+  const bool same = same_peers && context_.changed.empty();
   for (; !context_.changed.empty(); lock_.pause()) take_record(static_cast<Peer&>(context_.changed.pop()));
+  if (!board_) return;
+  if (same) return lock_.unlocked([&] { board_->renew(now); });
+
   snapshot_.clear();
-  snapshot_.add(stats::StationRecord{origin_, now, context_.nic_counts});
+  snapshot_.add(stats::StationRecord{origin_, now, context_.nic_counts, context_.stalls});
   // Data calls touch neither the list of peers nor their records.
   lock_.unlocked([&] {
     for (const Peer& peer : context_.peers()) snapshot_.append(peer.record);

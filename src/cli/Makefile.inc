@@ -81,6 +81,7 @@ src_cli_libcommand_la_SOURCES = \
   src/cli/tune/show.cpp src/cli/tune/show.h \
   src/cli/tune/sweep.cpp \
   src/cli/tune/sweep_state.cpp src/cli/tune/sweep_state.h \
+  src/cli/units.h \
   src/cli/who.h \
   src/host/gpu_memory.cpp src/host/gpu_memory.h
 src_cli_libcommand_la_CPPFLAGS = $(AM_CPPFLAGS) $(CLI11_CFLAGS) $(JSON_CFLAGS) -DBRAID_BINDIR='"$(bindir)"' -DBRAID_LIBDIR='"$(libdir)"'

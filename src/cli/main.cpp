@@ -11,6 +11,7 @@
 #include "cli/survey/options.h"
 #include "cli/trace/options.h"
 #include "cli/tune/options.h"
+#include "cli/why/options.h"
 
 namespace braid::cli {
 namespace {
@@ -43,6 +44,8 @@ int run(int argc, char** argv) {
   const CLI::App* stats = add_stats(app, stats_options);
   TraceOptions trace_options;
   const CLI::App* trace = add_trace(app, trace_options);
+  WhyOptions why_options;
+  const CLI::App* why = add_why(app, why_options);
   TuneCommand tune(app);
 
   try {
@@ -56,6 +59,7 @@ int run(int argc, char** argv) {
   if (tune.chosen()) return tune.run();
   if (*stats) return run_stats(stats_options);
   if (*trace) return run_trace(trace_options);
+  if (*why) return run_why(why_options);
 
   const host::NcclConf conf = host::read_nccl_conf(read_environment());
   conf.apply();

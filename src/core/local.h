@@ -62,8 +62,10 @@ class Local : public Arrivals {
 
   // Only counters and traces use these.
   std::array<stats::NicCounts, kMaxNics> nic_counts;
+  stats::Stalls stalls{};
   WorkList<Remote, Changed> changed;
   stats::TraceQueue* trace = nullptr;
+  Time traced_waiting_at{};
 
  protected:
   Local(Identity identity, const Config& config, std::unique_ptr<Transport> transport);

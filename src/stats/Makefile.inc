@@ -3,6 +3,7 @@ noinst_LTLIBRARIES += src/stats/libstats.la
 src_stats_libstats_la_SOURCES = \
   src/stats/board.cpp src/stats/board.h \
   src/stats/chunk_profile.h \
+  src/stats/history.h \
   src/stats/origin.h \
   src/stats/snapshot.h \
   src/stats/trace.h \

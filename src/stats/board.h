@@ -14,7 +14,7 @@ namespace braid::stats {
 class Board {
  public:
   static constexpr std::string_view kName = "braid-stats";
-  static constexpr uint32_t kVersion = 2;
+  static constexpr uint32_t kVersion = 3;
 
   struct Header {
     uint32_t version = kVersion;

@@ -23,7 +23,7 @@ constexpr int kTries = 20;
 
 std::optional<RailView> take_rail(Bytes& bytes, const Origin& origin) {
   const auto record = take<RailRecord>(bytes);
-  if (!record || record->nic >= origin.nic_count || record->state > RailState::down) return {};
+  if (!record || record->nic >= origin.nic_count || record->state > RailState::down || record->heard_ns < 0) return {};
   RailView rail{*record};
   while (rail.paths.size() < rail.path_count) {
     const auto sent = take<uint64_t>(bytes);
@@ -36,7 +36,7 @@ std::optional<RailView> take_rail(Bytes& bytes, const Origin& origin) {
 std::optional<PeerView> take_peer(Bytes& bytes, const Origin& origin) {
   const auto record = take<PeerRecord>(bytes);
   if (!record || record->state > PeerState::failed || record->oldest.kind > RequestKind::receive ||
-      record->oldest.posted_ns < 0)
+      record->cause > Cause::closed || record->oldest.posted_ns < 0 || record->last_post_ns < 0)
     return {};
   PeerView peer{*record};
   while (peer.rails.size() < peer.rail_count) {

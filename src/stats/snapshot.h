@@ -27,10 +27,24 @@ struct Traffic {
   uint64_t received_messages = 0;
 };
 
+/// Why a peer is stalled, or why requests to it have failed. Traces store these numbers.
+enum class Cause : uint8_t {
+  none,
+  stopped,      ///< Its host answers, and its process does not.
+  unreachable,  ///< Nothing answers.
+  blocked,      ///< Its process answers, and data does not get through.
+  gone,         ///< It has ended, or given this end up, without closing its connections.
+  closed,       ///< It has closed a connection that this end still used.
+};
+
+/// How many stalls began with each cause.
+using Stalls = std::array<uint64_t, static_cast<size_t>(Cause::blocked) + 1>;
+
 struct StationRecord {
   Origin origin;
   int64_t taken_ns = 0;  ///< On the monotonic clock, like all times here.
   std::array<NicCounts, kMostNics> nics;
+  Stalls stalls{};
 };
 
 enum class PeerState : uint8_t { connecting, up, stalled, failed };
@@ -48,17 +62,25 @@ struct PeerRecord {
   Who who;
   Traffic traffic;
   OpenRequest oldest;
-  uint32_t number = 0;  ///< Counts the peers of the station.
+  int64_t last_post_ns = 0;  ///< Of a send or a receive. 0 before the first.
+  uint32_t number = 0;       ///< Counts the peers of the station.
   uint16_t connections = 0;
   uint8_t rail_count = 0;
   PeerState state = PeerState::connecting;
+  uint32_t failed_connections = 0;  ///< Those that cost the job a request.
+  Cause cause = Cause::none;
+  std::array<uint8_t, 3> unused{};
 };
 
+/// Traces store these numbers.
 enum class RailState : uint8_t { idle, connecting, up, held, down };
 
 struct RailRecord {
   Name remote_nic;
   uint64_t sent_bytes = 0;
+  int64_t heard_ns = 0;   ///< Its last answer, or 0.
+  uint64_t speed = 0;     ///< See SpeedMeter.
+  uint64_t megabits = 0;  ///< What the slower of its NICs claims.
   uint32_t failovers = 0;
   uint8_t nic = 0;
   uint8_t path_count = 0;

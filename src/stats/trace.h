@@ -7,11 +7,14 @@
 #include <span>
 #include <type_traits>
 
+#include "base/clock.h"
 #include "stats/origin.h"
 
 namespace braid::stats {
 
 constexpr std::string_view kTraceSuffix = ".braidtrace";
+/// A wait is traced once it is this long, and a busy rail's state this often.
+constexpr Duration kTracePeriod = std::chrono::seconds(1);
 
 struct TraceEvent {
   enum class Kind : uint8_t {
@@ -22,6 +25,12 @@ struct TraceEvent {
     paths_closed,  ///< Chunks to that peer that are still open will not be delivered.
     rail_down,
     rail_back,
+    // Format 2 adds these, from which `braid why` rebuilds the counters of any moment.
+    peer_state,     ///< `state` is a Cause and `chunk` a RequestKind. It, `bytes`, `tag` and `began_ns` are the wait's.
+    rail_state,     ///< `state` is a RailState, `began_ns` its last answer, `bytes` its kB/s and `tag` its megabits.
+    still_waiting,  ///< The station runs, and waits for some peer.
+    request_failed,     ///< `state` is a Cause.
+    request_abandoned,  ///< This end has aborted.
   };
 
   int64_t began_ns = 0;  ///< When a message was posted, or a rail fell silent.
@@ -36,12 +45,12 @@ struct TraceEvent {
   uint8_t remote_nic = 0;
   uint8_t path = 0;
   uint8_t chunk = 0;
-  uint8_t unused = 0;
+  uint8_t state = 0;
 };
 
 struct TraceHeader {
   static constexpr std::array<char, 12> kMagic{"braid trace"};
-  static constexpr uint32_t kVersion = 1;
+  static constexpr uint32_t kVersion = 2;
 
   std::array<char, 12> magic = kMagic;
   uint32_t version = kVersion;

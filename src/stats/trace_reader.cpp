@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "stats/snapshot.h"
 
 namespace braid::stats {
 namespace {
@@ -17,9 +18,11 @@ bool read(std::istream& file, Record& record) {
 
 bool sound(const TraceEvent& event, const Origin& origin) {
   using Kind = TraceEvent::Kind;
-  return event.kind >= Kind::send && event.kind <= Kind::rail_back && event.began_ns >= 0 &&
-         event.began_ns <= event.at_ns && event.at_ns < kLatest && event.nic < origin.nic_count &&
-         event.remote_nic < kMostNics;
+  const auto last_state =
+      event.kind == Kind::rail_state ? static_cast<uint8_t>(RailState::down) : static_cast<uint8_t>(Cause::closed);
+  return event.kind >= Kind::send && event.kind <= Kind::request_abandoned && event.state <= last_state &&
+         event.began_ns >= 0 && event.began_ns <= event.at_ns && event.at_ns < kLatest &&
+         event.nic < origin.nic_count && event.remote_nic < kMostNics;
 }
 
 }  // namespace
@@ -29,9 +32,9 @@ TraceHeader read_trace_header(std::istream& file) {
   const bool whole = read(file, header);
   if (header.magic != TraceHeader::kMagic)
     throw Error(Fault::usage, "it is not a trace of braid's; give the folder that BRAID_TRACE named");
-  if (header.version != TraceHeader::kVersion)
-    throw Error(Fault::usage, "it has format {}, and this release reads format {}; use a later release", header.version,
-                TraceHeader::kVersion);
+  if (header.version < 1 || header.version > TraceHeader::kVersion)
+    throw Error(Fault::usage, "it has format {}, and this release reads formats 1 to {}; use a later release",
+                header.version, TraceHeader::kVersion);
   if (!whole || header.capacity == 0 || header.origin.nic_count > kMostNics || header.epoch_ns <= -kLatest ||
       header.epoch_ns >= kLatest)
     throw Error(Fault::usage, "its header is damaged; copy it again, or leave it out");

@@ -121,6 +121,8 @@ CASES = {
     "memory-sound": Case(memory.sound_plugin_passes),
     "memory-defects": Case(memory.defects_fail),
     "memory-dmabuf": Case(memory.dmabuf_is_exported),
+    "why-hung-rank": Case(partial(watching.hung_rank, size=4194304)),
+    "why-hung-rank-small": Case(partial(watching.hung_rank, size=1024)),
     "gpu-runtime": Case(checks.gpu_runtime),
     "all-reduce": scenario(f"sweep --operations all-reduce {MEDIUM_SIZES}"),
 }

@@ -15,6 +15,7 @@ int main(int argc, char** argv) {
         {"graphs", scenarios::graphs},
         {"wrap", scenarios::wrap},
         {"loop", scenarios::loop},
+        {"hang", scenarios::hang},
         {"communicators", scenarios::communicators},
         {"abort", scenarios::abort_beside_another},
         {"one-after-another", scenarios::one_after_another}};

@@ -27,6 +27,8 @@ void graphs(harness::Job& job, const Options& options);
 void wrap(harness::Job& job, const Options& options);
 /// The first operation at the largest size, until rank 0's input ends. A rank publishes its count of them as `calls`.
 void loop(harness::Job& job, const Options& options);
+/// The first operation, before whose last call rank 1 hangs until its input ends. A rank publishes its pid as `hung`.
+void hang(harness::Job& job, const Options& options);
 
 /// Communicators and their splits, busy at the same time, and ended while others live on.
 void communicators(harness::Job& job, const Options& options);

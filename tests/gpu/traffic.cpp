@@ -101,4 +101,17 @@ void loop(Job& job, const Options& options) {
   }
 }
 
+void hang(Job& job, const Options& options) {
+  Communicator communicator(job);
+  Workbench workbench(communicator, options.largest_bytes);
+  const auto call = [&] { workbench.check(options.operations.front(), kFloat, options.largest_bytes); };
+  // NCCL connects in the first call, and until then would wait in its bootstrap.
+  call();
+  call();
+  job.barrier();
+  job.publish("hung", std::to_string(::getpid()));
+  while (job.rank() == 1 && !input_ended()) ::usleep(10'000);
+  call();
+}
+
 }  // namespace scenarios

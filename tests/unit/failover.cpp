@@ -68,8 +68,8 @@ TEST_EACH(rail_is_used_again_within_five_seconds_and_logged_once_each_way, 2) {
   load.world.cuts.repair_all();
   ck_assert(load.keep_busy(4800ms) < 300ms);
   ck_assert_uint_gt(load.chunks_by(0), load.chunks_by(1) / 2);
-  ck_assert_uint_eq(Load::logged("path host0/eth0 -> host1/eth0 is down (no answer); traffic moved to host0/eth1"), 1);
-  ck_assert_uint_eq(Load::logged("path host0/eth0 -> host1/eth0 is back"), 1);
+  ck_assert_uint_eq(Load::logged("rail host0/eth0 -> host1/eth0 is down (no answer); traffic moved to host0/eth1"), 1);
+  ck_assert_uint_eq(Load::logged("rail host0/eth0 -> host1/eth0 is back"), 1);
   ck_assert_uint_eq(Load::warnings().size(), 4);
 }
 

@@ -1,4 +1,5 @@
 // The report of `braid stats` in Prometheus' text format.
+#include <algorithm>
 #include <map>
 
 #include "base/format.h"
@@ -43,6 +44,11 @@ void add_nic(Families& out, const NicReport& nic, const std::string& of_station)
   out.add("braid_nic_received_bytes_total", "Payload received through the NIC.", labels, nic.received.bytes);
   out.add("braid_nic_failovers_total", "Times that a rail of the NIC was reported down.", labels, nic.failovers);
   out.add("braid_nic_state", "1, with the NIC's state as a label.", labels + label("state", nic.state), 1);
+  for (size_t state = 0; state < nic.rails.size(); ++state)
+    out.add("braid_nic_rails", "The NIC's rails in each state.", labels + label("state", kRailStates.at(state)),
+            nic.rails.at(state));
+  out.add("braid_nic_speed_bytes_per_second", "The median speed of the NIC's rails while they are busy, or 0.", labels,
+          nic.speed.value_or(0));
 }
 
 void add_rail(Families& out, const RailReport& rail, const std::string& of_peer) {
@@ -71,9 +77,30 @@ void add_peer(Families& out, const PeerReport& peer, const std::string& of_stati
   for (const RailReport& rail : peer.rails) add_rail(out, rail, labels);
 }
 
+/// What its peers add up to. Every series is there from the start, so that a counter's first step is seen.
+void add_station(Families& out, const StationReport& station, const std::string& labels) {
+  out.add("braid_station_age_seconds", "The age of the station's counters. It grows while the process does not run.",
+          labels, station.age);
+  out.add("braid_station_idle_seconds", "The time since the last send or receive was posted, or 0.", labels,
+          station.idle().value_or(0));
+  const PeerReport* awaited = station.awaited();
+  out.add("braid_station_oldest_request_seconds", "How long the oldest open request to any peer has waited, or 0.",
+          labels, awaited != nullptr && awaited->wait ? awaited->wait->seconds : 0);
+  for (const std::string_view state : kPeerStates)
+    out.add("braid_station_peers", "The peers in each state.", labels + label("state", std::string(state)),
+            std::ranges::count(station.peers, state, &PeerReport::state));
+  for (size_t i = 1; i < kCauses.size(); ++i) {
+    const std::string of_cause = labels + label("cause", kCauses.at(i));
+    out.add("braid_station_troubled_peers", "The peers that are stalled, or have failed a request, by the cause.",
+            of_cause, std::ranges::count(station.peers, std::string_view(kCauses.at(i)), &PeerReport::cause));
+    if (i < station.stalls.size())
+      out.add("braid_station_stalls_total", "Times that a peer stalled, by the cause.", of_cause, station.stalls.at(i));
+  }
+}
+
 }  // namespace
 
-std::string stats_metrics(const StatsReport& report) {
+std::string stats_metrics(const StatsReport& report, bool brief) {
   Families out;
   for (const StationReport& station : report.stations) {
     const stats::Origin& origin = station.origin;
@@ -81,9 +108,9 @@ std::string stats_metrics(const StatsReport& report) {
                                label("rank", origin.who.rank) + label("pid", station.pid) +
                                label("station", origin.station) + label("communicator", station.communicator()) +
                                label("device", origin.who.device.text());
-    out.add("braid_station_age_seconds", "The age of the station's counters. It grows while the process does not run.",
-            labels, station.age);
+    add_station(out, station, labels);
     for (const NicReport& nic : station.nics) add_nic(out, nic, labels);
+    if (brief) continue;
     for (const PeerReport& peer : station.peers) add_peer(out, peer, labels);
   }
   return out.text();

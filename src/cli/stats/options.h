@@ -11,7 +11,9 @@ inline CLI::App* add_stats(CLI::App& app, StatsOptions& options) {
       ->delimiter(',')
       ->check(between(1, INT32_MAX))
       ->type_name("LIST");
-  command->add_flag("--all", options.all, "List every peer, rail and path, as JSON and metrics always do");
+  CLI::Option* all = command->add_flag("--all", options.all, "List every peer, rail and path, as JSON and metrics do");
+  command->add_flag("--brief", options.brief, "Keep JSON and metrics to one size, however many peers there are")
+      ->excludes(all);
   command->add_flag("--watch", options.watch, "Report again after each interval; in JSON, a line each time");
   command->add_option("--interval", options.interval_seconds, "The time over which rates are taken")
       ->check(between(0.5, 3600))

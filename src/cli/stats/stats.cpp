@@ -16,8 +16,8 @@ namespace {
 constexpr std::string_view kClearScreen = "\033[H\033[2J";
 
 std::string render(const StatsReport& report, const StatsOptions& options) {
-  if (options.prometheus) return stats_metrics(report);
-  if (options.json) return stats_json(report, options.watch);
+  if (options.prometheus) return stats_metrics(report, options.brief);
+  if (options.json) return stats_json(report, options.watch, options.brief);
   std::string text = stats_text(report, options.all);
   if (!options.watch || !options.output.empty()) return text;
   return ::isatty(STDOUT_FILENO) != 0 ? std::string(kClearScreen) + text : text + "\n";

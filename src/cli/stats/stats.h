@@ -9,6 +9,7 @@ namespace braid::cli {
 struct StatsOptions {
   std::vector<int> pids;
   bool all = false;
+  bool brief = false;
   bool watch = false;
   double interval_seconds = 1;
   bool json = false;

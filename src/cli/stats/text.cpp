@@ -5,6 +5,7 @@
 
 #include "cli/say.h"
 #include "cli/stats/report.h"
+#include "cli/units.h"
 #include "cli/who.h"
 
 namespace braid::cli {
@@ -13,12 +14,6 @@ namespace {
 constexpr size_t kShownPeers = 8;
 /// Counters are posted five times a second.
 constexpr double kStaleSeconds = 2;
-
-std::string in_units(double amount, const char* unit) {
-  const char* prefix = " kMGTPE";
-  for (; amount >= 999.5 && prefix[1] != '\0'; ++prefix) amount /= 1000;
-  return *prefix == ' ' ? formatted("{:.0f} {}", amount, unit) : formatted("{:.3g} {}{}", amount, *prefix, unit);
-}
 
 std::string columns_of(const Flow& flow) {
   return formatted("{:>9} {:>10}", in_units(static_cast<double>(flow.bytes), "B"),
@@ -31,19 +26,26 @@ struct Row {
   std::string sent;
   std::string received;
   std::string failovers;
-  std::string wait;
+  std::string remark;
 };
 
-bool troubled(const PeerReport& peer) { return peer.record.state != stats::PeerState::up || peer.failovers > 0; }
+/// By stats::Cause.
+constexpr std::array kMeanings{"",
+                               "is stopped: its host answers, and its process does not",
+                               "is unreachable: nothing answers on any rail or on the control link",
+                               "is blocked: its process answers, and data does not get through",
+                               "is gone: it ended, or gave this rank up, without closing its connections",
+                               "has closed a connection that this rank still used"};
 
 void add_peer(std::vector<Row>& rows, const PeerReport& peer, bool all) {
   rows.push_back({"to " + name_of(peer.record.who), peer.state, columns_of(peer.sent), columns_of(peer.received),
                   std::to_string(peer.failovers),
-                  peer.wait ? formatted("{:.1f} s, {}", peer.wait->seconds, peer.wait->kind) : ""});
+                  peer.wait ? formatted("{} open for {:.1f} s", peer.wait->kind, peer.wait->seconds) : ""});
   for (const RailReport& rail : peer.rails) {
-    if (!all && (!troubled(peer) || (rail.standby && rail.sent.bytes == 0))) continue;
+    if (!all && (!peer.troubled() || (rail.standby && rail.sent.bytes == 0))) continue;
     rows.push_back({formatted("  {} -> {}{}", rail.nic, rail.peer_nic, rail.standby ? " (standby)" : ""), rail.state,
-                    columns_of(rail.sent), "", std::to_string(rail.failovers)});
+                    columns_of(rail.sent), "", std::to_string(rail.failovers),
+                    rail.speed ? "speed " + in_units(*rail.speed, "B/s") : ""});
     for (size_t i = 0; all && i < rail.paths.size(); ++i)
       rows.push_back({formatted("    path {}", i), "", columns_of(rail.paths[i])});
   }
@@ -51,21 +53,12 @@ void add_peer(std::vector<Row>& rows, const PeerReport& peer, bool all) {
 
 std::vector<Row> rows_of(const StationReport& station, bool all) {
   const auto heading = [](const char* what) { return formatted("{:>9} {:>10}", what, "rate"); };
-  std::vector<Row> rows{{"", "state", heading("sent"), heading("received"), "failovers", "oldest request"}};
+  std::vector<Row> rows{{"", "state", heading("sent"), heading("received"), "failovers", ""}};
   for (const NicReport& nic : station.nics)
     if (all || !nic.standby || nic.sent.bytes + nic.received.bytes + nic.failovers > 0)
       rows.push_back({nic.name + (nic.standby ? " (standby)" : ""), nic.state, columns_of(nic.sent),
-                      columns_of(nic.received), std::to_string(nic.failovers)});
-  std::vector<const PeerReport*> peers;
-  peers.reserve(station.peers.size());
-  for (const PeerReport& peer : station.peers) peers.push_back(&peer);
-  if (!all && peers.size() > kShownPeers) {
-    std::ranges::stable_sort(peers, std::greater(), [](const PeerReport* peer) {
-      return std::pair(troubled(*peer), peer->wait ? peer->wait->seconds : -1);
-    });
-    peers.resize(kShownPeers);
-  }
-  for (const PeerReport* peer : peers) add_peer(rows, *peer, all);
+                      columns_of(nic.received), std::to_string(nic.failovers), nic.link == false ? "no link" : ""});
+  for (const PeerReport* peer : station.notable_peers(all ? SIZE_MAX : kShownPeers)) add_peer(rows, *peer, all);
   return rows;
 }
 
@@ -84,12 +77,15 @@ std::vector<std::string> lines_of(const StationReport& station, bool all) {
   if (const PeerReport* peer = station.awaited(); peer != nullptr && peer->wait)
     lines.push_back(formatted("  has waited {:.1f} s for {}, in a {} of {} bytes with tag {}", peer->wait->seconds,
                               name_of(peer->record.who), peer->wait->kind, peer->wait->bytes, peer->wait->tag));
+  for (const PeerReport* peer : station.notable_peers(all ? SIZE_MAX : kShownPeers))
+    if (const stats::Cause cause = peer->record.cause; cause != stats::Cause::none)
+      lines.push_back(formatted("  {} {}", name_of(peer->record.who), kMeanings.at(static_cast<size_t>(cause))));
   const std::vector<Row> rows = rows_of(station, all);
   size_t width = 0;
   for (const Row& row : rows) width = std::max(width, row.name.size());
   for (const Row& row : rows) {
     std::string& line = lines.emplace_back(formatted("  {:{}}  {:10} {:20} {:20} {:>10}  {}", row.name, width,
-                                                     row.state, row.sent, row.received, row.failovers, row.wait));
+                                                     row.state, row.sent, row.received, row.failovers, row.remark));
     line.erase(line.find_last_not_of(' ') + 1);
   }
   if (!all && station.peers.size() > kShownPeers)

@@ -57,6 +57,8 @@ class Slicer {
       case Kind::rail_back:
         if (const auto down = outages_.extract(rail)) add_outage(down.mapped(), "back");
         return;
+      default:
+        return;
     }
   }
 

@@ -62,6 +62,7 @@ bool Outbound::post(size_t path, const Chunk& chunk) {
   end.refused = !end.path->send_chunk(chunk);
   if (end.refused) return false;
   scheduler_.on_posted(path, chunk.bytes.size(), local_.now());
+  end.rail.counts().begin_chunk(local_.now());
   ++in_flight_;
   ++posted_;
   if (remote_.traced()) end.trace(stats::TraceEvent::Kind::chunk_posted, chunk.cookie, chunk.bytes.size());
@@ -90,6 +91,7 @@ void Outbound::End::on_sent(uint32_t cookie) {
   sender.on_sent(cookie, index);
   rail.count_sent(length);
   rail.counts().paths[place] += length;
+  rail.counts().end_chunk(local.now());
   owner.sent_bytes_ += length;
   local.chunk_bytes_sent += length;
   if (owner.remote_.traced()) trace(stats::TraceEvent::Kind::chunk_delivered, cookie, length);
@@ -119,6 +121,7 @@ void Outbound::close() {
   if (in_flight_ > 0) local_.collect();
   if (in_flight_ > 0 && !local_.config().fences && !remote_.failure()) give_up_chunks();
   if (in_flight_ > 0) remote_.trace({.kind = stats::TraceEvent::Kind::paths_closed});
+  for (End& end : ends_) end.rail.counts().drop_chunks(local_.now());
   ends_.clear();
   in_flight_ = 0;
   draining_ = false;

@@ -95,7 +95,7 @@ std::unique_ptr<Path> Rail::open_path(Path::Role role, size_t index, PathEvents&
     return path;
   } catch (const Error& error) {
     if (!can_wait) throw;
-    if (changed(cause_, std::string(error.what()))) local_.report(formatted("cannot open path {}: {}", name(), cause_));
+    if (changed(cause_, std::string(error.what()))) local_.report(formatted("cannot open a path on rail {}: {}", name(), cause_));
     return nullptr;
   }
 }
@@ -192,7 +192,7 @@ void Rail::report_down() {
   ++nic_counts_.failovers;
   trace(
       {.began_ns = (local_.now() - silence()).time_since_epoch().count(), .kind = stats::TraceEvent::Kind::rail_down});
-  local_.report(formatted("path {} is down ({}); {}. Check both NICs and the network between them", name(), cause(),
+  local_.report(formatted("rail {} is down ({}); {}. Check both NICs and the network between them", name(), cause(),
                           events_.remedy()));
 }
 
@@ -201,7 +201,7 @@ void Rail::watch_packet_size(bool polling) {
   if (up_ || narrow_ || !heard_ || padding_bytes() == 0 || !polling || local_.awake() - heard_at_ < patience) return;
   narrow_ = true;
   if (reported_)
-    local_.report(formatted("path {} stays out ({}); give every switch port on its way that MTU", name(), cause()));
+    local_.report(formatted("rail {} stays out ({}); give every switch port on its way that MTU", name(), cause()));
 }
 
 void Rail::tick(const PeerStatus& status) {
@@ -225,7 +225,7 @@ void Rail::tick(const PeerStatus& status) {
     report_down();
   if (up_ && std::exchange(reported_, false)) {
     trace({.kind = stats::TraceEvent::Kind::rail_back});
-    local_.report(formatted("path {} is back after {:.1f} s{}", name(), seconds(now - reported_at_),
+    local_.report(formatted("rail {} is back after {:.1f} s{}", name(), seconds(now - reported_at_),
                             held() ? ", but is held out for a while because it keeps failing" : ""));
   }
 

@@ -50,6 +50,20 @@ class Rail final : PathEvents {
     uint64_t sent_bytes = 0;
     uint32_t failovers = 0;
     std::vector<uint64_t> paths;  ///< The bytes of chunks, by the path's place on the rail. They outlive a rebuild.
+    size_t chunks = 0;            ///< In flight.
+    Duration busy{};              ///< The time with chunks in flight, less the start of the present stretch.
+
+    void begin_chunk(Time now) {
+      if (chunks++ == 0) busy -= now.time_since_epoch();
+    }
+    void end_chunk(Time now) {
+      if (--chunks == 0) busy += now.time_since_epoch();
+    }
+    void drop_chunks(Time now) {
+      busy = busy_by(now);
+      chunks = 0;
+    }
+    Duration busy_by(Time now) const { return chunks > 0 ? busy + now.time_since_epoch() : busy; }
   };
 
   Rail(Remote& remote, ControlChannel& channel, RailEvents& events, size_t number, NicPair nics, bool standby);
@@ -75,6 +89,7 @@ class Rail final : PathEvents {
   bool reported() const { return reported_; }
   Duration silence() const;
   uint64_t answers() const { return answers_; }
+  uint32_t frames_received() const { return frames_received_; }
   /// Why it last fell, or could not be opened.
   std::string cause() const;
   /// "here/NIC -> there/NIC".

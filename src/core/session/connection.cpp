@@ -20,7 +20,19 @@ void Connection::fail_on_suspicion(const Error& error) {
 void Connection::raise_failure() {
   if (!failure_ || (suspected_until_ && local_.now() < *suspected_until_)) return;
   if (std::exchange(raised_, true)) throw Error(failure_->fault(), "");
+  trace_failure();
+  remote_.arm();
   throw Error(*failure_);
+}
+
+stats::Cause Connection::cause() const {
+  if (peer_close_) return stats::Cause::closed;
+  return remote_.failure() && remote_.failure()->fault() == Fault::remote ? stats::Cause::gone : stats::Cause::none;
+}
+
+void Connection::trace_failure() const {
+  using enum stats::TraceEvent::Kind;
+  remote_.trace({.kind = failed() ? request_failed : request_abandoned, .state = static_cast<uint8_t>(cause())});
 }
 
 void Connection::fail_oversize(size_t size, size_t capacity, int tag) {
@@ -68,7 +80,9 @@ void Connection::release(const Region& region) {
 }
 
 void Connection::count_abort() const {
-  if (raised_ || oldest_request()) ++local_.aborts;
+  if (!raised_ && !oldest_request()) return;
+  ++local_.aborts;
+  if (!raised_) trace_failure();
 }
 
 void Connection::close() {

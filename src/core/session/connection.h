@@ -84,6 +84,9 @@ class Connection : public Listed<> {
   void fail(const Error& error);
   bool failed() const { return failure_.has_value(); }
   const std::optional<Error>& failure() const { return failure_; }
+  /// Whether its failure has cost the job a request, and what the peer had to do with it.
+  bool has_lost_requests() const { return failed() && (raised_ || oldest_request()); }
+  stats::Cause cause() const;
   /// Throws the failure, if there is one. Only the first throw has a message, so that it is logged once.
   void raise_failure();
   /// The same, unless this request can still finish.
@@ -143,6 +146,7 @@ class Connection : public Listed<> {
   [[noreturn]] void reject_buffer(const void* data, size_t size) const;
   void send_close();
   void count_abort() const;
+  void trace_failure() const;
 
   ControlChannel& channel_;
   WorkList<Connection>& working_;

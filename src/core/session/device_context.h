@@ -68,6 +68,7 @@ class DeviceContext : public Local, ControlEvents, PeerEvents {
   /// Starts newly posted work. Unless it is `alone`, its notes may gather until the next poll.
   void start(Connection& connection, bool alone = false) {
     connection.polls_seen = polls_;
+    peer_of(connection).posted_at = now_;
     pump(peer_of(connection), alone || config().gather_time == Duration());
   }
 

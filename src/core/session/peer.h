@@ -5,6 +5,7 @@
 #include "core/failover/inbound.h"
 #include "core/failover/watchdog.h"
 #include "core/transfer/unexpected_queue.h"
+#include "stats/history.h"
 
 namespace braid {
 
@@ -40,6 +41,7 @@ class Peer final : public Remote, Rails::User {
   /// Whether connections to it can be handed out.
   bool ready() const { return rails_.reached(); }
   bool stalled() const { return watchdog_.stalled(); }
+  bool answering() const { return watchdog_.liveness().answering; }
   /// Whether its paths are closed for good and no connection refers to it.
   bool finished() const { return closed_ && connections_.empty(); }
   /// Whether a send that was reported done may not have arrived yet.
@@ -71,6 +73,8 @@ class Peer final : public Remote, Rails::User {
   uint64_t listener_token = 0;      ///< Names the listener that the peer connected to first, if any.
   std::list<Peer>::iterator place;  ///< Its position in the context's list of peers.
   stats::Snapshot record;           ///< Its counters, as last taken.
+  stats::PeerHistory history;
+  Time posted_at{};  ///< When NCCL last posted a send or a receive. Only counters use it.
 
  private:
   void on_notes(Bytes notes) override;

@@ -221,7 +221,7 @@ void Sender::on_chunks_lost(const std::string& path, const char* cause) {
   if (halted() || std::ranges::none_of(sends_, [](const Send& send) { return send.in_flight > 0; })) return;
   fail_on_suspicion(
       Error(Fault::remote,
-            "{}: path {} failed ({}), and {} cannot fail over as it is set up; check both NICs and the network "
+            "{}: rail {} failed ({}), and {} cannot fail over as it is set up; check both NICs and the network "
             "between them, and restart the job",
             name(), path, cause, local_.identity().backend));
 }

@@ -35,7 +35,7 @@ if [[ ! -d $prefix/share/man ]] || ! command -v man >/dev/null; then
   echo 'SKIP: the man pages need lowdown and man'
 else
   page() { LC_ALL=C.UTF-8 MANWIDTH=200 man --warnings --no-hyphenation -M "$prefix/share/man" "$1"; }
-  for name in braid braid-{doctor,qualify,settings,stats,survey,trace,tune}; do
+  for name in braid braid-{doctor,qualify,settings,stats,survey,trace,tune,why}; do
     expect 0 page "$name"
     says out "^ +$name - "
     never_says out '\]\(|^ *\|'

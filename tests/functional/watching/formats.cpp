@@ -10,6 +10,7 @@
 #include "core/transfer/shares.h"
 #include "functional/host/helpers.h"
 #include "stats/board_reader.h"
+#include "stats/history.h"
 #include "stats/trace_reader.h"
 #include "stats/trace_writer.h"
 
@@ -60,11 +61,27 @@ TEST(snapshot_that_is_cut_or_changed_is_refused_or_in_range) {
     const StationView station = parse_snapshot(changed).value_or(StationView());
     ck_assert(station.origin.nic_count <= kMostNics);
     for (const PeerView& peer : station.peers) {
-      ck_assert(peer.state <= PeerState::failed);
+      ck_assert(peer.state <= PeerState::failed && peer.cause <= Cause::closed);
       for (const RailView& rail : peer.rails)
         ck_assert(rail.nic < station.origin.nic_count && rail.state <= RailState::down);
     }
   }
+}
+
+TEST(speed_follows_a_lasting_change_but_not_a_pause_or_small_messages) {
+  SpeedMeter meter;
+  uint64_t bytes = 0;
+  Duration busy{};
+  const auto run = [&](int periods, uint64_t speed, bool counts) {
+    for (int period = 0; period < periods; ++period) meter.add(bytes += speed, busy += std::chrono::seconds(1), counts);
+    return meter.speed();
+  };
+  ck_assert_uint_eq(run(4, 1000, true), 0);
+  ck_assert_uint_eq(run(12, 1000, true), 1000);
+  ck_assert_uint_eq(run(50, 10, false), 1000);
+  ck_assert_uint_eq(run(7, 250, true), 1000);
+  ck_assert_uint_eq(run(1, 250, true), 250);
+  ck_assert_uint_eq(run(12, 0, true), 0);
 }
 
 TEST(full_queue_drops_new_events_and_counts_them) {

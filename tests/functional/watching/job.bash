@@ -20,7 +20,7 @@ wrapper=()
 start_job() {
   rm -f "$work"/{waiting,late,child}
   touch "$work/run" "$work/out" "$work/err"
-  "${wrapper[@]}" "$TEST_BUILDDIR/tests/functional/watching/stalling-job" "$work" &
+  "${wrapper[@]}" "$TEST_BUILDDIR/tests/functional/watching/stalling-job" "$work" "${idle_peers:-0}" &
   job=$!
   eventually test -s "$work/waiting" -a -s "$work/late" -a -s "$work/child"
   waiting=$(<"$work/waiting") late=$(<"$work/late") child=$(<"$work/child")

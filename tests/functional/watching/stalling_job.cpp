@@ -1,9 +1,10 @@
-// Usage: stalling-job FOLDER
+// Usage: stalling-job FOLDER [PEERS]
 //
 // Ranks 4 and 7 move a known load. Then rank 4 forks a child, and waits for a message that rank 7 never sends. Each
-// writes its pid to FOLDER/NAME, and goes on while FOLDER/run exists.
+// writes its pid to FOLDER/NAME, and goes on while FOLDER/run exists. With PEERS, rank 4 first gets so many idle peers.
 #include <unistd.h>
 
+#include <deque>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -24,9 +25,16 @@ void stay(const std::filesystem::path& folder, const char* name, const std::func
   }
 }
 
-void run_rank(const std::filesystem::path& folder, const cli::Channel& peer, bool leads) {
+void run_rank(const std::filesystem::path& folder, int idle_peers, const cli::Channel& peer, bool leads) {
   setenv("RANK", leads ? "4" : "7", 1);
   Rank rank;
+  std::deque<cli::Context> others;
+  std::deque<cli::CommPair> idle;
+  while (leads && std::ssize(others) < idle_peers) {
+    cli::Listener listener(rank.context, 0);
+    cli::Dialer dialer(others.emplace_back(*rank.net), 0, listener.handle);
+    idle.push_back(cli::establish(dialer, listener));
+  }
   const End out = connect(rank.context, peer, leads);
   const End back = connect(rank.context, peer, !leads);
   finish(Stream(out, 1000, 30));
@@ -54,8 +62,9 @@ void run_rank(const std::filesystem::path& folder, const cli::Channel& peer, boo
 
 int main(int argc, char** argv) {
   using namespace braid;
-  if (argc != 2) return cli::kExitBadInput;
-  const auto run = [&](const cli::Channel& peer, bool leads) { test::run_rank(argv[1], peer, leads); };
+  if (argc < 2) return cli::kExitBadInput;
+  const int idle_peers = argc > 2 ? std::stoi(argv[2]) : 0;
+  const auto run = [&](const cli::Channel& peer, bool leads) { test::run_rank(argv[1], idle_peers, peer, leads); };
   if (const cli::Outcome outcome = cli::run_children(cli::Seconds(60), run); outcome.status != cli::Status::pass)
     cli::conclude(outcome);
 }

@@ -57,6 +57,10 @@ says out '^braid_peer_oldest_request_seconds\{.*,rank="4".*peer_rank="7"\} [0-9]
 sed -E '/^#/d; s/="[^"]*"//g; s/ .*//' "$work/out" | promised metrics
 check_metrics
 
+# series FLAG...: how many the first station of the waiting rank has.
+series() { "$braid" stats --prometheus --pid "$waiting" "$@" | grep -c 'station="0"'; }
+brief_series=$(series --brief)
+
 timeout 60 "$braid" stats --watch --json --interval 0.5 --pid "$waiting" |
   jq -n 'def age: .stations[0].oldest_request.seconds; (input | age) as $first | first(inputs | age > $first | select(.))' \
     >"$work/out" || true
@@ -73,7 +77,7 @@ else
 fi
 
 kill -STOP "$late"
-eventually shows '.peers[0].state == "stalled"'
+eventually shows '.peers[0] | [.state, .cause, .rails[0].state] == ["stalled", "stopped", "up"]'
 stopped() { "$braid" stats --interval 0.5 --pid "$late" | grep 'has not run for'; }
 eventually stopped
 kill -CONT "$late"
@@ -88,6 +92,13 @@ json '.stations == []'
 says err "process $child shows no counters"
 rm "$work/run"
 eventually test ! -e "/proc/$child/fd/0"
+
+idle_peers=20 start_job
+eventually shows '.oldest_request != null and (.peers | length) == 21'
+(($(series --brief) == brief_series && $(series) > 20 * 7)) || fail 'the brief metrics grow with the peers'
+expect 0 "$braid" stats --json --brief --interval 0.5 --pid "$waiting"
+json '.stations[0] | [.peer_count, (.peers | length), .peers[0].rank] == [21, 16, 7]'
+end_job
 
 BRAID_STATS=0 start_job
 sleep 0.3
