@@ -66,17 +66,10 @@ class Loop:
         self._ranks.wait(done, PATIENCE_SECONDS, otherwise)
 
 
-<<<<<<< HEAD
 def survive_cut(ranks: Launch, network: rails.Network, cut: int, kept: int, standby: bool) -> None:
-    loop = Loop(ranks, network)
-    loop.await_traffic(cut, "before the cut")
-    if standby and network.carried()[kept] > TRAFFIC_BYTES:
-=======
-def _drive(ranks: Launch, network: rails.Network, layout: Layout) -> None:
     loop = Loop(ranks)
-    loop.await_traffic(network, CUT, "before the cut")
-    if layout.standby and network.carried()[KEPT] > TRAFFIC_BYTES:
->>>>>>> 535304a (Race the vendors' transports, and test GPUDirect through a cut)
+    loop.await_traffic(network, cut, "before the cut")
+    if standby and network.carried()[kept] > TRAFFIC_BYTES:
         raise ranks.failure("the standby carried traffic before the cut")
     if loop.logged("is down"):
         raise ranks.failure("braid logged 'is down' before the cut")
@@ -84,11 +77,7 @@ def _drive(ranks: Launch, network: rails.Network, layout: Layout) -> None:
     network.cut(cut)
     repair_at = time.monotonic() + OUTAGE_SECONDS
     loop.await_calls("during the cut")
-<<<<<<< HEAD
-    loop.await_traffic(kept, "during the cut")
-=======
-    loop.await_traffic(network, KEPT, "during the cut")
->>>>>>> 535304a (Race the vendors' transports, and test GPUDirect through a cut)
+    loop.await_traffic(network, kept, "during the cut")
     loop.await_log("is down", "during the cut")
     while time.monotonic() < repair_at:
         loop.await_calls("later in the cut")
@@ -97,11 +86,7 @@ def _drive(ranks: Launch, network: rails.Network, layout: Layout) -> None:
 
     network.repair(cut)
     loop.await_log("is back", "since the repair")
-<<<<<<< HEAD
-    loop.await_traffic(cut, "since the repair")
-=======
-    loop.await_traffic(network, CUT, "since the repair")
->>>>>>> 535304a (Race the vendors' transports, and test GPUDirect through a cut)
+    loop.await_traffic(network, cut, "since the repair")
     loop.await_calls("since the repair")
 
 

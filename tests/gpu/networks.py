@@ -32,9 +32,9 @@ def _job(setting: Setting, network: rails.Network, environment: Environment) -> 
         ranks.finish(setting.seconds)
 
 
-def _go_on_without_it(loop: Loop, when: str) -> None:
+def _go_on_without_it(loop: Loop, network: rails.Network, when: str) -> None:
     end = time.monotonic() + failover.OUTAGE_SECONDS
-    loop.await_traffic(SOUND, when)
+    loop.await_traffic(network, SOUND, when)
     while time.monotonic() < end:
         loop.await_calls(when)
 
@@ -52,15 +52,15 @@ def narrow_switch(setting: Setting) -> None:
     with failover.lay_rails(setting) as network:
         network.narrow(FAULTY, SWITCH_MTU)
         with _job(setting, network, BY_NAME) as ranks:
-            loop = Loop(ranks, network)
+            loop = Loop(ranks)
             loop.await_log(f"/{network.nics[FAULTY]} .*its MTU, {rails.MTU} bytes", "with a narrow switch")
-            _go_on_without_it(loop, "with a narrow switch")
+            _go_on_without_it(loop, network, "with a narrow switch")
             if loop.logged(f"(/{network.nics[SOUND]} is down|is back)"):
                 raise ranks.failure("with a narrow switch, braid gave up the sound rail or took the narrow one")
 
             network.widen(FAULTY)
             loop.await_log("is back", "since the switch was mended")
-            loop.await_traffic(FAULTY, "since the switch was mended")
+            loop.await_traffic(network, FAULTY, "since the switch was mended")
             loop.await_calls("since the switch was mended")
 
 
@@ -69,11 +69,11 @@ def late_cable(setting: Setting, environment: Environment) -> None:
     with failover.lay_rails(setting) as network:
         network.unplug(FAULTY)
         with _job(setting, network, environment) as ranks:
-            loop = Loop(ranks, network)
-            _go_on_without_it(loop, "without the cable")
+            loop = Loop(ranks)
+            _go_on_without_it(loop, network, "without the cable")
 
             network.plug(FAULTY)
-            loop.await_traffic(FAULTY, "since the cable came")
+            loop.await_traffic(network, FAULTY, "since the cable came")
             loop.await_calls("since the cable came")
             warnings = [len(re.findall(f"/{network.nics[FAULTY]} has no link", log)) for log in ranks.logs()]
             if warnings != [1, 0]:

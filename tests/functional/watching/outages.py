@@ -19,7 +19,7 @@ from verdicts import named, run, why
 FULL = os.environ.get("TEST_FULL") == "1"
 HOSTS = 16 if FULL else 5
 SECONDS = 10 if FULL else 60
-SECOND = HOSTS // 2 + 2 # The place of a second fault. The first is on h1.
+SECOND = HOSTS // 2 + 2  # The place of a second fault. The first is on h1.
 
 
 def ask(cluster, seed):
