@@ -10,17 +10,20 @@
 namespace braid::abi {
 namespace {
 
-// The context is null for a communicator inside one host, which is left alone.
-int init(size_t ranks, size_t nodes, braid_nccl_logger /*logger*/, void** context) {
+// The context is null for a communicator that is left alone, as one inside a host is.
+int start(std::optional<uint64_t> communicator, size_t ranks, size_t nodes, void** context) {
   *context = nullptr;
-  return guarded([&] {
-    *context = nodes > 1 ? new tuner::Builtin(ranks, nodes, NetworkTuning::jobs_channels().empty()) : nullptr;
-  });
+  if (nodes <= 1) return BRAID_NCCL_SUCCESS;
+  return guarded([&] { *context = Plugin::get().make_tuner(communicator, ranks, nodes).release(); });
 }
 
-int init_with_id(void** context, uint64_t /*comm_id*/, size_t ranks, size_t nodes, braid_nccl_logger logger,
+int init(size_t ranks, size_t nodes, braid_nccl_logger /*logger*/, void** context) {
+  return start({}, ranks, nodes, context);
+}
+
+int init_with_id(void** context, uint64_t communicator, size_t ranks, size_t nodes, braid_nccl_logger /*logger*/,
                  void* /*nvlink_domains*/, void* /*constants*/) {
-  return init(ranks, nodes, logger, context);
+  return start(communicator, ranks, nodes, context);
 }
 
 int finalize(void* context) {
@@ -47,7 +50,7 @@ constinit braid_tuner_v5 table_v5{"braid-builtin", init_with_id, choose, finaliz
 
 using Symbol = void (*)();
 
-Symbol if_offered(void* table) { return Plugin::offers_tuner ? reinterpret_cast<Symbol>(table) : nullptr; }
+Symbol if_offered(void* table) { return Plugin::offers_tuner() ? reinterpret_cast<Symbol>(table) : nullptr; }
 
 }  // namespace
 

@@ -22,6 +22,8 @@ struct Caller {
   /// These releases also forget the plugin's name. The next communicator opens the default name, whatever
   /// NCCL_NET_PLUGIN says.
   bool forgets_plugin_name() const;
+  /// These releases close the net plugin's library with a tuner that they found in it, and go on calling the plugin.
+  bool closes_plugin_with_tuner() const { return version >= 22600 && version < 22706; }
   /// With `splitShare`, these finalize a parent's context while its children still connect and send through it.
   bool may_finalize_early() const { return version < 22807; }
 };

@@ -26,6 +26,13 @@ void log_exports(const std::vector<Export>& exports) {
     log::info("set by braid:{}; from the environment:{}", set.empty() ? " none" : set, kept.empty() ? " none" : kept);
 }
 
+std::string_view why_no_tuner(const Caller& caller, bool missed) {
+  // With a name, NCCL loads the tuner for rules, which reaches the built-in one by itself.
+  if (!variable("NCCL_TUNER_PLUGIN").empty()) return {};
+  if (caller.closes_plugin_with_tuner()) return "NCCL 2.26 to 2.27.5 without NCCL_TUNER_PLUGIN=braid";
+  return missed && caller.version != 0 ? "a first communicator on another network" : "";
+}
+
 /// NCCL takes any number, and hands the NIC a byte of it.
 int usable_class(int given) {
   if (given >= BRAID_NET_UNSET && given <= UINT8_MAX) return given;
@@ -113,7 +120,7 @@ void Plugin::open_network(const Caller& caller) {
     log::info("network settings that braid does not use: {}", fmt::join(unused, ", "));
   guard_.emplace(*network, settings);
   name_suffix_ = name_suffix_for(caller, *network);
-  tuning_ = {*network, settings, caller.rccl};
+  tuning_ = {*network, settings, caller.rccl, why_no_tuner(caller, tuner_offer_ == TunerOffer::kMissed)};
   devices_.clear();
   for (const host::Device& device : network->devices) add_device(device, {static_cast<int>(devices_.size())});
   // Any other caller measures or checks the devices as they are, and an older NCCL cannot use the built-in tuner.
@@ -123,7 +130,19 @@ void Plugin::open_network(const Caller& caller) {
   if (forgets_devices_ && caller.forgets_plugin_name()) take_default_name(caller);
   // This comes last, so that after a failed init the next one starts from the beginning.
   network_ = std::move(network);
-  offers_tuner = tuning_.builtin_tuner;
+  tuner_offer_ = tuning_.builtin_tuner ? TunerOffer::kMade : TunerOffer::kWithheld;
+}
+
+bool Plugin::offers_tuner() {
+  TunerOffer offer = TunerOffer::kUndecided;
+  tuner_offer_.compare_exchange_strong(offer, TunerOffer::kMissed);
+  return offer == TunerOffer::kMade;
+}
+
+std::unique_ptr<tuner::Builtin> Plugin::make_tuner(std::optional<uint64_t> communicator, size_t ranks, size_t nodes) {
+  const std::lock_guard lock(mutex_);
+  if (communicator && std::ranges::count(contexts_, *communicator, &Context::communicator) == 0) return nullptr;
+  return std::make_unique<tuner::Builtin>(ranks, nodes, tuning_.sets_channels);
 }
 
 void Plugin::log_opening(const ProtocolGuard::Result& guarded) const {

@@ -11,6 +11,7 @@
 #include "abi/network_tuning.h"
 #include "abi/protocol_guard.h"
 #include "abi/tuner_guard.h"
+#include "tuner/builtin.h"
 
 namespace braid::abi {
 
@@ -51,8 +52,11 @@ class Plugin {
   Context& add_context_beside(uint64_t communicator);
   Engine& engine_of(Context& context, int device);
 
-  /// Whether NCCL should find a tuner in this library. It is read under the loader's lock, so it can take no other.
-  static inline std::atomic<bool> offers_tuner = false;
+  /// Whether NCCL should find a tuner in this library. It is asked under the loader's lock, so it can take no other.
+  static bool offers_tuner();
+  /// The built-in tuner for a communicator, or null if that does not run over braid. Old tables do not tell which it
+  /// is.
+  std::unique_ptr<tuner::Builtin> make_tuner(std::optional<uint64_t> communicator, size_t ranks, size_t nodes);
 
   int device_count();
   /// Counts the physical devices, and not their lanes or those that NCCL has merged from them.
@@ -92,6 +96,10 @@ class Plugin {
   void update_pin();
   template <class Visitor>
   void for_each_group(Visitor visit);
+
+  /// NCCL looks for a tuner once. If its first communicator is on another network, that is before the first `init`.
+  enum class TunerOffer { kUndecided, kMissed, kWithheld, kMade };
+  static inline std::atomic<TunerOffer> tuner_offer_ = TunerOffer::kUndecided;
 
   std::timed_mutex mutex_;
   std::unique_ptr<host::Network> network_;

@@ -28,8 +28,8 @@ class TunerGuard {
   /// For Identity::rules. With no name, a tuner under the default name or RCCL's own may still read the file.
   std::string rules() const {
     if (!file_ || file_->digest.empty()) return departure_.empty() ? "" : "none, and " + departure_;
-    if (!plugin_.empty()) return file_->digest;
-    return file_->digest + " without NCCL_TUNER_PLUGIN" + (departure_.empty() ? "" : ", and " + departure_);
+    return file_->digest + (plugin_.empty() ? " without NCCL_TUNER_PLUGIN" : "") +
+           (departure_.empty() ? "" : ", and " + departure_);
   }
 
   /// Why braid's tuner, if that is the one, will fail.

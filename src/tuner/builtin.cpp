@@ -47,6 +47,9 @@ int Builtin::channels(int collective, int algorithm, int protocol, size_t bytes)
   if (is_chain(collective)) each /= 4;
   const size_t least = protocol != kLl && (algorithm == kTree || is_chain(collective)) ? 2 : 1;
   const size_t count = std::max(step_bytes(collective, algorithm, bytes) / each, least);
+  // From 2.29.2, NCCL asks about a group of broadcasts as an all-gather, and crashes if told of more channels than it
+  // has.
+  if (collective == kAllGather && count > 1) return 0;
   return count < kManyChannels ? static_cast<int>(count) : 0;
 }
 

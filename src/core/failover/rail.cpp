@@ -95,7 +95,8 @@ std::unique_ptr<Path> Rail::open_path(Path::Role role, size_t index, PathEvents&
     return path;
   } catch (const Error& error) {
     if (!can_wait) throw;
-    if (changed(cause_, std::string(error.what()))) local_.report(formatted("cannot open a path on rail {}: {}", name(), cause_));
+    if (changed(cause_, std::string(error.what())))
+      local_.report(formatted("cannot open a path on rail {}: {}", name(), cause_));
     return nullptr;
   }
 }

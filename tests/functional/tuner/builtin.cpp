@@ -41,6 +41,7 @@ TEST(builtin_tuner_trades_hops_and_messages_for_bytes) {
   ck_assert((chosen(8, kAllReduce, 4 << 20, kRingAndTree) == Choice{kRing, kSimple, 2}));
   ck_assert((chosen(8, kAllReduce, 1 << 30, kRingAndTree) == Choice{kRing, kSimple, 0}));
   ck_assert((chosen(8, kAllGather, 128 << 10, kRingAndPat) == Choice{kPat, kSimple, 1}));
+  ck_assert((chosen(2, kAllGather, 1 << 20, kRingAndPat) == Choice{kRing, kSimple, 0}));
   ck_assert((chosen(4, kAllGather, 8, kRingAndPat) == Choice{kRing, kLl, 1}));
   ck_assert((chosen(2, kBroadcast, 64 << 10, kRingOnly) == Choice{kRing, kSimple, 4}));
 }
@@ -59,11 +60,11 @@ TEST(builtin_tuner_allows_nothing_that_was_ruled_out_and_always_leaves_a_choice)
 /// The installed net plugin, started by the stand-in for NCCL.
 class UnderNccl {
  public:
-  explicit UnderNccl(const std::string& setting = {}) {
+  explicit UnderNccl(const std::string& setting = {}, bool asked_for_tuner_first = false) {
+    ck_assert(!asked_for_tuner_first || !has_tuner());
     setenv("STANDIN_NCCL", "22809", 1);
     setenv("BRAID_BACKEND", "tcp", 1);
     setenv("BRAID_NICS", "lo", 1);
-    setenv("BRAID_WORKERS", "2", 1);
     if (const size_t at = setting.find('='); at != std::string::npos)
       setenv(setting.substr(0, at).c_str(), setting.substr(at + 1).c_str(), 1);
     const auto logger = reinterpret_cast<braid_nccl_logger>(::dlsym(caller_, "standin_logger"));
@@ -108,14 +109,19 @@ TEST(on_tcp_nccl_gets_a_tuner_a_latency_and_a_lane_that_it_can_neither_merge_nor
   ck_assert_int_eq(nccl.net.make_vdevice(&merged, &both), BRAID_NCCL_INVALID_USAGE);
 }
 
-constexpr const char* kDepartures[] = {"BRAID_TUNE=0", "NCCL_NET=Socket", "NCCL_TUNER_PLUGIN=none",
-                                       "NCCL_TUNER_PLUGIN=site"};
+constexpr const char* kDepartures[] = {"BRAID_TUNE=0",           "NCCL_NET=Socket",    "NCCL_TUNER_PLUGIN=none",
+                                       "NCCL_TUNER_PLUGIN=site", "STANDIN_NCCL=22605", "STANDIN_NCCL=22705"};
 
-TEST_EACH(job_that_tunes_for_itself_gets_none_of_that, std::size(kDepartures)) {
+TEST_EACH(job_that_tunes_for_itself_or_whose_nccl_would_unload_braid_gets_none_of_that, std::size(kDepartures)) {
   const UnderNccl nccl(kDepartures[_i]);
   const auto devices = nccl.devices();
   ck_assert(!nccl.has_tuner() && devices.size() == 1 && devices[0].latency == 0);
   ck_assert((std::getenv("NCCL_P2P_NET_CHUNKSIZE") == nullptr) == (_i < 2));
+}
+
+TEST(nccl_that_has_looked_for_a_tuner_too_early_gets_no_lane) {
+  const UnderNccl nccl({}, true);
+  ck_assert(!nccl.has_tuner() && nccl.devices().size() == 1);
 }
 
 TEST(jobs_own_chunk_size_stays) {
@@ -134,6 +140,12 @@ TEST_EACH(builtin_tuner_leaves_one_host_alone_under_each_table, 3) {
   TunedCommunicator one_host(3 + _i, 1, 2, "libnccl-net-braid.so");
   ck_assert((asked(two_hosts, 64 << 10) == Choice{kRing, kSimple, 1}));
   ck_assert((asked(one_host, 64 << 10) == Choice{kRing, kLl, 0}));
+}
+
+TEST(builtin_tuner_leaves_a_communicator_on_another_network_alone) {
+  const UnderNccl nccl;
+  TunedCommunicator other(5, 2, 2, "libnccl-net-braid.so", 2);
+  ck_assert((asked(other, 64 << 10) == Choice{kRing, kLl, 0}));
 }
 
 TEST(jobs_own_number_of_channels_stays) {

@@ -28,12 +28,13 @@ class TunedCommunicator {
   /// The warnings of every communicator, a line each.
   static inline std::string warnings;
 
-  explicit TunedCommunicator(int abi, size_t nodes = 2, size_t ranks = 16, const char* name = "libnccl-tuner-braid.so")
+  explicit TunedCommunicator(int abi, size_t nodes = 2, size_t ranks = 16, const char* name = "libnccl-tuner-braid.so",
+                             uint64_t id = 1)
       : abi_(abi),
         library_(::dlopen(formatted("{}/lib/{}", std::getenv("TEST_PREFIX"), name).c_str(), RTLD_NOW)),
         table_(::dlsym(library_, formatted("ncclTunerPlugin_v{}", abi).c_str())) {
     result = abi < 5 ? as<braid_tuner_v2>().init(ranks, nodes, log, &context_)
-                     : as<braid_tuner_v5>().init(&context_, 1, ranks, nodes, log, nullptr, nullptr);
+                     : as<braid_tuner_v5>().init(&context_, id, ranks, nodes, log, nullptr, nullptr);
   }
   TunedCommunicator(const TunedCommunicator&) = delete;
   ~TunedCommunicator() {

@@ -111,8 +111,8 @@ def shows_stopped_peer(cluster, _):
 
 def outlasts_the_end(cluster, _):
     """A watchdog ends a rank that waits, and its neighbours get errors. The traces still name the first cause."""
-    cluster.hosts[3].signal(signal.SIGKILL)
-    eventually("the errors", lambda: "dead rank 3" in named(ask(cluster, 0)[0]))
+    cluster.hosts[2].signal(signal.SIGKILL)
+    eventually("the errors", lambda: "dead rank 2" in named(ask(cluster, 0)[0]))
     cluster.end()
     assert named(account := why(cluster.traces)) == {"late rank 1"}, account
     assert "just before the first request failed" in account["notes"][0], account

@@ -53,7 +53,7 @@ for format in 1 2; do
   shows_the_load
 done
 expect 1 "$braid" why --patience 2 "$TEST_SRCDIR/tests/functional/watching/format2"
-says out '^Fault: Rank 7 .* is late'
+says out '^Fault: A rank on gpu12 is late'
 
 # Rank 4 gives its receive up. The account is of the moment before.
 BRAID_STATS=0 BRAID_TRACE=$work/aborted start_job
