@@ -23,6 +23,9 @@ std::string lower_case(std::string_view text) {
 std::string printable(std::string text) {
   std::ranges::replace_if(
       text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  // Terminals obey U+0080 to U+009F too.
+  for (size_t at = 0; at + 1 < text.size(); ++at)
+    if (text[at] == '\xc2' && (static_cast<unsigned char>(text[at + 1]) & 0xe0U) == 0x80) text[at] = text[at + 1] = '?';
   return text;
 }
 

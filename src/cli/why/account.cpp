@@ -1,6 +1,7 @@
 #include "cli/why/account.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "cli/json_text.h"
 #include "cli/say.h"
@@ -30,9 +31,12 @@ void count(const Evidence& evidence, double patience, Account& account) {
 
 /// A job is healthy only if it is seen to move.
 void doubt_health(const Evidence& evidence, double patience, Account& account) {
-  std::optional<double> idle;
-  for (const Process& process : evidence.processes)
-    if (process.idle && (!idle || process.idle < idle)) idle = process.idle;
+  std::map<std::string, double> idle;
+  for (const Process& process : evidence.processes) {
+    if (!process.reported) continue;
+    double& least = idle.try_emplace(process.job, HUGE_VAL).first->second;
+    least = std::min(least, process.idle.value_or(HUGE_VAL));
+  }
   if (account.ranks == 0)
     account.doubts.emplace_back(
         "No report shows a rank. The job may still be in NCCL's bootstrap, may not use braid, or may be another "
@@ -40,11 +44,14 @@ void doubt_health(const Evidence& evidence, double patience, Account& account) {
   else if (account.waiting_ranks > 0)
     account.doubts.push_back(
         formatted("No rank has been waited for as long as {:g} s yet. Ask again in a few seconds.", patience));
-  else if (!idle || *idle >= patience)
-    account.doubts.push_back(
-        formatted("No rank waits on the network, and none has used it {}. The ranks compute, or wait where braid "
-                  "cannot see: over NVLink, in NCCL's bootstrap or in their own code. Look at their stacks.",
-                  idle ? formatted("for {:.0f} s", *idle) : "yet"));
+  if (!account.doubts.empty()) return;
+  for (const auto& [job, time] : idle)
+    if (time >= patience)
+      account.doubts.push_back(
+          formatted("No rank{} waits on the network, and none has used it {}. The ranks compute, or wait where braid "
+                    "cannot see: over NVLink, in NCCL's bootstrap or in their own code. Look at their stacks.",
+                    idle.size() > 1 && !job.empty() ? " of job " + job : "",
+                    std::isinf(time) ? "yet" : formatted("for {:.0f} s", time)));
 }
 
 const char* verdict_of(const Account& account) {

@@ -45,6 +45,7 @@ struct Process {
   // The rest is known only if it has reported.
   bool reported = false;
   bool seen_running = false;
+  bool cut_short = false;  ///< Its trace ends before the others, in the middle of a wait.
   std::string job;
   std::set<std::string> communicators;
   double age = 0;                   ///< Of its freshest counters.
@@ -68,6 +69,7 @@ class Evidence {
   std::set<std::string> answered;                          ///< Hosts.
   std::map<std::string, std::string> excuses;              ///< What the launcher said of a host that did not answer.
   std::set<std::pair<std::string, std::string>> linkless;  ///< Hosts and their NICs.
+  std::set<std::string> vague;                             ///< Names that do not tell which host is meant.
   std::vector<std::string> notes;                          ///< On flaws of the input.
 
  private:

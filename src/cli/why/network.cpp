@@ -112,7 +112,18 @@ class NetworkJudge {
     }
   }
 
+  void doubt_stranger(const std::string& host) {
+    std::set<std::string> callers;
+    for (const Sighting& one : all_)
+      if (nics_[one.ends.to].host == host) callers.insert(one.process->name());
+    account_.doubts.push_back(
+        formatted("A peer has never been reached by {}, and its host is known only as {}. See the "
+                  "logs of those ranks, and look for a host that they have in common.",
+                  some_of({callers.begin(), callers.end()}), host));
+  }
+
   void add_host(const std::string& host) {
+    if (evidence_.vague.contains(host)) return doubt_stranger(host);
     const auto excuse = evidence_.excuses.find(host);
     const std::string message =
         evidence_.answered.contains(host)
@@ -150,22 +161,26 @@ class NetworkJudge {
 
   void judge_outages() {
     std::vector<Sighting> down;
-    const Sighting* recent = nullptr;
+    std::vector<Sighting> recent;
+    std::set<size_t> settled;
     for (const Sighting& one : all_) {
       if (one.rail->state != RailState::down) continue;
-      if (one.silence() < kSettledSeconds && one.peer->cause != Cause::unreachable)
-        recent = &one;
-      else
-        down.push_back(one);
+      const bool is_recent = one.silence() < kSettledSeconds && one.peer->cause != Cause::unreachable;
+      (is_recent ? recent : down).push_back(one);
+      if (!is_recent) settled.insert({one.ends.from, one.ends.to});
     }
+    // Hosts that reported a little earlier have seen less of the same outage.
+    std::ranges::copy_if(recent, std::back_inserter(down), [&](const Sighting& one) {
+      return settled.contains(one.ends.from) || settled.contains(one.ends.to);
+    });
     const std::vector<Standing> standings = standings_in_outage(down);
     std::erase_if(down, [&](const Sighting& one) {
       return !one.used_within(kUnusedSeconds) && standings[one.ends.from] == Standing::sound &&
              standings[one.ends.to] == Standing::sound;
     });
-    if (down.empty() && recent != nullptr)
+    if (down.empty() && !recent.empty())
       account_.doubts.push_back(formatted("The rail from {} to {} has only just gone down. Ask again in a few seconds.",
-                                          name_of(recent->ends.from), name_of(recent->ends.to)));
+                                          name_of(recent[0].ends.from), name_of(recent[0].ends.to)));
 
     std::set<std::string> reached;
     for (size_t nic = 0; nic < nics_.size(); ++nic)

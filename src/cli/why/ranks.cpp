@@ -27,29 +27,33 @@ class RankJudge {
   }
 
   void judge() {
+    if (account_.stuck) stuck_jobs_.emplace();
     judge_by_witnesses();
     const std::vector<std::vector<size_t>> circles = judge_circles();
     judge_the_awaited();
     // A rank also closes its communicator when it gives up on another's fault.
-    if (account_.stuck) return;
+    std::erase_if(closers_, [&](const auto& closer) { return is_explained(closer.second->job); });
     for (const auto& [index, witness] : closers_)
       blame("left", index,
             formatted("has left the collective: it closed its communicator while {} still used it. See its log.",
                       witness->name()));
-    if (account_.stuck) return;
     // With a NIC for each GPU, any fault leaves the rings of the other NICs waiting in circles.
-    for (const std::vector<size_t>& circle : circles) doubt_circle(circle);
-    account_.stuck = !circles.empty() || !failures_.empty();
-    account_.doubts.insert(account_.doubts.end(), failures_.begin(), failures_.end());
+    for (const std::vector<size_t>& circle : circles)
+      if (!is_explained(processes_[circle.front()].job)) doubt_circle(circle);
+    for (const auto& [job, failure] : failures_)
+      if (!is_explained(job)) account_.doubts.push_back(failure);
+    account_.stuck |= !stuck_jobs_.empty() || !circles.empty() || !failures_.empty();
   }
 
  private:
+  bool is_explained(const std::string& job) const { return stuck_jobs_.contains(job) || stuck_jobs_.contains(""); }
+
   void blame(std::string_view kind, size_t index, const std::string& what) {
     if (!blamed_.insert(index).second) return;
     const Process& process = processes_[index];
     account_.faults.push_back(
         {kind, "rank", capitalised(process.name()) + " " + what, {process.host}, {}, process.rank, process.pid});
-    account_.stuck = true;
+    stuck_jobs_.insert(process.job);
     faulty_hosts_.insert(process.host);
   }
 
@@ -98,7 +102,8 @@ class RankJudge {
     else if (peer.cause == Cause::closed ? !in_trouble(other) : peer.cause == Cause::gone && !remains)
       closers_.emplace(peer.process, &witness);
     else
-      failures_.insert(
+      failures_.emplace(
+          witness.job,
           formatted("A request of {} to {} has failed, and neither is known to be dead. Their logs have the cause.",
                     witness.name(), other.name()));
   }
@@ -174,6 +179,8 @@ class RankJudge {
       };
       if (!process.reported)
         doubt("which answers, but is in no report. Add its host's, taken as the job's user or as root.");
+      else if (process.cut_short)
+        doubt("whose trace ends earlier, while it waits too. Copy all traces at once, or after the job has ended.");
       else if (process.idle.value_or(patience_) < patience_ / 2)
         doubt("which is at work with other ranks. That is normal in a pipeline. Ask again, or raise --patience.");
       else
@@ -184,21 +191,17 @@ class RankJudge {
     // faulty one, is named only for want of anyone else. Of those, the cause is the first to have stopped posting.
     const auto last_post = [&](size_t index) { return processes_[index].last_post; };
     std::map<std::string, std::vector<size_t>> last_resorts;
-    std::set<std::string> explained;
-    for (const size_t index : blamed_) explained.insert(processes_[index].job);
-    const bool all_explained = account_.stuck && (blamed_.empty() || explained.contains(""));
     for (auto& [key, group] : idle) {
       std::ranges::sort(group, {}, last_post);
       if (faulty_hosts_.contains(key.second)) continue;
       if (!neighbour_waits(group.front())) {
         blame_late(group);
-        explained.insert(key.first);
       } else if (auto& first = last_resorts[key.first]; first.empty() || last_post(group[0]) < last_post(first[0])) {
         first = group;
       }
     }
     for (const auto& [job, group] : last_resorts)
-      if (!all_explained && !explained.contains(job)) blame_late(group);
+      if (!is_explained(job)) blame_late(group);
   }
 
   bool neighbour_waits(size_t index) {
@@ -220,7 +223,7 @@ class RankJudge {
     const Process& first = processes_[group.front()];
     const std::string waited = has_waited(longest_wait_for(group.front()));
     if (hides_rank(first.host)) {
-      account_.stuck = true;
+      stuck_jobs_.insert(first.job);
       account_.faults.push_back(
           {"late",
            "host",
@@ -250,8 +253,9 @@ class RankJudge {
   std::set<int32_t> known_ranks_;
   std::set<size_t> blamed_;
   std::set<std::string> faulty_hosts_;
-  std::map<size_t, const Process*> closers_;  ///< With a witness for each.
-  std::set<std::string> failures_;            ///< Those whose cause only a log can tell.
+  std::map<size_t, const Process*> closers_;                ///< With a witness for each.
+  std::set<std::pair<std::string, std::string>> failures_;  ///< Of each job, those whose cause only a log can tell.
+  std::set<std::string> stuck_jobs_;                        ///< Those with a known cause. An empty name stands for all.
 };
 
 }  // namespace

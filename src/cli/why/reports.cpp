@@ -7,6 +7,7 @@
 #include "base/table_text.h"
 #include "cli/stats/report.h"
 #include "cli/why/unweave.h"
+#include "core/session/handle.h"
 
 namespace braid::cli::why {
 namespace {
@@ -17,6 +18,10 @@ constexpr size_t kLargestFile = size_t{2} << 30;
 constexpr size_t kLongestExcuse = 160;
 /// A process whose counters are younger than this runs, whatever its peers saw a moment earlier.
 constexpr double kRunningSeconds = 1;
+/// Containers with one host name report at about the same time. An older report is of an earlier look.
+constexpr double kSameLookSeconds = 3;
+/// A report that is so much older than a peer's complaint is from before the trouble.
+constexpr double kStaleSeconds = 10;
 
 /// Nothing for null, and for a key that an earlier release did not write.
 template <class Value>
@@ -94,8 +99,20 @@ Report report_of(const Json& json, const std::string& job) {
   return report;
 }
 
-void add(Evidence& evidence, Station& station, double time) {
-  const auto find = [&](const Id& id) { return evidence.find(id.host, id.pid, id.rank); };
+/// Until it has answered, a peer is known only by the start of its host's name.
+std::string full_name(Evidence& evidence, const std::set<std::string>& hosts, const Id& id,
+                      const std::string& witness) {
+  if (id.pid != 0 || id.host.size() != sizeof(ShortName)) return id.host;
+  const auto fits = [&](auto host) { return host != hosts.end() && host->starts_with(id.host); };
+  const auto first = hosts.lower_bound(id.host);
+  if (fits(first) && !fits(std::next(first)) && *first != witness) return *first;
+  return *evidence.vague.insert(id.host + "...").first;
+}
+
+void add(Evidence& evidence, const std::set<std::string>& hosts, Station& station, double time) {
+  const auto find = [&](const Id& id) {
+    return evidence.find(full_name(evidence, hosts, id, station.id.host), id.pid, id.rank);
+  };
   Process& process = evidence.processes[find(station.id)];
   process.age = std::exchange(process.reported, true) ? std::min(process.age, station.age) : station.age;
   process.seen_running = process.age < kRunningSeconds;
@@ -105,6 +122,7 @@ void add(Evidence& evidence, Station& station, double time) {
   if (station.idle) process.note_post(time, station.age + *station.idle);
   for (auto& [id, peer] : station.peers) {
     peer.process = find(id);
+    if (Process& other = evidence.processes[peer.process]; !other.reported) other.job = station.job;
     process.peers.push_back(std::move(peer));
   }
   evidence.answered.insert(process.host);
@@ -115,14 +133,29 @@ void add(Evidence& evidence, Station& station, double time) {
 Evidence evidence_of(std::vector<Report>& reports) {
   Evidence evidence;
   std::ranges::stable_sort(reports, std::greater(), &Report::time);
+  std::set<std::string> hosts;
+  for (const Report& report : reports) hosts.insert(report.host);
   std::set<Id> seen;
+  std::map<std::string, double> latest;
+  std::map<std::string, double> complaints;
   for (Report& report : reports) {
+    const auto [newest, is_first] = latest.try_emplace(report.host, report.time);
+    if (newest->second - report.time > kSameLookSeconds) continue;
+    if (const auto last = complaints.find(report.host);
+        last != complaints.end() && last->second - report.time > kStaleSeconds) {
+      if (is_first)
+        evidence.notes.push_back(formatted("The report of {} is {:.0f} s older than its peers', and is left out.",
+                                           report.host, last->second - report.time));
+      continue;
+    }
     evidence.answered.insert(report.host);
     if (std::ranges::any_of(report.stations, [&](const Station& station) { return seen.contains(station.id); }))
       continue;
     for (Station& station : report.stations) {
       seen.insert(station.id);
-      add(evidence, station, report.time);
+      for (const auto& [id, peer] : station.peers)
+        if (peer.troubled()) complaints.try_emplace(id.host, report.time);
+      add(evidence, hosts, station, report.time);
     }
   }
   return evidence;
@@ -134,7 +167,10 @@ void find_excuses(Evidence& evidence, const std::vector<std::string>& lines) {
   for (const Process& process : evidence.processes)
     if (!evidence.answered.contains(process.host)) silent.insert(process.host);
   const auto in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_'; };
+  constexpr std::array kNoErrors{"braid stats", "command not found", "Permanently added"};
   for (const std::string& line : lines) {
+    if (std::ranges::any_of(kNoErrors, [&](const char* words) { return line.find(words) != std::string::npos; }))
+      continue;
     for (auto at = line.begin(); at != line.end() && !silent.empty(); at = std::find_if(at, line.end(), in_name)) {
       const auto first = std::exchange(at, std::find_if_not(at, line.end(), in_name));
       if (silent.erase({first, at}) > 0) evidence.excuses[{first, at}] = line.substr(0, kLongestExcuse);
@@ -170,11 +206,12 @@ Evidence read_reports(const std::vector<std::string>& files, const std::string& 
     if (reports.size() == before) other_lines.push_back(file + " holds no report");
   }
   if (reports.empty())
-    throw Error(Fault::usage, "there is no whole report of `braid stats --json` in the input ({:.200})",
-                notes.empty() ? other_lines.front() : notes.front());
+    throw Error(Fault::usage, "there is no whole report of `braid stats --json` in the input ({:.200}){}",
+                notes.empty() ? other_lines.front() : notes.front(),
+                notes.size() > 1 ? "; if its lines have numbers or elapsed times before them, remove those" : "");
   Evidence evidence = evidence_of(reports);
   find_excuses(evidence, other_lines);
-  evidence.notes = std::move(notes);
+  evidence.notes.insert(evidence.notes.end(), notes.begin(), notes.end());
   return evidence;
 }
 

@@ -96,8 +96,9 @@ class Traces {
   size_t find_peer(Evidence& evidence, const TraceEvent& event) const {
     if (const auto station = station_of_peer(event)) return find(evidence, *station);
     const bool ranked = event.peer_rank != stats::kNoRank;
-    return evidence.find(ranked ? formatted("<host of rank {}>", event.peer_rank) : "<unknown host>", 0,
-                         event.peer_rank);
+    const std::string host = ranked ? formatted("<host of rank {}>", event.peer_rank) : "<unknown host>";
+    if (!ranked) evidence.vague.insert(host);
+    return evidence.find(host, 0, event.peer_rank);
   }
 
   Rail rail_of(const stats::Origin& origin, const TraceEvent& event, int64_t moment) const {
@@ -146,6 +147,7 @@ class Traces {
       Peer peer{find_peer(evidence, latest.any), communicator};
       if (latest.post != 0) process.note_post(seconds_of(moment), peer.idle.emplace(seconds_of(now - latest.post)));
       if (runs && latest.state.began_ns != 0) peer.wait = seconds_of(last - latest.state.began_ns);
+      process.cut_short |= !runs && latest.state.began_ns != 0;
       peer.cause = static_cast<Cause>(latest.state.state);
       for (const auto& [nics, event] : latest.rails) {
         Rail& rail = peer.rails.emplace_back(rail_of(origin, event, now));

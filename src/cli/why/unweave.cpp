@@ -17,8 +17,8 @@ constexpr auto kNowhere = std::string_view::npos;
 /// Where the JSON starts in a trimmed line, if it has any.
 size_t start_of_json(std::string_view line) {
   if (const size_t quote = line.find('"'); quote != kNowhere) {
-    const size_t end = line.find('"', quote + 1);
-    if (end == kNowhere || !line.substr(end + 1).starts_with(':')) return kNowhere;
+    const size_t end = line.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_", quote + 1);
+    if (end == kNowhere || !line.substr(end).starts_with("\":")) return kNowhere;
     return quote > 0 && line[quote - 1] == '{' ? quote - 1 : quote;
   }
   if (line.ends_with(',')) line.remove_suffix(1);
@@ -66,7 +66,7 @@ Leftovers unweave(std::string_view text, const std::function<void(std::string_vi
     }
     name_source(line.substr(0, start), name);
     Source& source = sources[name];
-    if (source.depth > 1 && source.report.ends_with('{') && json.starts_with("\"version\"")) {
+    if (source.depth > 1 && json.starts_with("\"version\"")) {
       leftovers.cut_off.push_back(source.first_line);
       source = {"{", lines.number() - 1, 1, source.has_had_report};
     }

@@ -5,11 +5,13 @@ the trials whose names contain it."""
 
 import json
 import os
+import shutil
 import signal
 import sys
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import alerts
 from cluster import RAILS, Cluster, eventually
@@ -110,7 +112,15 @@ def shows_stopped_peer(cluster, _):
 
 
 def outlasts_the_end(cluster, _):
-    """A watchdog ends a rank that waits, and its neighbours get errors. The traces still name the first cause."""
+    """A watchdog ends a rank that waits, and its neighbours get errors. The traces still name the first cause.
+    Copies of them that were taken at different times blame nobody."""
+    copies = Path(cluster.folder, "copies")
+    shutil.copytree(cluster.traces, copies)
+    time.sleep(3)
+    for trace in Path(cluster.traces).glob("h3-*"):
+        shutil.copy(trace, copies)
+    assert named(account := why(copies)) == {"cannot tell"}, account
+
     cluster.hosts[2].signal(signal.SIGKILL)
     eventually("the errors", lambda: "dead rank 2" in named(ask(cluster, 0)[0]))
     cluster.end()

@@ -106,6 +106,10 @@ class Ranks(Case):
         text = Job(4).stall().stop(1).text() + gpu_hosts(job="9", first_host=4).stall().rest(3).text()
         self.names(text, "stopped rank 1", "late rank 3")
         self.names(text, "late rank 3", flags=["--job", 9])
+        left = Job(8, job="9", first_host=4).stall().end(3, "closed").text()
+        self.names(Job(4).stall().end(1, "gone").text() + left, "dead rank 1", "left rank 3")
+        resting = Job(2, job="9", first_host=4).rest(0, 900).rest(1, 900)
+        self.assertIn("of job 9", self.names(Job(4).text() + resting.text(), "cannot tell")["doubts"][0])
 
 
 class Network(Case):
@@ -128,6 +132,17 @@ class Network(Case):
     def test_a_host_that_is_cut_off_does_not_blame_those_that_gave_no_report(self):
         self.names(Job(6).stall().isolate("h1", True).reports()["h1"], "down host h1")
 
+    def test_only_an_error_shows_that_a_host_is_down(self):
+        report = Job(6).stall().isolate("h1", True).reports()["h1"]
+        for other in "$ for h in h0 h1 h2; do ssh $h braid stats --json; done", "h0: bash: braid: command not found":
+            self.names(f"{other}\n{report}", "down host h1")
+
+    def test_the_start_of_a_name_that_several_hosts_share_blames_none(self):
+        job, start = Job(4).stall(), "a-long-name-for-all-workers-"
+        job.peer(0, 1).update(host=start, pid=0, rank=None, state="stalled", cause="unreachable", rails=[])
+        account = self.names(job.text().replace('": "h', f'": "{start}'), "cannot tell")
+        self.assertIn("never been reached by rank 0", account["doubts"][0])
+
     def test_a_dead_switch_is_one_fault(self):
         job = Job(8)
         for host in range(8):
@@ -141,6 +156,10 @@ class Network(Case):
 
     def test_a_rail_that_has_only_just_fallen_is_not_placed_yet(self):
         self.names(Job(6).cut("h2", "eth1", to="h3", seconds=1.2), "cannot tell")
+
+    def test_a_rail_that_has_only_just_fallen_counts_beside_an_older_one(self):
+        job = Job(6).cut("h2", "eth1", to="h1", seconds=3).cut("h2", "eth1", to="h3", seconds=2.2)
+        self.names(job, "down nic h2/eth1")
 
     def test_a_nic_that_keeps_failing(self):
         self.names(Job(6).cut("h2", "eth1", state="held", seconds=0), "flapping nic h2/eth1")
@@ -221,6 +240,22 @@ class Input(Case):
         for text in earlier + Job(12).text() * 2, Job(12).text() + earlier:
             self.assertEqual(self.names(text, "healthy")["ranks"], 12)
 
+    def test_an_earlier_report_hides_no_fault(self):
+        earlier = {host: text.replace("1900000000.0", "1899999400.0") for host, text in Job(6).reports().items()}
+        self.names("".join(earlier.values()) + Job(6).stall().end(2, "gone").text(), "dead rank 2")
+        account = self.names(earlier["h2"] + Job(6).stall().isolate("h2", False).text(), "down host h2")
+        self.assertIn("600 s older", account["notes"][0])
+
+    def test_an_error_with_quotes_is_no_report(self):
+        error = 'Error from server: Get "https://h3:10250/exec": dial tcp: i/o timeout'
+        account = self.names(weave(self.reports, "pdsh") + error, *self.wanted)
+        self.assertEqual(account["notes"], [])
+        self.assertIn(error, account["faults"][0]["message"])
+
+    def test_a_report_that_is_cut_inside_a_key_spares_the_next(self):
+        reports = self.reports | {"h0": self.reports["h0"].partition('kend"')[0]}
+        self.assertEqual(self.names("".join(reports.values()), *self.wanted)["ranks"], 10)
+
     def test_a_report_that_is_cut_off_costs_only_itself(self):
         lines = self.reports["h0"].splitlines(True)
         for cut in range(1, len(lines) - 1, 7):
@@ -245,8 +280,8 @@ class Input(Case):
         self.refused("--patience", "--patience", 0)
 
     def test_names_stay_text(self):
-        text = run(text=Job(4).stall().stop(1).text().replace('"h1"', '"x\\u001b[2J\\nHealthy"')).stdout
-        self.assertRegex(text, r"\AFault: Rank 1 \(x\?\[2J\?Healthy, pid 100\) is stopped")
+        text = run(text=Job(4).stall().stop(1).text().replace('"h1"', '"x\\u001b[2J\\nHealthy\\u009b"')).stdout
+        self.assertRegex(text, r"\AFault: Rank 1 \(x\?\[2J\?Healthy\?\?, pid 100\) is stopped")
 
 
 class Scale(Case):

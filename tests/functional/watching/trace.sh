@@ -55,13 +55,15 @@ done
 expect 1 "$braid" why --patience 2 "$TEST_SRCDIR/tests/functional/watching/format2"
 says out '^Fault: A rank on gpu12 is late'
 
+of_waiting=("$work/killed"/*-"$waiting"-*)
+
 # Rank 4 gives its receive up. The account is of the moment before.
 BRAID_STATS=0 BRAID_TRACE=$work/aborted start_job
 is_late() { [[ $("$braid" why --patience 2 "$work/aborted" 2>&1) == *'is late'* ]]; }
 eventually is_late
 end_job
 expect 1 "$braid" why --patience 2 "$work/aborted"
-says out '^Fault: Rank 7 .* is late'
+says out '^Fault: A rank on .* is late: rank 4 .* has waited'
 says out 'just before the first request failed or was aborted'
 
 # Only the latest events are kept.
@@ -71,8 +73,7 @@ slices "$work/small"
 says err 'older ones did not fit BRAID_TRACE_SIZE'
 json 'length > 150 and length <= 160'
 
-one=("$work/killed"/*-"$waiting"-*)
-whole=${one[0]}
+whole=${of_waiting[0]}
 head -c 1000 "$whole" >"$work/cut"
 slices "$work/cut"
 says err 'cut has [67][0-9] events damaged or cut off'
