@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/driver/outcome.h"
 #include "host/machine.h"
 
@@ -58,6 +59,9 @@ Placement try_gpu(const Context& context, int device, const MemoryChoice& choice
   const bool offers_address = (properties.ptr_support & BRAID_NCCL_PTR_CUDA) != 0;
   const bool offers_dmabuf = (properties.ptr_support & BRAID_NCCL_PTR_DMABUF) != 0 && context.net.has("regMrDmaBuf");
   if (!offers_address && !offers_dmabuf) return {"the device does not take GPU memory"};
+  if (const std::string level = lower_case(variable("NCCL_NET_GDR_LEVEL"));
+      !choice.insists_on_gpu() && (level == "loc" || level == "0"))
+    return {"NCCL_NET_GDR_LEVEL turns GPUDirect off"};
   note_step("starting the GPU");
   const host::Gpu* gpu = host::Gpu::find();
   if (gpu == nullptr) return {"neither CUDA nor HIP finds a GPU"};
@@ -75,7 +79,7 @@ Placement try_gpu(const Context& context, int device, const MemoryChoice& choice
   try {
     where.memory = host::GpuMemory::open(*gpu, where.ordinal);
   } catch (const Error& error) {
-    fail("cannot use GPU {}: {}; if a job holds it, give --memory host", where.ordinal, error.what());
+    return {formatted("GPU {} cannot be used: {}", where.ordinal, error.what())};
   }
   where.flushes = !where.memory->orders_writes() || properties.force_flush == 1 || is_on("NCCL_NET_FORCE_FLUSH", false);
   return where;

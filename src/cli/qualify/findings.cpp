@@ -1,6 +1,7 @@
 #include "cli/qualify/findings.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/number.h"
@@ -27,6 +28,7 @@ class Judge {
  public:
   void judge_host(const Json& host) {
     host_ = text_at(host, "name");
+    report_of("settings", host.at("info"));
     if (const Json* report = report_of("doctor", host.at("doctor"))) judge_doctor(*report);
     const Json& checks = host.at("checks");
     for (size_t device = 0; device < checks.size(); ++device) {
@@ -75,6 +77,27 @@ class Judge {
                   text_at(own, "device"), median_at(largest, "gigabytes_per_second"),
                   own.at("memory") == "gpu" ? "GPU" : "host", size_at(largest)));
     if (plugins.size() > 1) compare_plugins(plugins[0], own);
+  }
+
+  /// Only devices that claim the same speed are held against each other, and one short run shows only a large gap.
+  void compare_devices(const Json& benchmarks, const Json& info) {
+    constexpr double kShare = 0.5;
+    const auto claim = [&](size_t device) { return info.at("network").at("devices").at(device).at("megabits"); };
+    std::map<size_t, double> rates;
+    for (const Json& benchmark : benchmarks)
+      if (const Json& result = benchmark.at("steps").at(0).at("report"); result.is_object() && info.is_object())
+        rates[benchmark.at("device")] =
+            median_at(result.at("plugins").back().at("sizes").back(), "gigabytes_per_second");
+    for (const auto& one : rates) {
+      const auto twin = std::ranges::find_if(rates, [&](const auto& other) {
+        return one.second < kShare * other.second && claim(one.first) == claim(other.first);
+      });
+      if (twin != rates.end())
+        add("fault", "rails",
+            formatted(
+                "device {} moved {:.3g} GB/s, and device {} of the same speed {:.3g}; check its NICs, cables and ports",
+                one.first, one.second, twin->first, twin->second));
+    }
   }
 
   void add(const char* status, const char* part, const std::string& detail) {
@@ -198,6 +221,7 @@ void judge(Json& report) {
   for (const Json& host : hosts) judge.judge_host(host);
   judge.compare_hosts(hosts.at(0), hosts.at(1));
   for (const Json& benchmark : report.at("benchmarks")) judge.judge_benchmark(benchmark);
+  judge.compare_devices(report["benchmarks"], hosts[0].at("info").at("report"));
   if (const std::string why = text_at(report, "why_not_compared"); !why.empty())
     judge.add("untested", "speed", "braid was compared with no other plugin: " + why);
   report["faults"] = count_of(judge.findings, "fault");

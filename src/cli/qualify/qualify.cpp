@@ -23,6 +23,7 @@ using namespace qualify;
 using Words = std::vector<std::string>;
 
 constexpr int kFormat = 1;
+constexpr double kUsualTimeoutSeconds = 20;
 /// For this host's end of a benchmark to say why it failed, once the other end has.
 constexpr std::chrono::seconds kTimeToFail{3};
 
@@ -104,7 +105,11 @@ class Qualification {
   }
 
   Json examine_host() {
-    Json info = step("reading the settings", {"info"});
+    // The other steps have deadlines of their own.
+    const Time end =
+        read_clock() + std::chrono::duration_cast<Duration>(
+                           3 * Seconds(parse_all<double>(options_.timeout).value_or(kUsualTimeoutSeconds)));
+    Json info = step("reading the settings", {"info"}, {}, [end] { return read_clock() > end; });
     Json& shown = info["report"];
     if (shown.is_object())
       for (Json& setting : shown["settings"]) setting.erase("meaning");

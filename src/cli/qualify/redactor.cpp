@@ -1,6 +1,8 @@
 #include "cli/qualify/redactor.h"
 
 #include <arpa/inet.h>
+#include <pwd.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -17,8 +19,12 @@ namespace {
 constexpr size_t kShortestSecret = 6;
 constexpr std::array kSecretWords{"token", "secret", "pass", "key", "credential", "auth", "cookie", "jwt", "proxy"};
 
+bool is_alphanumeric(std::string_view text, size_t at) {
+  return at < text.size() && std::isalnum(static_cast<unsigned char>(text[at])) != 0;
+}
+
 bool is_word_character(std::string_view text, size_t at) {
-  return at < text.size() && (std::isalnum(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_');
+  return is_alphanumeric(text, at) || (at < text.size() && text[at] == '_');
 }
 
 bool parses_as(int family, const std::string& text) {
@@ -40,10 +46,16 @@ Redactor Redactor::of_secrets(const Environment& environment) {
     // The doctor quotes these, which admit a process to its job's traffic.
     if (name == "SLINGSHOT_VNIS" || name == "SLINGSHOT_SVC_IDS")
       redactor.add({formatted("{}={:?}", name, given), name + "=..."});
-    if (name == "HOME" && value.size() > 1) redactor.add({value, "~", true});
-    if ((name == "USER" || name == "LOGNAME") && !value.empty()) redactor.add({"/" + value + "/", "/$USER/"});
+    if (name == "HOME") redactor.add_user("", value);
+    if (name == "USER" || name == "LOGNAME") redactor.add_user(value, "");
   }
+  if (const passwd* user = getpwuid(getuid())) redactor.add_user(user->pw_name, user->pw_dir);
   return redactor;
+}
+
+void Redactor::add_user(const std::string& name, const std::string& home) {
+  if (home.size() > 1) add({home, "~", Bounds::word});
+  if (name != "root") add({name, "$USER", Bounds::part_of_path});
 }
 
 Redactor Redactor::of_names(const std::vector<std::vector<std::string>>& hosts) {
@@ -53,7 +65,7 @@ Redactor Redactor::of_names(const std::vector<std::vector<std::string>>& hosts) 
   for (const std::vector<std::string>& names : hosts) {
     for (const std::string& name : names)
       if (!parses_as(AF_INET, name) && !parses_as(AF_INET6, name))
-        redactor.add({name, formatted("host-{}", letter), true});
+        redactor.add({name, formatted("host-{}", letter), Bounds::word});
     ++letter;
   }
   return redactor;
@@ -89,13 +101,16 @@ std::string Redactor::alias_of(const std::string& address) {
 
 std::string Redactor::redacted(std::string_view text) {
   constexpr size_t kLongestAddress = INET6_ADDRSTRLEN;
+  const bool has_path = text.find('/') != std::string_view::npos;
   std::string result;
   for (size_t at = 0; at < text.size();) {
     const std::string_view rest = text.substr(at);
     const bool starts_word = at == 0 || !is_word_character(text, at - 1);
     const auto rule = std::ranges::find_if(rules_, [&](const Rule& one) {
-      return rest.starts_with(one.text) &&
-             (!one.whole_word || (starts_word && !is_word_character(rest, one.text.size())));
+      if (!rest.starts_with(one.text)) return false;
+      if (one.bounds == Bounds::part_of_path)
+        return has_path && (at == 0 || !is_alphanumeric(text, at - 1)) && !is_alphanumeric(rest, one.text.size());
+      return one.bounds == Bounds::none || (starts_word && !is_word_character(rest, one.text.size()));
     });
     std::string replacement = rule != rules_.end() ? rule->replacement : "";
     size_t length = rule != rules_.end() ? rule->text.size() : 0;

@@ -23,13 +23,16 @@ class Redactor {
   void apply(Json& json);
 
  private:
+  /// What must be around a rule's text. A word may have underscores. A part of a path is between any signs.
+  enum class Bounds { none, word, part_of_path };
   struct Rule {
     std::string text;
     std::string replacement;
-    bool whole_word = false;
+    Bounds bounds = Bounds::none;
   };
 
   void add(Rule rule);
+  void add_user(const std::string& name, const std::string& home);
   std::string redacted(std::string_view text);
   /// Empty if this is no address. IPv4 addresses keep their last byte, and those that share the others still do.
   std::string alias_of(const std::string& address);

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
+#include <optional>
 #include <sstream>
 #include <thread>
 
@@ -22,6 +23,8 @@ namespace {
 
 constexpr size_t kKeptLines = 40;
 constexpr int kSignalled = 128;
+/// A process that is stuck in a driver outlives SIGKILL.
+constexpr std::chrono::seconds kTimeToDie{5};
 
 class Capture {
  public:
@@ -48,8 +51,10 @@ class Capture {
 
 int await(pid_t child, const std::function<bool()>& is_in_vain) {
   int status = 0;
+  std::optional<Time> killed;
   while (waitpid(child, &status, WNOHANG) == 0) {
-    if (is_in_vain && is_in_vain()) kill(child, SIGKILL);
+    if (!killed && is_in_vain && is_in_vain() && kill(child, SIGKILL) == 0) killed = read_clock();
+    if (killed && read_clock() > *killed + kTimeToDie) return kSignalled + SIGKILL;
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   return WIFEXITED(status) ? WEXITSTATUS(status) : kSignalled + WTERMSIG(status);
@@ -89,7 +94,10 @@ Json run_step(std::vector<std::string> words, const Environment& settings, const
 
 std::string failure_of(const Json& step) {
   constexpr std::string_view kOwn = "braid: ";
-  std::string cause = formatted("it ended with status {}", step.at("status").get<int>());
+  const auto status = step.at("status").get<int>();
+  std::string cause = status == kSignalled + SIGKILL
+                          ? "it did not end, and was killed; look for a driver that hangs in `dmesg`"
+                          : formatted("it ended with status {}", status);
   for (const Json& each : step.at("stderr"))
     if (const auto line = each.get<std::string>(); line.starts_with(kOwn)) cause = line.substr(kOwn.size());
   return cause;

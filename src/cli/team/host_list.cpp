@@ -1,6 +1,7 @@
 #include "cli/team/host_list.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <fstream>
 #include <set>
@@ -14,21 +15,30 @@ namespace braid::cli {
 namespace {
 
 constexpr size_t kLongestName = 253;
+constexpr std::array kTitles{"host", "hosts", "hostname", "hostnames", "name", "nodelist"};
 constexpr size_t kLargestFile = size_t{16} << 20U;
 
 class HostList {
  public:
-  /// The rest of the text, from a word such as `slots=8` or `8` on, is about the host before it.
+  /// A word such as `slots=8` or `8` is about the host before it, and so is the rest of a line of Grid Engine's.
   void add(std::string_view text, const std::string& source) {
     source_ = source;
     bool after_name = false;
+    bool after_count = false;
     for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
       bool in_brackets = false;
       for (end = start; end < text.size() && (in_brackets || !separates(text[end])); ++end)
         in_brackets = text[end] == '[' || (in_brackets && text[end] != ']');
       word_ = text.substr(start, end - start);
-      if (after_name && (word_.find('=') != std::string::npos || parse_whole(word_))) break;
       if (word_.empty()) continue;
+      if (after_count && (word_.ends_with(".q") || word_.find('@') != std::string::npos)) {
+        end = std::min(text.find('\n', start), text.size());
+        continue;
+      }
+      after_count = after_name && parse_whole(word_);
+      if (after_count || (after_name && word_.find('=') != std::string::npos)) continue;
+      if (names_.empty() && std::ranges::count(kTitles, lower_case(word_)) > 0)
+        refuse("is a column's title; remove that line");
       expand("", bare(word_));
       after_name = true;
     }

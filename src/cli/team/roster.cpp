@@ -14,18 +14,26 @@ namespace {
 
 struct Launcher {
   const char* rank;
-  const char* ranks;  ///< Null if it does not tell.
+  const char* ranks;            ///< Null if it does not tell.
+  const char* proof = nullptr;  ///< Another variable that must be set.
 };
 
 constexpr Launcher kTorch{"RANK", "WORLD_SIZE"};
+constexpr Launcher kTorchrun{kTorch.rank, kTorch.ranks, "TORCHELASTIC_RUN_ID"};
 constexpr Launcher kSlurm{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"};
-/// The innermost comes first: srun may start mpirun, and either may start torchrun.
-constexpr std::array kLaunchers{kTorch, Launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-                                Launcher{"PMI_RANK", "PMI_SIZE"}, kSlurm, Launcher{"JOB_COMPLETION_INDEX", nullptr}};
+/// The innermost comes first: srun may start mpirun, and either may start torchrun. PyTorch's variables alone come
+/// late, as a job script may export one value of them to all ranks.
+constexpr std::array kLaunchers{kTorchrun,
+                                Launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                Launcher{"PMI_RANK", "PMI_SIZE"},
+                                kSlurm,
+                                kTorch,
+                                Launcher{"JOB_COMPLETION_INDEX", nullptr}};
 
 bool has_started(const Launcher& launcher, const Environment& environment) {
-  return !bare_value(environment, launcher.rank).empty() &&
-         (launcher.ranks == nullptr || !bare_value(environment, launcher.ranks).empty());
+  return std::ranges::all_of(std::array{launcher.rank, launcher.ranks, launcher.proof}, [&](const char* name) {
+    return name == nullptr || !bare_value(environment, name).empty();
+  });
 }
 
 int number_in(const Environment& environment, const char* name) {
@@ -77,9 +85,9 @@ void ask_launcher(const Launcher& launcher, const RosterOptions& options, const 
 std::string Roster::name_of(int other) const { return hosts.empty() ? formatted("rank {}", other) : hosts[other]; }
 
 bool launched_for_mpi(const Environment& environment) {
-  const bool by_torch = has_started(kTorch, environment) && environment.contains("MASTER_ADDR");
-  return !by_torch && std::ranges::any_of(std::array{"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID"},
-                                          [&](const char* name) { return environment.contains(name); });
+  return !has_started(kTorchrun, environment) &&
+         std::ranges::any_of(std::array{"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID"},
+                             [&](const char* name) { return environment.contains(name); });
 }
 
 std::optional<Roster> find_roster(const RosterOptions& options, const Environment& environment) {

@@ -45,6 +45,10 @@ expect 1 "${on_tcp[@]}" "${check[@]}" gpu_flush --memory GPU
 says out 'GPU memory was asked for, but the device does not take'
 expect 0 "${on_tcp[@]}" STANDIN_GPU=count=0 "${bench[@]}" "${staging[@]}" --json
 json '.plugins[0] | .memory == "host" and .gpu == null and .why_host == "neither CUDA nor HIP finds a GPU"'
+expect 0 "${on_tcp[@]}" STANDIN_GPU=taken=1 "${bench[@]}" "${staging[@]}"
+says out 'in host memory, as GPU 0 cannot be used'
+expect 0 "${on_tcp[@]}" NCCL_NET_GDR_LEVEL=LOC "${bench[@]}" "${staging[@]}"
+says out 'in host memory, as NCCL_NET_GDR_LEVEL turns GPUDirect off$'
 expect 2 "${on_tcp[@]}" "${bench[@]}" "${staging[@]}" --gpu 8
 says err 'there is no GPU 8; give --gpu a number below 8$'
 

@@ -26,9 +26,10 @@ followers_end() {
 }
 faults() { json "[.faults[] | [.kind, .scope, .host, .nic | values] | join(\" \")] == $1"; }
 
-# srun, with a slow NIC.
+# srun, with a slow NIC. The job script has exported PyTorch's variables.
 shape_nic 3 1 "$slow"
-srun=(env SLURM_JOB_ID=7 SLURM_STEP_NUM_TASKS=3 'SLURM_STEP_NODELIST=h[1-3]' SLURM_NODELIST=elsewhere)
+srun=(env SLURM_JOB_ID=7 SLURM_STEP_NUM_TASKS=3 'SLURM_STEP_NODELIST=h[1-3]' SLURM_NODELIST=elsewhere
+  RANK=0 WORLD_SIZE=3 MASTER_ADDR=h1)
 for host in 2 3; do follow "$host" "${srun[@]}" SLURM_PROCID=$((host - 1)) "${survey[@]}"; done
 expect 1 on 1 "${srun[@]}" SLURM_PROCID=0 "${survey[@]}"
 followers_end 0 0
@@ -37,7 +38,8 @@ json 'all(.transfers[]; .memory == "host")'
 shape_nic 3 1 "$sound"
 
 # torchrun within srun, with two ranks on each host. Rank 0 is not on the step's first host.
-torchrun=("${srun[@]}" SLURM_PROCID=1 PMIX_RANK=1 WORLD_SIZE=4 MASTER_ADDR=h2.site.test MASTER_PORT=29500)
+torchrun=("${srun[@]}" SLURM_PROCID=1 PMIX_RANK=1 WORLD_SIZE=4 MASTER_ADDR=h2.site.test MASTER_PORT=29500
+  TORCHELASTIC_RUN_ID=none)
 for rank in 1 2 3; do follow $((2 + rank / 2)) "${torchrun[@]}" RANK=$rank "${survey[@]}"; done
 expect 0 on 2 "${torchrun[@]}" RANK=0 "${survey[@]}"
 followers_end 0 0 0

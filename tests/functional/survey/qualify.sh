@@ -30,6 +30,7 @@ cp "$TEST_BUILDDIR/tests/standin/gpu/.libs/libnccl-net-staging.so" home/ana/lib/
 (
   export HOME=$work/home/ana LD_LIBRARY_PATH=$work/home/ana/lib:$TEST_PREFIX/lib STANDIN_GPU=count=0 NCCL_NET=staging
   export HF_TOKEN=hf_0123456789 UNRELATED=private-words NCCL_IB_HCA=xhf_0123456789x NCCL_IB_ADDR_RANGE=2001:db8:5::/64
+  export USER=alicia NCCL_IBVERBS_LIB=/scratch/alicia_llm/verbs-alicia
   second=(AWS_SECRET_ACCESS_KEY=wJalrXUtnFEMI NCCL_IB_HCA=wJalrXUtnFEMI)
   qualifies 0 --memory host
 )
@@ -40,7 +41,7 @@ says out '^untested +gpu +heron9: device 0 moved no GPU memory: --memory is host
 says out '^ok +speed +device 0, rail0\+rail1, moved .* of host memory in messages of 16K'
 says out '^ +16K( +[0-9.e+-]+ +[0-9.e+-]+ +[0-9.]+x){2}$'
 report '.format == 1 and .faults == 0 and [.hosts[].name] == ["host-a", "host-b"]'
-never_says out 'falcon|heron|site\.test|198\.18|2001:db8|hf_0123|wJalr|private-words|home/ana'
+never_says out 'falcon|heron|site\.test|198\.18|2001:db8|hf_0123|wJalr|private-words|home/ana|alicia'
 # shellcheck disable=SC2016 # The report has these dollar signs.
 json '[.hosts[].info.report.settings.NCCL_IB_HCA.value] == ["x$HF_TOKENx", "$AWS_SECRET_ACCESS_KEY"]'
 json '[.hosts[].info.report.network.devices[0].nics[].address] | add
@@ -56,6 +57,17 @@ says out '^FAULT +hosts +they have different numbers of devices: 2 and 1'
 says out '^untested +speed +the comparison with .*standin.so failed: .*stand-in has no NIC'
 says out '^ok +speed +device 0, rail0,'
 says out 'falcon7: device 1 moved no GPU memory: the device does not take GPU memory$'
+
+second=()
+shape_nic 2 1 40mbit
+BRAID_NICS=rail0,rail1 qualifies 1 --against none
+says out '^FAULT +rails +device 1 moved .* and device 0 of the same speed'
+shape_nic 2 1 "$sound"
+
+# A driver that hangs.
+second=("LD_LIBRARY_PATH=$TEST_BUILDDIR/tests/standin/gpu/cuda/.libs:$TEST_PREFIX/lib" STANDIN_GPU=hangs=1)
+qualifies 1 --against none --timeout 1
+says out '^FAULT +settings +heron9: it did not run: it did not end'
 
 # A rail that is dead from the start. The switch drops its frames, and it keeps its carrier.
 second=()

@@ -38,6 +38,7 @@ refuses "not a host's name" -- --hosts 'gpu[1-4'
 refuses 'more than 65,536 hosts' -- --hosts 'a[0-4000000000]b[0-4000000000]'
 refuses 'cannot read .*absent' -- --hostfile "$work/absent"
 refuses 'names no host' -- --hostfile /dev/null
+refuses "a column's title" -- --hosts 'NODELIST gpu01 gpu02'
 printf 'g\0p\0u\0' >"$work/hosts"
 refuses 'UTF-16' -- --hostfile "$work/hosts"
 
@@ -48,6 +49,7 @@ lists() {
   json '[.faults[].host] == ["gpu08", "gpu09", "gpu10", "r1n1", "r1n3", "fd00::7"]'
 }
 lists --hosts '127.0.0.1,gpu[08-10],r[1]n[1,3],GPU09, fd00::7'
+lists --hosts $'127.0.0.1 slots=8,gpu08 8 gpu09 8 gpu10 8 all.q@gpu10 UNDEFINED\nr1n1 slots=8\nr1n3 fd00::7'
 printf '\xef\xbb\xbf# hosts\r\n127.0.0.1 slots=8\r\n\r\n "gpu08"\r\ngpu08\r\nana@gpu09:4 # spare\r\ngpu10 8 all.q\r\nr1n1\tr1n3,fd00::7' \
   >"$work/hosts"
 lists --hostfile "$work/hosts"

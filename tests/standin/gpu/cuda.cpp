@@ -32,6 +32,7 @@ int answer(int* out, int value) {
 
 STANDIN_EXPORT int cuInit(unsigned flags) {
   if (flags != 0) return kInvalidValue;
+  while (setting("hangs", 0) == 1) ::pause();
   load_memory();
   started = count() > 0;
   return started ? 0 : kNoDevice;
@@ -76,6 +77,8 @@ STANDIN_EXPORT int cuPointerGetAttributes(unsigned size, int* attributes, void**
 
 STANDIN_EXPORT int cuDevicePrimaryCtxRetain(void** out, int device) {
   if (device < kFirstHandle || device >= kFirstHandle + count()) return kInvalidDevice;
+  constexpr int kUnavailable = 46;
+  if (setting("taken", 0) == 1) return kUnavailable;
   *out = &contexts.at(device - kFirstHandle);
   return 0;
 }

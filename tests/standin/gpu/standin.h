@@ -8,6 +8,8 @@
 //   cuda=N        the driver's version (13000)
 //   rocm=N        HIP's major version (6)
 //   generation=N  the major compute capability, for CUDA (8)
+//   taken=0|1     whether another process holds the GPUs in exclusive mode, for CUDA (0)
+//   hangs=0|1     whether starting CUDA never ends (0)
 //   drains=0|1    whether what NICs have written shows by itself, at the next copy (0)
 //
 // GPU N has the bus id 0000:aN:00.0. For a program that defines none of the functions below, STANDIN_GPU_MEMORY may
@@ -15,6 +17,7 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
