@@ -58,7 +58,7 @@ cat <<SUMMARY
 braid $PACKAGE_VERSION will be built as follows:
   prefix               $prefix
   net plugin           ABI v6 to v12, for NCCL and RCCL
-  one-sided tables     GIN v11 to v13, RMA v13 and v14
+  one-sided tables     GIN v11 to v13, RMA v13 to v16
   tuner plugin         ABI v2 to v6, for NCCL and RCCL
   TCP back end         yes
   Slingshot, EFA       $have_slingshot_efa

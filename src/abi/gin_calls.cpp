@@ -5,6 +5,7 @@
 #include "abi/guarded.h"
 #include "base/lasting.h"
 #include "host/gpu.h"
+#include "host/machine.h"
 
 namespace braid::abi::one_sided {
 namespace {
@@ -20,7 +21,7 @@ struct Instance {
 
 struct Listening {
   std::shared_ptr<GinDriver> driver;
-  Listener& listener;
+  Listener* listener;  ///< Null once a group has it.
 };
 
 struct Queues {
@@ -55,11 +56,16 @@ Queues& queues_at(void* handle) { return *static_cast<Queues*>(handle); }
 
 gin::Spot spot(void* window, uint64_t offset) { return {static_cast<Window*>(window), offset}; }
 
-/// From 2.29 NCCL has transports of its own for this beside any net plugin, and they must not be displaced unasked.
-/// With any GIN plugin it allocates for RDMA, which would fail jobs on a GPU that cannot.
+/// From 2.29 NCCL has one-sided transports beside any net plugin: on verbs, and from 2.32 on sockets.
+bool has_own_transport(const Caller& caller) {
+  if (caller.version < 22900) return false;
+  return host::has_verbs_nics() || (caller.version >= 23200 && !host::has_slingshot() && !host::has_efa());
+}
+
+/// With any GIN plugin NCCL allocates for RDMA, which would fail jobs on a GPU that cannot.
 bool should_offer(const Caller& caller) {
   if (const auto wanted = parse_settings(read_environment()).gin) return *wanted == 1;
-  if (caller.rccl || caller.version / 100 != 228) return false;
+  if (caller.rccl || caller.version < 22800 || has_own_transport(caller)) return false;
   const host::Gpu* gpu = host::Gpu::find();
   return gpu != nullptr && gpu->allocates_for_rdma();
 }
@@ -119,26 +125,26 @@ int listen(void* context, int device, void* handle, void** listen_comm) {
     auto driver = instance.drivers[device].lock();
     if (!driver || driver->proxy().failed())
       instance.drivers[device] = driver = std::make_shared<GinDriver>(instance.communicator, device);
-    *listen_comm = new Listening{driver, driver->engine().listen(handle)};
+    *listen_comm = new Listening{driver, &driver->engine().listen(handle)};
   });
 }
 
 int close_listen(void* listen_comm) {
   return guarded([&] {
-    if (const std::unique_ptr<Listening> listening{static_cast<Listening*>(listen_comm)})
-      listening->driver->engine().close(listening->listener);
+    const std::unique_ptr<Listening> listening{static_cast<Listening*>(listen_comm)};
+    if (listening && listening->listener != nullptr) listening->driver->engine().close(*listening->listener);
   });
 }
 
 int connect(void** handles, int ranks, int rank, int queues, void* listen_comm, void** group) {
   *group = nullptr;
   return guarded([&] {
-    if (rank < 0 || rank >= ranks || static_cast<size_t>(ranks) > gin::Group::kMaxRanks)
-      throw Error(Fault::argument, "connect was given rank {} of {}; one-sided transfers take 1 to {} ranks", rank,
-                  ranks, gin::Group::kMaxRanks);
+    auto& [driver, listener] = *static_cast<Listening*>(listen_comm);
+    if (rank < 0 || rank >= ranks || listener == nullptr)
+      throw Error(Fault::argument, "connect was given rank {} of {}; pass a rank of the group, and an unused listener",
+                  rank, ranks);
     std::vector<Handle> read(ranks);
     std::transform(handles, handles + ranks, read.begin(), Handle::read);
-    auto& [driver, listener] = *static_cast<Listening*>(listen_comm);
     *group = &Handles::get().add_queues(driver, driver->join(listener, std::move(read), rank), queues);
   });
 }
@@ -203,8 +209,8 @@ int iput_signal(void* queues, uint64_t from, void* source, size_t size, uint64_t
       });
 }
 
-int iget(void* queues, int /*queue*/, uint64_t from, void* source, size_t size, uint64_t to, void* target,
-         uint32_t rank, void** request) {
+int iget(void* queues, uint64_t from, void* source, size_t size, uint64_t to, void* target, uint32_t rank,
+         void** request) {
   return post(
       queues, request, [&](SubmitQueue & submitter) -> auto& {
         return submitter.get(rank, spot(source, from), spot(target, to), size);

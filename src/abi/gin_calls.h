@@ -25,7 +25,7 @@ int iput(void* queues, uint64_t from, void* source, size_t size, uint64_t to, vo
          void** request);
 int iput_signal(void* queues, uint64_t from, void* source, size_t size, uint64_t to, void* target, uint32_t rank,
                 uint64_t at, void* signals, uint64_t value, uint32_t op, void** request);
-int iget(void* queues, int queue, uint64_t from, void* source, size_t size, uint64_t to, void* target, uint32_t rank,
+int iget(void* queues, uint64_t from, void* source, size_t size, uint64_t to, void* target, uint32_t rank,
          void** request);
 int iflush(void* queues, int queue, void* window, uint32_t rank, void** request);
 int test(void* group, void* request, int* done);

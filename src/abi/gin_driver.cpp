@@ -45,11 +45,12 @@ GinDriver::~GinDriver() {
   proxy_.reset();
 }
 
-gin::Group& GinDriver::join(Listener& listener, std::vector<Handle> handles, uint32_t rank) {
+gin::Group& GinDriver::join(Listener*& listener, std::vector<Handle> handles, uint32_t rank) {
   gin::Group* group = nullptr;
   for (;; std::this_thread::sleep_for(kSetupNap)) {
     const Locks locks = enter();
-    if (group == nullptr) group = &proxy().open(listener, std::exchange(handles, {}), rank);
+    if (group == nullptr) group = &proxy().open(*listener, std::exchange(handles, {}), rank);
+    listener = nullptr;
     try {
       if (proxy().meet(*group)) return *group;
     } catch (...) {
@@ -71,6 +72,7 @@ GinDriver::Locks GinDriver::linger(Condition over) {
   for (const Time deadline = read_clock() + kLinger;; std::this_thread::sleep_for(kSetupNap)) {
     auto lock = enter();
     proxy().progress();
+    proxy().connect();
     if (proxy().failed() || over() || read_clock() >= deadline) return lock;
   }
 }
@@ -118,14 +120,20 @@ void GinDriver::progress() {
 }
 
 // A put needs its target's CPU, but NCCL's host-side proxy calls the plugin only for puts of its own.
+// Connecting can block, so that is done here too.
 void GinDriver::help() noexcept {
   for (Time busy_at = read_clock(); !stopping_;) {
     Duration nap = kHelperNap;
     try {
-      if (!called_.exchange(false, std::memory_order_relaxed)) {
+      if (proxy().connecting()) {
+        const Locks locks = enter();
+        proxy().progress();
+        proxy().connect();
+        nap = kSetupNap;
+      } else if (!called_.exchange(false, std::memory_order_relaxed)) {
         if (advance()) busy_at = read_clock();
         const Duration idle = read_clock() - busy_at;
-        nap = idle < kHelperSpin ? Duration() : std::min(idle / 8, kHelperNap);
+        nap = proxy().connecting() || idle < kHelperSpin ? Duration() : std::min(idle / 8, kHelperNap);
       }
     } catch (const std::exception& error) {
       log::write(error);

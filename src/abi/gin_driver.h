@@ -19,8 +19,8 @@ class GinDriver {
   gin::Proxy& proxy() { return *proxy_; }
   Engine& engine() { return engine_; }
 
-  /// Waits until all ranks have joined.
-  gin::Group& join(Listener& listener, std::vector<Handle> handles, uint32_t rank);
+  /// Waits until its neighbours have joined. Once the group has taken the listener over, that is null.
+  gin::Group& join(Listener*& listener, std::vector<Handle> handles, uint32_t rank);
   gin::Window& register_window(gin::Group& group, const Memory& memory);
   /// These three first give open transfers a moment to end. An abort fails the proxy.
   void deregister(gin::Group& group, gin::Window& window);

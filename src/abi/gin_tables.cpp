@@ -1,4 +1,6 @@
 // The exported one-sided tables. Each adapter is a generic lambda, which takes its parameter types from the field.
+#include <tuple>
+
 #include "abi/gin_calls.h"
 #include "abi/older_properties.h"
 
@@ -15,6 +17,11 @@ constexpr void add_setup(Table& table) {
     table.get_properties = get_properties;
   else
     table.get_properties = get_older_properties<get_properties>;
+  if constexpr (Version >= 16)
+    table.get_rma_properties = [](void*, braid_rma_properties_v16* properties) -> int {
+      *properties = {.signal_flushes_all = false};
+      return BRAID_NCCL_SUCCESS;
+    };
   table.listen = listen;
   table.close_listen = close_listen;
   if constexpr (Version == 12)
@@ -57,7 +64,10 @@ constexpr void add_windows(Table& table) {
   table.dereg_mr_sym = dereg_mr_sym;
 }
 
-// All queues to a peer share one order, and every signal is strong. That is more than is asked.
+void** last(auto... arguments) { return std::get<sizeof...(arguments) - 1>(std::tuple(arguments...)); }
+
+// All queues to a peer share one order, and every signal is strong. That is more than is asked. The hint that more
+// operations follow is not needed, as those that are posted together leave together anyway.
 template <class Table, int Version>
 constexpr void add_transfers(Table& table) {
   if constexpr (Version == 11) {
@@ -72,18 +82,19 @@ constexpr void add_transfers(Table& table) {
       return iput_signal(group, from, source, size, to, target, rank, at, signals, value, op, request);
     };
   } else {
-    table.iput = [](void* queues, int, auto... rest) { return iput(queues, rest...); };
-    table.iget = iget;
+    // The versions differ only in what comes between these arguments and the request.
+    table.iput = [](void* queues, int, uint64_t from, void* source, size_t size, uint64_t to, void* target,
+                    uint32_t rank,
+                    auto... rest) { return iput(queues, from, source, size, to, target, rank, last(rest...)); };
+    table.iput_signal = [](void* queues, int, uint64_t from, void* source, size_t size, uint64_t to, void* target,
+                           uint32_t rank, uint64_t at, void* signals, uint64_t value, uint32_t op, auto... rest) {
+      return iput_signal(queues, from, source, size, to, target, rank, at, signals, value, op, last(rest...));
+    };
+    table.iget = [](void* queues, int, uint64_t from, void* source, size_t size, uint64_t to, void* target,
+                    uint32_t rank,
+                    auto... rest) { return iget(queues, from, source, size, to, target, rank, last(rest...)); };
     table.iflush = iflush;
   }
-  if constexpr (Version == 13)
-    table.iput_signal = [](void* queues, int, auto... rest) { return iput_signal(queues, rest...); };
-  if constexpr (Version == 14)
-    table.iput_signal = [](void* queues, int, uint64_t from, void* source, size_t size, uint64_t to, void* target,
-                           uint32_t rank, uint64_t at, void* signals, uint64_t value, uint32_t op, bool,
-                           void** request) {
-      return iput_signal(queues, from, source, size, to, target, rank, at, signals, value, op, request);
-    };
   table.test = test;
   table.progress = progress;
   table.query_last_error = query_last_error;
@@ -108,5 +119,7 @@ extern constinit const braid_gin_v12 ncclGinPlugin_v12 = braid::abi::one_sided::
 extern constinit const braid_gin_v13 ncclGinPlugin_v13 = braid::abi::one_sided::make_table<braid_gin_v13, 13>();
 extern constinit const braid_gin_v13 ncclRmaPlugin_v13 = braid::abi::one_sided::make_table<braid_gin_v13, 13>();
 extern constinit const braid_rma_v14 ncclRmaPlugin_v14 = braid::abi::one_sided::make_table<braid_rma_v14, 14>();
+extern constinit const braid_rma_v15 ncclRmaPlugin_v15 = braid::abi::one_sided::make_table<braid_rma_v15, 15>();
+extern constinit const braid_rma_v16 ncclRmaPlugin_v16 = braid::abi::one_sided::make_table<braid_rma_v16, 16>();
 }
 #pragma GCC visibility pop

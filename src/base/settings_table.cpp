@@ -125,7 +125,7 @@ std::span<const Setting> setting_table() {
        &Settings::gin,
        {"0", "1"},
        "",
-       "1 under NCCL 2.28, else 0",
+       "1 where NCCL has none of its own",
        "With 1, braid serves [puts and signals that start in a kernel](gin.md), in place of the library's own "
        "transport."},
       {"BRAID_TUNE",

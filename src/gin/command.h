@@ -1,5 +1,5 @@
-// What one-sided transfers put on the wire. Each rank has two connections to each other rank: one carries commands,
-// and the other their payloads, in the same order. The core delivers each message once, whatever path fails.
+// What one-sided transfers put on the wire. Each rank has two connections to each rank that it talks to: one carries
+// commands, and the other their payloads, in the same order. The core delivers each message once, whatever path fails.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +12,7 @@
 namespace braid::gin {
 
 /// Both ends rely on all in this file.
-constexpr uint32_t kCommandVersion = 1;
+constexpr uint32_t kCommandVersion = 2;
 
 /// A transfer is cut into pieces, so that either end can stage it through buffers of this size.
 constexpr size_t kPieceBytes = 512 << 10;
@@ -31,14 +31,14 @@ struct Place {
 };
 
 struct Command {
-  enum class Kind : uint16_t { put, get, answer, leave };
+  enum class Kind : uint16_t { put, get, answer, loss, leave };
 
   Kind kind = Kind::put;
   uint16_t last = 0;    ///< Whether this piece ends its transfer.
   uint32_t length = 0;  ///< Of its payload. With 0, none is sent.
   Place place;          ///< Where the payload goes, or what a get reads.
   Place then;           ///< A put's signal, or where a get's answer goes.
-  uint64_t amount = 0;  ///< What the signal adds, or the bytes of the get.
+  uint64_t amount = 0;  ///< What the signal adds, the bytes of the get, or the rank that was lost.
 };
 
 /// The first message of each connection.

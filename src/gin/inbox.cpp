@@ -31,7 +31,9 @@ bool Inbox::take_command() {
   const Command& command = ring_[taken_++ % ring_.size()];
   if (size != sizeof command || command.kind > Command::Kind::leave || command.length > kPieceBytes)
     reject("a command");
-  if (command.kind != Command::Kind::leave)
+  if (command.kind == Command::Kind::loss)
+    reach_.loss = reach_.loss.value_or(static_cast<uint32_t>(command.amount));
+  else if (command.kind != Command::Kind::leave)
     arrivals_.push({.command = command});
   else if (leaves_++ == 0)
     reach_.outbox.leave();

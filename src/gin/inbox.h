@@ -5,6 +5,9 @@
 
 namespace braid::gin {
 
+/// The first rank of a group that is known to have gone without closing.
+using Loss = std::optional<uint32_t>;
+
 /// Carries out one peer's commands. Their payloads may land in any order, but each command ends only after all earlier
 /// ones. That is what keeps a signal behind its own payload and all earlier puts.
 class Inbox {
@@ -16,6 +19,7 @@ class Inbox {
     Windows& windows;
     Signals& signals;
     Outbox& outbox;
+    Loss& loss;
   };
 
   Inbox(Receiver& commands, Receiver& payloads, Ring& ring, const Region& region, Reach reach)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <utility>
 
 #include "gin/window.h"
 
@@ -29,6 +30,22 @@ struct Operation {
   uint64_t launched = 0;  ///< The bytes that have been posted.
   SubmitQueue* submitter = nullptr;
   Operation* next = nullptr;  ///< In whichever queue holds it.
+};
+
+/// Operations in the order in which they were posted.
+class OperationQueue {
+ public:
+  Operation* front() const { return first_; }
+  void push(Operation& operation) {
+    operation.next = nullptr;
+    (first_ == nullptr ? first_ : last_->next) = &operation;
+    last_ = &operation;
+  }
+  Operation& pop() { return *std::exchange(first_, first_->next); }
+
+ private:
+  Operation* first_ = nullptr;
+  Operation* last_ = nullptr;
 };
 
 }  // namespace braid::gin

@@ -28,10 +28,7 @@ void Outbox::add(Operation& operation) {
   if (leaving_)
     throw Error(Fault::remote, "{}: rank {} has destroyed its communicator; have all ranks finish before any does",
                 commands_.name(), operation.rank);
-  if (operation.local != nullptr) ++operation.local->users;
-  operation.next = nullptr;
-  (first_ == nullptr ? first_ : last_->next) = &operation;
-  last_ = &operation;
+  queued_.push(operation);
 }
 
 bool Outbox::answer(const Command& get, Window* source) {
@@ -52,6 +49,11 @@ void Outbox::leave() {
   if (!std::exchange(leaving_, true) && !commands_.failed()) leaves_due_ = kStandingReceives;
 }
 
+void Outbox::tell_of_loss(uint32_t rank) {
+  loss_.add = rank;
+  loss_due_ = !leaving_;
+}
+
 void Outbox::check_gets(Receiver& answers) const {
   if (!asked_.empty()) answers.raise_failure();
 }
@@ -65,8 +67,11 @@ bool Outbox::step() {
 // Answers go first. Behind a get that waits for room, they would keep the peer's gets waiting, and so ours.
 Operation* Outbox::next() {
   if (answers_launched_ < answers_.size()) return &answers_[answers_launched_];
-  if (first_ == nullptr) return leaves_due_ > 0 ? &leave_ : nullptr;
-  return first_->kind == Kind::get && asked_.full() ? nullptr : first_;
+  loss_due_ = loss_due_ && !commands_.failed();
+  if (loss_due_) return &loss_;
+  Operation* first = queued_.front();
+  if (first == nullptr) return leaves_due_ > 0 ? &leave_ : nullptr;
+  return first->kind == Kind::get && asked_.full() ? nullptr : first;
 }
 
 void Outbox::dequeue(Operation& operation) {
@@ -74,8 +79,10 @@ void Outbox::dequeue(Operation& operation) {
     ++answers_launched_;
   else if (operation.kind == Kind::leave)
     --leaves_due_;
+  else if (operation.kind == Kind::loss)
+    loss_due_ = false;
   else
-    first_ = operation.next;
+    queued_.pop();
   if (operation.kind == Kind::get) asked_.push(&operation);
 }
 
@@ -85,7 +92,7 @@ bool Outbox::launch() {
   Operation* operation = pieces_.full() ? nullptr : next();
   if (operation == nullptr) return false;
   Command& command = ring_[launched_ % kMaxPieces] = next_command(*operation);
-  Piece piece{};
+  Piece piece{.may_be_lost = command.kind == Kind::loss};
   if (command.length > 0) {
     const Window& window = *operation->local;
     piece.bytes = window.memory.subspan(operation->offset + operation->launched, command.length);
@@ -127,6 +134,7 @@ bool Outbox::send_payload() {
 
 bool Outbox::retire() {
   if (sent_ == 0) return false;
+  if (pieces_.front().may_be_lost && commands_.failed()) pieces_.front().command = nullptr;
   if (!finished(commands_, pieces_.front().command) || !finished(payloads_, pieces_.front().payload)) return false;
   const Piece piece = pieces_.pop();
   --sent_;

@@ -20,11 +20,14 @@ class Outbox {
   bool on_answered();
   /// Takes no more operations, and tells the peer once the present ones have gone.
   void leave();
+  /// Nothing fails if the peer cannot be told.
+  void tell_of_loss(uint32_t rank);
 
   /// Returns whether anything was done.
   bool step();
   bool idle() const {
-    return first_ == nullptr && pieces_.empty() && answers_.empty() && asked_.empty() && leaves_due_ == 0;
+    return queued_.front() == nullptr && pieces_.empty() && answers_.empty() && asked_.empty() && leaves_due_ == 0 &&
+           !loss_due_;
   }
   /// Throws if a get will never be answered.
   void check_gets(Receiver& answers) const;
@@ -38,6 +41,7 @@ class Outbox {
     Stage* stage;
     Stage::Slot* slot;
     Operation* ends;
+    bool may_be_lost;
   };
 
   Operation* next();
@@ -50,8 +54,7 @@ class Outbox {
   Sender& payloads_;
   Ring& ring_;
   const Region& region_;
-  Operation* first_ = nullptr;
-  Operation* last_ = nullptr;
+  OperationQueue queued_;
   FixedQueue<Operation, kMaxGets> answers_;
   FixedQueue<Operation*, kMaxGets> asked_;
   FixedQueue<Piece, kMaxPieces> pieces_;
@@ -60,6 +63,8 @@ class Outbox {
   size_t launched_ = 0;
   Operation leave_{.kind = Command::Kind::leave};
   size_t leaves_due_ = 0;
+  Operation loss_{.kind = Command::Kind::loss};
+  bool loss_due_ = false;
   bool leaving_ = false;
 };
 

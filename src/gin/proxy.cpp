@@ -6,8 +6,8 @@
 namespace braid::gin {
 namespace {
 
-/// How often idle links are looked at.
-constexpr Duration kLookPeriod = std::chrono::milliseconds(40);
+/// How often a few idle ranks are looked at.
+constexpr Duration kLookPeriod = std::chrono::milliseconds(1);
 
 }  // namespace
 
@@ -22,6 +22,7 @@ Group& Proxy::open(Listener& listener, std::vector<Handle> handles, uint32_t ran
 
 bool Proxy::meet(Group& group) {
   progress();
+  connect();
   try {
     if (!failed()) return group.meet();
   } catch (const Error& error) {
@@ -29,6 +30,24 @@ bool Proxy::meet(Group& group) {
   }
   raise_failure();
   return false;
+}
+
+void Proxy::connect() {
+  try {
+    for (Group& group : groups_)
+      if (!failed()) group.connect();
+  } catch (const Error& error) {
+    fail(error);
+  } catch (const std::bad_alloc&) {
+    // A step that was cut short may have lost a message, for which the other end would wait for ever.
+    despite_no_memory([&] { fail(out_of_memory_); });
+    context_.shut_down(out_of_memory_);
+  }
+  note_connecting();
+}
+
+void Proxy::note_connecting() {
+  connecting_.store(!failed() && std::ranges::any_of(groups_, &Group::connecting), std::memory_order_relaxed);
 }
 
 Windows Proxy::close(Group& group) {
@@ -138,6 +157,7 @@ bool Proxy::advance() {
   } catch (const Error& error) {
     note_failure(error);
   }
+  note_connecting();
   return !working_.empty() || !signals_.idle();
 }
 

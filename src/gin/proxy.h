@@ -19,6 +19,7 @@ class Proxy {
   Proxy(const Proxy&) = delete;
   Proxy& operator=(const Proxy&) = delete;
 
+  /// The group takes the listener over.
   Group& open(Listener& listener, std::vector<Handle> handles, uint32_t rank);
   /// Returns whether the group is ready. Throws if it never will be.
   bool meet(Group& group);
@@ -34,9 +35,14 @@ class Proxy {
   bool must_halt() const { return unhalted_.has_value(); }
   void halt();
 
+  /// Makes the connections that operations or other ranks wait for. It is no data call.
+  void connect();
+
   // Any thread may call these at any time, but only one at a time `make_window`, which is slow.
   std::unique_ptr<Window> make_window(Memory memory);
   void post(Operation& operation);
+  /// Whether `connect` had work at the last progress.
+  bool connecting() const { return connecting_.load(std::memory_order_relaxed); }
   bool has_posts() const { return posted_.load(std::memory_order_relaxed) != nullptr; }
   /// The cause has been logged, because NCCL drops the results of most calls.
   void raise_failure() const;
@@ -48,6 +54,7 @@ class Proxy {
  private:
   void take_posts();
   bool work();
+  void note_connecting();
   void note_failure(const Error& error);
   void fail(const Error& error);
   void fail_aborted();
@@ -56,6 +63,8 @@ class Proxy {
   const Copiers& copiers_;
   bool by_address_;
   std::string name_;
+  /// Made in advance, as there may be no memory for it when it is needed.
+  Error out_of_memory_{Fault::system, "{} ran out of memory as it connected two ranks; give the job more", name_};
   std::map<int, Bridge> bridges_;  ///< Progress reaches them only through windows.
   Signals signals_;
   WorkList<RankChannel> working_;
@@ -64,6 +73,7 @@ class Proxy {
   std::optional<Error> unhalted_;
   std::atomic<Operation*> posted_ = nullptr;  ///< Newest first.
   std::atomic<int> fault_ = 0;
+  std::atomic<bool> connecting_ = false;
   std::atomic<bool> bereft_ = false;
 };
 

@@ -5,41 +5,34 @@
 
 namespace braid::gin {
 
-/// The four connections between this rank and another, by Hello::Role.
-struct Ends {
-  std::array<Sender*, Hello::roles> senders{};
-  std::array<Receiver*, Hello::roles> receivers{};
-};
-
-/// The registered memory through which one link's own messages pass.
-struct Sent {
-  Outbox::Ring commands;
-  std::array<Hello, Hello::roles> hellos;
-};
-struct Received {
-  Inbox::Ring commands;
-  std::array<Hello, Hello::roles> hellos;  ///< Of whichever connections are accepted next.
-};
-
+/// Memory through which a group's own messages pass.
 template <class Messages>
 struct Registered {
-  Registered(Transport& transport, size_t ranks)
-      : of(ranks),
-        region(transport.register_memory(
-            {.bytes = std::as_writable_bytes(std::span(of)), .written_by_peer = std::is_same_v<Messages, Received>})) {}
+  Registered(Transport& transport, bool received)
+      : region(transport.register_memory({.bytes = bytes_of(messages), .written_by_peer = received})) {}
 
-  std::vector<Messages> of;
+  Messages messages{};
   std::unique_ptr<Region> region;
+};
+
+/// The four connections between this rank and another, by Hello::Role, and the memory for their commands.
+struct Ends {
+  explicit Ends(Transport& transport) : sent(transport, false), received(transport, true) {}
+
+  std::array<Sender*, Hello::roles> senders{};
+  std::array<Receiver*, Hello::roles> receivers{};
+  uint32_t greetings = 0;  ///< How many of the four have carried their Hello.
+  Registered<Outbox::Ring> sent;
+  Registered<Inbox::Ring> received;
 };
 
 /// Both directions between this rank and another. It is on the work list unless it waits only for a command.
 class RankChannel final : public Listed<>, public Receiver::ReceiveHandler {
  public:
-  RankChannel(const Ends& ends, size_t rank, Registered<Sent>& sent, Registered<Received>& received, Windows& windows,
-              Signals& signals, WorkList<RankChannel>& working)
-      : outbox_(*ends.senders[Hello::commands], *ends.senders[Hello::payloads], sent.of[rank].commands, *sent.region),
-        inbox_(*ends.receivers[Hello::commands], *ends.receivers[Hello::payloads], received.of[rank].commands,
-               *received.region, {windows, signals, outbox_}),
+  RankChannel(Ends& ends, Windows& windows, Signals& signals, Loss& loss, WorkList<RankChannel>& working)
+      : outbox_(*ends.senders[Hello::commands], *ends.senders[Hello::payloads], ends.sent.messages, *ends.sent.region),
+        inbox_(*ends.receivers[Hello::commands], *ends.receivers[Hello::payloads], ends.received.messages,
+               *ends.received.region, {windows, signals, outbox_, loss}),
         working_(working) {
     ends.receivers[Hello::commands]->stand_by(*this);
     working_.add(*this);
@@ -56,6 +49,10 @@ class RankChannel final : public Listed<>, public Receiver::ReceiveHandler {
   bool idle() const { return outbox_.idle() && inbox_.idle(); }
   void leave() {
     outbox_.leave();
+    working_.add(*this);
+  }
+  void tell_of_loss(uint32_t rank) {
+    outbox_.tell_of_loss(rank);
     working_.add(*this);
   }
   bool peer_has_left() const { return inbox_.peer_has_left(); }

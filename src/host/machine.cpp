@@ -127,6 +127,8 @@ bool is_efa(const fs::path& device) {
 
 bool has_rdma_devices() { return !devices_of("infiniband").empty(); }
 
+bool has_verbs_nics() { return !std::ranges::all_of(devices_of("infiniband"), is_efa); }
+
 bool has_slingshot() { return !devices_of("cxi").empty(); }
 
 bool has_efa() { return std::ranges::any_of(devices_of("infiniband"), is_efa); }

@@ -33,6 +33,7 @@ std::filesystem::path sysfs();
 
 /// Whether the kernel has such a device.
 bool has_rdma_devices();
+bool has_verbs_nics();  ///< InfiniBand or RoCE.
 bool has_slingshot();
 bool has_efa();
 

@@ -210,6 +210,60 @@ TEST(dead_host_is_reported_to_a_rank_that_only_waits) {
   ck_assert(warned("no more puts or signals can come from rank 0") && !stage.team[1].proxy.failed());
 }
 
+TEST(dead_host_is_reported_to_ranks_that_never_talked_to_it) {
+  Stage stage(false, {}, 7);
+  stage.world.cuts.cut(address_of(0, 0));
+  for (size_t rank = 1; rank < 7; ++rank) {
+    stage.team.run_until([&] { return stage.team[rank].proxy.troubled(); });
+    ck_assert(!stage.team[rank].proxy.failed());
+  }
+  ck_assert(warned("from rank 0, so a kernel that waits for one will hang: another rank has lost it"));
+}
+
+TEST(put_to_a_stranger_that_has_left_is_an_error) {
+  Stage stage(false, {}, 5);
+  stage.team[2].group->leave();
+  stage.team.run_until([&] { return stage.team[2].group->has_left(); });
+  stage.team[2].proxy.close(*std::exchange(stage.team[2].group, nullptr));
+  stage.team[0].put(2, {}, {}, 0);
+  stage.team.run_until([&] { return stage.team[0].proxy.failed(); });
+  ck_assert(warned("host2"));
+}
+
+// Of all those ranks, only the four that take part are there.
+TEST(rank_among_16384_connects_only_to_its_neighbours_and_those_it_talks_to) {
+  constexpr std::array<uint32_t, 4> kRanks{0, 1, 16383, 9000};
+  World world;
+  with_nodes(world, kRanks.size(), {}).fabric.lends_regions = true;
+  LateGpu gpu(world.dice);
+  std::vector<Handle> handles(16384);
+  std::vector<Listener*> listeners;
+  std::deque<Member> members;
+  for (const uint32_t rank : kRanks)
+    listeners.push_back(&members.emplace_back(world.nodes[members.size()], gpu).node.listen(handles[rank]));
+  std::array<uint64_t, kRanks.size()> signals{};
+  std::vector<gin::Window*> windows;
+  for (size_t i = 0; Member & member : members) {
+    member.group = &member.proxy.open(*listeners[i], handles, kRanks[i]);
+    windows.push_back(&member.group->windows().add(member.proxy.make_window({.bytes = gin::bytes_of(signals[i++])})));
+  }
+  const auto run_until = [&](auto holds) {
+    for (const Time deadline = world.now + 10s; !holds(); world.step()) {
+      ck_assert(world.now < deadline);
+      for (Member& member : members) member.poll();
+    }
+  };
+  Member& first = members.front();
+  run_until([&] { return first.proxy.meet(*first.group); });
+  ck_assert_uint_eq(first.node.enter().peers().size(), 2);
+
+  first.submitter.emplace(first.proxy, *first.group, 1);
+  for (int i = 0; i < 3; ++i) first.put(kRanks.back(), {}, {}, 0, {windows.front(), 0}, 5);
+  run_until([&] { return signals.back() == 15 && first.open.empty(); });
+  ck_assert_uint_eq(first.node.enter().peers().size(), 3);
+  ck_assert(warnings().empty());
+}
+
 TEST(get_from_a_host_that_dies_before_answering_fails) {
   Stage stage(false);
   stage.team[1].stopped = true;

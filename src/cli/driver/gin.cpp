@@ -40,7 +40,7 @@ class Adapter final : public Gin {
   }
 
   int reg_mr_sym(void* data, size_t size, int type, void** window) override {
-    if constexpr (Version == 14) {
+    if constexpr (Version >= 14) {
       return call("regMrSym", table_.reg_mr_sym, group_, data, size, type, 0, window);
     } else {
       void* again = nullptr;
@@ -56,7 +56,7 @@ class Adapter final : public Gin {
     const uint32_t op = transfer.add == 1 ? BRAID_GIN_SIGNAL_INCREMENT : BRAID_GIN_SIGNAL_ADD;
     // An increment must not heed the value.
     const uint64_t value = transfer.add == 1 ? 0 : transfer.add;
-    if constexpr (Version == 14)
+    if constexpr (Version >= 14)
       return post("iputSignal", table_.iput_signal, transfer, request, at, signals, value, op, true);
     else
       return post("iputSignal", table_.iput_signal, transfer, request, at, signals, value, op);
@@ -96,7 +96,7 @@ class Adapter final : public Gin {
 
  private:
   int create_queues() {
-    if constexpr (Version == 14) {
+    if constexpr (Version >= 14) {
       braid_rma_config_v14 config{.queues = 1, .traffic_class = BRAID_NET_UNSET, .rank_stride = 1};
       return call("createContext", table_.create_context, group_, &config, &queues_);
     } else if constexpr (Version == 13) {
@@ -107,10 +107,13 @@ class Adapter final : public Gin {
     return 0;
   }
 
-  /// The versions differ in where they take the number of the queue.
+  /// The versions differ in where they take the number of the queue, and in whether they take hints.
   int post(const char* name, auto function, const Transfer& transfer, void** request, auto... signal) {
     const auto& [rank, from, to, size, unused, add] = transfer;
-    if constexpr (Version >= 13)
+    if constexpr (Version >= 15)
+      return call(name, function, queues_, 0, from.offset, from.window, size, to.offset, to.window, rank, signal..., 0,
+                  request);
+    else if constexpr (Version >= 13)
       return call(name, function, queues_, 0, from.offset, from.window, size, to.offset, to.window, rank, signal...,
                   request);
     else if constexpr (Version == 12)
@@ -134,7 +137,9 @@ std::unique_ptr<Gin> Gin::adapt(int version, const void* table) {
   if (version == 11) return std::make_unique<Adapter<braid_gin_v11, 11>>(table);
   if (version == 12) return std::make_unique<Adapter<braid_gin_v12, 12>>(table);
   if (version == 13) return std::make_unique<Adapter<braid_gin_v13, 13>>(table);
-  return std::make_unique<Adapter<braid_rma_v14, 14>>(table);
+  if (version == 14) return std::make_unique<Adapter<braid_rma_v14, 14>>(table);
+  if (version == 15) return std::make_unique<Adapter<braid_rma_v15, 15>>(table);
+  return std::make_unique<Adapter<braid_rma_v16, 16>>(table);
 }
 
 }  // namespace braid::cli

@@ -16,11 +16,13 @@ struct GinSymbol {
   int version;
 };
 
-constexpr std::array<GinSymbol, 5> kGinSymbols{{{"ncclGinPlugin_v11", 11},
+constexpr std::array<GinSymbol, 7> kGinSymbols{{{"ncclGinPlugin_v11", 11},
                                                 {"ncclGinPlugin_v12", 12},
                                                 {"ncclGinPlugin_v13", 13},
                                                 {"ncclRmaPlugin_v13", 13},
-                                                {"ncclRmaPlugin_v14", 14}}};
+                                                {"ncclRmaPlugin_v14", 14},
+                                                {"ncclRmaPlugin_v15", 15},
+                                                {"ncclRmaPlugin_v16", 16}}};
 
 struct Spot {
   void* window = nullptr;

@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "cli/driver/gin_rank.h"
+#include "functional/host/helpers.h"
 #include "functional/ofi/host.h"
 
 namespace braid::test {
@@ -101,13 +102,25 @@ Variables under_nccl(const char* version, Variables more) {
 }
 
 TEST(tables_are_offered_only_where_they_displace_nothing_and_cost_no_thread) {
-  const std::tuple<const char*, Variables, int> cases[] = {{"22809", {}, 1},
+  const Scratch scratch;
+  const auto host_with = [&](const char* name, const char* device, const char* driver = nullptr) {
+    const std::filesystem::path made = scratch.path(formatted("{}/class/{}/device", name, device));
+    std::filesystem::create_directories(made);
+    if (driver != nullptr) std::filesystem::create_symlink(driver, made / "driver");
+    return Variables{{"SYSFS_PATH", scratch.path(name)}};
+  };
+  const Variables ethernet = host_with("ethernet", "net/eth0");
+  const Variables verbs = host_with("verbs", "infiniband/mlx5_0", "mlx5_core");
+  const std::tuple<const char*, Variables, int> cases[] = {{"22809", verbs, 1},
                                                            {"22809", {{"STANDIN_GPU", "rdma=0"}}, 0},
-                                                           {"22902", {}, 0},
                                                            {"22809", {{"BRAID_GIN", "0"}}, 0},
                                                            {"0", {}, 0},
-                                                           {"23004", {{"NCCL_GIN_TYPE", "2"}}, 0},
-                                                           {"23007", {{"BRAID_GIN", "1"}}, 1}};
+                                                           {"22902", verbs, 0},
+                                                           {"23007", ethernet, 1},
+                                                           {"23203", ethernet, 0},
+                                                           {"23203", host_with("efa", "infiniband/efa_0", "efa"), 1},
+                                                           {"23203", host_with("slingshot", "cxi/cxi0"), 1},
+                                                           {"23203", {{"BRAID_GIN", "1"}}, 1}};
   for (const auto& one : cases) {
     run_alone_with(under_nccl(std::get<0>(one), std::get<1>(one)), [&] {
       load_runtime(false);
@@ -160,7 +173,9 @@ TEST(groups_without_a_context_fail_alone_and_closing_frees_their_queues) {
 
 // NCCL 2.30 keeps the library open for these tables while it closes it for the net.
 TEST_EACH(joined_devices_are_forgotten_when_nccl_forgets_them, 2) {
-  run_alone_with(under_nccl("23004", _i == 0 ? Variables() : Variables{{"NCCL_NET_PLUGIN_REF_COUNT", "1"}}), [&] {
+  Variables settings = _i == 0 ? Variables() : Variables{{"NCCL_NET_PLUGIN_REF_COUNT", "1"}};
+  settings.insert(settings.end(), {"BRAID_TUNE", "0"});
+  run_alone_with(under_nccl("23004", settings), [&] {
     const cli::Plugin plugin(installed_plugin());
     const braid_net_v12& net = table();
     void* context = nullptr;

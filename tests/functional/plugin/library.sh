@@ -5,7 +5,7 @@ source "$TEST_SRCDIR/tests/functional/harness/common.bash"
 export BRAID_NICS=lo
 unset NCCL_NET
 
-exports_only "$TEST_PREFIX/lib/libnccl-net-braid.so" ncclGinPlugin_v{11..13} ncclNetPlugin_v{6..12} ncclRmaPlugin_v{13,14} \
+exports_only "$TEST_PREFIX/lib/libnccl-net-braid.so" ncclGinPlugin_v{11..13} ncclNetPlugin_v{6..12} ncclRmaPlugin_v{13..16} \
   ncclTunerPlugin_v{3..5}
 
 # A copy shows that nothing depends on where the installation was made.

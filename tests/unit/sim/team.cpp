@@ -19,8 +19,9 @@ gin::Operation& Member::get(uint32_t rank, gin::Spot from, gin::Spot to, size_t 
 
 void Member::poll() {
   if (stopped || group == nullptr) return;
-  const InCore inside;
   node.enter();
+  if (proxy.connecting()) proxy.connect();
+  const InCore inside;
   proxy.progress();
   std::erase_if(open, [&](gin::Operation* operation) {
     if (operation->done() && on_done) on_done(*operation);
@@ -48,7 +49,6 @@ Team::Team(World& world, std::vector<size_t> nodes, LateGpu* gpu) : world_(world
   });
   for (uint32_t rank = 0; rank < size(); ++rank) {
     Member& member = members_[rank];
-    member.node.enter().close(*listeners[rank]);
     member.submitter.emplace(member.proxy, *member.group, 1);
   }
 }
