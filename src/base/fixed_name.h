@@ -20,4 +20,7 @@ struct FixedName {
   std::string text() const { return {characters.data(), strnlen(characters.data(), Size)}; }
 };
 
+/// What a handle has room for.
+using ShortName = FixedName<28>;
+
 }  // namespace braid

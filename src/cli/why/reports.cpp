@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/fixed_name.h"
 #include "base/table_text.h"
 #include "cli/stats/report.h"
 #include "cli/why/unweave.h"
-#include "core/session/handle.h"
 
 namespace braid::cli::why {
 namespace {

@@ -14,8 +14,6 @@ namespace braid {
 
 constexpr uint32_t kMagic = 0x64617262;  // "brad"
 
-using ShortName = FixedName<28>;
-
 /// What `listen` gives NCCL to carry to the other end.
 struct Handle {
   uint32_t magic = kMagic;
