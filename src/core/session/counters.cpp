@@ -97,6 +97,10 @@ void update_rails(Peer& peer) {
     // A peer probes again only once it has been answered, so its frames too show that the rail works.
     const bool probed = changed(past.frames, rail.frames_received()) && rail.up();
     if (changed(past.answers, rail.answers()) || probed) past.heard_at = now;
+    // It may have worked for as long as nobody asked, so other answers of that time say nothing about its NICs.
+    if (state_of(rail, peer) == stats::RailState::down && past.heard_at != Time() &&
+        rail.silence() >= peer.local().config().path_timeout)
+      past.heard_at = std::max(past.heard_at, now - rail.silence());
     const Rail::Counts& counts = rail.counts();
     past.meter.add(std::reduce(counts.paths.begin(), counts.paths.end()), counts.busy_by(now), large);
   }

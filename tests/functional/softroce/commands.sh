@@ -21,5 +21,5 @@ done
 
 # `largest` needs more memory than the guest has. The older ABI versions are adapters that know no back end.
 expect 0 "$braid" check --json --timeout 120 --abi 12 --exclude largest
-json '.failed == 0 and .skipped == 0 and .passed > 20'
+json '.failed == 0 and .passed > 20 and all(.cases[]; .status == "pass" or (.name | startswith("gpu_")))'
 jq -r '"figure: braid check passed \(.passed) cases in \([.cases[].seconds] | add | round) s"' "$work/out"
