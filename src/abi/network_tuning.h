@@ -89,7 +89,7 @@ class NetworkTuning {
     sets_channels = true;
     const NicFacts& facts = network.devices.front().facts;
     if (network.devices.size() > 1 || facts.megabits > kMostMegabitsWithLanes ||
-        !(facts.pci_path.empty() || facts.megabits == kUnknownMegabits)) {
+        (!facts.pci_path.empty() && facts.megabits != kUnknownMegabits)) {
       choices.push_back({"channels", "NCCL's own", "it knows the speed of each NIC"});
       return;
     }

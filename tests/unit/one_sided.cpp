@@ -238,6 +238,7 @@ TEST(rank_among_16384_connects_only_to_its_neighbours_and_those_it_talks_to) {
   LateGpu gpu(world.dice);
   std::vector<Handle> handles(16384);
   std::vector<Listener*> listeners;
+  listeners.reserve(kRanks.size());
   std::deque<Member> members;
   for (const uint32_t rank : kRanks)
     listeners.push_back(&members.emplace_back(world.nodes[members.size()], gpu).node.listen(handles[rank]));

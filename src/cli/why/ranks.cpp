@@ -213,7 +213,8 @@ class RankJudge {
 
   /// Whether a rank whose number lies between those of the host is nowhere to be seen.
   bool hides_rank(const std::string& host) {
-    const auto [low, high] = std::ranges::minmax(by_host_[host], {}, &Process::rank);
+    const Process* low = std::ranges::min(by_host_[host], {}, &Process::rank);
+    const Process* high = std::ranges::max(by_host_[host], {}, &Process::rank);
     const auto known = std::distance(known_ranks_.lower_bound(low->rank), known_ranks_.upper_bound(high->rank));
     return low->rank != stats::kNoRank && low->job == high->job && known <= int64_t{high->rank} - low->rank;
   }

@@ -82,7 +82,10 @@ Leftovers unweave(std::string_view text, const std::function<void(std::string_vi
       continue;
     }
     if (source.depth == 0) source.first_line = lines.number();
-    source.depth += json.ends_with('{') || json.ends_with('[') ? 1 : (json.starts_with('"') ? 0 : -1);
+    if (json.ends_with('{') || json.ends_with('['))
+      ++source.depth;
+    else if (!json.starts_with('"'))
+      --source.depth;
     source.report += source.depth == 0 ? json.substr(0, 1) : json;
     if (source.depth > 0) continue;
     // What a paste has left of a report's middle is no report.

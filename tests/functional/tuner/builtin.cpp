@@ -46,10 +46,11 @@ TEST(builtin_tuner_trades_hops_and_messages_for_bytes) {
   ck_assert((chosen(2, kBroadcast, 64 << 10, kRingOnly) == Choice{kRing, kSimple, 4}));
 }
 
-TEST(builtin_tuner_allows_nothing_that_was_ruled_out_and_always_leaves_a_choice) {
-  std::mt19937 dice(1);
-  for (int draw = 0; draw < 20000; ++draw) {
-    const auto usable = static_cast<Cells>(dice() & dice() & cells_for(kAny, kAny));
+TEST_EACH(builtin_tuner_allows_nothing_that_was_ruled_out_and_always_leaves_a_choice, 2) {
+  std::mt19937 dice(_i);
+  for (int draw = 0; draw < 10000; ++draw) {
+    const auto half = static_cast<Cells>(dice() & cells_for(kAny, kAny));
+    const auto usable = static_cast<Cells>(half & dice());
     const Choice choice =
         chosen(2 + dice() % 4096, static_cast<int>(dice() % 5), uint64_t{dice()} >> dice() % 32, usable);
     ck_assert(usable == 0 || (choice.cells() & usable) != 0);
