@@ -128,7 +128,10 @@ class Traces {
       last = event.at_ns;
       Latest& latest = peers[event.peer];
       latest.any = event;
-      if (event.kind == Kind::peer_state) latest.state = event;
+      // A wait ends when its connection fails, a moment before the rank's next call traces that failure.
+      const bool may_be_failure =
+          !failures_.empty() && event.began_ns == 0 && latest.state.began_ns != 0 && now - event.at_ns < kWaveNs;
+      if (event.kind == Kind::peer_state && !may_be_failure) latest.state = event;
       // The job may have ended before the end of a wait was traced.
       if (event.kind <= Kind::receive && event.began_ns == latest.state.began_ns) latest.state.began_ns = 0;
       if (event.kind == Kind::rail_state) latest.rails[{event.nic, event.remote_nic}] = event;
