@@ -10,7 +10,8 @@
 namespace braid::stats {
 
 /// A rail's speed while it has chunks in flight, which unlike its rate does not depend on how much the job sends. It is
-/// the median of the latest periods in which large messages went to the peer, so that one pause does not show.
+/// the upper quartile of the latest periods in which large messages went to the peer: a busy CPU at either end slows
+/// some of them, and a slow rail all.
 class SpeedMeter {
  public:
   /// Ends a period, given the totals so far. Only one that `counts` is kept.
@@ -21,7 +22,7 @@ class SpeedMeter {
       std::array<float, kPeriods> sorted = periods_;
       std::ranges::sort(sorted, std::greater());
       const size_t measured = kPeriods - std::ranges::count(sorted, 0);
-      speed_ = measured >= kFewestPeriods ? static_cast<uint64_t>(sorted[measured / 2]) : 0;
+      speed_ = measured >= kFewestPeriods ? static_cast<uint64_t>(sorted[measured / 4]) : 0;
     }
     if (!moved) return;
     bytes_ = bytes;
@@ -33,7 +34,7 @@ class SpeedMeter {
 
  private:
   static constexpr size_t kPeriods = 16;
-  static constexpr size_t kFewestPeriods = 5;
+  static constexpr size_t kFewestPeriods = 8;
   static float seconds_of(Duration time) { return std::chrono::duration<float>(time).count(); }
 
   std::array<float, kPeriods> periods_{};

@@ -76,10 +76,10 @@ TEST(speed_follows_a_lasting_change_but_not_a_pause_or_small_messages) {
     for (int period = 0; period < periods; ++period) meter.add(bytes += speed, busy += std::chrono::seconds(1), counts);
     return meter.speed();
   };
-  ck_assert_uint_eq(run(4, 1000, true), 0);
-  ck_assert_uint_eq(run(12, 1000, true), 1000);
+  ck_assert_uint_eq(run(7, 1000, true), 0);
+  ck_assert_uint_eq(run(9, 1000, true), 1000);
   ck_assert_uint_eq(run(50, 10, false), 1000);
-  ck_assert_uint_eq(run(7, 250, true), 1000);
+  ck_assert_uint_eq(run(11, 250, true), 1000);
   ck_assert_uint_eq(run(1, 250, true), 250);
   ck_assert_uint_eq(run(12, 0, true), 0);
 }

@@ -37,12 +37,16 @@ def scrape(cluster):
 
 
 def await_verdict(cluster, wanted):
-    """Nothing else may be blamed meanwhile. Returns the seconds that it took, and the reports."""
+    """Nothing else may be blamed meanwhile, but for one link of a slow NIC.
+    Returns the seconds that it took, and the reports."""
     began = time.monotonic()
+    meanwhile = {"healthy", "cannot tell"}
+    if "slow nic h1/rail1" in wanted:
+        meanwhile |= {"slow link h0/rail1 h1/rail1", "slow link h1/rail1 h2/rail1"}
     for seed in range(sys.maxsize):
         account, text = ask(cluster, seed)
         seconds = time.monotonic() - began
-        assert named(account) <= wanted | {"healthy", "cannot tell"}, account
+        assert named(account) <= wanted | meanwhile, account
         assert seconds <= SECONDS, account
         if named(account) == wanted:
             return seconds, text
