@@ -36,7 +36,7 @@ bench_libharness_la_SOURCES = \
   bench/harness/pattern.cpp bench/harness/pattern.h \
   bench/harness/workbench.cpp bench/harness/workbench.h
 bench_libharness_la_CPPFLAGS = $(HARNESS_CPPFLAGS)
-bench_libharness_la_LIBADD = $(NCCL_LIBS)
+bench_libharness_la_LIBADD = src/base/libbase.la $(NCCL_LIBS)
 HARNESS_LIBS = bench/libharness.la
 
 if HAVE_KERNELS

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/descriptor.h"
+#include "base/format.h"
 #include "scale/job.h"
 
 namespace braid::scale {
@@ -51,10 +52,10 @@ int run_command(int argc, char** argv) {
 
   const auto [outcome, figures] = run(job);
   if (outcome.status != cli::Status::pass) {
-    fmt::print(stderr, "many-peers: {}\n", outcome.detail);
+    print_to(stderr, "many-peers: {}\n", outcome.detail);
     return 1;
   }
-  fmt::print("{}\n", nlohmann::json(figures).dump());
+  print_to(stdout, "{}\n", nlohmann::json(figures).dump());
   return 0;
 }
 

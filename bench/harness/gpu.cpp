@@ -1,18 +1,19 @@
 #include "harness/gpu.h"
 
-#include <fmt/format.h>
-
 #include <stdexcept>
+
+#include "base/format.h"
 
 namespace harness {
 
 void require(cudaError_t result, std::string_view what) {
-  if (result != cudaSuccess) throw std::runtime_error(fmt::format("{}: {}", what, cudaGetErrorString(result)));
+  if (result != cudaSuccess) throw std::runtime_error(braid::formatted("{}: {}", what, cudaGetErrorString(result)));
 }
 
 void require(ncclResult_t result, std::string_view what) {
   if (result == ncclSuccess) return;
-  throw std::runtime_error(fmt::format("{}: {} [{}]", what, ncclGetErrorString(result), ncclGetLastError(nullptr)));
+  throw std::runtime_error(
+      braid::formatted("{}: {} [{}]", what, ncclGetErrorString(result), ncclGetLastError(nullptr)));
 }
 
 DeviceMemory allocate_on_device(size_t bytes) {

@@ -1,7 +1,5 @@
 #include "harness/job.h"
 
-#include <fmt/format.h>
-
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -10,13 +8,16 @@
 #include <stdexcept>
 #include <thread>
 
+#include "base/format.h"
+
 namespace harness {
 namespace {
 
 std::string from_launcher(const char* name) {
   const char* value = std::getenv(name);
   if (value == nullptr) {
-    throw std::runtime_error(fmt::format("{} is not set; start ranks with bench/compare.py or tests/gpu/run", name));
+    throw std::runtime_error(
+        braid::formatted("{} is not set; start ranks with bench/compare.py or tests/gpu/run", name));
   }
   return value;
 }
@@ -47,7 +48,7 @@ void Job::barrier() {
 }
 
 std::filesystem::path Job::file(std::string_view topic, int rank) const {
-  return folder_ / fmt::format("{}.{}", topic, rank);
+  return folder_ / braid::formatted("{}.{}", topic, rank);
 }
 
 std::string Job::await(std::string_view topic, int rank) const {
@@ -58,7 +59,7 @@ std::string Job::await(std::string_view topic, int rank) const {
   return contents.str();
 }
 
-std::string Job::next_meeting() { return fmt::format("meeting-{}", meetings_++); }
+std::string Job::next_meeting() { return braid::formatted("meeting-{}", meetings_++); }
 
 int run_main(const std::function<int()>& program) noexcept {
   // NCCL logs to stdout, and a rank that is killed for hanging must not take its last lines with it.

@@ -1,12 +1,12 @@
 #include "harness/workbench.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <numeric>
 #include <stdexcept>
+
+#include "base/format.h"
 
 namespace harness {
 namespace {
@@ -55,7 +55,7 @@ void Workbench::register_buffers() {
 }
 
 void Workbench::select(const std::string& operation, const ElementType& type, size_t bytes) {
-  description_ = fmt::format("{} of {} bytes of {}", operation, bytes, type.name);
+  description_ = braid::formatted("{} of {} bytes of {}", operation, bytes, type.name);
   if (bytes > largest_bytes_) throw std::invalid_argument(description_ + " does not fit the buffers");
   pattern_ = &Pattern::of(type, communicator_.ranks());
   const bool in_windows = needs_exchange(operation);
@@ -92,7 +92,7 @@ void Workbench::verify() {
     communicator_.wait(stream());
     compare_output();
   } catch (const std::runtime_error& error) {
-    throw std::runtime_error(fmt::format("{}: {}", description_, error.what()));
+    throw std::runtime_error(braid::formatted("{}: {}", description_, error.what()));
   }
 }
 
@@ -116,9 +116,9 @@ void Workbench::compare_output() {
     }
     if (std::memcmp(run.data(), unread.data(), run.size()) != 0) {
       const auto [wanted, found] = std::mismatch(run.begin(), run.end(), unread.begin());
-      throw std::runtime_error(fmt::format("byte {} of an output of {} is {:#04x}, not {:#04x} ({:#04x} is poison)",
-                                           offset + (wanted - run.begin()), total - kGuard.size(),
-                                           std::to_integer<int>(*found), std::to_integer<int>(*wanted), kPoison));
+      throw std::runtime_error(braid::formatted(
+          "byte {} of an output of {} is {:#04x}, not {:#04x} ({:#04x} is poison)", offset + (wanted - run.begin()),
+          total - kGuard.size(), std::to_integer<int>(*found), std::to_integer<int>(*wanted), kPoison));
     }
     unread = unread.subspan(run.size());
     offset += run.size();

@@ -1,5 +1,6 @@
 // Parses the command line, and runs the subcommand that it names.
 #include "base/error.h"
+#include "base/format.h"
 #include "base/text.h"
 #include "cli/bench/options.h"
 #include "cli/check/options.h"
@@ -53,7 +54,7 @@ int run(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    throw BadInput(fmt::format("{}; see `braid {}--help`", error.what(), path_of(app)));
+    throw BadInput(braid::formatted("{}; see `braid {}--help`", error.what(), path_of(app)));
   }
   if (app.get_subcommands().empty()) throw BadInput("no subcommand was given; see `braid --help`");
   if (tune.chosen()) return tune.run();
@@ -66,7 +67,7 @@ int run(int argc, char** argv) {
   if (*info) return run_info(conf, info_options);
   if (*doctor) return run_doctor(conf, doctor_options);
   if (!conf.errors.empty()) throw BadInput(printable(conf.errors.front()));
-  for (const std::string& warning : conf.warnings) fmt::print(stderr, "braid: warning: {}\n", printable(warning));
+  for (const std::string& warning : conf.warnings) braid::print_to(stderr, "braid: warning: {}\n", printable(warning));
   if (*qualify) return run_qualify(conf, qualify_options);
   if (*survey) return run_survey(survey_options);
   return *bench ? run_bench(bench_options) : run_check(check_options);

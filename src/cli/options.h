@@ -1,22 +1,21 @@
 // What the subcommands' options share. Only main.cpp includes CLI11, which is slow to compile.
 #pragma once
 
-#include <fmt/format.h>
-
 #include <CLI/CLI.hpp>
 #include <cstdlib>
 #include <string>
 
+#include "base/format.h"
 #include "cli/target.h"
 
 namespace braid::cli {
 
 /// CLI::Range lets "nan" through, and prints its bounds with six decimals.
 inline CLI::Validator between(double low, double high) {
-  const std::string range = fmt::format("from {:.10g} to {:.10g}", low, high);
+  const std::string range = formatted("from {:.10g} to {:.10g}", low, high);
   return {[=](const std::string& text) {
             const double value = std::strtod(text.c_str(), nullptr);
-            return value >= low && value <= high ? "" : fmt::format("{} is not a number {}", text, range);
+            return value >= low && value <= high ? "" : formatted("{} is not a number {}", text, range);
           },
           ""};
 }

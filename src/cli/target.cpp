@@ -4,6 +4,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "base/format.h"
 #include "cli/driver/plugin.h"
 
 namespace braid::cli {
@@ -35,7 +36,7 @@ Target find_target(const std::string& file, const DriveOptions& options) {
     if (const char* name = plugin.net(versions.back())->name()) std::strncpy(found->name, name, sizeof found->name - 1);
     vanish();
   });
-  if (outcome.status == Status::fail) outcome.detail = fmt::format("{}: {}", target.path, outcome.detail);
+  if (outcome.status == Status::fail) outcome.detail = formatted("{}: {}", target.path, outcome.detail);
   if (outcome.status != Status::pass) conclude(outcome);
 
   target.name = found->name;

@@ -6,6 +6,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cinttypes>
+#include <cstddef>
+#include <cstdio>
 #include <utility>
 
 #include "base/digest.h"
@@ -25,8 +28,9 @@ OwnSocket open_datagram_socket() { return OwnSocket(::socket(AF_UNIX, SOCK_DGRAM
 /// Calls `bind` or `connect` with a name of the row.
 bool succeeds(int (*call)(int, const sockaddr*, socklen_t), const OwnSocket& socket, uint64_t row, size_t place) {
   sockaddr_un address{.sun_family = AF_UNIX};
-  const char* end = fmt::format_to(&address.sun_path[1], "braid-cpus-{:016x}-{}", row, place);
-  const auto length = static_cast<socklen_t>(end - reinterpret_cast<const char*>(&address));
+  const int name =
+      std::snprintf(&address.sun_path[1], sizeof address.sun_path - 1, "braid-cpus-%016" PRIx64 "-%zu", row, place);
+  const auto length = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name);
   return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), length) == 0;
 }
 

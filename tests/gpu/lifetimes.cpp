@@ -1,11 +1,11 @@
 // Scenarios that make and end communicators.
-#include <fmt/format.h>
 
 #include <chrono>
 #include <list>
 #include <stdexcept>
 #include <thread>
 
+#include "base/format.h"
 #include "harness/workbench.h"
 #include "scenarios.h"
 
@@ -31,7 +31,7 @@ struct Group {
 void check_side_by_side(std::list<Group>& groups, const Options& options) {
   for (const auto& operation : options.operations) {
     for (const size_t bytes : {size_t{124}, kLargeMessage}) {
-      fmt::print("checking {} of {} bytes on {} communicators\n", operation, bytes, groups.size());
+      braid::print_to(stdout, "checking {} of {} bytes on {} communicators\n", operation, bytes, groups.size());
       for (Group& group : groups) {
         group.workbench.select(operation, kFloat, bytes);
         group.workbench.refill();
@@ -43,7 +43,7 @@ void check_side_by_side(std::list<Group>& groups, const Options& options) {
 }
 
 void abort_in_mid_operation(Job& job, const std::string& operation, const Options& options) {
-  fmt::print("aborting {}\n", operation);
+  braid::print_to(stdout, "aborting {}\n", operation);
   Communicator communicator(job);
   Workbench workbench(communicator, options.largest_bytes);
   workbench.check(operation, kFloat, kLargeMessage);

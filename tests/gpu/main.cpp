@@ -1,9 +1,9 @@
 // One rank of a test.
-#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <map>
 
+#include "base/format.h"
 #include "harness/operations.h"
 #include "scenarios.h"
 
@@ -34,7 +34,7 @@ int main(int argc, char** argv) {
 
     if (scenario.empty()) {
       const harness::Platform platform = harness::platform();
-      fmt::print("{} {}\n", platform.nccl_version, platform.gpu);
+      braid::print_to(stdout, "{} {}\n", platform.nccl_version, platform.gpu);
     } else {
       harness::Job job;
       by_name.at(scenario)(job, options);

@@ -1,8 +1,8 @@
 // Scenarios that vary the traffic on one communicator.
-#include <fmt/format.h>
 #include <poll.h>
 #include <unistd.h>
 
+#include "base/format.h"
 #include "harness/workbench.h"
 #include "scenarios.h"
 
@@ -25,7 +25,7 @@ std::vector<size_t> sizes_up_to(size_t largest) {
 
 std::vector<ElementType> element_types() {
   if (platform().compute_capability >= 9) return {kFloat, kBfloat16, kFloat8};
-  fmt::print("leaving out FP8, which NCCL cannot add on this GPU\n");
+  braid::print_to(stdout, "leaving out FP8, which NCCL cannot add on this GPU\n");
   return {kFloat, kBfloat16};
 }
 
@@ -42,7 +42,7 @@ void sweep(Job& job, const Options& options) {
   const std::vector<ElementType> types = element_types();
   for (const size_t bytes : sizes_up_to(options.largest_bytes)) {
     for (const auto& operation : options.operations) {
-      fmt::print("checking {} of {} bytes\n", operation, bytes);
+      braid::print_to(stdout, "checking {} of {} bytes\n", operation, bytes);
       for (const ElementType& type : types) workbench.check(operation, type, bytes);
     }
   }
@@ -53,7 +53,7 @@ void cycles(Job& job, const Options& options) {
   Workbench workbench(communicator, options.largest_bytes);
   for (int cycle = 1; cycle <= 5; ++cycle) {
     for (size_t bytes = 1024; bytes <= options.largest_bytes; bytes *= 2) {
-      fmt::print("checking {} bytes in cycle {}\n", bytes, cycle);
+      braid::print_to(stdout, "checking {} bytes in cycle {}\n", bytes, cycle);
       for (const auto& operation : options.operations) workbench.check(operation, kFloat, bytes);
     }
   }
@@ -64,7 +64,7 @@ void graphs(Job& job, const Options& options) {
   Workbench workbench(communicator, options.largest_bytes);
   for (const auto& operation : options.operations) {
     for (const size_t bytes : {size_t{20}, options.largest_bytes / 64, options.largest_bytes}) {
-      fmt::print("checking a graph of {} of {} bytes\n", operation, bytes);
+      braid::print_to(stdout, "checking a graph of {} of {} bytes\n", operation, bytes);
       workbench.check(operation, kFloat, bytes);
       const Graph graph = capture(workbench.stream(), [&] { workbench.enqueue(); });
       for (int replay = 0; replay < 3; ++replay) {
@@ -80,7 +80,7 @@ void wrap(Job& job, const Options& options) {
   Communicator communicator(job);
   Workbench workbench(communicator, kMiB);
   for (size_t call = 0; call < options.calls; ++call) {
-    if (call % 5'000 == 0) fmt::print("checking call {} of {}\n", call, options.calls);
+    if (call % 5'000 == 0) braid::print_to(stdout, "checking call {} of {}\n", call, options.calls);
     // Mostly small, for speed; the rest keep the streams that carry large messages counting too.
     workbench.check(options.operations.front(), kFloat, call % 16 == 0 ? kMiB : 4'096);
   }

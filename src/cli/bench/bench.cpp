@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 
+#include "base/format.h"
 #include "cli/bench/measure.h"
 #include "cli/bench/rendezvous.h"
 #include "cli/bench/results.h"
@@ -43,8 +44,8 @@ struct Turn {
       const Sample sample = measure(comms, peer, leads, where, options.plan, options.plan.sizes[i]);
       if (!reports) continue;
       (*samples)[i] = sample;
-      fmt::print(stderr, "round {}/{}  {}  {}\n", round + 1, options.plan.rounds, label,
-                 progress_line(options.plan.sizes[i], sample));
+      print_to(stderr, "round {}/{}  {}  {}\n", round + 1, options.plan.rounds, label,
+               progress_line(options.plan.sizes[i], sample));
     }
     const RailReport own = rail_reader.read();
     const RailReport theirs = peer.swap(own);
@@ -64,7 +65,7 @@ struct Turn {
 
 int run_bench(BenchOptions options) {
   if (options.plan.sizes.size() > Plan::kMaxSizes) {
-    throw BadInput(fmt::format("too many sizes; give --sizes at most {}", Plan::kMaxSizes));
+    throw BadInput(formatted("too many sizes; give --sizes at most {}", Plan::kMaxSizes));
   }
   if (options.plugins.empty()) options.plugins.emplace_back();
   BenchResults results;
@@ -85,7 +86,7 @@ int run_bench(BenchOptions options) {
                      : run_children(options.timeout(),
                                     [&](const Channel& peer, bool leads) { turn.play(peer, leads, leads); });
       if (outcome.status != Status::pass) {
-        conclude({outcome.status, fmt::format("{}: {}", plugin.target.path, outcome.detail)});
+        conclude({outcome.status, formatted("{}: {}", plugin.target.path, outcome.detail)});
       }
       plugin.conditions = *turn.conditions;
       for (const RailReport& report : *turn.rails) {
@@ -95,7 +96,7 @@ int run_bench(BenchOptions options) {
       plugin.rounds.emplace_back(turn.samples->begin(), turn.samples->begin() + options.plan.sizes.size());
     }
   }
-  fmt::print("{}", options.json ? to_json(results) : to_text(results));
+  print_to(stdout, "{}", options.json ? to_json(results) : to_text(results));
   return kExitFine;
 }
 

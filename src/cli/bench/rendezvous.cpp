@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/format.h"
 #include "cli/team/sockets.h"
 
 namespace braid::cli {
@@ -23,7 +24,7 @@ struct WirePlan {
 
 Channel accept_one(const Endpoint& endpoint) {
   const Channel listener = listen_at(endpoint, "give --listen an address of this host and a free port");
-  fmt::print(stderr, "listening on {}\n", Endpoint{endpoint.host, own_end_of(listener).port}.text());
+  print_to(stderr, "listening on {}\n", Endpoint{endpoint.host, own_end_of(listener).port}.text());
   Channel accepted(accept4(listener.socket(), nullptr, nullptr, SOCK_CLOEXEC));
   require_system(accepted.socket() >= 0, "accept the other host");
   return accepted;
@@ -55,11 +56,11 @@ std::optional<Channel> meet_other_host(BenchOptions& options) {
   set_up(channel, options.timeout());
 
   if (channel.swap(kGreeting) != kGreeting) {
-    throw BadInput(fmt::format("the other side is not {}; run the same version on both hosts", kGreeting.data()));
+    throw BadInput(formatted("the other side is not {}; run the same version on both hosts", kGreeting.data()));
   }
   if (const auto theirs = channel.swap<uint64_t>(options.plugins.size()); theirs != options.plugins.size()) {
-    throw BadInput(fmt::format("this host has {} plugins and the other has {}; give both the same --plugin list",
-                               options.plugins.size(), theirs));
+    throw BadInput(formatted("this host has {} plugins and the other has {}; give both the same --plugin list",
+                             options.plugins.size(), theirs));
   }
   if (listens) {
     options.plan = receive_plan(channel);

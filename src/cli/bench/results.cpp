@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/format.h"
 #include "cli/median.h"
 #include "cli/say.h"
 
@@ -15,22 +16,22 @@ std::string size_label(uint64_t size) {
     size /= 1024;
     unit = larger;
   }
-  return fmt::format("{} {}", size, unit);
+  return formatted("{} {}", size, unit);
 }
 
 std::string table(const BenchResults& results, const Metric& metric) {
-  std::string text = fmt::format("\n{}\n{:>12}", metric.title, "size");
+  std::string text = formatted("\n{}\n{:>12}", metric.title, "size");
   for (size_t plugin = 0; plugin < results.plugins.size(); ++plugin) {
-    text += fmt::format("{:>16.15}{:>8}{}", results.label(plugin), "spread", plugin ? "   ratio" : "");
+    text += formatted("{:>16.15}{:>8}{}", results.label(plugin), "spread", plugin ? "   ratio" : "");
   }
   for (size_t size = 0; size < results.plan.sizes.size(); ++size) {
-    text += fmt::format("\n{:>12}", size_label(results.plan.sizes[size]));
+    text += formatted("\n{:>12}", size_label(results.plan.sizes[size]));
     for (size_t plugin = 0; plugin < results.plugins.size(); ++plugin) {
       const Figure figure = results.figure(plugin, size, metric);
       const bool varies = figure.rounds.size() > 1 && figure.median > 0;
-      text += fmt::format("{:>16.{}f}{:>8}", figure.median, metric.decimals,
-                          varies ? fmt::format("{:.0f}%", 100 * (figure.max - figure.min) / figure.median) : "-");
-      if (plugin) text += fmt::format("{:>8}", figure.ratio ? fmt::format("{:.2f}x", *figure.ratio) : "-");
+      text += formatted("{:>16.{}f}{:>8}", figure.median, metric.decimals,
+                        varies ? formatted("{:.0f}%", 100 * (figure.max - figure.min) / figure.median) : "-");
+      if (plugin) text += formatted("{:>8}", figure.ratio ? formatted("{:.2f}x", *figure.ratio) : "-");
     }
   }
   return text + "\n";
@@ -81,25 +82,25 @@ Figure BenchResults::figure(size_t plugin, size_t size_index, const Metric& metr
 
 std::string BenchResults::label(size_t plugin) const {
   const std::string& name = plugins[plugin].target.name;
-  return plugins.size() == 1 ? name : fmt::format("{}:{}", plugin + 1, name);
+  return plugins.size() == 1 ? name : formatted("{}:{}", plugin + 1, name);
 }
 
 std::string progress_line(uint64_t size, const Sample& sample) {
   const auto& [latency, rate, bandwidth] = kMetrics;
-  return fmt::format("{:>10} {:>10.2f} us {:>9.0f} msg/s {:>7.3f} GB/s", size_label(size), latency.of(sample, size),
-                     rate.of(sample, size), bandwidth.of(sample, size));
+  return formatted("{:>10} {:>10.2f} us {:>9.0f} msg/s {:>7.3f} GB/s", size_label(size), latency.of(sample, size),
+                   rate.of(sample, size), bandwidth.of(sample, size));
 }
 
 std::string to_text(const BenchResults& results) {
   std::string text;
   for (size_t plugin = 0; plugin < results.plugins.size(); ++plugin) {
     const Target& target = results.plugins[plugin].target;
-    text += fmt::format("{} is {}, ABI v{}\n", results.label(plugin), target.path, target.versions.back());
+    text += formatted("{} is {}, ABI v{}\n", results.label(plugin), target.path, target.versions.back());
     const Conditions& conditions = results.plugins[plugin].conditions;
     text += printable(formatted("  on {}, in {}", conditions.device.text(), memory_of(conditions))) + "\n";
   }
-  text += fmt::format("Between two {}, with no wrong byte. Medians of {}; spread is (max - min) / median.\n",
-                      results.two_hosts ? "hosts" : "local processes", counted(results.plan.rounds, "round"));
+  text += formatted("Between two {}, with no wrong byte. Medians of {}; spread is (max - min) / median.\n",
+                    results.two_hosts ? "hosts" : "local processes", counted(results.plan.rounds, "round"));
   for (const Metric& metric : kMetrics) text += table(results, metric);
   for (size_t plugin = 0; plugin < results.plugins.size(); ++plugin) text += rail_lines(results, plugin);
   return text;

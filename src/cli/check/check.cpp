@@ -4,13 +4,14 @@
 #include <array>
 #include <cstdio>
 
+#include "base/format.h"
 #include "cli/driver/plugin_log.h"
 
 namespace braid::cli {
 namespace {
 
 Outcome run_case(const Case& one, const Target& target, int abi, const CheckOptions& options) {
-  if (abi < one.since) return {Status::skip, fmt::format("needs ABI v{}", one.since)};
+  if (abi < one.since) return {Status::skip, formatted("needs ABI v{}", one.since)};
   if (one.newest_only && abi != target.versions.back()) return {Status::skip, "runs on the newest version only"};
   const auto play = [&](const Channel* peer, bool leads) {
     // Some cases provoke warnings, and a failure quotes the one that matters.
@@ -41,8 +42,8 @@ std::vector<CaseResult> run_on_each_version(const Case& one, const Target& targe
 void print(std::FILE* stream, const CaseResult& result) {
   const auto& [status, detail] = result.outcome;
   const char* unless_passed = status == Status::skip ? "SKIP" : "FAIL";
-  fmt::print(stream, "{}  v{:<2}  {}{}{}\n", status == Status::pass ? "PASS" : unless_passed, result.abi,
-             result.what->name, detail.empty() ? "" : ": ", detail);
+  print_to(stream, "{}  v{:<2}  {}{}{}\n", status == Status::pass ? "PASS" : unless_passed, result.abi,
+           result.what->name, detail.empty() ? "" : ": ", detail);
   std::fflush(stream);
 }
 
@@ -56,7 +57,7 @@ std::vector<Case> chosen_cases(const CheckOptions& options) {
   for (const std::vector<std::string>* names : {&options.cases, &options.excluded}) {
     for (const std::string& name : *names) {
       if (std::none_of(all_cases().begin(), all_cases().end(), [&](const Case& one) { return name == one.name; })) {
-        throw BadInput(fmt::format("there is no case \"{}\"; see `braid check --list`", name));
+        throw BadInput(formatted("there is no case \"{}\"; see `braid check --list`", name));
       }
     }
   }
@@ -73,8 +74,8 @@ int run_check(const CheckOptions& options) {
   const std::vector<Case> cases = chosen_cases(options);
   if (options.list) {
     std::string text;
-    for (const Case& one : cases) text += fmt::format("{:<16}{}\n", one.name, one.rule);
-    fmt::print("{}", options.json ? to_json(cases) : text);
+    for (const Case& one : cases) text += formatted("{:<16}{}\n", one.name, one.rule);
+    print_to(stdout, "{}", options.json ? to_json(cases) : text);
     return kExitFine;
   }
 
@@ -88,10 +89,10 @@ int run_check(const CheckOptions& options) {
     }
   }
   if (options.json) {
-    fmt::print("{}", to_json(results));
+    print_to(stdout, "{}", to_json(results));
   } else {
-    fmt::print("{}: {} passed, {} failed, {} skipped\n", target.path, results.count(Status::pass),
-               results.count(Status::fail), results.count(Status::skip));
+    print_to(stdout, "{}: {} passed, {} failed, {} skipped\n", target.path, results.count(Status::pass),
+             results.count(Status::fail), results.count(Status::skip));
   }
   return results.count(Status::fail) == 0 ? kExitFine : kExitFault;
 }

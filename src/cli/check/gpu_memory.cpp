@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/clock.h"
+#include "base/format.h"
 #include "base/nccl_list.h"
 #include "cli/check/cases.h"
 #include "cli/check/onlooker.h"
@@ -81,7 +82,7 @@ class Watch {
       deliver(message, flushes);
       compare(onlooker_->seen(), message, flushes);
     }
-    return fmt::format("{}; {} messages, seen by {}", target_.placement.description(), sent_, onlooker_->description());
+    return formatted("{}; {} messages, seen by {}", target_.placement.description(), sent_, onlooker_->description());
   }
 
  private:
@@ -127,8 +128,8 @@ class Watch {
   void compare(Bytes seen, Bytes message, bool flushed) const {
     const size_t offset = std::ranges::mismatch(seen, message).in1 - seen.begin();
     if (offset == seen.size()) return;
-    const std::string which = fmt::format("offset {} of message {} of {} bytes on {}", offset, sent_, seen.size(),
-                                          target_.placement.description());
+    const std::string which = formatted("offset {} of message {} of {} bytes on {}", offset, sent_, seen.size(),
+                                        target_.placement.description());
     if (seen[offset] != kPoison) fail("wrong byte at {}", which);
     if (lines_.bytes == 0) {
       fail("the GPU still saw the old byte at {}, although {}", which,
@@ -164,7 +165,7 @@ void no_flush(Subject& subject) {
 void watch_lines(Subject& subject, const char* protocol, uint32_t on_nvidia, uint32_t on_amd) {
   const Placement where = on_gpu(subject);
   if (const char* list = std::getenv("NCCL_PROTO"); list != nullptr && !nccl_list_allows(list, protocol, 0))
-    skip(fmt::format("NCCL_PROTO={:.80} rules {} out", list, protocol));
+    skip(formatted("NCCL_PROTO={:.80} rules {} out", list, protocol));
   watch(subject, where, where.amd ? on_amd : on_nvidia, false);
 }
 

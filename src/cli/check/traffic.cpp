@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/format.h"
 #include "cli/driver/outcome.h"
 
 namespace braid::cli {
@@ -116,8 +117,8 @@ bool Receiver::reap() {
 
   for (size_t i = 0; i < group.size(); ++i) {
     const Placed& message = group[i];
-    const std::string which = fmt::format("receive {} (tag {}, {} bytes sent into {})", index, message.tag,
-                                          message.size, message.room.size());
+    const std::string which =
+        formatted("receive {} (tag {}, {} bytes sent into {})", index, message.tag, message.size, message.room.size());
     require(!wants_sizes || static_cast<size_t>(sizes[i]) == message.size, "test reported {} bytes for {}", sizes[i],
             which);
     if (const auto wrong = first_wrong(message.room.first(message.size), message.seed)) {

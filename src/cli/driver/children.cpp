@@ -1,6 +1,5 @@
 #include "cli/driver/children.h"
 
-#include <fmt/format.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -16,6 +15,8 @@
 #include <set>
 #include <thread>
 #include <vector>
+
+#include "base/format.h"
 
 namespace braid::cli {
 namespace {
@@ -102,14 +103,14 @@ class Child {
   /// How it died, if nobody meant it to.
   std::optional<std::string> accident() {
     if (ended_well() || report->concluded_at) return std::nullopt;
-    if (!WIFSIGNALED(*status_)) return fmt::format("exited with status {} {}", WEXITSTATUS(*status_), place());
+    if (!WIFSIGNALED(*status_)) return formatted("exited with status {} {}", WEXITSTATUS(*status_), place());
     if (stopped_ && WTERMSIG(*status_) == SIGKILL) return std::nullopt;
-    return fmt::format("crashed ({}) {}", strsignal(WTERMSIG(*status_)), place());
+    return formatted("crashed ({}) {}", strsignal(WTERMSIG(*status_)), place());
   }
 
   std::string place() const {
     const char* call = report->trail.call;
-    return call ? fmt::format("in {}", call) : fmt::format("while {}", report->trail.step.load());
+    return call ? formatted("in {}", call) : formatted("while {}", report->trail.step.load());
   }
 
   Shared<Report> report;
@@ -160,8 +161,8 @@ std::optional<std::string> watch(std::deque<Child>& children, const ChildSignal&
     if (waiting.empty()) return std::nullopt;
     if (std::exchange(last_advances, advances) != advances) advanced = Clock::now();
     if (Clock::now() - advanced < timeout) continue;
-    if (!blocked.empty()) return fmt::format("hung for {:g} s {}", timeout.count(), *blocked.begin());
-    return fmt::format("made no progress for {:g} s while {}", timeout.count(), fmt::join(waiting, " and "));
+    if (!blocked.empty()) return formatted("hung for {:g} s {}", timeout.count(), *blocked.begin());
+    return formatted("made no progress for {:g} s while {}", timeout.count(), fmt::join(waiting, " and "));
   }
 }
 

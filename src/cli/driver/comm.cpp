@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "base/format.h"
 #include "cli/driver/guarded.h"
 #include "cli/driver/outcome.h"
 #include "cli/driver/plugin_log.h"
@@ -17,7 +18,7 @@ std::string result_name(int result) {
   constexpr const char* kNames[] = {"ncclSuccess",       "ncclUnhandledCudaError", "ncclSystemError",
                                     "ncclInternalError", "ncclInvalidArgument",    "ncclInvalidUsage",
                                     "ncclRemoteError"};
-  return result >= 0 && result < std::ssize(kNames) ? kNames[result] : fmt::format("error {}", result);
+  return result >= 0 && result < std::ssize(kNames) ? kNames[result] : formatted("error {}", result);
 }
 
 /// NCCL leaves an old value in *request, so a plugin must overwrite it even to refuse.
@@ -67,7 +68,7 @@ int Context::devices() const {
 
 Properties Context::properties(int device, unsigned char fill) const {
   if (device >= devices()) {
-    throw BadInput(fmt::format("there is no device {}; give --device a number below {}", device, devices()));
+    throw BadInput(formatted("there is no device {}; give --device a number below {}", device, devices()));
   }
   Properties properties{};
   require_success(net.get_properties(device, &properties, fill), "getProperties");

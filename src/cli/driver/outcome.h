@@ -1,11 +1,11 @@
 // How a piece of work ends.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <stdexcept>
 #include <string>
 #include <utility>
+
+#include "base/format.h"
 
 namespace braid::cli {
 
@@ -35,7 +35,7 @@ void set_topic(const char* topic);
 
 template <typename... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
-  conclude({Status::fail, fmt::format(format, std::forward<Args>(args)...)});
+  conclude({Status::fail, formatted(format, std::forward<Args>(args)...)});
 }
 
 template <typename... Args>

@@ -1,10 +1,10 @@
 #include "cli/driver/plugin.h"
 
 #include <dlfcn.h>
-#include <fmt/format.h>
 
 #include <utility>
 
+#include "base/format.h"
 #include "cli/driver/outcome.h"
 #include "cli/driver/trail.h"
 
@@ -13,12 +13,11 @@ namespace braid::cli {
 Plugin::Plugin(std::string path) : path_(std::move(path)) {
   const InCall mark("dlopen");
   library_ = dlopen(path_.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!library_)
-    throw BadInput(fmt::format("cannot load the plugin: {}; check --plugin and LD_LIBRARY_PATH", dlerror()));
+  if (!library_) throw BadInput(formatted("cannot load the plugin: {}; check --plugin and LD_LIBRARY_PATH", dlerror()));
   if (versions().empty()) {
     dlclose(library_);
-    throw BadInput(fmt::format("{} exports none of ncclNetPlugin_v{} to _v{}; give --plugin a net plugin", path_,
-                               kOldestAbi, kNewestAbi));
+    throw BadInput(formatted("{} exports none of ncclNetPlugin_v{} to _v{}; give --plugin a net plugin", path_,
+                             kOldestAbi, kNewestAbi));
   }
 }
 
@@ -39,7 +38,7 @@ std::unique_ptr<Net> Plugin::net(int version) const {
   std::unique_ptr<Net> adapter = table(version) ? Net::adapt(version, table(version)) : nullptr;
   if (!adapter) {
     throw BadInput(
-        fmt::format("{} does not export ABI v{}; give --abi one of {}", path_, version, fmt::join(versions(), ", ")));
+        formatted("{} does not export ABI v{}; give --abi one of {}", path_, version, fmt::join(versions(), ", ")));
   }
   return adapter;
 }
@@ -56,7 +55,7 @@ bool Plugin::is_loaded(const std::string& path) {
 }
 
 const void* Plugin::table(int version) const {
-  return dlsym(library_, fmt::format("ncclNetPlugin_v{}", version).c_str());
+  return dlsym(library_, formatted("ncclNetPlugin_v{}", version).c_str());
 }
 
 }  // namespace braid::cli

@@ -1,7 +1,6 @@
 #include "cli/driver/plugin_log.h"
 
 #include <braid/nccl_net.h>
-#include <fmt/core.h>
 #include <strings.h>
 
 #include <algorithm>
@@ -10,6 +9,8 @@
 #include <cstdlib>
 #include <filesystem>
 #include <mutex>
+
+#include "base/format.h"
 
 namespace braid::cli {
 namespace {
@@ -71,10 +72,10 @@ void plugin_log(int level, unsigned long flags, const char* /*file*/, int /*line
   if (warning) log.summary.last_warning = text;
   if (const char* reading = misreading(meaning, flags)) {
     log.summary.misnumbered =
-        fmt::format("{} reads level {} as {}: \"{}\"", log.rccl ? "RCCL" : "NCCL", level, reading, text);
+        formatted("{} reads level {} as {}: \"{}\"", log.rccl ? "RCCL" : "NCCL", level, reading, text);
   }
   if (meaning != BRAID_NCCL_LOG_TRACE && log.shown >= (warning ? Shown::warnings : Shown::everything)) {
-    fmt::print(stderr, "plugin {}: {}\n", warning ? "warning" : "info", text);
+    print_to(stderr, "plugin {}: {}\n", warning ? "warning" : "info", text);
   }
 }
 

@@ -1,4 +1,5 @@
 // Logs behind the prefixes of launchers and harnesses.
+#include "base/format.h"
 #include "functional/tuner/log_text.h"
 
 namespace braid::test {
@@ -20,7 +21,7 @@ std::string behind(const char* harness, const std::string& text, const char* end
   std::istringstream lines(text);
   int number = 0;
   for (std::string line; std::getline(lines, line);)
-    result += fmt::format(fmt::runtime(harness), ++number).append(line).append(ending);
+    result += formatted(fmt::runtime(harness), ++number).append(line).append(ending);
   return result;
 }
 

@@ -24,6 +24,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/format.h"
 #include "standin/null_verbs/user.h"
 
 namespace braid::cli {
@@ -48,7 +49,7 @@ struct Run {
     const auto* const found = std::ranges::find(kNames, name);
     if (!fields || !fields.eof() || colon != ':' || found == kNames.end() || bytes < sizeof(uint64_t) ||
         bytes > receive_bytes || receive_bytes > kLargestMessage)
-      throw BadInput(fmt::format("{} is not a run; give one like plain:64:524288, of 8 bytes to 1 GiB", text));
+      throw BadInput(formatted("{} is not a run; give one like plain:64:524288, of 8 bytes to 1 GiB", text));
     kind = static_cast<Kind>(found - kNames.begin());
   }
 
@@ -96,12 +97,12 @@ class Exchange {
     library.set_payload({});
 
     const auto each = [&](uint64_t total) { return static_cast<double>(total) / static_cast<double>(repeats); };
-    return fmt::format(R"({{"gpu": {}, "bytes": {}, "repeats": {}, "calls": {}, "send_requests": {}, )"
-                       R"("send_doorbells": {}, "receive_requests": {}, "receive_doorbells": {}, "completions": {}, )"
-                       R"("polls": {}}})",
-                       type_ != BRAID_NCCL_PTR_HOST, run_.bytes, repeats, each(calls), each(counts.send_requests),
-                       each(counts.send_doorbells), each(counts.receive_requests), each(counts.receive_doorbells),
-                       each(counts.completions), each(counts.polls));
+    return formatted(R"({{"gpu": {}, "bytes": {}, "repeats": {}, "calls": {}, "send_requests": {}, )"
+                     R"("send_doorbells": {}, "receive_requests": {}, "receive_doorbells": {}, "completions": {}, )"
+                     R"("polls": {}}})",
+                     type_ != BRAID_NCCL_PTR_HOST, run_.bytes, repeats, each(calls), each(counts.send_requests),
+                     each(counts.send_doorbells), each(counts.receive_requests), each(counts.receive_doorbells),
+                     each(counts.completions), each(counts.polls));
   }
 
  private:
@@ -214,7 +215,7 @@ void drive(const char* path, uint64_t count, uint64_t idle_peers, const std::vec
   add_idle_peers(idle_peers);
 
   if (std::getenv("MESSAGES_PAUSE") != nullptr) {
-    fmt::print("connected\n");
+    print_to(stdout, "connected\n");
     std::fflush(stdout);
     std::getchar();
   }
@@ -228,7 +229,7 @@ void drive(const char* path, uint64_t count, uint64_t idle_peers, const std::vec
     }
     results.push_back(exchanges.front().carry_out(count, library, exchanges));
   }
-  fmt::print("[{}]\n", fmt::join(results, ",\n "));
+  print_to(stdout, "[{}]\n", fmt::join(results, ",\n "));
 }
 
 }  // namespace

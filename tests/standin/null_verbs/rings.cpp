@@ -8,6 +8,7 @@
 #include <deque>
 
 #include "base/clock.h"
+#include "base/format.h"
 #include "standin/null_verbs/user.h"
 
 namespace braid::cli {
@@ -105,7 +106,7 @@ void drive(const char* path, double duration, const Shape& shape) {
       for (Channel& channel : channels) done &= channel.step((times.size() + 1) * each);
     times.push_back(seconds(read_clock() - began));
   }
-  fmt::print("[{}]\n", fmt::join(times, ", "));
+  print_to(stdout, "[{}]\n", fmt::join(times, ", "));
 }
 
 }  // namespace
