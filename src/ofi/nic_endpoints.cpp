@@ -75,7 +75,8 @@ std::optional<uint32_t> NicEndpoints::cookie_in(Bytes frame) {
 bool NicEndpoints::send_frame(Bytes header, Bytes body, fi_addr_t peer, PathId path, uint8_t sent) {
   if (unsent_.empty()) return false;
   std::byte* frame = slot(unsent_.back());
-  std::ranges::copy(body, std::ranges::copy(header, frame).out);
+  // Under GCC 12 std::ranges::copy would go byte by byte.
+  std::copy_n(body.data(), body.size(), std::copy_n(header.data(), header.size(), frame));
   const bool posted = anchor.post({Event::Kind::frame_sent, path, unsent_.back() << 8 | sent}, [&](void* context) {
     return fi_send(anchor.get(), frame, header.size() + body.size(), descriptor_, peer, context);
   });

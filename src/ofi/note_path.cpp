@@ -33,7 +33,7 @@ void NotePath::on_frame(Bytes frame) {
   if (header->number == 1 && redial_ != nullptr) redial_->on_success();
   if (header->number - expected_ >= kMostEarly) return on_error("frames were lost");
   if (header->number > expected_) {
-    std::ranges::copy(frame, &early_[header->number % kMostEarly * kFrameBytes]);
+    std::copy_n(frame.data(), frame.size(), &early_[header->number % kMostEarly * kFrameBytes]);
     early_lengths_[header->number % kMostEarly] = static_cast<uint16_t>(frame.size());
     return;
   }

@@ -100,7 +100,7 @@ void Stream::reap() {
   } else {
     const auto wrong = cli::first_wrong(slot(done_), seed(done_));
     expect(!wrong, "wrong byte at offset {} of message {} of {} bytes", wrong.value_or(0), done_, size_);
-    std::ranges::fill(slot(done_), std::byte{0});
+    std::fill_n(slot(done_).data(), size_, std::byte{0});
   }
   ++done_;
   cli::note_progress();

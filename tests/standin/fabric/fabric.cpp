@@ -112,7 +112,7 @@ bool Fabric::move_chunk(End& end, Transfer& transfer) {
   const std::span<std::byte> place =
       transfer.destination->subspan(transfer.written, piece(wire.size() - transfer.written));
   require(destinations.covers(place), "a buffer was written before it was posted, or after it was given back");
-  std::ranges::copy(std::span(wire).subspan(transfer.written, place.size()), place.begin());
+  std::copy_n(wire.data() + transfer.written, place.size(), place.data());
   transfer.written += place.size();
   tally.bytes_written += place.size();
   to.moved += place.size();

@@ -36,7 +36,8 @@ class SendingCaller final : public Caller {
 
   Request* post(size_t number) override {
     const size_t message = plan_.send_order[number];
-    std::ranges::copy(payload_of(message), memory_of(message).begin());
+    const Bytes payload = payload_of(message);
+    std::copy_n(payload.data(), payload.size(), memory_of(message).data());
     world_.fabric.sources.lend(memory_of(message));
     return node_.send(static_cast<Sender&>(*connection_), memory_of(message), plan_.messages[message].tag,
                       region_.get());
@@ -124,8 +125,9 @@ Bytes Caller::payload_of(size_t message) const {
 }
 
 void Caller::give_back(size_t message, Loans& loans) {
-  loans.reclaim(memory_of(message));
-  std::ranges::fill(memory_of(message), kFiller);
+  const std::span<std::byte> memory = memory_of(message);
+  loans.reclaim(memory);
+  std::fill_n(memory.data(), memory.size(), kFiller);
 }
 
 void Caller::step(size_t calls) {
