@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <cstring>
 #include <functional>
 #include <random>
 
@@ -183,7 +184,8 @@ Duration seeming_cpu_time() {
   return used += std::chrono::duration_cast<Duration>((now - std::exchange(last, now)) * seeming_share.load());
 }
 
-/// Sends one chunk after another, each checked, until the condition holds.
+/// Sends one chunk after another, each checked, until the condition holds. A loop over its bytes would, under a
+/// sanitizer, leave gaps in the traffic that are longer than a worker's trial.
 void send_until(const std::shared_ptr<Workers>& workers, const std::function<bool()>& holds) {
   End from(Path::Role::sending, workers);
   End to(Path::Role::receiving, workers);
@@ -191,13 +193,13 @@ void send_until(const std::shared_ptr<Workers>& workers, const std::function<boo
   const Time deadline = read_clock() + 120s;
   for (uint32_t number = 0; !holds(); ++number) {
     ck_assert_msg(read_clock() < deadline, "%zu workers are still active", workers->active());
-    std::ranges::fill(from.memory, static_cast<std::byte>(number));
+    std::fill_n(from.memory.data(), from.memory.size(), static_cast<std::byte>(number));
     ck_assert(from.path->send_chunk({from.memory, nullptr, number, number, 0, to.region->keys[0]}));
     from.run_until([&] {
       to.transport->progress(to);
       return from.sent > number && to.written.size() > number;
     });
-    ck_assert(to.memory == from.memory);
+    ck_assert(std::memcmp(to.memory.data(), from.memory.data(), to.memory.size()) == 0);
   }
 }
 
