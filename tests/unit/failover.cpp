@@ -240,6 +240,18 @@ TEST(rail_comes_up_on_a_network_with_long_round_trips) {
   ck_assert(stream.sender().state() == Caller::State::running);
 }
 
+TEST(slow_answers_do_not_multiply_control_packets) {
+  const auto packets_with = [](Duration delay) {
+    Pair pair({.nics = 2});
+    pair.world.switchboard.longest_delay = delay;
+    pair.connect(Plan::uniform(1, 64));
+    const size_t before = pair.world.switchboard.packets;
+    for (int connection = 0; connection < 20; ++connection) pair.connect(Plan::uniform(1, 64));
+    return pair.world.switchboard.packets - before;
+  };
+  ck_assert_uint_lt(packets_with(500ms), 3 * packets_with(0ms));
+}
+
 TEST(warnings_are_limited_and_say_how_many_were_left_out) {
   const Load load({});
   log::Limit limit;

@@ -9,6 +9,9 @@ namespace {
 constexpr Duration kLongestRedial = std::chrono::seconds(1);
 /// The longest pause between questions while a rail is in doubt. A verdict waits for a fresh answer.
 constexpr Duration kLongestAsk = std::chrono::milliseconds(80);
+/// A call repeats all that waits on several links, which would swamp a control thread that is only behind. So after a
+/// slow answer none is made for four times as long as that took, up to this.
+constexpr Duration kLongestCalm = std::chrono::seconds(4);
 constexpr Duration kHurryTime = std::chrono::milliseconds(60);
 
 }  // namespace
@@ -148,7 +151,7 @@ void ControlChannel::tick() {
   if (std::exchange(receipt_due_, false))
     for (const auto& [link, state] : links_) all_.control->send(link, {session_, 0, received_});
   if (gone_ && refused()) return;
-  if (dial_due_ || (waiting() && local_.awake() - waiting_since_ >= patience_)) redial();
+  if (dial_due_ || (waiting() && local_.awake() >= std::max(waiting_since_ + patience_, calm_until_))) redial();
 }
 
 void ControlChannel::on_handshake(LinkId link, const Handshake& handshake) {
@@ -183,6 +186,7 @@ bool ControlChannel::on_packet(LinkId link, const ControlPacket& packet) {
     for (; first_ < packet.received; ++first_) unacknowledged_.pop_front();
     round_trip_ = local_.awake() - std::exchange(waiting_since_, local_.awake());
     patience_ = local_.config().ask_after();
+    calm_until_ = std::max(calm_until_, local_.awake() + std::min(4 * round_trip_, kLongestCalm));
     reached_host_ = false;
     trouble_.clear();
   }

@@ -105,6 +105,7 @@ class ControlChannel {
   Duration patience_;
   Duration round_trip_{};
   Time hurry_until_{};
+  Time calm_until_{};
   bool closed_ = false;
   bool gone_ = false;  ///< The peer has said that it ends, so there is no need to call it.
   bool dial_due_ = false;
