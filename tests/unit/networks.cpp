@@ -158,6 +158,15 @@ TEST_EACH(rail_that_drops_large_packets_is_down_and_its_mtu_is_named, 4) {
   ck_assert_uint_gt(load.chunks_by(_i % 2), 0);
 }
 
+TEST_EACH(rail_that_loses_all_in_one_direction_is_not_blamed_on_its_mtu, 8) {
+  Load load({.nics = 2, .rails = true, .chunk_bytes = 4096, .mtu = kJumbo});
+  if (_i >= 4) load.keep_busy(300ms);
+  load.world.cuts.cut(address_of(_i % 2, 0), _i / 2 % 2 == 0 ? Cuts::Way::in : Cuts::Way::out);
+  load.keep_busy(6s);
+  ck_assert_uint_eq(Load::logged("is down (no answer)"), 2);
+  ck_assert_uint_eq(Load::logged("MTU"), 0);
+}
+
 TEST_EACH(unplugged_nic_costs_no_wait_and_no_warning_and_joins_later, 2) {
   std::vector here{nic_on(0, 0, 0), nic_on(1, 0, 1)};
   const std::vector there{nic_on(0, 1, 0), nic_on(1, 1, 1)};

@@ -125,12 +125,13 @@ void Rail::close() {
   if (failure_ == nullptr) failure_ = "it is being closed";
   if (path_) {
     path_->fence();
-    narrow_ &= heard_;
+    narrow_ &= echoed_at_.has_value();
   }
   path_.reset();
   failure_ = nullptr;
   frames_posted_ = frames_received_ = 0;
-  connected_ = peer_ready_ = heard_ = up_ = question_due_ = answer_due_ = asked_ = false;
+  connected_ = peer_ready_ = heard_ = up_ = question_due_ = answer_due_ = asked_ = answered_ = false;
+  echoed_at_.reset();
   events_.on_closed(*this);
 }
 
@@ -199,7 +200,8 @@ void Rail::report_down() {
 
 void Rail::watch_packet_size(bool polling) {
   const Duration patience = std::max(local_.config().ask_after(), kRoundTripsToConnect * channel_.round_trip());
-  if (up_ || narrow_ || !heard_ || padding_bytes() == 0 || !polling || local_.awake() - heard_at_ < patience) return;
+  if (up_ || narrow_ || !echoed_at_ || padding_bytes() == 0 || !polling || local_.awake() - *echoed_at_ < patience)
+    return;
   narrow_ = true;
   if (reported_)
     local_.report(formatted("rail {} stays out ({}); give every switch port on its way that MTU", name(), cause()));
@@ -238,9 +240,9 @@ void Rail::tick(const PeerStatus& status) {
 
 void Rail::post_probes() {
   if (!peer_ready_ || failure_ != nullptr) return;
-  // On the first path the padding leads, which saves a round trip. On later ones a small probe does, to show why.
+  // On the first path the padding leads, which saves a round trip. On later ones small probes do, to show why.
   const bool first_path = epoch_ == local_.config().first_sequence + 1;
-  if (padding_due_ && (first_path ? question_due_ || heard_ : heard_ && frames_posted_ > 0))
+  if (padding_due_ && (first_path ? question_due_ || heard_ : answered_))
     padding_due_ = !path_->send_frame(Bytes(kPadding).first(padding_bytes()), NoteStream::kForeignCookie);
   const auto post = [&](Probe& probe) {
     probe.frames = frames_posted_;
@@ -249,7 +251,10 @@ void Rail::post_probes() {
     frames_posted_ += posted ? 1 : 0;
     return posted;
   };
-  if (answer_due_ && post(answer_)) answer_due_ = false;
+  if (answer_due_ && post(answer_)) {
+    answer_due_ = false;
+    answered_ = true;
+  }
   if (question_due_ && post(question_)) {
     question_due_ = false;
     asked_ = true;
@@ -276,10 +281,8 @@ void Rail::on_frame(Bytes frame) {
   const Probe probe = *take<Probe>(frame);
   if (probe.session != channel_.session()) return;
   if (probe.frames != frames_received_++) return on_error("frames were lost");
-  if (!std::exchange(heard_, true)) {
-    heard_at_ = local_.awake();
-    question_due_ |= !remote_.leads();
-  }
+  if (!std::exchange(heard_, true)) question_due_ |= !remote_.leads();
+  if (probe.is_answer != 0 && !echoed_at_) echoed_at_ = local_.awake();
   if (probe.is_answer == 0) {
     answer_due_ = true;
   } else if (!up_ && (probe.after_padding == 0 || question_.after_padding == 0)) {

@@ -178,8 +178,9 @@ class Rail final : PathEvents {
   bool answer_due_ = false;
   bool asked_ = false;
   bool padding_due_ = false;
-  Time heard_at_{};      ///< The first time on this path.
-  bool narrow_ = false;  ///< Small packets pass, and large ones do not.
+  bool answered_ = false;          ///< This end has posted an answer on this path.
+  std::optional<Time> echoed_at_;  ///< When a probe first came back on it.
+  bool narrow_ = false;            ///< Small packets pass both ways, and large ones do not.
 
   uint64_t answers_ = 0;
   uint64_t answers_seen_ = 0;
