@@ -49,6 +49,11 @@ constexpr Fault kAcksLost{"acknowledgements are lost", "tc qdisc add dev port${n
 constexpr Fault kNoisy{"packets are lost and reordered",
                        "for e in a b; do tc qdisc add dev port$n$e root netem loss 0.5% delay 1ms reorder 2%; done",
                        "for e in a b; do tc qdisc del dev port$n$e root; done"};
+/// The port's own MTU would not do. Its veth would tell the sender of each drop, and Linux 6.1's rxe then resends for
+/// ever within the call that posts.
+constexpr Fault kNarrow{"large packets are lost",
+                        "for e in a b; do tc qdisc add dev port$n$e root tbf rate 1gbit burst 1600 limit 1m; done",
+                        kNoisy.end};
 constexpr std::array kCuts{&kSenderDown, &kReceiverDown, &kDataLost, &kAcksLost};
 
 std::string output_of(const std::string& command) {
@@ -154,10 +159,10 @@ class Traffic {
   std::array<Stream, 2> streams_;
 };
 
-void under_traffic(const Nics& nics, const std::function<void(Traffic&)>& script, const char* before = ":") {
+void under_traffic(const Nics& nics, const std::function<void(Traffic&)>& script, const std::string& before = ":") {
   setenv("BRAID_CHUNK_SIZE", "64K", 1);
   // A test that failed has left its fault behind.
-  output_of("for p in port0a port0b port1a port1b; do echo link set $p up mtu 4200; done | ip -batch -");
+  output_of("for p in port0a port0b port1a port1b; do echo link set $p up; done | ip -batch -");
   output_of("for p in port0a port0b port1a port1b; do echo qdisc del dev $p root; done | tc -force -batch - 2>&-; :");
   output_of(before);
   const cli::Shared<std::array<Board, 2>> boards;
@@ -190,6 +195,7 @@ void fail_over_and_back(Traffic& traffic, int rail, const Fault& cut) {
   traffic.await("the return to be reported", [&] { return traffic.returns() > returns; });
   traffic.await_chunks_on(rail);
   traffic.await_messages();
+  expect(count_warnings("its MTU") == 0, "the MTU was blamed");
   report(formatted("rail {}, {}: over in {:.1f} s, back in {:.1f} s", rail, cut.name, seconds(moved - began),
                    seconds(read_clock() - repaired)));
 }
@@ -267,10 +273,10 @@ TEST(rail_whose_switch_has_a_smaller_mtu_is_left_out) {
   const auto script = [](Traffic& traffic) {
     traffic.await("the MTU to be named", [] { return count_warnings("its MTU, 4096 bytes") > 0; });
     traffic.await_messages();
-    traffic.run(0, "ip link set port0b mtu 4200");
+    traffic.run(0, kNarrow.end);
     traffic.await_chunks_on(0);
   };
-  under_traffic(kWithStandby, script, "ip link set port0b mtu 1500");
+  under_traffic(kWithStandby, script, formatted("n=0; {}", kNarrow.begin));
 }
 
 TEST(loss_and_reordering_change_nothing) {
