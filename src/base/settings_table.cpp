@@ -102,9 +102,10 @@ std::span<const Setting> setting_table() {
        &Settings::eager_bytes,
        {"0", "64K"},
        "",
-       "on TCP 16K with several workers or NICs, else 64K; 4K on verbs; 1K on Slingshot and EFA",
-       "The largest message that is copied and sent without waiting for its receive. Only with the write mover, "
-       "between devices that cannot reach GPU memory. At most 8K on verbs, and 1K on Slingshot and EFA."},
+       "on TCP 16K with several workers or NICs, else 64K; 4K on verbs; on libfabric the most",
+       "The largest message that is copied and sent without waiting for its receive. Only between devices "
+       "that cannot reach GPU memory. At most 8K on verbs, 1K on Slingshot and EFA, and 32K on other providers of "
+       "libfabric."},
       {"BRAID_PROTOCOLS",
        choice,
        &Settings::protocols,

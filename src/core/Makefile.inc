@@ -26,6 +26,7 @@ src_core_libcore_la_SOURCES = \
   src/core/session/peer.cpp src/core/session/peer.h \
   src/core/session/timers.h \
   src/core/stream_acceptor.h \
+  src/core/transfer/eager.cpp src/core/transfer/eager.h \
   src/core/transfer/flush.cpp src/core/transfer/flush.h \
   src/core/transfer/ledger.h \
   src/core/transfer/note_stream.cpp src/core/transfer/note_stream.h \

@@ -7,7 +7,7 @@
 
 namespace braid {
 
-constexpr uint16_t kWireVersion = 3;
+constexpr uint16_t kWireVersion = 4;
 
 constexpr size_t kMaxReceives = 32;  ///< Open on one connection.
 constexpr size_t kMaxGroup = 8;      ///< Buffers in one receive.

@@ -11,7 +11,6 @@
 namespace braid::ofi {
 namespace {
 
-constexpr size_t kMostEagerBytes = 1 << 10;
 constexpr size_t kMostJoined = 4;
 
 std::string bus_id_of(const fi_info& info) {
@@ -24,8 +23,8 @@ class OfiBackend final : public Backend {
  public:
   OfiBackend(std::unique_ptr<Provider> provider, const BackendOptions& options)
       : options_(options), provider_(std::move(provider)), offer_(provider_->discover(options)) {
-    if (options.settings.eager_bytes > kMostEagerBytes)
-      throw Error(Fault::usage, "BRAID_EAGER_SIZE is above {}, the limit on {}; lower it", kMostEagerBytes,
+    if (options.settings.eager_bytes > offer_.profile->eager_bytes)
+      throw Error(Fault::usage, "BRAID_EAGER_SIZE is above {}, the limit on {}; lower it", offer_.profile->eager_bytes,
                   offer_.profile->name);
     immediates_ = provider_->most_arrivals(offer_);
     exports_ = provider_->exports.list;
@@ -89,13 +88,13 @@ class OfiBackend final : public Backend {
     const Settings& settings = options_.settings;
     Config config = options_.config();
     config.paths_per_pair = settings.paths.value_or(1);
-    config.eager_bytes = offer_.gpu != nullptr ? 0 : settings.eager_bytes.value_or(kMostEagerBytes);
-    config.frame_bytes = NotePath::kFrameBytes;
+    config.eager_bytes = offer_.gpu != nullptr ? 0 : settings.eager_bytes.value_or(offer_.profile->eager_bytes);
+    config.frame_bytes = NotePath::frame_bytes(*offer_.profile);
     config.gather_time = offer_.profile->post_time;
     config.fences = offer_.fences();
     config.writes_outlive_regions = config.fences && (offer_.profile->fills_after_close || offer_.close_stops_writes);
     config.immediates = immediates_;
-    config.note_ring_bytes = 128 << 10;
+    config.note_ring_bytes = std::max<size_t>(128 << 10, 16 * config.eager_bytes);
     config.stripe_bytes = stripe_bytes(settings);
     return {config, static_cast<uint32_t>(settings.chunk_bytes.value_or(128 << 10)), offer_.profile->measures_writes,
             config.fences ? offer_.profile->most_transports : SIZE_MAX};

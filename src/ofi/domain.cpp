@@ -36,6 +36,7 @@ Domain::Domain(const Offer& offered, const Interface& interface, uint32_t traffi
 Owned<fi_info> Domain::info_for(Duty duty) const {
   Owned<fi_info> info(fi_dupinfo(info_.get()));
   if (!info) throw std::bad_alloc();
+  offer.provider->amend(*info);
   if (offer.profile->shapes.empty()) return info;
   const Shape& shape = offer.profile->shapes[static_cast<size_t>(duty)];
   info->tx_attr->size = shape.sends;
@@ -44,7 +45,6 @@ Owned<fi_info> Domain::info_for(Duty duty) const {
     info->caps &= ~(FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE);
     info->rx_attr->caps = 0;
   }
-  offer.provider->amend(*info);
   return info;
 }
 

@@ -4,52 +4,51 @@
 
 namespace braid::ofi {
 
-void NicEndpoints::Unmap::operator()(std::byte* pages) const { ::munmap(pages, kBufferBytes); }
+void NicEndpoints::Unmap::operator()(std::byte* pages) const { ::munmap(pages, bytes); }
 
 NicEndpoints::NicEndpoints(const Offer& offer, const Interface& interface, uint32_t traffic_class, Duration patience)
     : domain(offer, interface, traffic_class),
-      anchor(domain, kReceiveSlots + kSendSlots + Flusher::kMostReads),
+      frame_bytes_(offer.profile->frame_bytes()),
+      receive_slots_(static_cast<uint32_t>(std::min(offer.profile->frame_receives, domain.info().rx_attr->size))),
+      anchor(domain, receive_slots_ + kSendSlots + Flusher::kMostReads),
       sending(domain, domain.info().tx_attr->size, Duty::sending),
       receiving(domain,
                 offer.mover == Mover::tagged ? std::max(offer.profile->most_receives, domain.info().rx_attr->size)
-                                             : untagged_receives(),
+                                             : receive_slots_,
                 Duty::receiving) {
   // Pages of their own, which a fork may hide from the child.
-  void* pages = ::mmap(nullptr, kBufferBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const size_t bytes = (receive_slots_ + kSendSlots + 2) * frame_bytes_;
+  void* pages = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   checked(pages == MAP_FAILED ? -1 : 0, "map buffers for frames");
-  buffers_.reset(static_cast<std::byte*>(pages));
+  buffers_ = {static_cast<std::byte*>(pages), Unmap{bytes}};
   if (domain.has_mode(FI_MR_LOCAL)) {
     const uint64_t access = FI_SEND | FI_RECV | (offer.gpu != nullptr ? FI_READ : 0);
-    registration_ = domain.register_memory({{buffers_.get(), kBufferBytes}}, access, nullptr);
+    registration_ = domain.register_memory({{buffers_.get(), bytes}}, access, nullptr);
     descriptor_ = fi_mr_desc(registration_.get());
   }
   anchor.create();
   anchor.enable();
   if (offer.gpu != nullptr) flusher.emplace(anchor, nowhere(), patience);
 
-  for (uint32_t number = 0; number < untagged_receives(); ++number) unposted_.push_back(number);
-  for (uint32_t number = 0; number < kSendSlots; ++number) unsent_.push_back(kReceiveSlots + number);
+  for (uint32_t number = 0; number < receive_slots_; ++number) unposted_.push_back(number);
+  for (uint32_t number = 0; number < kSendSlots; ++number) unsent_.push_back(receive_slots_ + number);
   receipts_.reserve(offer.profile->needs_receipts ? offer.profile->most_receives : 0);
   post_receives();
 }
 
-size_t NicEndpoints::untagged_receives() const {
-  return std::min({size_t{kReceiveSlots}, domain.offer.profile->frame_receives, domain.info().rx_attr->size});
-}
-
 void NicEndpoints::take_writes(bool takes) {
-  spent_ = takes ? untagged_receives() : 0;
+  spent_ = takes ? receive_slots_ : 0;
   post_receives();
 }
 
 void NicEndpoints::post_receives() {
   const auto receive = [&](void* context) {
-    return fi_recv(anchor.get(), slot(unposted_.back()), kFrameBytes, descriptor_, FI_ADDR_UNSPEC, context);
+    return fi_recv(anchor.get(), slot(unposted_.back()), frame_bytes_, descriptor_, FI_ADDR_UNSPEC, context);
   };
   while (!unposted_.empty() && anchor.post({Event::Kind::frame_received, 0, unposted_.back()}, receive))
     unposted_.pop_back();
   const auto receive_nothing = [&](void* context) {
-    return fi_recv(receiving.get(), nowhere().byte, kFrameBytes, descriptor_, FI_ADDR_UNSPEC, context);
+    return fi_recv(receiving.get(), nowhere().byte, frame_bytes_, descriptor_, FI_ADDR_UNSPEC, context);
   };
   while (spent_ > 0 && receiving.post({Event::Kind::receive_spent}, receive_nothing)) --spent_;
   post_receipts();

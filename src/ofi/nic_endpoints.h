@@ -13,8 +13,6 @@ namespace braid::ofi {
 /// transfer.
 class NicEndpoints {
  public:
-  static constexpr size_t kFrameBytes = 2048;
-
   NicEndpoints(const Offer& offer, const Interface& interface, uint32_t traffic_class, Duration patience);
 
   /// Copies the two parts into a frame. `sent` comes back as an event.
@@ -35,20 +33,19 @@ class NicEndpoints {
   void post_receives();
 
   /// Where an empty message claims to be, as some providers want registered memory even then.
-  Flusher::Sink nowhere() const { return {slot(kReceiveSlots + kSendSlots), descriptor_}; }
+  Flusher::Sink nowhere() const { return {slot(receive_slots_ + kSendSlots), descriptor_}; }
 
   std::array<Endpoint*, 3> all() { return {&anchor, &sending, &receiving}; }
 
   Domain domain;
 
  private:
-  static constexpr uint32_t kReceiveSlots = 512;
   /// A provider may have only 256 ids for untagged sends.
   static constexpr uint32_t kSendSlots = 256;
-  static constexpr size_t kBufferBytes = (kReceiveSlots + kSendSlots + 2) * kFrameBytes;
 
   struct Unmap {
     void operator()(std::byte* pages) const;
+    size_t bytes;
   };
 
   struct Receipt {
@@ -56,10 +53,11 @@ class NicEndpoints {
     uint64_t cookie;
   };
 
-  size_t untagged_receives() const;
   void post_receipts();
-  std::byte* slot(uint32_t number) const { return buffers_.get() + number * kFrameBytes; }
+  std::byte* slot(uint32_t number) const { return buffers_.get() + number * frame_bytes_; }
 
+  size_t frame_bytes_;
+  uint32_t receive_slots_;
   // They outlive the endpoints: EFA will not close a region that a posted receive uses.
   std::unique_ptr<std::byte, Unmap> buffers_;
   Owned<fid_mr> registration_;

@@ -33,14 +33,14 @@ void NotePath::on_frame(Bytes frame) {
   if (header->number == 1 && redial_ != nullptr) redial_->on_success();
   if (header->number - expected_ >= kMostEarly) return on_error("frames were lost");
   if (header->number > expected_) {
-    std::copy_n(frame.data(), frame.size(), &early_[header->number % kMostEarly * kFrameBytes]);
-    early_lengths_[header->number % kMostEarly] = static_cast<uint16_t>(frame.size());
+    std::copy_n(frame.data(), frame.size(), &early_[header->number % kMostEarly * frame_bytes_]);
+    early_lengths_[header->number % kMostEarly] = static_cast<uint32_t>(frame.size());
     return;
   }
   while (!frame.empty()) {
     events_.on_frame(frame);
     const size_t place = ++expected_ % kMostEarly;
-    frame = {&early_[place * kFrameBytes], std::exchange(early_lengths_[place], 0)};
+    frame = {&early_[place * frame_bytes_], std::exchange(early_lengths_[place], 0)};
   }
 }
 

@@ -13,10 +13,11 @@ class NotePath final : public OfiPath {
     PathId reader;
     uint64_t number;
   };
-  static constexpr size_t kFrameBytes = NicEndpoints::kFrameBytes - sizeof(Header);
+  static size_t frame_bytes(const Profile& profile) { return profile.frame_bytes() - sizeof(Header); }
 
   NotePath(OfiTransport& transport, NicEndpoints& endpoints, PathEvents& events)
-      : OfiPath(transport, endpoints, endpoints.anchor, events) {}
+      : OfiPath(transport, endpoints, endpoints.anchor, events),
+        frame_bytes_(frame_bytes(*endpoints.domain.offer.profile)) {}
 
   void connect(const PathAddress& peer) override;
   bool send_frame(Bytes frame, uint32_t cookie) override;
@@ -33,6 +34,7 @@ class NotePath final : public OfiPath {
     bool done;
   };
 
+  size_t frame_bytes_;
   Redial* redial_ = nullptr;
   bool may_begin_ = true;  ///< Otherwise it only answers.
 
@@ -41,9 +43,9 @@ class NotePath final : public OfiPath {
   uint64_t reported_ = 0;
 
   uint64_t expected_ = 0;
-  std::array<uint16_t, kMostEarly> early_lengths_{};
+  std::array<uint32_t, kMostEarly> early_lengths_{};
   /// Holding the shared buffers instead could leave none for the frame that is missing.
-  std::unique_ptr<std::byte[]> early_ = std::make_unique_for_overwrite<std::byte[]>(kMostEarly * kFrameBytes);
+  std::unique_ptr<std::byte[]> early_ = std::make_unique_for_overwrite<std::byte[]>(kMostEarly * frame_bytes_);
 };
 
 }  // namespace braid::ofi

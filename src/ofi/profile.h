@@ -39,6 +39,8 @@ struct Profile {
   size_t most_receives = 0;
   /// How many buffers for frames are kept posted.
   size_t frame_receives = 512;
+  /// The largest eager message. Each of those buffers must hold one.
+  size_t eager_bytes = 1 << 10;
   /// About what it costs to send a frame and take it in.
   std::chrono::nanoseconds post_time = std::chrono::microseconds(1);
   /// The level at which a tagged send completes only once it has met its receive. Any weaker one would pass off a
@@ -73,6 +75,7 @@ struct Profile {
   /// Advice for the error when fi_enable finds no space.
   const char* no_endpoint_left = no_endpoint_here;
 
+  size_t frame_bytes() const { return eager_bytes + (1 << 10); }
   const char* why_no_endpoint(int error) const { return error == FI_ENOSPC ? no_endpoint_left : no_endpoint_here; }
 };
 

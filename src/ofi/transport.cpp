@@ -149,7 +149,7 @@ void OfiTransport::poll(Arrivals& arrivals) {
   for (size_t nic = 0; nic < nics_.size(); ++nic) {
     follow_closer(nic);
     for (Endpoint* endpoint : nics_[nic]->all()) {
-      take_in(nic, *endpoint, arrivals);
+      while (take_batch(nic, *endpoint, arrivals)) drain_.lock().pause();
       endpoint->drop_stray_errors();
     }
   }
@@ -159,18 +159,17 @@ void OfiTransport::progress(Arrivals& arrivals) {
   for (size_t nic = 0; nic < nics_.size(); ++nic) {
     NicEndpoints& endpoints = *nics_[nic];
     if (endpoints.paths == 0) continue;
-    take_in(nic, endpoints.anchor, arrivals);
+    take_batch(nic, endpoints.anchor, arrivals);
     for (Endpoint* endpoint : {&endpoints.sending, &endpoints.receiving})
-      if (!endpoint->idle()) take_in(nic, *endpoint, arrivals);
+      if (!endpoint->idle()) take_batch(nic, *endpoint, arrivals);
   }
 }
 
-void OfiTransport::take_in(size_t nic, Endpoint& endpoint, Arrivals& arrivals) {
-  for (bool more = true; more; drain_.lock().pause()) {
-    more = endpoint.reap();
-    endpoint.dispatch([&](const Event& event) { handle(nic, endpoint, event, arrivals); });
-  }
+bool OfiTransport::take_batch(size_t nic, Endpoint& endpoint, Arrivals& arrivals) {
+  const bool any = endpoint.reap();
+  endpoint.dispatch([&](const Event& event) { handle(nic, endpoint, event, arrivals); });
   nics_[nic]->post_receives();
+  return any;
 }
 
 void OfiTransport::handle(size_t nic, const Endpoint& endpoint, const Event& event, Arrivals& arrivals) {

@@ -45,7 +45,8 @@ class OfiTransport final : public Transport {
   bool follow_closer(size_t nic);
   /// Takes every path off an endpoint that is about to close, and fails it.
   void evict_paths(Endpoint& endpoint);
-  void take_in(size_t nic, Endpoint& endpoint, Arrivals& arrivals);
+  /// Returns whether there may be more.
+  bool take_batch(size_t nic, Endpoint& endpoint, Arrivals& arrivals);
   void handle(size_t nic, const Endpoint& endpoint, const Event& event, Arrivals& arrivals);
   OfiPath* find(PathId path) const;
 

@@ -93,6 +93,40 @@ TEST(small_messages_go_ahead_only_as_far_as_their_credit) {
   ck_assert(pair.finish(stream));
 }
 
+TEST_EACH(run_of_small_messages_takes_one_frame_for_each_between_large_ones, 2) {
+  constexpr size_t kRun = 1000;
+  constexpr size_t kWithGrants = 80;
+  Pair pair(with_mover(_i));
+  Plan plan{.send_window = 1, .receive_window = 4};
+  for (size_t i = 0; i <= 2 * kRun; ++i) plan.add({{0, i % kRun == 0 ? size_t{1000} : 10, 1000}});
+  ck_assert(pair.finish(pair.connect(std::move(plan))));
+  ck_assert_uint_ge(pair.tally.chunks, 3);
+  ck_assert_uint_le(pair.tally.chunks, kWithGrants);
+  // The rest return credit, of which there is little here.
+  ck_assert_uint_le(pair.tally.frames, 2 * kRun * 3 / 2);
+}
+
+TEST(tagged_receive_that_was_granted_before_grants_went_off_is_granted_again_after_a_fence) {
+  Pair pair({.mover = Mover::tagged});
+  Plan plan = Plan::uniform(48, 10);
+  plan.send_window = 1;
+  const Stream& stream = pair.connect(std::move(plan));
+  const auto receive_for_a_second = [&] {
+    pair.wait_until([&, end = pair.world.now + std::chrono::seconds(1)] {
+      return stream.receiver().step(), pair.world.now >= end;
+    });
+  };
+  pair.hazards.depth = kMaxSends;
+  while (stream.sender().done() < 34) {
+    receive_for_a_second();
+    stream.sender().step();
+  }
+  ck_assert_uint_lt(stream.sender().done(), 48);
+  pair.world.fabric.break_path(Path::Role::sending, Fabric::Told::both, true);
+  ck_assert(pair.finish(stream));
+  ck_assert_uint_ge(pair.tally.chunks, 48);
+}
+
 TEST(credit_of_closed_connections_comes_back) {
   const NodeSpec spec;
   Pair pair(spec);

@@ -30,6 +30,7 @@ struct GrantedBuffer {
 };
 
 /// Turns grants on or off. A stream of small messages needs none, and each would cost as much as the message.
+/// From a receiver, it follows the last grant.
 struct AskNote {
   static constexpr NoteKind kKind = NoteKind::ask;
   uint64_t wanted;

@@ -9,6 +9,7 @@ Receiver::Receiver(const Parts& parts, ConnectionId id, ConnectionId sender, boo
       inbound_(parts.inbound),
       oldest_(local_.config().first_sequence),
       next_grant_(oldest_),
+      owed_(oldest_),
       next_(oldest_),
       early_seen_(oldest_),
       granting_(granting),
@@ -84,10 +85,11 @@ std::optional<Pending> Receiver::oldest_request() const {
 
 Connection::Step Receiver::step() {
   next_grant_ = std::max(next_grant_, oldest_);
-  if (!granting_ || halted() || next_grant_ == next_) return Step::idle;
+  const Sequence end = granting_ ? next_ : owed_;
+  if (halted() || next_grant_ >= end) return Step::idle;
   if (Receive& receive = at(next_grant_); receive.open > 0 && !(reserve_immediates(receive) && grant(receive)))
     return Step::blocked;
-  return ++next_grant_ == next_ ? Step::idle : Step::advanced;
+  return ++next_grant_ == end ? Step::idle : Step::advanced;
 }
 
 // The oldest receive is never held back: those of other connections that have the room may be waiting for it.

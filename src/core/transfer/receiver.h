@@ -50,7 +50,7 @@ class Receiver : public Connection {
 
   bool sends() const final { return false; }
   bool finish(Request& request, int* sizes) final;
-  Step step() final;
+  Step step() override;
   bool busy() const final { return oldest_ < next_; }
   std::optional<Pending> oldest_request() const final;
   bool expects_late_writes() const final { return expects_late_writes_; }
@@ -119,6 +119,7 @@ class Receiver : public Connection {
   std::vector<Receive> receives_;
   Sequence oldest_;      ///< Earlier receives are complete.
   Sequence next_grant_;  ///< Earlier receives have been granted, or needed no grant.
+  Sequence owed_;        ///< Earlier receives are granted even while grants are off, and again after a fence.
   Sequence next_;
   Sequence early_seen_;  ///< Counts the messages that came before their grants.
   bool granting_;

@@ -29,7 +29,7 @@ class Sender : public Connection {
   bool finish(Request& request, int* sizes) final;
   bool busy() const final { return free_.size() < sends_.size(); }
   std::optional<Pending> oldest_request() const final;
-  bool on_note(NoteKind kind, Bytes note) final;
+  bool on_note(NoteKind kind, Bytes note) override;
   void on_close(const message::Close& close) final;
 
   bool has_grant() const { return !offered_.empty(); }

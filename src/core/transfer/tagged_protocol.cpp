@@ -2,8 +2,7 @@
 
 namespace braid {
 
-Connection::Step TaggedSender::step() {
-  if (halted() || ready_.empty()) return Step::idle;
+Connection::Step TaggedSender::step_ready() {
   Send& send = sends_[ready_.front()];
   if (send.state == Send::State::matched) begin_chunks(send, kMaxMessageBytes);
   const Target& target = targets_[send.target];
@@ -19,10 +18,10 @@ void TaggedSender::on_sent(uint32_t cookie, size_t path) {
   remote_.wake();
 }
 
-bool TaggedReceiver::on_note(NoteKind kind, Bytes note) {
+bool TaggedReceiver::on_own_note(NoteKind kind, Bytes note) {
   const auto pace = kind == NoteKind::pace ? take<PaceNote>(note) : std::nullopt;
   if (pace) inbound_.on_pace(*pace);
-  return pace || failed();
+  return pace.has_value();
 }
 
 bool TaggedReceiver::expose(Receive& receive, size_t buffer) {

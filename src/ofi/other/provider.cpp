@@ -12,6 +12,9 @@ constexpr Profile kProfile{
     .is_provider_name = false,
     .memory_modes = kUsualMemoryModes,
     .completions = 16384,
+    .frame_receives = 64,
+    // Above this, the copies cost more than a grant and an acknowledgement.
+    .eager_bytes = 32 << 10,
     .post_time = std::chrono::microseconds(4),
     .matched = FI_DELIVERY_COMPLETE,
     .needed_for_writes = "another back end than ofi",
@@ -42,6 +45,11 @@ class Other final : public Provider {
     // A chunk for a cancelled receive would pass for delivered. If its stream ended, 2.6 would also free it twice.
     offer.stores_for_known_senders = is_tcp(offer.provider_name);
     return true;
+  }
+
+  // On TCP any stronger level costs a message back for each frame, and a socket keeps frames in order without it.
+  void amend(fi_info& info) const override {
+    if (is_tcp(info.fabric_attr->prov_name)) info.tx_attr->op_flags = FI_INJECT_COMPLETE;
   }
 
   [[noreturn]] void explain_absence(const Settings& settings, bool has_nics) const override {
