@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <thread>
+
 #include "base/log.h"
 #include "base/random.h"
 #include "base/shortage.h"
@@ -101,6 +103,7 @@ Engine::Engine(EngineResources resources, Identity identity, const Config& confi
 }
 
 Engine::~Engine() {
+  if (config().announces_end) despite_no_memory([&] { announce_end(); });
   control_thread->remove(*this);
   observers_.close_board();
   shut_down(destroyed_);
@@ -115,6 +118,14 @@ decltype(auto) Engine::locked(std::unique_lock<Exclusive> /*lock*/, Step step) {
     give_up();
     throw;
   }
+}
+
+// A peer that does not answer in this time is not sending either, or only now and then.
+void Engine::announce_end() {
+  constexpr Duration kPatience = 500ms;
+  locked(enter(), [&] { leave(); });
+  for (const Time deadline = read_clock() + kPatience; backlog().packets && read_clock() < deadline;)
+    std::this_thread::sleep_for(200us);
 }
 
 Engine::Backlog Engine::backlog() {

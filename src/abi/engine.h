@@ -86,6 +86,7 @@ class Engine final : EngineResources, DeviceContext, control::ControlThread::Cli
 
   Engine(EngineResources resources, Identity identity, const Config& config, bool direct,
          std::unique_ptr<Transport> transport, std::unique_ptr<Control> links, const Observation& observation);
+  void announce_end();
   Duration visit() noexcept override;
   void begin_steps() override;
   bool pause() override;

@@ -37,6 +37,7 @@ auto fields(Is<Fenced> auto& x) { return std::tie(x.epoch, x.addresses, x.ledger
 auto fields(Is<Resume> auto& x) { return std::tie(x.epoch, x.delivered); }
 auto fields(Is<PathsLost> auto& x) { return std::tie(x.epoch); }
 auto fields(Is<Ping> auto& /*x*/) { return std::tie(); }
+auto fields(Is<Leave> auto& /*x*/) { return std::tie(); }
 auto fields(Is<ControlPacket> auto& x) { return std::tie(x.session, x.number, x.received); }
 
 template <class T>

@@ -40,6 +40,8 @@ struct Config {
   bool fences = true;
   /// Whether a chunk that a fence could not stop may land even after its region is gone.
   bool writes_outlive_regions = false;
+  /// Whether a message that meets a transport as it ends can kill its sender. Peers are then told to stop first.
+  bool announces_end = false;
   /// How many completions the granted buffers may bring, where a queue has no room for more. 0 if any number may.
   size_t immediates = 0;
   size_t note_ring_bytes = 1 << 20;

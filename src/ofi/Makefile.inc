@@ -7,6 +7,7 @@ libbraid_ofi_la_SOURCES = \
   src/ofi/cxi/matcher.h \
   src/ofi/cxi/provider.cpp src/ofi/cxi/provider.h \
   src/ofi/cxi/settings.cpp src/ofi/cxi/settings.h \
+  src/ofi/cxi/teardown.cpp src/ofi/cxi/teardown.h \
   src/ofi/discovery.cpp src/ofi/discovery.h \
   src/ofi/domain.cpp src/ofi/domain.h \
   src/ofi/drain.cpp src/ofi/drain.h \

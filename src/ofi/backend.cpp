@@ -93,6 +93,7 @@ class OfiBackend final : public Backend {
     config.gather_time = offer_.profile->post_time;
     config.fences = offer_.fences();
     config.writes_outlive_regions = config.fences && (offer_.profile->fills_after_close || offer_.close_stops_writes);
+    config.announces_end = offer_.profile->close_kills_senders;
     config.immediates = immediates_;
     config.note_ring_bytes = std::max<size_t>(128 << 10, 16 * config.eager_bytes);
     config.stripe_bytes = stripe_bytes(settings);

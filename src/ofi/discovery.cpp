@@ -12,6 +12,7 @@ Owned<fi_info> make_hints(const Profile& profile, const Usage& usage, bool gpu) 
   if (!hints) throw std::bad_alloc();
   hints->caps =
       FI_MSG | FI_SEND | FI_RECV | (usage.mover == Mover::write ? FI_RMA | FI_WRITE | FI_REMOTE_WRITE : FI_TAGGED);
+  hints->caps |= profile.capabilities;
   if (gpu) hints->caps |= FI_HMEM | FI_RMA | FI_READ | FI_REMOTE_READ;
   hints->mode = FI_CONTEXT | FI_CONTEXT2 | (usage.solicited ? FI_RX_CQ_DATA : 0);
   hints->ep_attr->type = FI_EP_RDM;

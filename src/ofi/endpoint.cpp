@@ -69,8 +69,8 @@ void Endpoint::enable() {
   int result = fi_enable(get());
   if (result == 0) result = fi_getname(&handles_.endpoint->fid, name_.data(), &length);
   name_.resize(length);
-  // A fence may need this address, and must not fail for want of it.
-  if (result == 0 && duty_ == Duty::receiving && domain_.offer.profile->find_matcher != nullptr) {
+  // A fence or a close may need this address, and must not fail for want of it.
+  if (result == 0 && duty_ != Duty::sending && domain_.offer.profile->find_matcher != nullptr) {
     try {
       insert(name_);
     } catch (...) {
@@ -117,9 +117,9 @@ bool Endpoint::probe_all_peers(void* byte, void* descriptor) {
   return std::ranges::all_of(peers_, [&](const auto& peer) { return probe(peer.second, 0, byte, descriptor); });
 }
 
-bool Endpoint::has_probes() const {
-  return std::ranges::any_of(
-      operations_, [](const Operation& each) { return each.posted && each.event.kind == Event::Kind::probed; });
+size_t Endpoint::count_posts(Event::Kind kind) const {
+  return std::ranges::count_if(operations_,
+                               [&](const Operation& each) { return each.posted && each.event.kind == kind; });
 }
 
 bool Endpoint::has_posts(PathId path) const {

@@ -92,7 +92,8 @@ class Endpoint {
   /// it was sending there before. `byte` is in the region of `descriptor`.
   bool probe(fi_addr_t peer, PathId path, void* byte, void* descriptor);
   bool probe_all_peers(void* byte, void* descriptor);
-  bool has_probes() const;
+  size_t count_posts(Event::Kind kind) const;
+  bool has_probes() const { return count_posts(Event::Kind::probed) > 0; }
   /// How many posts have ended.
   uint64_t completions() const { return completions_; }
   /// Whether any post has ended in an error.

@@ -30,7 +30,8 @@ struct Profile {
   std::string_view name;
   bool is_provider_name = true;  ///< Otherwise FI_PROVIDER names the provider.
   int memory_modes;
-  size_t sends = 0;  ///< That an endpoint can hold, or 0 for the provider's default.
+  uint64_t capabilities = 0;  ///< Needed with either mover.
+  size_t sends = 0;           ///< That an endpoint can hold, or 0 for the provider's default.
   size_t receives = 0;
   size_t completions;
   /// By duty, where a queue costs too much for each endpoint to have the largest.
@@ -48,6 +49,8 @@ struct Profile {
   uint64_t matched;
   /// Whether the NIC goes on filling a matched receive after its endpoint is closed. It ends each one by itself.
   bool fills_after_close = false;
+  /// Whether it ends a process whose message meets an endpoint that is being closed.
+  bool close_kills_senders = false;
   /// Whether the level `matched` is unsafe for a message that needs no rendezvous, so that its receiver must send a
   /// receipt.
   bool needs_receipts = false;

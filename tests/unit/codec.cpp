@@ -58,6 +58,7 @@ TEST(messages_about_paths_keep_every_field) {
 
 TEST(ping_and_bare_acknowledgement_stay_apart) {
   round_trip(message::Ping{});
+  round_trip(message::Leave{});
   const ControlPacket bare = control::decode(control::encode({1, 0, kBig})).value_or(ControlPacket());
   ck_assert(bare.received == kBig && !bare.message);
 }

@@ -83,6 +83,23 @@ TEST(peer_that_closes_and_vanishes_before_its_last_frames_is_an_error) {
                 stream.sender().describe().c_str());
 }
 
+TEST_EACH(peer_that_has_acknowledged_a_leave_sends_nothing_more_and_then_gets_an_error, 4) {
+  Pair pair({.mover = _i % 2 == 0 ? Mover::write : Mover::tagged, .standbys = 1});
+  const Stream& stream = pair.connect(Plan::uniform(100'000, 5000));
+  pair.run(20ms);
+  Node& leaver = _i < 2 ? pair.a : pair.b;
+  Caller& other = _i < 2 ? stream.receiver() : stream.sender();
+  leaver.enter().leave();
+  ck_assert(leaver.enter().awaits_receipt());
+  pair.wait_until([&] { return other.step(), !leaver.enter().awaits_receipt(); });
+  const size_t posts = pair.tally.frames + pair.tally.chunks;
+  pair.wait_until([&, end = pair.world.now + 2s] { return other.step(), pair.world.now >= end; });
+  ck_assert_uint_eq(pair.tally.frames + pair.tally.chunks, posts);
+  leaver.kill();
+  pair.wait_until([&] { return other.step(), !other.active(); });
+  ck_assert(failed_with(other, Fault::remote, "has exited, destroyed its communicator"));
+}
+
 TEST(process_that_runs_in_fits_blames_no_path) {
   Load load(impatient());
   for (int fit = 0; fit < 200; ++fit) {

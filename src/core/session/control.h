@@ -99,10 +99,14 @@ struct PathsLost {
   Epoch epoch = 0;
 };
 
+/// From a context that is about to end: it has closed its paths, and the reader must do so before it acknowledges.
+struct Leave {};
+
 }  // namespace message
 
-using Message = std::variant<message::Hello, message::Connect, message::Accept, message::Close, message::RailEnd,
-                             message::Fence, message::Fenced, message::Resume, message::PathsLost, message::Ping>;
+using Message =
+    std::variant<message::Hello, message::Connect, message::Accept, message::Close, message::RailEnd, message::Fence,
+                 message::Fenced, message::Resume, message::PathsLost, message::Ping, message::Leave>;
 
 /// What travels on a link: an acknowledgement, and perhaps a message.
 struct ControlPacket {

@@ -140,6 +140,11 @@ void DeviceContext::close_all(const void* owner) {
   }
 }
 
+void DeviceContext::leave() {
+  leaving_ = true;
+  for (Peer& peer : peers_) peer.leave();
+}
+
 void DeviceContext::shut_down(const Error& error) noexcept {
   if (!failure_) failure_ = error;
   for (Peer& peer : peers_) {
@@ -262,6 +267,7 @@ void DeviceContext::on_handshake(LinkId link, const Handshake& handshake) {
     peer->fail(peer->error(Fault::remote, formatted("{} has given this end up; see its log", peer->identity().host)));
     peer = nullptr;
   }
+  if (peer == nullptr && leaving_) return control().close(link);
   if (peer == nullptr) peer = &add_peer(handshake);
   if (handshake.token != 0) peer->listener_token = handshake.token;
   peer->channel().on_handshake(link, handshake);

@@ -44,6 +44,8 @@ class DeviceContext : public Local, ControlEvents, PeerEvents {
   void close(Connection& connection);
   /// Given an owner, it closes only that communicator's listeners and connections.
   void close_all(const void* owner = nullptr);
+  /// Has all peers stop sending to it. They have once `awaits_receipt` is false.
+  void leave();
   /// Closes every path, so that no memory is touched any more. Whatever is open, or is opened later, gets the error.
   void shut_down(const Error& error) noexcept;
   /// Whether no listener or connection is open, or being made.
@@ -119,6 +121,7 @@ class DeviceContext : public Local, ControlEvents, PeerEvents {
   size_t shares_left_ = 0;
   uint64_t polls_ = 0;  ///< Counts those of connections.
   std::optional<Error> failure_;
+  bool leaving_ = false;
   std::list<Peer> peers_;
   std::map<uint64_t, Peer*> peers_by_id_;
   uint32_t peers_made_ = 0;

@@ -144,6 +144,7 @@ void Peer::handle(const message::Hello& hello) {
   if (here.nics[0].infiniband != there.nics[0].infiniband)
     throw Error(Fault::usage, "one is on InfiniBand and the other on RoCE; select NICs of one kind with NCCL_IB_HCA");
   outbound_.choose_width(std::max(number(), hello.earlier_peers));
+  if (parted_) return;
   rails_.open();
   if (rails_.size() == 0)
     throw Error(Fault::usage, "{} cannot reach {}; set {} alike on all ranks", to_text(here.nics[0].ip),
@@ -192,9 +193,11 @@ Timers::Pace Peer::tick_parts() {
   bool closing = false;
   connections_.for_each<Connection>([&](Connection& connection) { closing |= connection.tick(); });
   watchdog_.tick();
-  if (greeted_) rails_.tick(watchdog_.liveness());
-  inbound_.tick();
-  outbound_.tick();
+  if (greeted_ && !parted_) {
+    rails_.tick(watchdog_.liveness());
+    inbound_.tick();
+    outbound_.tick();
+  }
   channel_.tick();
   if (channel_.hurried()) return Timers::Pace::fast;
   const bool idle =
@@ -207,11 +210,22 @@ void Peer::fail(const Error& error) {
   close();
 }
 
-void Peer::close() {
-  if (std::exchange(closed_, true)) return;
+void Peer::leave() {
+  if (failure_ || parted_) return;
+  part();
+  channel_.send(message::Leave{});
+}
+
+void Peer::part() {
+  if (std::exchange(parted_, true)) return;
   outbound_.close();
   inbound_.close();
   rails_.close();
+}
+
+void Peer::close() {
+  if (std::exchange(closed_, true)) return;
+  part();
   channel_.close();
   connections_.for_each<Connection>([&](Connection& connection) { connection.on_peer_closed(*failure_); });
   arm();

@@ -47,7 +47,7 @@ class Peer final : public Remote, Rails::User {
   /// Whether a send that was reported done may not have arrived yet.
   bool has_undelivered() const { return !failure_ && notes_.has_undelivered(); }
   /// Whether the peer, if it is still there, has yet to acknowledge a control message.
-  bool awaits_receipt() const { return !failure_ && ready() && channel_.waiting() && !channel_.refused(); }
+  bool awaits_receipt() const { return !failure_ && (ready() || parted_) && channel_.waiting() && !channel_.refused(); }
 
   /// These add to the context's table, and throw if that is full.
   Sender& add_sender();
@@ -67,6 +67,8 @@ class Peer final : public Remote, Rails::User {
   void on_link_closed(LinkId link, const std::string& cause, LinkEnd how);
   /// Runs the peer's probes, repairs and deadlines. Returns how soon it needs the next tick.
   Timers::Pace tick();
+  /// Closes its paths for good, and has the other end do the same.
+  void leave();
   /// Closes its paths, and fails its connections with this error.
   void fail(const Error& error);
 
@@ -84,17 +86,23 @@ class Peer final : public Remote, Rails::User {
   void handle(const message::Connect& connect);
   void handle(const message::Accept& accept);
   void handle(const message::Close& close);
-  void handle(const message::RailEnd& offer) { rails_.on_offer(offer); }
-  void handle(const message::Fence& fence) { inbound_.on_fence(fence); }
+  void handle(const message::RailEnd& offer) {
+    if (!parted_) rails_.on_offer(offer);
+  }
+  void handle(const message::Fence& fence) {
+    if (!parted_) inbound_.on_fence(fence);
+  }
   void handle(const message::Fenced& fenced) { outbound_.on_fenced(fenced); }
   void handle(const message::Resume& resume) { inbound_.on_resume(resume); }
   void handle(const message::PathsLost& lost) { outbound_.on_lost(lost); }
   void handle(const message::Ping& /*ping*/) {}
+  void handle(const message::Leave& /*leave*/) { part(); }
 
   template <class End, class Parts, class... Args>
   End& add(const Parts& parts, Args... args);
   Connection::Parts shared_parts() { return {*this, channel_, notes_, working_}; }
   Timers::Pace tick_parts();
+  void part();
   void close();
 
   PeerEvents& events_;
@@ -108,6 +116,7 @@ class Peer final : public Remote, Rails::User {
   Outbound outbound_;
   Inbound inbound_;
   Watchdog watchdog_;
+  bool parted_ = false;  ///< Its paths are closed for good. Its connections and its channel may not be.
   bool closed_ = false;
   Time drained_by_{};  ///< A peer that breaks the protocol is closed only then.
 };

@@ -1,11 +1,10 @@
 #include "ofi/cxi/provider.h"
 
 #include <rdma/providers/fi_prov.h>
-#include <sched.h>
 
 #include "ofi/cxi/matcher.h"
 #include "ofi/cxi/settings.h"
-#include "ofi/teardown.h"
+#include "ofi/cxi/teardown.h"
 #include "ofi/variables.h"
 
 namespace braid::ofi::cxi {
@@ -20,6 +19,8 @@ constexpr Shape kShapes[] = {{512, 512, 16384}, {2048, 0, 8192}, {512, 1024, 327
 constexpr Profile kProfile{
     .name = kName,
     .memory_modes = FI_MR_ENDPOINT | FI_MR_ALLOCATED | FI_MR_PROV_KEY,
+    // For CxiTeardown.
+    .capabilities = FI_TAGGED,
     .sends = 2048,
     .receives = 1024,
     .completions = 16384,
@@ -29,6 +30,8 @@ constexpr Profile kProfile{
     .frame_receives = 64,
     .matched = FI_MATCH_COMPLETE,
     .fills_after_close = true,
+    // The sender takes the refusal for flow control, and aborts when it finds no endpoint to recover with.
+    .close_kills_senders = true,
     // It takes a short send off a list twice if software matches it, and crashes.
     .needs_receipts = true,
     .find_matcher = find_matcher,
@@ -49,33 +52,6 @@ constexpr Profile kProfile{
     .no_endpoint_left =
         "a Slingshot NIC has 511 endpoints for all processes, and the job's service may allow fewer, so keep fewer "
         "communicators open",
-};
-
-/// Closing an endpoint aborts the process while the provider recovers from a lack of entries in the NIC.
-class CxiTeardown final : public Teardown {
- public:
-  using Teardown::Teardown;
-
-  void close(Endpoint& endpoint, bool abandoned) override { Teardown::close(endpoint, abandoned || !rests(endpoint)); }
-
-  void close_all() override {
-    for (Endpoint* endpoint : nic_->all())
-      if (endpoint->is_open()) close(*endpoint, false);
-  }
-
- private:
-  // The provider takes no receive while it recovers, and starts to recover only when it is polled. So nothing may poll
-  // the endpoint between this and its close.
-  bool rests(const Endpoint& endpoint) const {
-    if (endpoint.duty() == Duty::sending) return true;
-    static fi_context2 context;
-    for (const Time deadline = read_clock() + drain_.longest_close(); read_clock() < deadline;) {
-      if (fi_recv(endpoint.get(), nullptr, 0, nullptr, FI_ADDR_UNSPEC, &context) != -FI_EAGAIN) return true;
-      endpoint.nudge();
-      drain_.lock().unlocked(::sched_yield);
-    }
-    return false;
-  }
 };
 
 class Cxi final : public Provider {

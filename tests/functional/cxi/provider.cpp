@@ -2,6 +2,7 @@
 #include <deque>
 #include <fstream>
 
+#include "functional/harness/abort_in_turn.h"
 #include "functional/harness/bystanders.h"
 #include "functional/ofi/slingshot.h"
 #include "suite.h"
@@ -44,6 +45,11 @@ TEST_EACH(abort_in_mid_write_harms_no_other_connection, 2 * kMatchers.size()) {
     bystanders.watch_abort(connect(rank.context, peer, leads), 4 << 20, leads == (_i % 2 == 0), true);
     bystanders.finish();
   });
+}
+
+TEST_EACH(ranks_abort_one_after_the_other_and_then_carry_on, 2 * kMatchers.size()) {
+  prepare(kMatchers[_i / 2]);
+  abort_in_turn(_i % 2 == 0 ? "cxi0+cxi1" : "cxi0", 12);
 }
 
 TEST_EACH(message_that_was_reported_sent_outlives_its_sender, 2 * kMatchers.size()) {

@@ -7,6 +7,7 @@
 
 #include "functional/efa/device.h"
 #include "functional/efa/traffic.h"
+#include "functional/harness/abort_in_turn.h"
 #include "functional/harness/bystanders.h"
 
 namespace braid::test {
@@ -21,6 +22,11 @@ TEST_EACH(abort_in_mid_write_harms_no_other_connection, 2 * kGenerations.size())
     bystanders.watch_abort(connect(rank.context, peer, leads), kReadBytes, aborts, true);
     bystanders.finish();
   });
+}
+
+TEST_EACH(ranks_abort_one_after_the_other_and_then_carry_on, 2) {
+  use_device(_i == 0 ? "read" : "unsolicited");
+  abort_in_turn("efa_0+efa_1", 12);
 }
 
 TEST_EACH(peer_that_exits_in_mid_write_is_an_error, 2 * kGenerations.size()) {

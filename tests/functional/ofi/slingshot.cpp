@@ -7,6 +7,7 @@
 #include <deque>
 
 #include "cli/driver/outcome.h"
+#include "functional/harness/abort_in_turn.h"
 #include "functional/ofi/host.h"
 
 namespace braid::test {
@@ -67,6 +68,49 @@ TEST_EACH(message_that_was_reported_sent_outlives_its_sender, 2 * kMatchers.size
 TEST(communicator_closes_while_it_moves_to_software_matching) {
   prepare(kCxiOutOfEntries, "a");
   run_alone(close_young_communicators);
+}
+
+TEST_EACH(endpoint_is_closed_with_no_receive_that_a_late_frame_could_meet, kMatchers.size() + 1) {
+  prepare(_i == kMatchers.size() ? kCxiWrites : kMatchers[_i], "a;b");
+  run_alone([] {
+    const Rank rank("");
+    {
+      cli::Context context(*rank.net);
+      Link(context).move(kGpuBytes, 1);
+    }
+    wait_for("the close", [] { return std::ranges::all_of(fake::endpoints(), &EndpointRecord::closed); });
+    expect(total(&EndpointRecord::left_posted) == 0, "{} receives were left", total(&EndpointRecord::left_posted));
+  });
+}
+
+// The real provider ends the process whose message meets an endpoint that is being closed.
+TEST(peer_sends_nothing_once_the_other_end_has_begun_to_close) {
+  prepare(kCxi, "a");
+  ::setenv("BRAID_PATH_TIMEOUT", "200ms", 1);
+  run_pair([](const cli::Channel& peer, bool leaves) {
+    const Rank rank("");
+    std::optional<cli::Context> context(*rank.net);
+    std::optional<Stream> stream(std::in_place, connect(*context, peer, leaves), kGpuBytes, 1);
+    finish(*stream);
+    stream->limit = 2;
+    stream->may_fail = true;
+    if (leaves) {
+      stream.reset();
+      context.reset();
+      return peer.meet();
+    }
+    stream->step();
+    peer.meet();
+    const uint64_t posts = total(&EndpointRecord::posts);
+    finish(*stream);
+    expect(stream->error() == BRAID_NCCL_REMOTE_ERROR, "the result is {}", stream->error());
+    expect(total(&EndpointRecord::posts) == posts, "it sent {} more", total(&EndpointRecord::posts) - posts);
+  });
+}
+
+TEST_EACH(ranks_abort_one_after_the_other_and_then_carry_on, kMatchers.size()) {
+  prepare(kMatchers[_i], "a");
+  abort_in_turn("", 3);
 }
 
 TEST(nic_without_a_vni_is_left_out) {

@@ -20,6 +20,7 @@ check_LTLIBRARIES += tests/functional/harness/libharness.la
 endif
 
 tests_functional_harness_libharness_la_SOURCES = \
+  tests/functional/harness/abort_in_turn.h \
   tests/functional/harness/bystanders.cpp tests/functional/harness/bystanders.h \
   tests/functional/harness/link.h \
   tests/functional/harness/rank.cpp tests/functional/harness/rank.h \

@@ -41,6 +41,7 @@ Endpoint::~Endpoint() {
   if (is_moving()) breach("an endpoint is closed while it moves to software matching");
   record.closed = true;
   for (const auto& [key, arrival] : arrivals_) record.abandoned += nic().cxi && arrival.receive ? 1 : 0;
+  for (const Receive& receive : receives_) record.left_posted += had_untagged_ && (receive.flags & FI_MSG) != 0 ? 1 : 0;
   nic().endpoints -= enabled ? 1 : 0;
   std::erase(domain->endpoints, this);
   std::erase_if(domain->regions, [&](const auto& entry) { return entry.second->endpoint == this; });
@@ -127,6 +128,7 @@ void Endpoint::post(Post what, uint64_t flags) {
     what.buffer.read(0, what.injected);
     what.buffer = {what.injected};
   }
+  ++record.posts;
   record.tagged_sends += (what.flags & FI_TAGGED) != 0 ? 1 : 0;
   record.immediates += header.type == Header::write && (header.flags & FI_REMOTE_CQ_DATA) != 0 ? 1 : 0;
   record.unsent += header.type == Header::write ? header.length : 0;

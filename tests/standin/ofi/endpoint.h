@@ -169,6 +169,7 @@ struct Endpoint : fid_ep, Used {
   const uint64_t receive_caps_;
   const bool ordered_;
   const bool solicited_;
+  bool had_untagged_ = false;
   bool in_software_ = false;
   int polls_to_move_ = 0;          ///< To software. From the first to the last of them, the endpoint is not at rest.
   std::vector<Receive> unlinked_;  ///< Cancelled by the NIC, and reported at the next poll.

@@ -67,7 +67,11 @@ struct EndpointRecord {
   uint64_t host_registers = 0;  ///< How often it has had the GPU's runtime register such a buffer.
   uint64_t posted = 0;          ///< The most receives that it has held at once.
   uint64_t abandoned = 0;       ///< Matched receives when it was closed, which the real NIC would go on filling.
+  /// Untagged receives when it was closed, if it has had an untagged message. The real cxi provider can crash when one
+  /// more meets them.
+  uint64_t left_posted = 0;
 
+  uint64_t posts = 0;  ///< Sends, writes and reads.
   uint64_t tagged_sends = 0;
   uint64_t pulled = 0;      ///< Tagged sends whose receiver has matched them, and asked for the payload.
   uint64_t immediates = 0;  ///< Writes with CQ data.

@@ -112,6 +112,7 @@ void Endpoint::on_offer(const Packet& packet) {
 }
 
 void Endpoint::place(const Packet& packet) {
+  had_untagged_ |= (packet.header.flags & FI_MSG) != 0;
   for (auto receive = receives_.begin(); receive != receives_.end(); ++receive) {
     if (!match(packet, *receive)) continue;
     receives_.erase(receive);
