@@ -1,6 +1,5 @@
 // Parses the command line, and runs the subcommand that it names.
 #include "base/error.h"
-#include "base/format.h"
 #include "base/text.h"
 #include "cli/bench/options.h"
 #include "cli/check/options.h"
@@ -8,6 +7,7 @@
 #include "cli/driver/outcome.h"
 #include "cli/info/options.h"
 #include "cli/qualify/options.h"
+#include "cli/say.h"
 #include "cli/stats/options.h"
 #include "cli/survey/options.h"
 #include "cli/trace/options.h"
@@ -67,7 +67,7 @@ int run(int argc, char** argv) {
   if (*info) return run_info(conf, info_options);
   if (*doctor) return run_doctor(conf, doctor_options);
   if (!conf.errors.empty()) throw BadInput(printable(conf.errors.front()));
-  for (const std::string& warning : conf.warnings) braid::print_to(stderr, "braid: warning: {}\n", printable(warning));
+  for (const std::string& warning : conf.warnings) say(stderr, "braid: warning: {}", warning);
   if (*qualify) return run_qualify(conf, qualify_options);
   if (*survey) return run_survey(survey_options);
   return *bench ? run_bench(bench_options) : run_check(check_options);

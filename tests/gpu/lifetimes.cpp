@@ -1,5 +1,4 @@
 // Scenarios that make and end communicators.
-
 #include <chrono>
 #include <list>
 #include <stdexcept>

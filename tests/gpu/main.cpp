@@ -1,5 +1,4 @@
 // One rank of a test.
-
 #include <CLI/CLI.hpp>
 #include <map>
 

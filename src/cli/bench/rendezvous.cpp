@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/format.h"
+#include "cli/say.h"
 #include "cli/team/sockets.h"
 
 namespace braid::cli {
@@ -24,7 +24,7 @@ struct WirePlan {
 
 Channel accept_one(const Endpoint& endpoint) {
   const Channel listener = listen_at(endpoint, "give --listen an address of this host and a free port");
-  print_to(stderr, "listening on {}\n", Endpoint{endpoint.host, own_end_of(listener).port}.text());
+  say(stderr, "listening on {}", Endpoint{endpoint.host, own_end_of(listener).port}.text());
   Channel accepted(accept4(listener.socket(), nullptr, nullptr, SOCK_CLOEXEC));
   require_system(accepted.socket() >= 0, "accept the other host");
   return accepted;
