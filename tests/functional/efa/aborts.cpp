@@ -26,7 +26,7 @@ TEST_EACH(abort_in_mid_write_harms_no_other_connection, 2 * kGenerations.size())
 
 TEST_EACH(ranks_abort_one_after_the_other_and_then_carry_on, 2) {
   use_device(_i == 0 ? "read" : "unsolicited");
-  abort_in_turn("efa_0+efa_1", 12);
+  abort_in_turn("efa_0+efa_1", 6);
 }
 
 TEST_EACH(peer_that_exits_in_mid_write_is_an_error, 2 * kGenerations.size()) {

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "cli/driver/children.h"
+#include "functional/harness/abort_in_turn.h"
 #include "functional/harness/bystanders.h"
 #include "functional/harness/rank.h"
 #include "suite.h"
@@ -135,6 +136,11 @@ Careless& start_careless_job() {
     return job->receiver.done() > 0;
   });
   return *job;
+}
+
+TEST_EACH(ranks_abort_one_after_the_other_and_then_carry_on, kModes) {
+  use_mode(_i);
+  abort_in_turn("lo", 4);
 }
 
 TEST_EACH(process_exits_with_messages_in_flight, kModes) {
