@@ -59,6 +59,8 @@ bool ContextLinks::poll(ControlEvents& events, Time /*now*/) {
     events.on_packet(link, *packet);
   else if (const auto* handshake = std::get_if<Handshake>(&body))
     events.on_handshake(link, *handshake);
+  else if (const auto* check = std::get_if<Check>(&body))
+    events.on_checked(link, check->delivered);
   else if (const auto* closed = std::get_if<Closed>(&body))
     events.on_closed(link, closed->cause, closed->how);
   else

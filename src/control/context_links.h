@@ -22,6 +22,9 @@ class ContextLinks final : public Control {
     Handshake handshake;
   };
   struct Connected {};
+  struct Check {
+    bool delivered = false;
+  };
   struct Closed {
     std::string cause;
     LinkEnd how = LinkEnd::refused;
@@ -31,8 +34,8 @@ class ContextLinks final : public Control {
     LinkId link;
     std::variant<Bodies...> body;
   };
-  using Command = About<Dial, ControlPacket, Closed>;
-  using Event = About<Handshake, Connected, ControlPacket, Closed>;
+  using Command = About<Dial, ControlPacket, Check, Closed>;
+  using Event = About<Handshake, Connected, ControlPacket, Check, Closed>;
 
   ContextLinks(Multiplexer& multiplexer, uint64_t context, std::vector<SocketAddress> addresses)
       : multiplexer_(multiplexer), context_(context), addresses_(std::move(addresses)) {}
@@ -48,6 +51,7 @@ class ContextLinks final : public Control {
   LinkId dial(const std::optional<OwnAddress>& source, const SocketAddress& address,
               const Handshake& handshake) override;
   void send(LinkId link, const ControlPacket& packet) override { add({link, packet}); }
+  void check(LinkId link) override { add({link, Check{}}); }
   void close(LinkId link) override { add({link, Closed{}}); }
   bool poll(ControlEvents& events, Time now) override;
 

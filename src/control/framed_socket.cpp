@@ -1,5 +1,7 @@
 #include "control/framed_socket.h"
 
+#include <linux/tcp.h>
+#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -29,7 +31,16 @@ void FramedSocket::write() {
   if (sent < 0 && errno == EAGAIN) return;
   // After ENOBUFS the socket would go on working, with a gap in its frames.
   if (sent < 0) ::shutdown(fd(), SHUT_RDWR);
+  if (sent > 0) sent_ += static_cast<size_t>(sent);
   unsent_.erase(0, static_cast<size_t>(sent));
+}
+
+// A caller's count includes its SYN, which at worst has it wait for one more check.
+uint64_t FramedSocket::acknowledged() const {
+  tcp_info info{};
+  socklen_t length = sizeof info;
+  ::getsockopt(fd(), IPPROTO_TCP, TCP_INFO, &info, &length);
+  return info.tcpi_bytes_acked;
 }
 
 bool FramedSocket::read() {

@@ -32,6 +32,9 @@ class FramedSocket {
   }
   /// Sends as much as the socket takes. An error is left for `read` to find, so that the peer's last words come first.
   void write();
+  uint64_t added() const { return sent_ + unsent_.size(); }
+  /// How many of those bytes the other host has. 0 if the kernel does not tell.
+  uint64_t acknowledged() const;
   /// Takes in all that has come. Returns whether anything had.
   bool read();
   /// The next whole frame, which is valid until the next read.
@@ -53,6 +56,7 @@ class FramedSocket {
   };
 
   OwnSocket socket_;
+  uint64_t sent_ = 0;
   std::string unsent_;
   std::string unread_;
   size_t taken_ = 0;  ///< Of unread_.

@@ -52,9 +52,13 @@ void Multiplexer::run_commands(ContextLinks& context, Kind closing) noexcept {
     const auto found = links_.find(command.link);
     if (found == links_.end()) return;
     Link& link = found->second;
+    FramedSocket& stream = link.socket->stream;
+    if (std::holds_alternative<ContextLinks::Check>(command.body))
+      return context.report({link.id, ContextLinks::Check{stream.acknowledged() >= link.end}});
     const auto* packet = std::get_if<ControlPacket>(&command.body);
     if (packet == nullptr) return close_link(link, closing);
-    link.socket->stream.add({Kind::packet, link.number, encode(*packet)});
+    stream.add({Kind::packet, link.number, encode(*packet)});
+    link.end = stream.added();
     touched_.add(*link.socket);
   };
   if (!despite_no_memory([&] { std::ranges::for_each(commands, run); })) context.on_no_memory();

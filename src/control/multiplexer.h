@@ -38,6 +38,7 @@ class Multiplexer final : public Acceptor::Callers {
     Socket* socket = nullptr;
     uint32_t number = 0;  ///< On the socket. Those that its caller opens are even.
     bool answered = false;
+    uint64_t end = 0;  ///< Of its last packet, in the socket's bytes.
   };
 
   struct Socket : Listed<> {

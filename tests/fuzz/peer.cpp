@@ -84,6 +84,7 @@ struct NullControl final : Control {
   void send(LinkId link, const ControlPacket& packet) override {
     if (link == kLink) outside.session = packet.session;
   }
+  void check(LinkId /*link*/) override {}
   void close(LinkId link) override { outside.links.erase(link); }
   bool poll(ControlEvents& events, Time /*now*/) override {
     outside.control = &events;

@@ -132,6 +132,8 @@ class ControlEvents {
   /// A host has taken a link that was dialled here. Its process may not have.
   virtual void on_connected(LinkId link) = 0;
   virtual void on_packet(LinkId link, const ControlPacket& packet) = 0;
+  /// Answers Control::check, after all that had come by then.
+  virtual void on_checked(LinkId link, bool delivered) = 0;
   virtual void on_closed(LinkId link, const std::string& cause, LinkEnd how) = 0;
 
  protected:
@@ -148,6 +150,8 @@ class Control {
   virtual LinkId dial(const std::optional<OwnAddress>& source, const SocketAddress& address,
                       const Handshake& handshake) = 0;
   virtual void send(LinkId link, const ControlPacket& packet) = 0;
+  /// Asks whether the other host has taken all that was sent. Its process may not have read it.
+  virtual void check(LinkId link) = 0;
   virtual void close(LinkId link) = 0;
   /// The only call that reports events. Returns whether more are waiting.
   virtual bool poll(ControlEvents& events, Time now) = 0;

@@ -9,9 +9,8 @@ namespace {
 constexpr Duration kLongestRedial = std::chrono::seconds(1);
 /// The longest pause between questions while a rail is in doubt. A verdict waits for a fresh answer.
 constexpr Duration kLongestAsk = std::chrono::milliseconds(80);
-/// A call repeats all that waits on several links, which would swamp a control thread that is only behind. So after a
-/// slow answer none is made for four times as long as that took, up to this.
-constexpr Duration kLongestCalm = std::chrono::seconds(4);
+/// How long a host that takes our bytes is trusted while it may not be the peer's.
+constexpr Duration kLongestTrust = std::chrono::seconds(4);
 constexpr Duration kHurryTime = std::chrono::milliseconds(60);
 
 }  // namespace
@@ -66,7 +65,7 @@ void ControlChannel::dial(size_t count) {
                             .host = ShortName::of(local_.identity().host),
                             .round = ++round_};
   waiting_since_ = local_.awake();
-  dial_due_ = false;
+  dial_due_ = checking_ = false;
   const bool reached_host = std::exchange(reached_host_, false);
   const std::vector<Nic>& nics = local_.identity().control_nics();
   const auto call_one = [&](const std::optional<OwnAddress>& source, size_t to) {
@@ -151,7 +150,28 @@ void ControlChannel::tick() {
   if (std::exchange(receipt_due_, false))
     for (const auto& [link, state] : links_) all_.control->send(link, {session_, 0, received_});
   if (gone_ && refused()) return;
-  if (dial_due_ || (waiting() && local_.awake() >= std::max(waiting_since_ + patience_, calm_until_))) redial();
+  if (dial_due_ || (waiting() && local_.awake() >= waiting_since_ + patience_ && check_links())) redial();
+}
+
+bool ControlChannel::check_links() {
+  if (!std::exchange(checking_, true)) {
+    for (auto& [link, state] : links_) {
+      state.checking = true;
+      all_.control->check(link);
+    }
+  }
+  return std::ranges::none_of(links_, [](const auto& entry) { return entry.second.checking; });
+}
+
+void ControlChannel::on_checked(LinkId link, bool delivered) {
+  LinkState& state = links_.at(link);
+  state.checking = false;
+  const bool peers_host = state.answered || state.own_address;
+  if (!delivered || !(peers_host || patience_ < kLongestTrust) || !std::exchange(checking_, false)) return;
+  reached_host_ |= peers_host;
+  patience_ += std::min(patience_, kLongestRedial);
+  // The link may break before the answer comes, so the next check needs something new to go by.
+  receipt_due_ = true;
 }
 
 void ControlChannel::on_handshake(LinkId link, const Handshake& handshake) {
@@ -186,8 +206,7 @@ bool ControlChannel::on_packet(LinkId link, const ControlPacket& packet) {
     for (; first_ < packet.received; ++first_) unacknowledged_.pop_front();
     round_trip_ = local_.awake() - std::exchange(waiting_since_, local_.awake());
     patience_ = local_.config().ask_after();
-    calm_until_ = std::max(calm_until_, local_.awake() + std::min(4 * round_trip_, kLongestCalm));
-    reached_host_ = false;
+    reached_host_ = checking_ = false;
     trouble_.clear();
   }
   if (!packet.message || packet.number < received_) return false;

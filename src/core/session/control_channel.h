@@ -18,6 +18,9 @@ struct ControlLinks {
 ///
 /// A link may run over the very NIC that failed. So a message is kept until it is acknowledged, and if that takes
 /// long, all the peer's addresses are dialled. The first link to answer replaces those that this end dialled before.
+///
+/// No call is made while the peer's host takes what is sent. Its process is then only behind, and a call, which repeats
+/// all that waits, would put it further behind.
 class ControlChannel {
  public:
   ControlChannel(Remote& remote, ControlLinks& links);
@@ -40,6 +43,7 @@ class ControlChannel {
   void on_connected(LinkId link);
   /// Returns whether the packet holds the next message.
   bool on_packet(LinkId link, const ControlPacket& packet);
+  void on_checked(LinkId link, bool delivered);
   void on_closed(LinkId link, const std::string& cause, LinkEnd how);
   /// The refusal that shows the peer to be gone, if one does. `last_answer` is its last by any way.
   std::optional<std::string> proof_of_death(std::optional<Time> last_answer);
@@ -55,7 +59,7 @@ class ControlChannel {
   uint64_t answers() const { return first_; }
   /// How long the last answer took.
   Duration round_trip() const { return round_trip_; }
-  /// Whether the peer's kernel has taken a call that its process has not answered.
+  /// Whether the peer's kernel has taken a call or a message that its process has not answered.
   bool only_host_answers() const { return waiting() && reached_host_; }
   /// In the order of the peer's control NICs, once it has described itself.
   const std::vector<SocketAddress>& addresses() const { return addresses_; }
@@ -69,11 +73,14 @@ class ControlChannel {
     bool own_address = false;  ///< A standby's address may belong to another host here, so its refusal proves nothing.
     bool connected = false;
     bool answered = false;
+    bool checking = false;
   };
 
   /// Whether this host has the address too, and is not the peer's: each host gives its bridges the same ones.
   bool leads_back_here(const SocketAddress& address) const;
   void dial(size_t count);
+  /// Returns whether all the links have been checked, in vain.
+  bool check_links();
   void redial();
   void catch_up(LinkId link);
   void hurry(const Message& message);
@@ -105,7 +112,7 @@ class ControlChannel {
   Duration patience_;
   Duration round_trip_{};
   Time hurry_until_{};
-  Time calm_until_{};
+  bool checking_ = false;
   bool closed_ = false;
   bool gone_ = false;  ///< The peer has said that it ends, so there is no need to call it.
   bool dial_due_ = false;

@@ -284,6 +284,13 @@ void DeviceContext::on_packet(LinkId link, const ControlPacket& packet) {
   if (Peer* peer = owner_of(link); peer != nullptr && !refuse_version(*peer)) peer->on_packet(link, packet);
 }
 
+void DeviceContext::on_checked(LinkId link, bool delivered) {
+  Peer* peer = owner_of(link);
+  if (peer == nullptr) return;
+  peer->channel().on_checked(link, delivered);
+  peer->alert();
+}
+
 void DeviceContext::on_closed(LinkId link, const std::string& cause, LinkEnd how) {
   Peer* peer = owner_of(link);
   if (peer == nullptr || refuse_version(*peer)) return;

@@ -98,6 +98,7 @@ class DeviceContext : public Local, ControlEvents, PeerEvents {
   void on_handshake(LinkId link, const Handshake& handshake) override;
   void on_connected(LinkId link) override;
   void on_packet(LinkId link, const ControlPacket& packet) override;
+  void on_checked(LinkId link, bool delivered) override;
   void on_closed(LinkId link, const std::string& cause, LinkEnd how) override;
   Receiver& admit(Peer& peer, const message::Connect& connect) override;
   void on_peer_closed(Peer& peer) override;

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <chrono>
 #include <climits>
+#include <csignal>
 #include <cstdlib>
 #include <ctime>
 #include <deque>
@@ -156,6 +157,25 @@ TEST_EACH(opening_and_closing_communicators_leaves_nothing, kModes) {
       use(connect(context, peer, leads));
       peer.meet();
     });
+  });
+}
+
+TEST(peer_that_is_only_slow_to_answer_is_not_called_again) {
+  setenv("BRAID_PATH_TIMEOUT", "2s", 1);
+  run_pair([&](const cli::Channel& peer, bool leads) {
+    Rank rank;
+    std::optional<End> end = warmed(connect(rank.context, peer, leads));
+    const auto other = static_cast<pid_t>(peer.swap(getpid()));
+    const Footprint before = take_together(peer);
+    if (!leads) return peer.meet();
+    kill(other, SIGSTOP);
+    std::this_thread::sleep_for(100ms);
+    end.reset();
+    std::this_thread::sleep_for(1500ms);
+    const Footprint added = Footprint::take() - before;
+    kill(other, SIGCONT);
+    peer.meet();
+    expect(added.descriptors <= 0, "it opened {} more descriptors", added.descriptors);
   });
 }
 

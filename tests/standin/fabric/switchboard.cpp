@@ -57,6 +57,15 @@ class Switchboard::SimControl final : public Control {
     board_.post(link ^ 1, packet);
   }
 
+  // A delay is the other process's, and not the network's.
+  void check(LinkId link) override {
+    const auto other = board_.ends_.find(link ^ 1);
+    const auto passes = [&](const Socket& end) {
+      return !end.forgotten && board_.cuts_.passes(end.there, end.here) && board_.cuts_.passes(end.here, end.there);
+    };
+    checks_.emplace_back(link, other != board_.ends_.end() && passes(other->second));
+  }
+
   void close(LinkId link) override {
     if (links().erase(link) == 0) return;
     const bool established = board_.ends_.extract(link).mapped().established;
@@ -78,6 +87,7 @@ class Switchboard::SimControl final : public Control {
       while (links().contains(link) && deliver(link, events, now)) continue;
       next = links().upper_bound(link);
     }
+    for (const auto& [link, delivered] : std::exchange(checks_, {})) events.on_checked(link, delivered);
     return false;
   }
 
@@ -107,6 +117,7 @@ class Switchboard::SimControl final : public Control {
   uint64_t context_;
   uint16_t port_;
   std::vector<Nic> nics_;
+  std::vector<std::pair<LinkId, bool>> checks_;
 };
 
 std::unique_ptr<Control> Switchboard::open(uint64_t context, const std::vector<Nic>& nics) {
