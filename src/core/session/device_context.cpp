@@ -257,7 +257,8 @@ Peer& DeviceContext::add_peer(const Handshake& from) {
 }
 
 void DeviceContext::on_handshake(LinkId link, const Handshake& handshake) {
-  if (failure_) return control().close(link);
+  const auto is_callers = [&](uint64_t session) { return session == handshake.from_session; };
+  if (failure_ || given_up_.find(is_callers) < given_up_.size()) return control().close(link);
   Peer* peer = handshake.version == kWireVersion ? live_peer(handshake.from_context) : nullptr;
   // The caller wants to go on with a peer that has been given up here.
   if (handshake.to_session != 0 && (peer == nullptr || handshake.to_session != peer->channel().session()))
@@ -299,6 +300,11 @@ void DeviceContext::on_closed(LinkId link, const std::string& cause, LinkEnd how
 }
 
 void DeviceContext::on_peer_closed(Peer& peer) {
+  // One that was refused at its Hello may call again, to hear why.
+  if (peer.rails().size() > 0) {
+    if (given_up_.full()) given_up_.pop();
+    given_up_.push(peer.channel().their_session());
+  }
   if (const auto listener = listeners_.find(peer.listener_token); listener != listeners_.end() && !peer.ready())
     listener->second.failure = peer.failure();
   if (const auto named = peers_by_id_.find(peer.identity().id); named != peers_by_id_.end() && named->second == &peer)

@@ -125,6 +125,8 @@ class DeviceContext : public Local, ControlEvents, PeerEvents {
   bool leaving_ = false;
   std::list<Peer> peers_;
   std::map<uint64_t, Peer*> peers_by_id_;
+  /// The sessions of the last peers that were given up. The network may still hold a first call of theirs.
+  FixedQueue<uint64_t, 64> given_up_;
   uint32_t peers_made_ = 0;
   uint64_t peer_changes_ = 0;
   std::map<uint64_t, Listener> listeners_;
