@@ -252,6 +252,18 @@ TEST_EACH(cxi_reports_a_cancel_at_once_only_in_software, 2) {
   if (_i == 0) ck_assert_int_eq(pair.await(pair.b).error, FI_ECANCELED);
 }
 
+TEST(cxi_in_software_reports_a_cancel_ahead_of_events_that_no_read_has_taken_in) {
+  setenv("FI_CXI_RX_MATCH_MODE", "software", 1);
+  use_nics("cxi", "delay=0");
+  Pair& pair = Pair::make("cxi");
+  ck_assert_int_eq(pair.b.send(8), 0);
+  std::this_thread::sleep_for(kLongEnough);
+  ck_assert(pair.b.receive() == 0 && fi_cancel(&pair.b.ep->fid, &pair.b.contexts.back()) == 0);
+  fi_cq_err_entry entry{};
+  ck_assert_int_eq(fi_cq_readerr(pair.b.queue, &entry, 0), 1);
+  ck_assert_int_eq(pair.await(pair.b).error, 0);
+}
+
 TEST(cxi_in_software_cannot_confirm_the_match_of_a_short_message) {
   setenv("FI_CXI_RX_MATCH_MODE", "software", 1);
   use_nics("cxi");

@@ -57,6 +57,7 @@ ssize_t read_from(fid_cq* handle, void* entries, size_t count, fi_addr_t* source
   size_t taken = 0;
   bool failed = false;
   attempt([&] {
+    queue.events = 0;
     for (Endpoint* endpoint : queue.domain->endpoints)
       if (endpoint->completes_in(queue)) endpoint->run(true);
     for (; !queue.completions.empty() && !(failed = queue.completions.front().error != 0) && taken < count; ++taken) {
@@ -72,7 +73,7 @@ ssize_t read_from(fid_cq* handle, void* entries, size_t count, fi_addr_t* source
 ssize_t read_error(fid_cq* handle, fi_cq_err_entry* out, uint64_t /*flags*/) {
   const int result = attempt([&] {
     auto& queue = object_of<Queue>(handle);
-    if (queue.completions.empty() || queue.completions.front().error == 0) refuse(FI_EAGAIN);
+    if (queue.completions.size() == queue.events || queue.completions.front().error == 0) refuse(FI_EAGAIN);
     const Completion next = take_first(queue);
     *out = {.op_context = next.entry.op_context, .flags = next.entry.flags, .err = next.error};
   });
@@ -168,7 +169,12 @@ void Queue::add(const Completion& completion) {
     return breach("unpolled immediates exceed FI_UNIVERSE_SIZE");
   if (completions.size() == size) return breach("a completion queue overflows");
   immediates += immediate ? 1 : 0;
-  completions.push_back(completion);
+  if (domain->nic.cxi && std::this_thread::get_id() == domain->engine.get_id()) {
+    completions.push_back(completion);
+    ++events;
+  } else {
+    completions.insert(completions.end() - static_cast<ptrdiff_t>(events), completion);
+  }
 }
 
 int open_fabric(fi_fabric_attr* attributes, fid_fabric** out, void* context) {

@@ -182,6 +182,8 @@ struct Queue : fid_cq, Used {
   size_t entry_size = 0;
   size_t immediates = 0;  ///< Among the completions.
   std::deque<Completion> completions;
+  /// The last of those are events of the NIC's so far. The cxi provider makes completions of them only in a read.
+  size_t events = 0;
 };
 
 struct Events : fid_eq, Used {
