@@ -72,6 +72,8 @@ TEST(communicator_closes_while_it_moves_to_software_matching) {
 
 TEST_EACH(endpoint_is_closed_with_no_receive_that_a_late_frame_could_meet, kMatchers.size() + 1) {
   prepare(_i == kMatchers.size() ? kCxiWrites : kMatchers[_i], "a;b");
+  // A busy machine must not pass for a dead link.
+  ::setenv("BRAID_PATH_TIMEOUT", "100s", 1);
   run_alone([] {
     const Rank rank("");
     {

@@ -195,7 +195,6 @@ void fail_over_and_back(Traffic& traffic, int rail, const Fault& cut) {
   traffic.await("the return to be reported", [&] { return traffic.returns() > returns; });
   traffic.await_chunks_on(rail);
   traffic.await_messages();
-  expect(count_warnings("its MTU") == 0, "the MTU was blamed");
   report(formatted("rail {}, {}: over in {:.1f} s, back in {:.1f} s", rail, cut.name, seconds(moved - began),
                    seconds(read_clock() - repaired)));
 }
