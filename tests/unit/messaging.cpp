@@ -7,6 +7,11 @@ namespace {
 
 NodeSpec with_mover(int run) { return {.mover = run % 2 == 0 ? Mover::write : Mover::tagged}; }
 
+void receive_for_a_second(Pair& pair, const Stream& stream) {
+  pair.wait_until(
+      [&, end = pair.world.now + std::chrono::seconds(1)] { return stream.receiver().step(), pair.world.now >= end; });
+}
+
 // Small messages are found out by the receiver, and large ones by the sender.
 TEST_EACH(oversize_send_fails_its_connection_and_no_other, 4) {
   Pair pair(with_mover(_i));
@@ -111,14 +116,9 @@ TEST(tagged_receive_that_was_granted_before_grants_went_off_is_granted_again_aft
   Plan plan = Plan::uniform(48, 10);
   plan.send_window = 1;
   const Stream& stream = pair.connect(std::move(plan));
-  const auto receive_for_a_second = [&] {
-    pair.wait_until([&, end = pair.world.now + std::chrono::seconds(1)] {
-      return stream.receiver().step(), pair.world.now >= end;
-    });
-  };
   pair.hazards.depth = kMaxSends;
   while (stream.sender().done() < 34) {
-    receive_for_a_second();
+    receive_for_a_second(pair, stream);
     stream.sender().step();
   }
   ck_assert_uint_lt(stream.sender().done(), 48);
@@ -162,9 +162,7 @@ TEST(every_buffer_can_be_granted_again_before_any_is_sent) {
   for (size_t i = 0; i < kMaxReceives; ++i) plan.add(std::vector<Plan::Message>(kMaxGroup, {0, 300, 300}));
   const Stream& stream = pair.connect(std::move(plan));
   for (int round = 0; round < 2; ++round) {
-    pair.wait_until([&, end = pair.world.now + std::chrono::seconds(1)] {
-      return stream.receiver().step(), pair.world.now >= end;
-    });
+    receive_for_a_second(pair, stream);
     pair.world.fabric.break_path(Path::Role::sending, Fabric::Told::both, true);
   }
   ck_assert(pair.finish(stream));

@@ -18,7 +18,7 @@ inline void abort_in_turn(const char* nics, int rounds) {
         for (const size_t size : {100, 101, 4000, 4001, 130'000, 130'001, 500'000, 500'001})
           streams.emplace_back(connect(doomed, peer, leads == (size % 2 == 0)), size).may_fail = true;
         peer.meet();
-        for (const Time end = read_clock() + 10ms + (leads ? 0ms : round % 12 * 3ms); read_clock() < end;)
+        for (const Time end = read_clock() + 10ms + (leads ? 0ms : round * 3ms); read_clock() < end;)
           for (Stream& stream : streams) stream.step();
       }
       finish(Stream(connect(rank.context, peer, leads), kGpuBytes, Stream::kDepth));
