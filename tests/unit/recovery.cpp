@@ -282,6 +282,20 @@ TEST(small_messages_of_a_sender_that_has_died_can_still_be_received) {
   ck_assert(pair.finish(stream));
 }
 
+TEST(small_messages_of_a_sender_that_has_died_survive_an_error_that_overtakes_them) {
+  Pair pair;
+  const Stream& stream = pair.connect(Plan::uniform(5, 100));
+  pair.hazards.report_frame = 0;
+  pair.wait_until([&] {
+    stream.sender().step();
+    return stream.sender().state() == State::finished;
+  });
+  pair.wait(10ms);
+  pair.a.kill();
+  pair.wait(2s);
+  ck_assert(pair.finish(stream));
+}
+
 // The fence comes before or after the sender's Close, or is the receiver's own as the sender's process ends.
 TEST_EACH(message_whose_sender_has_closed_survives_a_fence_that_swallows_word_of_it, 3) {
   Pair pair;

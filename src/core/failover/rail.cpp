@@ -125,6 +125,11 @@ void Rail::close() {
   if (failure_ == nullptr) failure_ = "it is being closed";
   if (path_) {
     path_->fence();
+    if (heard_ && !remote_.failure()) {
+      // An error can overtake frames that have arrived, and their sender may not be there to repeat them.
+      path_->expect();
+      local_.collect();
+    }
     narrow_ &= echoed_at_.has_value();
   }
   path_.reset();
