@@ -94,9 +94,9 @@ class Receiver : public Connection {
 
   Receiver(const Parts& parts, ConnectionId id, ConnectionId sender, bool granting);
 
-  virtual bool has_unexpected() const { return false; }
+  virtual bool has_unexpected() const = 0;
   /// A receive has just been posted.
-  virtual void on_posted(Receive& /*receive*/) {}
+  virtual void on_posted(Receive& receive) = 0;
   /// Lets the paths write to a buffer that is about to be granted. Returns false if they cannot yet.
   virtual bool expose(Receive& /*receive*/, size_t /*buffer*/) { return true; }
   /// Whether fencing the paths ends all writes to exposed buffers.

@@ -91,11 +91,11 @@ class Sender : public Connection {
 
   Sender(const Parts& parts, ConnectionId id);
 
-  virtual void on_posted(const Send& /*send*/) {}
+  virtual void on_posted(const Send& send) = 0;
   /// Returns false if the grant makes no sense.
-  virtual bool on_grant(const GrantNote& /*grant*/) { return true; }
+  virtual bool on_grant(const GrantNote& grant) = 0;
   /// Whether a message that left before its grant is going to fill a buffer with this tag.
-  virtual bool claims_buffer(int /*tag*/) { return false; }
+  virtual bool claims_buffer(int tag) = 0;
 
   void begin_chunks(Send& send, size_t chunk_bytes);
   /// Posts the next chunk of the first send in `ready_`. `fills` goes into its immediate.
