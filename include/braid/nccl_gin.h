@@ -13,6 +13,9 @@ extern "C" {
 
 enum { BRAID_GIN_PROXY = 2 }; /* the device_type of the properties */
 
+/* Among the flags of a registration: it holds only signals, and nothing but the plugin changes them. */
+enum { BRAID_GIN_NEVER_RESET = 2 };
+
 enum braid_gin_signal { BRAID_GIN_SIGNAL_INCREMENT = 1, BRAID_GIN_SIGNAL_ADD = 2 };
 
 struct braid_gin_config_v13 {

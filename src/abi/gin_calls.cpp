@@ -175,11 +175,12 @@ int destroy_context(void* queues) {
   });
 }
 
-int reg_mr_sym(void* group, void* data, size_t size, int type, uint64_t offset, int fd, void** window) {
+int reg_mr_sym(void* group, void* data, size_t size, int type, uint64_t offset, int fd, uint64_t flags, void** window) {
   *window = nullptr;
   const Memory memory = memory_of(data, size, type, offset, fd);
   auto& own = queues_at(group);
-  return guarded([&] { *window = &own.driver->register_window(own.submitter.group(), memory); });
+  const bool never_reset = (flags & BRAID_GIN_NEVER_RESET) != 0;
+  return guarded([&] { *window = &own.driver->register_window(own.submitter.group(), memory, never_reset); });
 }
 
 int dereg_mr_sym(void* group, void* window) {

@@ -18,7 +18,7 @@ int close_coll(void* group);
 int create_context(void* group, int count, void** queues);
 int destroy_context(void* queues);
 
-int reg_mr_sym(void* group, void* data, size_t size, int type, uint64_t offset, int fd, void** window);
+int reg_mr_sym(void* group, void* data, size_t size, int type, uint64_t offset, int fd, uint64_t flags, void** window);
 int dereg_mr_sym(void* group, void* window);
 
 int iput(void* queues, uint64_t from, void* source, size_t size, uint64_t to, void* target, uint32_t rank,

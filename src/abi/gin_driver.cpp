@@ -60,9 +60,10 @@ gin::Group& GinDriver::join(Listener*& listener, std::vector<Handle> handles, ui
   }
 }
 
-gin::Window& GinDriver::register_window(gin::Group& group, const Memory& memory) {
+gin::Window& GinDriver::register_window(gin::Group& group, const Memory& memory, bool never_reset) {
   const std::lock_guard alone(registering_);
   auto window = proxy().make_window(memory);
+  if (never_reset) window->remember_signals();
   const auto lock = enter();
   return group.windows().add(std::move(window));
 }

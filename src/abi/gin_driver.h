@@ -21,7 +21,7 @@ class GinDriver {
 
   /// Waits until its neighbours have joined. Once the group has taken the listener over, that is null.
   gin::Group& join(Listener*& listener, std::vector<Handle> handles, uint32_t rank);
-  gin::Window& register_window(gin::Group& group, const Memory& memory);
+  gin::Window& register_window(gin::Group& group, const Memory& memory, bool never_reset);
   /// These three first give open transfers a moment to end. An abort fails the proxy.
   void deregister(gin::Group& group, gin::Window& window);
   void release(gin::SubmitQueue& submitter);

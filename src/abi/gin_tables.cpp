@@ -50,14 +50,14 @@ constexpr void add_setup(Table& table) {
 // a NIC writes, and none does.
 template <class Table>
 constexpr void add_windows(Table& table) {
-  table.reg_mr_sym = [](void* group, void* data, size_t size, int type, uint64_t, void** window, auto... again) {
-    const int result = reg_mr_sym(group, data, size, type, 0, -1, window);
+  table.reg_mr_sym = [](void* group, void* data, size_t size, int type, uint64_t flags, void** window, auto... again) {
+    const int result = reg_mr_sym(group, data, size, type, 0, -1, flags, window);
     ((*again = *window), ...);
     return result;
   };
-  table.reg_mr_sym_dmabuf = [](void* group, void* data, size_t size, int type, uint64_t offset, int fd, uint64_t,
+  table.reg_mr_sym_dmabuf = [](void* group, void* data, size_t size, int type, uint64_t offset, int fd, uint64_t flags,
                                void** window, auto... again) {
-    const int result = reg_mr_sym(group, data, size, type, offset, fd, window);
+    const int result = reg_mr_sym(group, data, size, type, offset, fd, flags, window);
     ((*again = *window), ...);
     return result;
   };

@@ -7,7 +7,8 @@ namespace braid::gin {
 bool Signals::add(Window& window, uint64_t offset, uint64_t amount) {
   if (queue_.full()) return false;
   ++window.users;
-  queue_.push({&window, reinterpret_cast<uint64_t*>(&window.memory[offset]), amount});
+  queue_.push({&window, reinterpret_cast<uint64_t*>(&window.memory[offset]), amount,
+               window.signals.empty() ? nullptr : &window.signals[offset / sizeof(uint64_t)]});
   return true;
 }
 
@@ -20,14 +21,14 @@ bool Signals::step() {
     pop();
     return true;
   }
-  if (holding_ == nullptr) return read(*bridge);
+  if (batch_ == 0) return begin_batch(*bridge);
   if (!bridge->signals_copied.over()) return false;
   if (!writing_) {
     write(*bridge);
     return true;
   }
   for (size_t i = 0; i < batch_; ++i) pop();
-  end_turn();
+  end_batch();
   return true;
 }
 
@@ -37,14 +38,28 @@ std::optional<size_t> Signals::earlier(size_t index) {
   return {};
 }
 
-// Another context of this process may add to the same word.
-bool Signals::read(Bridge& bridge) {
-  if (bridge.copier->turn().test_and_set(std::memory_order_acquire)) return false;
-  holding_ = &bridge;
-  for (; batch_ < std::min(queue_.size(), Bridge::kSignalBatch) && queue_[batch_].window->bridge == &bridge; ++batch_)
-    if (!earlier(batch_))
-      bridge.copier->copy(Copier::Queue::signals, &bridge.signal_values[batch_], queue_[batch_].word, sizeof(uint64_t));
-  bridge.signals_copied.begin();
+bool Signals::begin_batch(Bridge& bridge) {
+  // Another context of this process may add to the same word, unless that is remembered.
+  const bool shared = queue_.front().remembered == nullptr;
+  if (shared && bridge.copier->turn().test_and_set(std::memory_order_acquire)) return false;
+  if (shared) holding_ = &bridge;
+  bool reading = false;
+  for (; batch_ < std::min(queue_.size(), Bridge::kSignalBatch); ++batch_) {
+    const Signal& signal = queue_[batch_];
+    if (signal.window->bridge != &bridge || (!shared && signal.remembered == nullptr)) break;
+    if (earlier(batch_)) continue;
+    uint64_t& value = bridge.signal_values[batch_];
+    if (const auto known = signal.remembered != nullptr ? *signal.remembered : std::nullopt) {
+      value = *known;
+    } else {
+      bridge.copier->copy(Copier::Queue::signals, &value, signal.word, sizeof value);
+      reading = true;
+    }
+  }
+  if (reading)
+    bridge.signals_copied.begin();
+  else
+    write(bridge);
   return true;
 }
 
@@ -52,6 +67,7 @@ void Signals::write(Bridge& bridge) {
   for (size_t i = 0; i < batch_; ++i) {
     uint64_t& value = bridge.signal_values[i];
     value = bridge.signal_values[earlier(i).value_or(i)] + queue_[i].amount;
+    if (queue_[i].remembered != nullptr) *queue_[i].remembered = value;
     if (i + 1 == batch_ || queue_[i + 1].word != queue_[i].word)
       bridge.copier->copy(Copier::Queue::signals, queue_[i].word, &value, sizeof value);
   }
@@ -59,7 +75,7 @@ void Signals::write(Bridge& bridge) {
   writing_ = true;
 }
 
-void Signals::end_turn() {
+void Signals::end_batch() {
   if (holding_ != nullptr) std::exchange(holding_, nullptr)->copier->turn().clear(std::memory_order_release);
   batch_ = 0;
   writing_ = false;
@@ -67,7 +83,7 @@ void Signals::end_turn() {
 
 void Signals::abandon() {
   queue_.clear();
-  end_turn();
+  end_batch();
 }
 
 }  // namespace braid::gin

@@ -6,7 +6,8 @@
 namespace braid::gin {
 
 /// Adds to signals, in order. No NIC does that for us, and no kernel of ours may have room to run, so a signal in GPU
-/// memory is read, added to on the host and written back. Its value is never remembered: a kernel may reset it.
+/// memory is read, added to on the host and written back. Unless its window remembers values, it is read each time,
+/// as a kernel may have reset it.
 class Signals {
  public:
   /// Returns false if there is no room now.
@@ -22,17 +23,18 @@ class Signals {
     Window* window;
     uint64_t* word;
     uint64_t amount;
+    std::optional<uint64_t>* remembered;  ///< Null if its window keeps no values.
   };
 
-  bool read(Bridge& bridge);
+  bool begin_batch(Bridge& bridge);
   void write(Bridge& bridge);
   void pop() { --queue_.pop().window->users; }
-  void end_turn();
+  void end_batch();
   /// The last signal before this one in the batch that has the same word.
   std::optional<size_t> earlier(size_t index);
 
   FixedQueue<Signal, 256> queue_;
-  Bridge* holding_ = nullptr;  ///< The bridge whose GPU the batch has locked for signals.
+  Bridge* holding_ = nullptr;  ///< The bridge whose GPU the batch has locked for signals, if it must.
   size_t batch_ = 0;
   bool writing_ = false;
 };

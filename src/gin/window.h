@@ -14,6 +14,10 @@ struct Window {
   }
 
   bool holds(uint64_t offset, uint64_t size) const { return size <= memory.size() && offset <= memory.size() - size; }
+  /// For a window whose signals change only through it. Call it before the window is used.
+  void remember_signals() {
+    if (bridge != nullptr) signals.resize(memory.size() / sizeof(uint64_t));
+  }
 
   WindowId id = 0;
   std::span<std::byte> memory;
@@ -24,6 +28,8 @@ struct Window {
   Stage* outgoing = nullptr;
   Stage* incoming = nullptr;
   size_t users = 0;  ///< Transfers and signals that may still touch it.
+  /// If they are remembered, the value of each word that has been used as a signal.
+  std::vector<std::optional<uint64_t>> signals;
 };
 
 /// The windows of one group.

@@ -94,6 +94,18 @@ TEST(signal_that_a_kernel_resets_counts_from_there) {
   }
 }
 
+TEST(signal_that_is_never_reset_takes_one_copy_after_its_first) {
+  Stage stage(true);
+  stage.of[1]->window->remember_signals();
+  put(stage.of[1]->memory.data(), uint64_t{40});
+  for (size_t round = 1; round <= 3; ++round) {
+    stage.signal();
+    stage.team.finish();
+    ck_assert_uint_eq(stage.of[1]->word(0), 40 + round);
+    ck_assert_uint_eq(stage.team.gpus[1].copies, 1 + round);
+  }
+}
+
 TEST(two_stations_lose_no_add_to_one_word) {
   World world;
   LateGpu gpu(world.dice);
@@ -102,10 +114,12 @@ TEST(two_stations_lose_no_add_to_one_word) {
   Share word{std::vector<std::byte>(8)};
   for (uint32_t rank = 0; rank < 2; ++rank) {
     Member& member = team[rank];
+    Share* own = team.add_share(rank, 8, true);
+    own->window->remember_signals();
     word.window = &member.group->windows().add(member.proxy.make_window({.bytes = word.memory, .on_gpu = true}));
-    for (int i = 0; i < 200; ++i) member.put(rank, {}, {}, 0, word.at(0), 1);
+    for (int i = 0; i < 400; ++i) member.put(rank, {}, {}, 0, (i % 2 == 0 ? *own : word).at(0), 1);
   }
-  team.run_until([&, end = world.now + 5s] { return gpu.step(), world.now >= end; });
+  team.run_until([&, end = world.now + 20s] { return gpu.step(), world.now >= end; });
   ck_assert_uint_eq(word.word(0), 400);
 }
 

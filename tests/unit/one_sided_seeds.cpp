@@ -32,6 +32,7 @@ class Scenario {
       sources_.push_back(team_.add_share(rank, bytes_, dice_.chance(50)));
       targets_.push_back(team_.add_share(rank, bytes_, dice_.chance(50)));
       signals_.push_back(team_.add_share(rank, team_.size() * sizeof(uint64_t), dice_.chance(50)));
+      if (dice_.chance(50)) signals_[rank]->window->remember_signals();
       for (size_t offset = 0; offset < bytes_; ++offset) sources_[rank]->memory[offset] = byte_at(offset);
       team_[rank].on_done = [this, rank](const gin::Operation& operation) { on_done(rank, operation); };
     }

@@ -39,12 +39,12 @@ class Adapter final : public Gin {
     return result != 0 ? result : call("closeListen", table_.close_listen, listener_);
   }
 
-  int reg_mr_sym(void* data, size_t size, int type, void** window) override {
+  int reg_mr_sym(void* data, size_t size, int type, uint64_t flags, void** window) override {
     if constexpr (Version >= 14) {
-      return call("regMrSym", table_.reg_mr_sym, group_, data, size, type, 0, window);
+      return call("regMrSym", table_.reg_mr_sym, group_, data, size, type, flags, window);
     } else {
       void* again = nullptr;
-      return call("regMrSym", table_.reg_mr_sym, group_, data, size, type, 0, window, &again);
+      return call("regMrSym", table_.reg_mr_sym, group_, data, size, type, flags, window, &again);
     }
   }
 

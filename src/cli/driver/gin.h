@@ -51,7 +51,7 @@ class Gin {
   virtual int listen(int device, void* handle) = 0;
   /// Also makes the queue, and closes the listener.
   virtual int connect(std::span<void*> handles, int rank) = 0;
-  virtual int reg_mr_sym(void* data, size_t size, int type, void** window) = 0;
+  virtual int reg_mr_sym(void* data, size_t size, int type, uint64_t flags, void** window) = 0;
   virtual int dereg_mr_sym(void* window) = 0;
   virtual int put(const Transfer& transfer, void** request) = 0;
   virtual bool can_get() const = 0;

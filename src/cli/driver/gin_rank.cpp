@@ -61,9 +61,9 @@ void GinRank::finish() {
   require(!gin.reports_error(), "queryLastError reports a failure, though every request succeeded");
 }
 
-GinWindow::GinWindow(const GinRank& rank, Bytes bytes, int type) : gin_(rank.gin) {
+GinWindow::GinWindow(const GinRank& rank, Bytes bytes, int type, uint64_t flags) : gin_(rank.gin) {
   note_step("registering a window");
-  require_success(gin_.reg_mr_sym(bytes.data(), bytes.size(), type, &raw_), "regMrSym");
+  require_success(gin_.reg_mr_sym(bytes.data(), bytes.size(), type, flags, &raw_), "regMrSym");
   require(raw_ != nullptr, "regMrSym succeeded, but gave no handle");
 }
 

@@ -39,7 +39,7 @@ class GinRank {
 
 class GinWindow {
  public:
-  GinWindow(const GinRank& rank, Bytes bytes, int type = BRAID_NCCL_PTR_HOST);
+  GinWindow(const GinRank& rank, Bytes bytes, int type = BRAID_NCCL_PTR_HOST, uint64_t flags = 0);
   ~GinWindow();
   GinWindow(const GinWindow&) = delete;
   GinWindow& operator=(const GinWindow&) = delete;

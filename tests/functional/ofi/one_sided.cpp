@@ -16,8 +16,8 @@ constexpr int kGpu = 3;
 Variables on_tcp() { return {{"BRAID_BACKEND", "tcp"}, {"NCCL_SOCKET_IFNAME", "lo"}, {"BRAID_GIN", "1"}}; }
 
 struct GpuWindow {
-  GpuWindow(const cli::GinRank& rank, size_t size)
-      : memory(size, kGpu), window(rank, memory.addresses(), BRAID_NCCL_PTR_CUDA) {}
+  GpuWindow(const cli::GinRank& rank, size_t size, uint64_t flags = 0)
+      : memory(size, kGpu), window(rank, memory.addresses(), BRAID_NCCL_PTR_CUDA, flags) {}
 
   fake::DeviceMemory memory;
   cli::GinWindow window;
@@ -76,6 +76,28 @@ TEST_EACH(tcp_stages_windows_through_the_host, 2) {
     load_runtime(_i == 1);
     put_and_get();
     expect_no_warning();
+  });
+}
+
+// The test breaks the flag's promise, as only that shows whether the word is read.
+TEST_EACH(signal_is_read_again_unless_nccl_says_that_it_is_never_reset, 2) {
+  run_alone_with(on_tcp(), [&] {
+    load_runtime(false);
+    const Alone alone;
+    cli::GinRank rank(*alone.gin, 0, nullptr, 0);
+    const GpuWindow signals(rank, 4096, _i == 0 ? 1 : 1 | BRAID_GIN_NEVER_RESET);
+    const cli::Pages seen(4096);
+    const cli::GinWindow on_host(rank, seen.bytes());
+    auto* count = reinterpret_cast<uint64_t*>(seen.bytes().data());
+    for (uint64_t round = 1; round <= 2; ++round) {
+      put(signals.memory.contents().data(), 100 * round);
+      rank.put({.signal = signals.window.at(0)});
+      rank.put({.signal = on_host.at(0)});
+      cli::poll_until("waiting for a signal", [&] { return rank.poll(), std::atomic_ref(*count).load() == round; });
+      rank.finish();
+    }
+    Bytes word = signals.memory.contents();
+    expect(take<uint64_t>(word) == (_i == 0 ? 201 : 102), "the GPU's signal is wrong");
   });
 }
 

@@ -27,6 +27,7 @@ class LateGpu final : public gin::Copiers {
 
   std::array<size_t, gin::Copier::kQueues> pace{100, 100, 100};  ///< The chance that each queue's next copy runs.
   mutable size_t waits = 0;
+  mutable size_t copies = 0;
 
  private:
   class Copier final : public gin::Copier {
@@ -41,6 +42,7 @@ class LateGpu final : public gin::Copiers {
     void copy(Queue queue, void* to, const void* from, size_t bytes) override {
       Line& line = lines_[static_cast<size_t>(queue)];
       require(line.started - line.done < line.copies.size(), "too many copies are open");
+      ++gpu_.copies;
       line.copies[line.started++ % line.copies.size()] = {to, from, bytes};
     }
     void settle() noexcept override {
