@@ -93,11 +93,11 @@ def split(amounts: list[int]) -> str:
     return ":".join(f"{100 * amount / sum(amounts):.0f}" for amount in amounts) if any(amounts) else "-"
 
 
-def _median_cell(quartiles: list[float], size: int) -> str:
+def _median_cell(quartiles: list[float], size: int, timed: bool) -> str:
     if not quartiles:
         return "-"
     low, median, high = quartiles
-    value = f"{median * 1e6:.1f}" if size <= LARGEST_TIMED else f"{size / median / 1e9:.2f}"
+    value = f"{median * 1e6:.1f}" if timed else f"{size / median / 1e9:.2f}"
     return f"{value} ±{(high - low) / 2 / median:3.0%}"
 
 
@@ -109,8 +109,10 @@ def _cpu_cell(results: Results, transport: str, operation: str, size: int) -> st
 def medians(results: Results) -> str:
     rows = [["median ± half the interquartile range", *results.families]]
     for operation, size in results.points():
-        cells = [_median_cell(results.quartiles(name, operation, size), size) for name in results.families]
-        rows.append([f"{operation} {size_name(size)}, {'µs' if size <= LARGEST_TIMED else 'GB/s'}", *cells])
+        # The experts' tokens fill only a part of the buffers.
+        timed = size <= LARGEST_TIMED or operation.endswith("experts")
+        cells = [_median_cell(results.quartiles(name, operation, size), size, timed) for name in results.families]
+        rows.append([f"{operation} {size_name(size)}, {'µs' if timed else 'GB/s'}", *cells])
     rounds = [len({(s.start, s.round) for s in results.samples if s.transport == name}) for name in results.families]
     if results.samples:
         operation, size = max(results.points(), key=lambda point: point[1])

@@ -1,5 +1,8 @@
 #include "harness/operations.h"
 
+#include <algorithm>
+#include <tuple>
+
 namespace harness {
 namespace {
 
@@ -52,56 +55,80 @@ Plan send_receive(const Call& c) {
           }};
 }
 
-/// Both buffers hold their blocks back to back, in the order of the peers.
-template <typename Count>
-Plan lay_out(const Call& c, Count count) {
-  Plan plan{};
-  for (int peer = 0; peer < c.ranks; ++peer) {
-    size_t first = 0;
-    for (int earlier = 0; earlier < c.rank; ++earlier) first += count(peer, earlier);
-    plan.output.push_back({peer, first, count(peer, c.rank)});
-    plan.input_count += count(c.rank, peer);
+/// The elements that one rank sends to another in an all-to-all.
+using Count = std::function<size_t(int from, int to)>;
+
+/// What this rank exchanges with one peer. Offsets are in elements.
+struct Swap {
+  size_t sent;
+  size_t from;  ///< In this rank's input.
+  size_t to;    ///< In the peer's output.
+  size_t received;
+  size_t at;  ///< In this rank's output.
+};
+
+/// For all-to-alls in a row. Both buffers hold their blocks back to back, by step and then by peer.
+std::vector<std::vector<Swap>> lay_out(const Call& c, const std::vector<Count>& steps, Plan& plan) {
+  std::vector<size_t> inputs(c.ranks);
+  std::vector<size_t> outputs(c.ranks);
+  std::vector<std::vector<Swap>> all;
+  for (const Count& count : steps) {
+    std::vector<Swap>& swaps = all.emplace_back(c.ranks);
+    for (int from = 0; from < c.ranks; ++from) {
+      for (int to = 0; to < c.ranks; ++to) {
+        const size_t elements = count(from, to);
+        if (from == c.rank)
+          std::tie(swaps[to].sent, swaps[to].from, swaps[to].to) = std::tie(elements, inputs[from], outputs[to]);
+        if (to == c.rank) {
+          std::tie(swaps[from].received, swaps[from].at) = std::tie(elements, outputs[to]);
+          plan.output.push_back({from, inputs[from], elements});
+        }
+        inputs[from] += elements;
+        outputs[to] += elements;
+      }
+    }
   }
-  return plan;
+  plan.input_count = inputs[c.rank];
+  return all;
 }
 
-template <typename Count>
-Plan from_host(const Call& c, Count count) {
-  Plan plan = lay_out(c, count);
-  plan.enqueue = [c, count] {
-    const std::byte* input = c.input;
-    std::byte* output = c.output;
-    require(ncclGroupStart(), "ncclGroupStart");
-    for (int peer = 0; peer < c.ranks; ++peer) {
-      require(ncclSend(input, count(c.rank, peer), c.type.nccl, peer, c.comm, c.stream), "ncclSend");
-      require(ncclRecv(output, count(peer, c.rank), c.type.nccl, peer, c.comm, c.stream), "ncclRecv");
-      input += count(c.rank, peer) * c.type.bytes;
-      output += count(peer, c.rank) * c.type.bytes;
+Plan from_host(const Call& c, const std::vector<Count>& steps) {
+  Plan plan{};
+  plan.enqueue = [c, all = lay_out(c, steps, plan)] {
+    for (const std::vector<Swap>& swaps : all) {
+      require(ncclGroupStart(), "ncclGroupStart");
+      for (int peer = 0; peer < c.ranks; ++peer) {
+        const Swap& swap = swaps[peer];
+        require(ncclSend(c.input + swap.from * c.type.bytes, swap.sent, c.type.nccl, peer, c.comm, c.stream),
+                "ncclSend");
+        require(ncclRecv(c.output + swap.at * c.type.bytes, swap.received, c.type.nccl, peer, c.comm, c.stream),
+                "ncclRecv");
+      }
+      require(ncclGroupEnd(), "ncclGroupEnd");
     }
-    require(ncclGroupEnd(), "ncclGroupEnd");
   };
   return plan;
 }
 
-template <typename Count>
-Plan from_kernel(const Call& c, Count count, bool put_to_self) {
-  Plan plan = lay_out(c, count);
-  std::vector<Exchange::Block> blocks;
-  size_t from = 0;
-  for (int peer = 0; peer < c.ranks; ++peer) {
-    size_t to = 0;
-    for (int earlier = 0; earlier < c.rank; ++earlier) to += count(earlier, peer) * c.type.bytes;
-    from += blocks.emplace_back(Exchange::Block{from, to, count(c.rank, peer) * c.type.bytes}).bytes;
+Plan from_kernel(const Call& c, const std::vector<Count>& steps, bool put_to_self) {
+  Plan plan{};
+  std::vector<std::vector<Exchange::Block>> all;
+  for (const std::vector<Swap>& swaps : lay_out(c, steps, plan)) {
+    auto& blocks = all.emplace_back();
+    for (const Swap& swap : swaps)
+      blocks.push_back({swap.from * c.type.bytes, swap.to * c.type.bytes, swap.sent * c.type.bytes});
   }
-  plan.enqueue = [=] { c.exchange->enqueue(blocks, put_to_self, c.stream); };
+  plan.enqueue = [=] {
+    for (const auto& blocks : all) c.exchange->enqueue(blocks, put_to_self, c.stream);
+  };
   return plan;
 }
 
-auto even(const Call& c) {
+Count even(const Call& c) {
   return [each = share(c)](int /*from*/, int /*to*/) { return each; };
 }
 
-auto uneven(const Call& c) {
+Count uneven(const Call& c) {
   return [most = share(c), seed = c.seed, ranks = c.ranks](int from, int to) -> size_t {
     const uint64_t draw = scramble(seed, from * ranks + to);
     if (draw % 8 == 0) return 0;
@@ -109,10 +136,33 @@ auto uneven(const Call& c) {
   };
 }
 
-Plan all_to_all(const Call& c) { return from_host(c, even(c)); }
-Plan uneven_all_to_all(const Call& c) { return from_host(c, uneven(c)); }
-Plan device_all_to_all(const Call& c) { return from_kernel(c, even(c), false); }
-Plan device_uneven_all_to_all(const Call& c) { return from_kernel(c, uneven(c), true); }
+/// Each token goes to its experts in FP8, and their results come back in bf16. Low ranks have the popular experts.
+/// A rank has fewer tokens if the buffers could not hold those of all ranks at one of them.
+std::vector<Count> dispatch_and_combine(const Call& c) {
+  constexpr size_t kMostTokens = 128;
+  constexpr size_t kExpertsOfToken = 8;
+  const size_t token = 7168 / c.type.bytes;
+  const size_t copies =
+      std::min(kMostTokens, c.count / (token * kExpertsOfToken * (1 + 2 * c.ranks))) * kExpertsOfToken;
+  std::vector routed(c.ranks, std::vector<size_t>(c.ranks));
+  for (int from = 0; from < c.ranks; ++from) {
+    for (size_t copy = 0; copy < copies; ++copy) {
+      // The same routes in every run, so that runs can be compared.
+      const uint64_t draw = scramble(from, copy);
+      const size_t any = (draw >> 32) % c.ranks;
+      routed[from][draw % 4 == 0 ? any / 2 : any] += token;
+    }
+  }
+  return {[routed](int from, int to) { return routed[from][to]; },
+          [routed](int from, int to) { return 2 * routed[to][from]; }};
+}
+
+Plan all_to_all(const Call& c) { return from_host(c, {even(c)}); }
+Plan uneven_all_to_all(const Call& c) { return from_host(c, {uneven(c)}); }
+Plan experts(const Call& c) { return from_host(c, dispatch_and_combine(c)); }
+Plan device_all_to_all(const Call& c) { return from_kernel(c, {even(c)}, false); }
+Plan device_uneven_all_to_all(const Call& c) { return from_kernel(c, {uneven(c)}, true); }
+Plan device_experts(const Call& c) { return from_kernel(c, dispatch_and_combine(c), false); }
 
 }  // namespace
 
@@ -126,6 +176,8 @@ const std::map<std::string, Plan (*)(const Call&)>& operations() {
       {"send-receive", send_receive},
       {"all-to-all", all_to_all},
       {"uneven-all-to-all", uneven_all_to_all},
+      {"experts", experts},
+      {"device-experts", device_experts},
       {"device-all-to-all", device_all_to_all},
       {"device-uneven-all-to-all", device_uneven_all_to_all}};
   return by_name;

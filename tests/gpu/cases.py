@@ -24,6 +24,7 @@ SMALL_SIZES = "--largest 16777228"  # For NICs that are made of software.
 DIRECT_SIZES = "--largest 4194308"
 TREE_OPERATIONS = "--operations all-reduce"  # NCCL has no other tree.
 DEVICE_OPERATIONS = "--operations device-all-to-all device-uneven-all-to-all"
+BY_GIN = "-R 2 -D 3"  # For nccl-tests: symmetric windows, and the kernel that uses only GIN.
 NCCL_TESTS = ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce", "sendrecv", "alltoall"]
 
 
@@ -66,6 +67,8 @@ def direct(name: str, fabric: fabrics.Fabric, protocols: str) -> dict[str, Case]
     outages = {protocol.lower(): (protocol, False) for protocol in protocols.split()} | {"registered": ("Simple", True)}
     cases = {kind: Case(partial(fabrics.direct_outage, fabric, *how)) for kind, how in outages.items()}
     cases["sweep"] = Case(partial(fabrics.direct_sweep, fabric, DIRECT_SIZES), 180)
+    kernels = in_kernel(scenario(f"sweep {DEVICE_OPERATIONS} {DIRECT_SIZES}", GIN))
+    cases["gin"] = Case(partial(fabrics.over, fabric, kernels.check, direct=True), 120)
     return {f"direct-{name}-{kind}": case for kind, case in cases.items()}
 
 
@@ -100,6 +103,8 @@ CASES = {
     "gin-failover": in_kernel(outage(failover.JOINED, None, GIN | WRITE)),
     "gin-failover-tagged": in_kernel(outage(failover.JOINED, None, GIN | TAGGED)),
     "gin-sweep": in_kernel(scenario(f"sweep {DEVICE_OPERATIONS} all-reduce {MEDIUM_SIZES}", GIN | TAGGED)),
+    "gin-experts": in_kernel(scenario(f"sweep --operations experts device-experts {MEDIUM_SIZES}", GIN)),
+    "gin-nccl-tests": in_kernel(Case(partial(checks.nccl_test, operation="alltoall", options=BY_GIN, environment=GIN))),
     "gin-graphs": in_kernel(scenario(f"graphs {DEVICE_OPERATIONS} {MEDIUM_SIZES}", GIN)),
     "ring-ll": forced("Ring", "LL", LL_SIZES),
     "ring-ll-tagged": forced("Ring", "LL", LL_SIZES, TAGGED),

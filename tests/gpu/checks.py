@@ -129,13 +129,14 @@ def training(setting: Setting) -> None:
             raise Failure(f"rank {rank} learnt nothing: {ours}")
 
 
-def nccl_test(setting: Setting, operation: str) -> None:
+def nccl_test(setting: Setting, operation: str, options: str = "", environment: dict[str, str] | None = None) -> None:
     if not setting.nccl_tests:
         raise Skip("needs --nccl-tests")
     if not shutil.which("mpirun"):
         raise Skip("mpirun is not on the PATH")
-    program = [str(setting.nccl_tests.resolve() / f"{operation}_perf"), *"-b 8 -e 128M -f 8 -w 1 -n 2 -c 1".split()]
-    with setting.launch(launch.mpirun(program, setting.ranks), launch.NCCL_TESTS, processes=1) as job:
+    arguments = f"-b 8 -e 128M -f 8 -w 1 -n 2 -c 1 {options}".split()
+    command = launch.mpirun([str(setting.nccl_tests.resolve() / f"{operation}_perf"), *arguments], setting.ranks)
+    with setting.launch(command, launch.NCCL_TESTS | (environment or {}), processes=1) as job:
         job.finish(setting.seconds)
         log = job.logs()[0]
         # Binaries without this MPI would each run alone, and pass.

@@ -106,8 +106,8 @@ def _on(fabric: Fabric, setting: Setting, direct: bool) -> Iterator[tuple[Settin
         yield replace(setting, transport=transports.variant("braid", setting.transport, nics.environment)), nics
 
 
-def over(fabric: Fabric, check: Callable[[Setting], None], setting: Setting) -> None:
-    with _on(fabric, setting, direct=False) as (on_nics, _):
+def over(fabric: Fabric, check: Callable[[Setting], None], setting: Setting, direct: bool = False) -> None:
+    with _on(fabric, setting, direct) as (on_nics, _):
         check(on_nics)
 
 

@@ -22,7 +22,7 @@ int main(int argc, char** argv) {
     std::string scenario;
     scenarios::Options options;
     for (const auto& [name, plan] : harness::operations())
-      if (!harness::needs_exchange(name)) options.operations.push_back(name);
+      if (!harness::needs_exchange(name) && name != "experts") options.operations.push_back(name);
     CLI::App app("One rank of tests/gpu/run. With no scenario, prints NCCL's version and the GPU's name.");
     app.add_option("scenario", scenario)->check(CLI::IsMember(by_name));
     app.add_option("--operations", options.operations)->check(CLI::IsMember(harness::operations()));
