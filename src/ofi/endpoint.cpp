@@ -209,11 +209,15 @@ bool Endpoint::reap() {
 bool Endpoint::reap_error() {
   Padded<fi_cq_err_entry> entry;
   if (fi_cq_readerr(handles_.queue.get(), &entry.known, 0) != 1) return false;
-  if (Operation* operation = operation_of(entry.known.op_context))
+  if (Operation* operation = operation_of(entry.known.op_context)) {
     finish(*operation, 0, entry.known.err != 0 ? std::abs(entry.known.err) : FI_EIO);
-  // No post owns a message that displaces a receive. If one is lost, it is not known which.
-  else if (matches_in_software_ && entry.known.err != FI_ECANCELED)
-    for (Operation& each : operations_) each.displaced = false;
+  } else if (entry.known.err != FI_ECANCELED) {
+    // A receive that is done can still fail, if the provider cannot acknowledge it.
+    has_failed_ = true;
+    // No post owns a message that displaces a receive. If one is lost, it is not known which.
+    if (matches_in_software_)
+      for (Operation& each : operations_) each.displaced = false;
+  }
   return true;
 }
 

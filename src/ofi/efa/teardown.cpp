@@ -25,6 +25,7 @@ Teardown::Ending EfaTeardown::prepare(Endpoint& endpoint) {
   const bool fragile = offer.mover == Mover::tagged && close_waits_for_all_packets();
   const auto unfinished = [&] { return endpoint.has_posts(0) || endpoint.has_failed(); };
   endpoint.cancel_receives(0);
+  while (endpoint.reap()) continue;
   const bool probed = fragile && unfinished() && probe_all_peers(endpoint);
   drain_.run(endpoint, 0);
   const bool reads = receives && offer.nic_reads != false;

@@ -58,6 +58,24 @@ TEST_EACH(tagged_mover_fails_over_from_a_nic_that_dies, 2 * kTaggedGenerations.s
                        kTwoDevices);
 }
 
+// The provider acknowledges a message after its receive is done, and keeps the receive's record if that fails.
+TEST_EACH(nic_that_dies_just_after_a_receive_leaves_the_end_safe, 2) {
+  use_impatient_device("none");
+  ::setenv("BRAID_PEER_TIMEOUT", "30s", 1);
+  run_alone([&] {
+    Rank rank("efa_0,efa_2,efa_1,efa_3");
+    const Link link(rank.context);
+    link.move(100, 2);
+    // The grant and the message pass, and perhaps a probe.
+    set_health(kReceiversNic, Health::dead, 2 + _i);
+    Stream out(link.out, 100, 1);
+    Stream in(link.in, 100, 1);
+    run_until(out, in, "the NIC to give up", [end = read_clock() + 1300ms] { return read_clock() >= end; });
+    set_health(kReceiversNic, Health::up);
+    finish(out, in);
+  });
+}
+
 TEST(tagged_mover_fails_over_from_a_nic_that_hangs_to_a_standby) {
   fail_over_and_return("none", kSendersNic, Health::hung, "efa_0,efa_2,efa_1,efa_3");
 }
